@@ -1,0 +1,30 @@
+"""Durable LLM reasoning jobs. The names here and in `ponder.testing` are public; no others are."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ponder.errors import PonderError
+    from ponder.reasoning.complexity import assess_complexity
+    from ponder.reasoning.engine import ReasoningEngine
+    from ponder.reasoning.replay import parallel
+    from ponder.reasoning.stage import stage
+    from ponder.reasoning.strategy import strategy
+
+__all__ = ["PonderError", "ReasoningEngine", "assess_complexity", "parallel", "stage", "strategy"]
+
+_HOMES = {
+    "PonderError": "ponder.errors",
+    "ReasoningEngine": "ponder.reasoning.engine",
+    "assess_complexity": "ponder.reasoning.complexity",
+    "parallel": "ponder.reasoning.replay",
+    "stage": "ponder.reasoning.stage",
+    "strategy": "ponder.reasoning.strategy",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import each name on first use, so that `import ponder` costs nothing."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ponder' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,163 @@
+"""The record of a job: its steps, events, metrics and result."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
+
+Status = Literal["queued", "running", "waiting", "completed", "failed", "cancelled"]
+WaitingFor = Literal["approval", "tool_result", "budget", "operator"]
+StageStatus = Literal["pending", "running", "completed", "failed", "stopped"]
+CallStatus = Literal["pending", "settled", "failed", "aborted", "unknown"]
+Visibility = Literal["full", "summary", "hidden"]
+Phase = Literal[
+    "prompt_analysis",
+    "strategy_planning",
+    "tool_selection",
+    "problem_decomposition",
+    "execution",
+    "result_evaluation",
+]
+EventType = Literal[
+    "reasoning.started",
+    "reasoning.step",
+    "reasoning.waiting",
+    "reasoning.completed",
+    "reasoning.failed",
+    "reasoning.aborted",
+]
+
+ACTIVE: tuple[Status, ...] = ("queued", "running")
+"""The statuses in which a job goes on without anyone's help."""
+
+Usd = Annotated[Decimal, PlainSerializer(float, when_used="json")]
+"""Exact in Python and SQL, and a plain number in JSON."""
+
+
+class Record(BaseModel):
+    """An immutable value that can be stored as JSON."""
+
+    model_config = ConfigDict(frozen=True)
+
+
+class Step(Record):
+    """One numbered entry in a job's chain."""
+
+    id: UUID
+    number: int
+    """Counts 1, 2, 3… within the job, with no gaps."""
+    stage: str
+    """The key of the stage that made it, such as `thought.2`."""
+    type: str
+    """`thinking`, `tool_call`, `tool_result`, `synthesis`, `notice`, or a custom type."""
+    phase: Phase
+    visibility: Visibility
+    content: str
+    data: dict[str, Any]
+    sources: list[int]
+    """The numbers of the steps that it rests on."""
+    correlation_id: UUID | None
+    """Shared by a call's `tool_call` step, its `tool_result` step and its ledger row."""
+    tokens: int | None
+    """A call's tokens, on its result. Zero on every other step, and None where unknown."""
+    cost_usd: Usd | None
+    """A call's cost, on its result. Zero on every other step, and None where unknown."""
+    created_at: datetime
+
+
+class Fault(Record):
+    """Why a job failed or waits."""
+
+    code: str
+    message: str
+    stage: str | None = None
+
+
+class Event(Record):
+    """One entry in a job's feed."""
+
+    id: int
+    """Counts 1, 2, 3… within the job, with no gaps."""
+    request_id: UUID
+    type: EventType
+    run: int
+    """1, and one more each time that the job is resumed."""
+    step: Step | None
+    """Set on `reasoning.step`."""
+    error: Fault | None
+    """Set on `reasoning.failed` and `reasoning.waiting`."""
+    created_at: datetime
+
+
+class Metrics(Record):
+    """Sums over a job's steps and calls."""
+
+    total_steps: int
+    llm_calls: int
+    tool_calls: int
+    total_tokens: int
+    total_cost_usd: Usd | None
+    """None if any reply's price is unknown."""
+    reserved_usd: Usd
+    """The most that calls with no definite outcome may add to the cost."""
+
+
+class PathEntry(Record):
+    """A thought, action or observation behind an answer."""
+
+    step_number: int
+    type: Literal["thought", "action", "observation"]
+    content: str
+
+
+class Result(Record):
+    """What every strategy returns. Each mode adds fields of its own."""
+
+    model_config = ConfigDict(extra="allow")
+
+    answer: str
+    confidence: float = Field(ge=0, le=1)
+    path: list[PathEntry]
+
+
+class StageSummary(Record):
+    """A stage that a job has reached."""
+
+    key: str
+    kind: str
+    status: StageStatus
+    worker: str | None
+    """The worker that last claimed it."""
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class Job(Record):
+    """One request, and how far it has come."""
+
+    id: UUID
+    parent_id: UUID | None
+    root_id: UUID
+    tenant: str
+    status: Status
+    waiting_for: WaitingFor | None
+    mode: str
+    model: str
+    query: str
+    options: dict[str, Any]
+    task_id: str | None
+    agent_id: str | None
+    metadata: dict[str, Any]
+    run: int
+    result: Result | None
+    error: Fault | None
+    metrics: Metrics
+    stages: list[StageSummary]
+    created_at: datetime
+    finished_at: datetime | None
+
+    @property
+    def active(self) -> bool:
+        return self.status in ACTIVE

@@ -1,0 +1,111 @@
+"""Checks and repairs the dependencies between a plan's steps."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from itertools import count
+
+
+@dataclass(frozen=True)
+class PlanGraph:
+    """A sound graph: IDs are unique, and each step depends only on steps before it."""
+
+    order: list[int]
+    """Positions in the plan as written, in the order in which they can run."""
+    ids: list[str]
+    """Each step's ID, by its position as written."""
+    dependencies: list[list[str]]
+    """The IDs that each step depends on, by its position as written."""
+    renumbered: list[str]
+    """A sentence for each repeated ID."""
+    defects: list[str]
+    """A sentence for each unknown, forward or cyclic dependency."""
+    repairs: list[str]
+    """A sentence for what was done about each defect."""
+
+
+def arrange(steps: Sequence[tuple[str, Sequence[str]]]) -> PlanGraph:
+    """Make a sound graph of (ID, dependencies) pairs, keeping every dependency that can be kept."""
+    written = [id or str(position) for position, (id, _) in enumerate(steps, 1)]
+    ids = _unique(written)
+    needs: dict[int, list[int]] = {position: [] for position in range(len(steps))}
+    forward, defects, repairs = [], [], []
+
+    for position, (_, names) in enumerate(steps):
+        for name in names:
+            target = _resolve(name, position, written)
+            if target is None:
+                defects.append(f"Step {ids[position]} depends on {name}, which is unknown.")
+                repairs.append("That dependency was dropped.")
+            elif target >= position:
+                forward.append((position, target))
+            elif target not in needs[position]:
+                needs[position].append(target)
+
+    # Backward edges alone form no cycle, so only a forward edge is ever given up to break one.
+    for position, target in dict.fromkeys(forward):
+        edge = f"Step {ids[position]} depends on {ids[target]}"
+        if _has_cycle(needs | {position: [*needs[position], target]}):
+            defects.append(f"{edge}, which makes a cycle.")
+            repairs.append("That dependency was dropped.")
+        else:
+            needs[position].append(target)
+            defects.append(f"{edge}, which comes later.")
+            repairs.append("The steps were reordered.")
+
+    return PlanGraph(
+        order=_earliest_first(needs),
+        ids=ids,
+        dependencies=[[ids[target] for target in targets] for targets in needs.values()],
+        renumbered=[
+            f"A duplicate step ID {old} was renumbered {new}."
+            for old, new in zip(written, ids, strict=True)
+            if old != new
+        ],
+        defects=defects,
+        repairs=repairs,
+    )
+
+
+def _unique(written: list[str]) -> list[str]:
+    ids: list[str] = []
+    for position, id in enumerate(written, 1):
+        spare = (str(n) for n in count(position) if str(n) not in written and str(n) not in ids)
+        ids.append(next(spare) if id in ids else id)
+    return ids
+
+
+def _resolve(name: str, position: int, written: list[str]) -> int | None:
+    """Find the step that `name` means. Of several with one ID, prefer the nearest before."""
+    matches = [index for index, id in enumerate(written) if id == name] or [
+        index for index, id in enumerate(written) if _bare(id) == _bare(name)
+    ]
+    return max((index for index in matches if index < position), default=min(matches, default=None))
+
+
+def _bare(id: str) -> str:
+    """`Step 2`, `step_2` and `#2` all mean step 2."""
+    return re.sub(r"^(?:step)?[ _#-]*", "", id.lower())
+
+
+def _has_cycle(needs: dict[int, list[int]]) -> bool:
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError:
+        return True
+    return False
+
+
+def _earliest_first(needs: dict[int, list[int]]) -> list[int]:
+    """A topological order that departs from the written one only where it must."""
+    sorter = TopologicalSorter(needs)
+    sorter.prepare()
+    order: list[int] = []
+    ready: set[int] = set()
+    while sorter.is_active():
+        ready.update(sorter.get_ready())
+        order.append(min(ready))
+        ready.remove(order[-1])
+        sorter.done(order[-1])
+    return order

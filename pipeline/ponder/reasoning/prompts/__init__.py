@@ -1,0 +1,136 @@
+"""What stages say to models. The wording is in the templates beside this file.
+
+A prompt runs from what all of a job's calls share to what is particular to one (system text,
+history, query, notes, instruction), so that a provider can cache its beginning.
+"""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, Self
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ponder.reasoning.chain import Record
+from ponder.reasoning.request import Message, Task
+
+_LOADER = PackageLoader("ponder.reasoning", "prompts")
+_TEMPLATES = Environment(
+    loader=_LOADER,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_CUT = "\n[… cut to fit the model …]\n"
+_SHORTEST_PART = 200
+
+
+class Turn(Record):
+    """A message in parts. Each distinct part is stored once for a job."""
+
+    role: str
+    parts: list[str]
+
+    @property
+    def content(self) -> str:
+        return "\n\n".join(self.parts)
+
+
+@dataclass(frozen=True)
+class Prompt:
+    task: Task
+    notes: Sequence[str]
+    """Earlier work, oldest first."""
+    instructions: Sequence[str]
+    version: str
+
+    def adding(self, instruction: str) -> Self:
+        return replace(self, instructions=[*self.instructions, instruction])
+
+    def turns(self) -> list[Turn]:
+        """One system turn, then the conversation: the order that every chat template accepts."""
+        history = self.task.history
+        system = [render("system"), *(m.content for m in history if _instructs(m))]
+        return [
+            Turn(role="system", parts=system),
+            *(Turn(role=m.role, parts=[m.content]) for m in history if not _instructs(m)),
+            Turn(role="user", parts=[self.task.query, *self.notes, *self.instructions]),
+        ]
+
+    @property
+    def size(self) -> int:
+        """The length in characters."""
+        return sum(len(part) for turn in self.turns() for part in turn.parts)
+
+    def shortened(self, size: int) -> tuple[Self, str]:
+        """Fit the prompt into about `size` characters, and say what that cost.
+
+        History goes first, oldest first. Then the longest of the remaining parts lose their
+        middles. The instructions are never touched.
+        """
+        excess = self.size - size
+        history: list[Message] = []
+        dropped = 0
+        for message in self.task.history:
+            # A conversation must not open with an answer whose question is gone.
+            orphaned = dropped and message.role == "assistant" and all(map(_instructs, history))
+            if not _instructs(message) and (excess > 0 or orphaned):
+                excess -= len(message.content)
+                dropped += 1
+            else:
+                history.append(message)
+
+        parts = [self.task.query, *self.notes, *(message.content for message in history)]
+        limit = _fair_limit([len(part) for part in parts], excess)
+        cut = sum(len(part) > limit for part in parts)
+        task = Task(
+            query=_clip(self.task.query, limit),
+            history=[Message(role=m.role, content=_clip(m.content, limit)) for m in history],
+        )
+        losses = [f"dropped the {dropped} oldest messages of history"] if dropped else []
+        if cut:
+            which = "the query among them" if len(self.task.query) > limit else "not the query"
+            losses.append(f"cut the middle from {cut} of its parts, {which}")
+        notes = [_clip(note, limit) for note in self.notes]
+        return replace(self, task=task, notes=notes), " and ".join(losses)
+
+
+def compose(template: str, task: Task, *, notes: Iterable[str] = (), **values: Any) -> Prompt:
+    """A prompt about `task` whose instruction is the named template."""
+    return Prompt(task, list(notes), [render(template, **values)], _version(template))
+
+
+def render(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(f"{template}.j2").render(values).strip()
+
+
+@cache
+def _version(template: str) -> str:
+    source, _, _ = _LOADER.get_source(_TEMPLATES, f"{template}.j2")
+    return f"{template}@{hashlib.sha256(source.encode()).hexdigest()[:8]}"
+
+
+def _instructs(message: Message) -> bool:
+    return message.role in ("system", "developer")
+
+
+def _fair_limit(lengths: list[int], excess: int) -> int:
+    """The largest length to which cutting every longer part saves `excess` characters."""
+    if excess <= 0:
+        return max(lengths)
+    room = sum(lengths) - excess
+    for index, length in enumerate(sorted(lengths)):
+        share = room // (len(lengths) - index)
+        if length > share:
+            break
+        room -= length
+    return max(share, _SHORTEST_PART)
+
+
+def _clip(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    half = (limit - len(_CUT)) // 2
+    return text[:half] + _CUT + text[-half:]

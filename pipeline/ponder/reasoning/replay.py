@@ -1,0 +1,117 @@
+"""Runs a strategy against a job's record, to learn what the job needs next.
+
+There is no event loop. Awaiting a stage yields it to `_Walk`, which answers with the recorded
+output or, where there is none yet, abandons that branch.
+"""
+
+from collections import Counter
+from collections.abc import Awaitable, Collection, Generator, Iterable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from ponder.errors import PonderError
+from ponder.reasoning.stage import Invocation
+
+T = TypeVar("T")
+
+_BLOCKED: Any = object()
+
+
+class Departure(PonderError):
+    """The strategy's code no longer fits the job's record."""
+
+    def __init__(self, how: str) -> None:
+        super().__init__(
+            "strategy_changed",
+            f"The strategy changed under this job: {how}. "
+            "Resume it on workers with the code that started it, or cancel it.",
+        )
+
+
+@dataclass(frozen=True)
+class _Parallel(Generic[T]):
+    branches: list[Awaitable[T]]
+
+    def __await__(self) -> Generator[Any, Any, list[T]]:
+        outputs: list[T] = yield self
+        return outputs
+
+
+def parallel(branches: Iterable[Awaitable[T]]) -> Awaitable[list[T]]:
+    """Await stages or coroutines side by side. Their outputs come back in order."""
+    return _Parallel(list(branches))
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A stage that the strategy awaits, and that has no output yet."""
+
+    invocation: Invocation[Any]
+    chord: str | None
+    """The key of the `parallel` that awaits it directly, if one does."""
+
+
+@dataclass(frozen=True)
+class Progress(Generic[T]):
+    """Either the stages wanted, by key, or the strategy's result."""
+
+    wanted: dict[str, Wanted]
+    result: T | None
+
+
+def replay(
+    run: Awaitable[T], outputs: Mapping[str, Any], unfinished: Collection[str] = ()
+) -> Progress[T]:
+    """Drive `run` with the stages' `outputs`. It must also reach every `unfinished` stage."""
+    walk = _Walk(outputs)
+    result = walk.branch(run, path="")
+    for key in (*outputs, *unfinished):
+        if key not in walk.reached:
+            found = next((other for other in walk.wanted if other not in unfinished), None)
+            raise Departure(f"expected stage {key}, found {found or 'the end of its branch'}")
+    return Progress(walk.wanted, None if result is _BLOCKED else result)
+
+
+@dataclass
+class _Walk:
+    outputs: Mapping[str, Any]
+    reached: set[str] = field(default_factory=set)
+    wanted: dict[str, Wanted] = field(default_factory=dict)
+
+    def branch(self, run: Awaitable[Any], path: str, chord: str | None = None) -> Any:
+        """Keys count within a branch, so they do not depend on which branch finishes first."""
+        counts: Counter[str] = Counter()
+
+        def next_key(kind: str) -> str:
+            counts[kind] += 1
+            return f"{path}{kind}.{counts[kind]}"
+
+        value = None
+        with closing(run.__await__()) as awaits:
+            while value is not _BLOCKED:
+                try:
+                    awaited = awaits.send(value)
+                except StopIteration as returned:
+                    return returned.value
+                if isinstance(awaited, Invocation):
+                    value = self._stage(next_key(awaited.stage.kind), Wanted(awaited, chord))
+                elif isinstance(awaited, _Parallel):
+                    value = self._parallel(next_key("parallel"), awaited.branches)
+                else:
+                    raise TypeError("A strategy may await only stages and parallel().")
+        return _BLOCKED
+
+    def _stage(self, key: str, wanted: Wanted) -> Any:
+        self.reached.add(key)
+        if key in self.outputs:
+            return self.outputs[key]
+        self.wanted[key] = wanted
+        return _BLOCKED
+
+    def _parallel(self, key: str, branches: list[Awaitable[Any]]) -> Any:
+        values = [
+            self.branch(run, f"{key}/{index}/", key if isinstance(run, Invocation) else None)
+            for index, run in enumerate(branches)
+        ]
+        return _BLOCKED if any(value is _BLOCKED for value in values) else values

@@ -1,0 +1,71 @@
+"""Declares stages: the units of work that a strategy awaits."""
+
+import inspect
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, get_type_hints
+
+from pydantic import BaseModel, TypeAdapter, create_model
+
+from ponder.reasoning.chain import Phase
+from ponder.reasoning.engine import ReasoningEngine
+from ponder.reasoning.text import storable
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+STAGES: dict[str, "Stage[..., Any]"] = {}
+"""Every declared stage, by kind."""
+
+
+class Stage(Generic[P, T]):
+    """A kind of stage. Calling it gives something for a strategy to await."""
+
+    def __init__(
+        self, kind: str, phase: Phase, function: Callable[Concatenate[ReasoningEngine, P], T]
+    ) -> None:
+        self.kind = kind
+        self.phase = phase
+        self.function: Callable[..., T] = function
+        hints = get_type_hints(function, include_extras=True)
+        _engine, *parameters = inspect.signature(function).parameters.values()
+        self._signature = inspect.Signature(parameters)
+        fields: dict[str, Any] = {p.name: (hints[p.name], ...) for p in parameters}
+        self.input: type[BaseModel] = create_model(f"{kind.title()}Input", **fields)
+        self.output: TypeAdapter[T] = TypeAdapter(hints["return"])
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> "Invocation[T]":
+        arguments = self._signature.bind(*args, **kwargs)
+        arguments.apply_defaults()
+        return Invocation(self, self.input(**arguments.arguments))
+
+
+@dataclass(frozen=True)
+class Invocation(Generic[T]):
+    """A stage with its input. Inputs are never stored: replay makes them again."""
+
+    stage: Stage[..., T]
+    input: BaseModel
+
+    def __await__(self) -> Generator[Any, Any, T]:
+        return self.stage.output.validate_python((yield self))
+
+    def run(self, engine: ReasoningEngine) -> Any:
+        """Do the work, and return its output as JSON for the record."""
+        output = self.stage.output.validate_python(self.stage.function(engine, **dict(self.input)))
+        return storable(self.stage.output.dump_python(output, mode="json"))
+
+
+def stage(
+    kind: str, *, phase: Phase = "execution"
+) -> Callable[[Callable[Concatenate[ReasoningEngine, P], T]], Stage[P, T]]:
+    """Make a function of an engine and typed arguments into the Celery task `ponder.KIND`."""
+    if not kind.isidentifier() or kind in ("advance", "parallel", *STAGES):
+        raise ValueError(f"A stage kind must be an identifier that is not taken, unlike {kind!r}.")
+
+    def declare(function: Callable[Concatenate[ReasoningEngine, P], T]) -> Stage[P, T]:
+        declared = Stage(kind, phase, function)
+        STAGES[kind] = declared
+        return declared
+
+    return declare

@@ -1,0 +1,80 @@
+"""Writes the answer, citing the steps that it rests on."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import AliasChoices, Field
+
+from ponder.reasoning.confidence import ConfidenceParts
+from ponder.reasoning.engine import ReasoningEngine
+from ponder.reasoning.fields import NUMERAL, Names, Prose, Reply
+from ponder.reasoning.prompts import compose
+from ponder.reasoning.request import Task
+from ponder.reasoning.stage import stage
+from ponder.reasoning.stages.finding import Finding
+from ponder.reasoning.stages.metacognition import Review
+from ponder.reasoning.stages.planner import Plan
+from ponder.reasoning.stages.thought import Thought
+
+
+class AnswerReply(Reply):
+    prose_field = "answer"
+
+    answer: Prose = Field(
+        description="the whole answer", validation_alias=AliasChoices("answer", "final_answer")
+    )
+    citations: Annotated[Names, NUMERAL] = Field(
+        [],
+        description="the numbers of the notes that it rests on",
+        validation_alias=AliasChoices("citations", "sources"),
+    )
+
+
+class Answer(Finding):
+    answer: str
+    citations: list[int]
+    """The numbers of the steps that the answer rests on."""
+    citations_derived: bool
+    """True where the model cited no real step, and every step that it was shown stands in."""
+    confidence: float
+    confidence_parts: ConfidenceParts
+
+
+@stage("answer", phase="execution")
+def write_answer(
+    engine: ReasoningEngine,
+    task: Task,
+    thoughts: Sequence[Thought],
+    plan: Plan,
+    review: Review | None = None,
+) -> Answer:
+    basis: list[Thought | Plan] = [*thoughts, plan]
+    citable = {str(finding.step_number): finding.step_number for finding in basis}
+    prompt = compose(
+        "answer",
+        task,
+        notes=(finding.note() for finding in basis),
+        objections=review.objections if review else [],
+        citable=citable,
+    )
+    reply = engine.call_llm(prompt, AnswerReply, temperature=0.3, max_tokens=8192)
+
+    # Models write a citation as 4, "[4]", "step 4" or "note 4".
+    cited = {name: citable.get(re.sub(r"^\D+|\D+$", "", name)) for name in reply.citations}
+    if unknown := [name for name, number in cited.items() if number is None]:
+        engine.add_notice(
+            "citations_dropped", f"Dropped citations that do not exist: {', '.join(unknown)}."
+        )
+    citations = sorted({number for number in cited.values() if number is not None})
+    unreviewed = ConfidenceParts(thought=thoughts[-1].confidence, plan=plan.confidence)
+    parts = review.confidence_parts if review else unreviewed
+    answer = Answer(
+        answer=reply.answer,
+        citations=citations or list(citable.values()),
+        citations_derived=not citations,
+        confidence=parts.overall,
+        confidence_parts=parts,
+    )
+    step = engine.add_synthesis(answer.answer, data=answer.step_data(), sources=answer.citations)
+    return answer.recorded_as(step)

@@ -1,0 +1,60 @@
+"""Criticises a plan through one lens."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from ponder.reasoning.engine import ReasoningEngine
+from ponder.reasoning.fields import Lines, Reply
+from ponder.reasoning.prompts import compose
+from ponder.reasoning.request import Task
+from ponder.reasoning.stage import stage
+from ponder.reasoning.stages.finding import Finding
+from ponder.reasoning.stages.planner import Plan
+
+Lens = Literal["feasibility", "completeness", "risk"]
+Verdict = Literal["accept", "revise"]
+
+LENSES: tuple[Lens, ...] = ("feasibility", "completeness", "risk")
+
+# Only the opening words count, so "not acceptable" is never read as "accept".
+_VERDICTS = {
+    "accept": re.compile(r"\W*(?:accept|approve|pass)", re.IGNORECASE),
+    "revise": re.compile(r"\W*(?:(?:needs?|requires?)[ _-])?(?:revis|reject|fail)", re.IGNORECASE),
+}
+
+
+def _verdict(value: Any) -> Any:
+    return next((verdict for verdict, words in _VERDICTS.items() if words.match(str(value))), value)
+
+
+class CritiqueReply(Reply):
+    issues: Lines = Field([], description="concrete faults in the plan, if any")
+    verdict: Annotated[Verdict, BeforeValidator(_verdict)]
+
+
+class Critique(Finding):
+    lens: Lens
+    verdict: Verdict
+    issues: list[str]
+    plan_revision: int
+
+    @property
+    def objections(self) -> list[str]:
+        if self.verdict == "accept":
+            return []
+        issues = self.issues or ["asked for a revision without naming an issue"]
+        return [f"{self.lens}: {issue}" for issue in issues]
+
+
+@stage("critic", phase="result_evaluation")
+def criticise(engine: ReasoningEngine, task: Task, plan: Plan, lens: Lens) -> Critique:
+    prompt = compose("critic", task, notes=[plan.note()], lens=lens)
+    reply = engine.call_llm(prompt, CritiqueReply, temperature=0.3)
+    critique = Critique(**reply.model_dump(), lens=lens, plan_revision=plan.revision)
+    lines = [f"On {lens}: {reply.verdict}.", *(f"- {issue}" for issue in reply.issues)]
+    step = engine.add_thinking(
+        "\n".join(lines), data=critique.step_data(), sources=[plan.step_number]
+    )
+    return critique.recorded_as(step)

@@ -1,0 +1,59 @@
+"""Decides whether a plan is good enough to answer from. It calls no model."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from ponder.reasoning.chain import PathEntry
+from ponder.reasoning.confidence import ConfidenceParts
+from ponder.reasoning.engine import ReasoningEngine
+from ponder.reasoning.stage import stage
+from ponder.reasoning.stages.critic import Critique
+from ponder.reasoning.stages.finding import Finding
+from ponder.reasoning.stages.planner import Plan
+from ponder.reasoning.stages.thought import Thought
+
+
+class Review(Finding):
+    decision: Literal["stop", "revise"]
+    reason: str
+    objections: list[str]
+    confidence_parts: ConfidenceParts
+
+    def path_entry(self) -> PathEntry:
+        return PathEntry(step_number=self.step_number, type="thought", content=self.reason)
+
+
+@stage("metacognition", phase="result_evaluation")
+def review_plan(
+    engine: ReasoningEngine,
+    thought: Thought,
+    plan: Plan,
+    critiques: Sequence[Critique],
+    min_confidence: float,
+    max_revisions: int,
+) -> Review:
+    objecting = sum(critique.verdict == "revise" for critique in critiques)
+    parts = ConfidenceParts(
+        thought=thought.confidence, plan=plan.confidence, objecting=objecting / len(critiques)
+    )
+    doubts = []
+    if objecting:
+        doubts.append(f"{objecting} of {len(critiques)} critics asked for a revision")
+    if parts.overall < min_confidence:
+        doubts.append(f"confidence {parts.overall:.2f} is under {min_confidence:.2f}")
+
+    revise = bool(doubts) and plan.revision < max_revisions
+    if revise:
+        reason = f"Thinking again: {', and '.join(doubts)}."
+    elif doubts:
+        reason = f"Stopping at the revision limit of {max_revisions}: {', and '.join(doubts)}."
+    else:
+        reason = f"Stopping: every critic accepts the plan, at confidence {parts.overall:.2f}."
+    review = Review(
+        decision="revise" if revise else "stop",
+        reason=reason,
+        objections=[objection for critique in critiques for objection in critique.objections],
+        confidence_parts=parts,
+    )
+    sources = sorted(finding.step_number for finding in (thought, plan, *critiques))
+    return review.recorded_as(engine.add_thinking(reason, data=review.step_data(), sources=sources))

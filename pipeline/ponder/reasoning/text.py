@@ -1,0 +1,25 @@
+"""Makes text from users and models safe to store."""
+
+import math
+import re
+from typing import Any
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def storable(value: Any) -> Any:
+    """Copy a JSON value, replacing what Postgres refuses.
+
+    NUL and lone surrogates become U+FFFD, and NaN and the infinities become null.
+    """
+    match value:
+        case str() if _UNSTORABLE.search(value):
+            paired = value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            return paired.replace("\x00", "\ufffd")
+        case float() if not math.isfinite(value):
+            return None
+        case dict():
+            return {storable(key): storable(item) for key, item in value.items()}
+        case list() | tuple():
+            return [storable(item) for item in value]
+    return value
