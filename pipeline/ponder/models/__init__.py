@@ -1,0 +1,1 @@
+"""Calls models through LiteLLM, prices the calls, and reads the replies."""

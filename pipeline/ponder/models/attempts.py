@@ -1,0 +1,156 @@
+"""The retry policy: given how the attempts at a question went, what to send next.
+
+It keeps no state. The history comes from the ledger, so every worker decides alike.
+"""
+
+import json
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from pydantic import BaseModel
+
+from ponder.errors import PonderError
+from ponder.models.catalog import Catalog, Model
+from ponder.models.failures import SCHEMA_REFUSED, TOO_LONG, TRANSIENT
+from ponder.models.library import litellm
+from ponder.models.replies import TRUNCATED, UNUSABLE
+from ponder.models.schemas import describe, response_format
+from ponder.reasoning.prompts import Prompt, Turn, render
+
+MAX_UNUSABLE_REPLIES = 3
+MAX_SHORTENINGS = 8
+MAX_BACKOFF_SECONDS = 60
+
+_SHRINK = 0.6
+"""What is kept of a prompt each time that the provider calls it too long."""
+_TOKENS_FOR_FRAMING = 1024
+"""More than any provider adds around a request: its chat template and schema instructions."""
+_TOKENS_FOR_A_TURN = 16
+
+
+@dataclass(frozen=True)
+class Question:
+    """What a stage wants from a model."""
+
+    model: str
+    prompt: Prompt
+    reply: type[BaseModel]
+    temperature: float
+    max_tokens: int
+
+
+@dataclass(frozen=True)
+class Miss:
+    """An attempt that brought no usable reply."""
+
+    model: str
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One request, ready to send."""
+
+    model: Model
+    turns: list[Turn]
+    response_format: dict[str, Any] | None
+    temperature: float
+    max_tokens: int
+    shortening: str
+    """What was left out to fit the model, if anything."""
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        return [{"role": turn.role, "content": turn.content} for turn in self.turns]
+
+    @property
+    def most_usd(self) -> Decimal | None:
+        """An upper bound on the price. No tokenizer makes more than one token of a byte."""
+        if self.model.price is None:
+            return None
+        tokens = _TOKENS_FOR_FRAMING + len(json.dumps(self.response_format))
+        tokens += sum(len(turn.content.encode()) + _TOKENS_FOR_A_TURN for turn in self.turns)
+        return self.model.price.at_most(tokens, self.max_tokens)
+
+
+def next_attempt(catalog: Catalog, question: Question, misses: Sequence[Miss]) -> Attempt:
+    """Raises the last miss's cause when there is nothing left to try."""
+    name = _next_model(catalog, question, misses)
+    model = catalog.resolve(name)
+    own = [miss.code for miss in misses if miss.model == name]
+
+    prompt = question.prompt.adding(describe(question.reply))
+    if unusable := [miss for miss in misses if miss.code in UNUSABLE]:
+        prompt = prompt.adding(render("ask_again", cause=unusable[-1].message))
+    max_tokens = question.max_tokens * 2 ** own.count(TRUNCATED)
+    max_tokens = min(max_tokens, model.max_output_tokens or max_tokens)
+    if model.context_tokens:
+        max_tokens = min(max_tokens, model.context_tokens // 2)
+
+    size = _room(prompt, model, max_tokens)
+    if overflows := own.count(TOO_LONG):
+        size = int(size * _SHRINK**overflows)
+        # Some servers count the output limit against the window, which no shortening mends.
+        max_tokens = max(min(max_tokens, 512), int(max_tokens * _SHRINK ** (overflows - 1)))
+    prompt, shortening = prompt.shortened(size) if size < prompt.size else (prompt, "")
+
+    dialect = None if SCHEMA_REFUSED in own else model.dialect
+    return Attempt(
+        model=model,
+        turns=prompt.turns(),
+        response_format=response_format(question.reply, dialect) if dialect else None,
+        temperature=question.temperature,
+        max_tokens=max_tokens,
+        shortening=shortening,
+    )
+
+
+def delay(
+    catalog: Catalog, question: Question, misses: Sequence[Miss], retry_after: float
+) -> float:
+    """Seconds to wait before the next attempt. Raises as `next_attempt` does."""
+    last = misses[-1]
+    if _next_model(catalog, question, misses) != last.model or last.code not in TRANSIENT:
+        return 0
+    backoff = min(2.0 ** (_outages(last.model, misses) - 1), MAX_BACKOFF_SECONDS)
+    # Jitter keeps jobs that failed together from returning together.
+    return max(retry_after, backoff * random.uniform(0.5, 1))
+
+
+def _next_model(catalog: Catalog, question: Question, misses: Sequence[Miss]) -> str:
+    if not misses:
+        return question.model
+    last = misses[-1]
+    if last.code in TRANSIENT:
+        spent = False
+    elif last.code in UNUSABLE:
+        spent = sum(miss.code in UNUSABLE for miss in misses) >= MAX_UNUSABLE_REPLIES
+    else:
+        allowed = {TOO_LONG: MAX_SHORTENINGS, SCHEMA_REFUSED: 1}.get(last.code, 0)
+        spent = sum((m.model, m.code) == (last.model, last.code) for m in misses) > allowed
+    if not spent:
+        for name in catalog.with_fallbacks(question.model):
+            if _outages(name, misses) < catalog.entry(name).max_attempts:
+                return name
+    tries = f" (Gave up after {len(misses)} attempts.)" if len(misses) > 1 else ""
+    raise PonderError(last.code, last.message + tries)
+
+
+def _outages(model: str, misses: Sequence[Miss]) -> int:
+    return sum(miss.model == model and miss.code in TRANSIENT for miss in misses)
+
+
+def _room(prompt: Prompt, model: Model, max_tokens: int) -> int:
+    """How many of the prompt's characters fit beside the reply, by an estimate."""
+    if model.context_tokens is None:
+        return prompt.size
+    room = model.context_tokens - max_tokens
+    text = "\n".join(turn.content for turn in prompt.turns())
+    if len(text.encode()) <= room:
+        return prompt.size
+    tokens: int = litellm().token_counter(text=text)
+    return prompt.size if tokens <= room else int(prompt.size * room / tokens * 0.9)

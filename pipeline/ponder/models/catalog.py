@@ -1,0 +1,139 @@
+"""Turns a model's name into everything needed to call it."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ponder.errors import PonderError, suggestion
+from ponder.models import library
+from ponder.models.pricing import FREE, Price, price_of
+from ponder.models.schemas import Dialect
+from ponder.settings import Config, ModelConfig
+
+LOCAL = "local"
+"""The model that runs when none is named."""
+
+_NO_KEY = "none"
+
+
+def is_local(name: str) -> bool:
+    """Whether the name is of a model that Ponder runs itself, through llama.cpp."""
+    return name == LOCAL or name.startswith("hf:") or is_file(name)
+
+
+def is_file(name: str) -> bool:
+    return name.lower().endswith(".gguf") and not name.startswith("hf:")
+
+
+@dataclass(frozen=True)
+class LocalServer:
+    """A running llama.cpp server."""
+
+    model: str
+    api_base: str
+    api_key: str = field(repr=False)
+    context_tokens: int
+    tiny: bool
+    """Whether the model is too small to end a reply unless its grammar forces it to."""
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    """As the job or the configuration names it."""
+    litellm_name: str
+    api_base: str | None
+    api_key: str | None = field(repr=False)
+    price: Price | None
+    dialect: Dialect | None
+    """How to ask for structured output, or None if the model has none."""
+    context_tokens: int | None
+    max_output_tokens: int | None
+    timeout_seconds: float
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Catalog:
+    config: Config
+    serve_local: Callable[[str], LocalServer]
+
+    def entry(self, name: str) -> ModelConfig:
+        return self.config.models.get(name) or ModelConfig(model=name)
+
+    def with_fallbacks(self, name: str) -> list[str]:
+        """The model, then each to try if those before it are unavailable."""
+        names = [name]
+        while (fallback := self.entry(names[-1]).fallback) and fallback not in names:
+            names.append(fallback)
+        return names
+
+    def check(self, name: str) -> None:
+        """Refuse a name that is not in the configuration, not local, and not LiteLLM's."""
+        if name not in self.config.models and not is_local(name):
+            self._require_provider(name)
+
+    def resolve(self, name: str) -> Model:
+        """For a local model, this starts its server."""
+        entry = self.entry(name)
+        return self._local(name, entry) if is_local(entry.model) else self._hosted(name, entry)
+
+    def _local(self, name: str, entry: ModelConfig) -> Model:
+        server = self.serve_local(entry.model)
+        dialect: Dialect = "tiny" if server.tiny else "llama.cpp"
+        return Model(
+            name=name,
+            litellm_name=f"openai/{server.model}",
+            api_base=server.api_base,
+            api_key=server.api_key,
+            price=price_of(entry, {}) or FREE,
+            dialect=None if entry.structured_output is False else dialect,
+            context_tokens=min(
+                server.context_tokens, entry.context_tokens or server.context_tokens
+            ),
+            max_output_tokens=None,
+            timeout_seconds=entry.timeout_seconds or 900,
+            parameters=entry.parameters,
+        )
+
+    def _hosted(self, name: str, entry: ModelConfig) -> Model:
+        self._require_provider(entry.model)
+        info = library.model_info(entry.model)
+        structured = entry.structured_output
+        if structured is None:
+            # An unlisted model is offered a schema; if it refuses, it is asked again without.
+            structured = bool(info.get("supports_response_schema")) or not info
+        return Model(
+            name=name,
+            litellm_name=entry.model,
+            api_base=entry.api_base,
+            api_key=_api_key(name, entry),
+            price=price_of(entry, info),
+            dialect="strict" if structured else None,
+            context_tokens=entry.context_tokens or info.get("max_input_tokens"),
+            max_output_tokens=info.get("max_output_tokens"),
+            timeout_seconds=entry.timeout_seconds or 180,
+            parameters=entry.parameters,
+        )
+
+    def _require_provider(self, name: str) -> None:
+        if not library.has_provider(name):
+            raise PonderError(
+                "unknown_model",
+                f"Unknown model {name!r}. Name an entry in ponder.toml, a LiteLLM model such as "
+                "openai/NAME, hf:OWNER/REPOSITORY, or a .gguf file."
+                + suggestion(name, [*self.config.models, LOCAL]),
+            )
+
+
+def _api_key(name: str, entry: ModelConfig) -> str | None:
+    if entry.api_key_env is None:
+        # Given no key, LiteLLM would send the provider's usual one to whatever `api_base` names.
+        return _NO_KEY if entry.api_base else None
+    if key := os.environ.get(entry.api_key_env, "").strip():
+        return key
+    raise PonderError(
+        "missing_key",
+        f"Model {name!r} takes its key from {entry.api_key_env}, which is not set on the worker.",
+    )

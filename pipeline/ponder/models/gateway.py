@@ -1,0 +1,91 @@
+"""Sends calls on one event loop that all of a worker's threads share.
+
+A loop gives real deadlines and cancellation, which a blocking call in a thread cannot.
+"""
+
+import asyncio
+import threading
+from concurrent.futures import Future
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from ponder.models.attempts import Attempt
+from ponder.models.failures import CallFailed, classify
+from ponder.models.library import litellm
+from ponder.models.pricing import Usage
+from ponder.reasoning.text import storable
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    finish_reason: str
+    usage: Usage | None
+    cost_usd: Decimal | None
+
+
+class Gateway:
+    def __init__(self) -> None:
+        litellm()  # Imported now, so that no call's deadline pays for it.
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, name="models", daemon=True).start()
+
+    def send(self, attempt: Attempt, headers: dict[str, str]) -> Future[Completion]:
+        """Make exactly one request. Cancelling the future closes its connection."""
+        return asyncio.run_coroutine_threadsafe(_complete(attempt, headers), self._loop)
+
+
+async def _complete(attempt: Attempt, headers: dict[str, str]) -> Completion:
+    model = attempt.model
+    arguments: dict[str, Any] = model.parameters | {
+        "model": model.litellm_name,
+        "api_base": model.api_base,
+        "api_key": model.api_key,
+        "messages": attempt.messages,
+        "temperature": attempt.temperature,
+        "max_tokens": attempt.max_tokens,
+        "response_format": attempt.response_format,
+        "stream": False,
+        # Every request needs its own ledger row, so the libraries may not retry.
+        "max_retries": 0,
+        "num_retries": 0,
+        # Some models take no temperature but their own.
+        "drop_params": True,
+        # This bounds each read only. The deadline below bounds the whole call.
+        "timeout": model.timeout_seconds + 1,
+    }
+    if model.api_base:
+        arguments["extra_headers"] = arguments.get("extra_headers", {}) | headers
+    try:
+        async with asyncio.timeout(model.timeout_seconds):
+            response = await litellm().acompletion(**arguments)
+    except TimeoutError:
+        detail = f"no reply in {model.timeout_seconds:g} s."
+        raise CallFailed("model_timeout", model, detail, status="aborted") from None
+    except Exception as error:
+        raise classify(error, model) from None
+
+    usage = _usage(response)
+    text, finish_reason = "", "stop"
+    if response.choices:
+        message = response.choices[0].message
+        refusal = getattr(message, "refusal", None)
+        text = storable(message.content or refusal or "")
+        finish_reason = "content_filter" if refusal else response.choices[0].finish_reason
+    listed_cost = response._hidden_params.get("response_cost")
+    cost = model.price.cost(usage, listed_cost) if model.price else None
+    return Completion(text, finish_reason, usage, cost)
+
+
+def _usage(response: Any) -> Usage | None:
+    usage = getattr(response, "usage", None)
+    # LiteLLM fills in zeros when the provider reports nothing.
+    if not usage or not (usage.prompt_tokens or usage.completion_tokens):
+        return None
+    return Usage(
+        input_tokens=usage.prompt_tokens,
+        output_tokens=usage.completion_tokens,
+        cached_tokens=getattr(usage.prompt_tokens_details, "cached_tokens", 0) or 0,
+        reasoning_tokens=getattr(usage.completion_tokens_details, "reasoning_tokens", 0) or 0,
+    )

@@ -1,0 +1,41 @@
+"""Loads LiteLLM on first use. The import takes seconds, and most commands never need it."""
+
+import logging
+import os
+from functools import cache
+from typing import Any
+
+
+@cache
+def litellm() -> Any:
+    # Left alone, the import reads `.env` and fetches prices, which could then change mid-job.
+    os.environ["LITELLM_MODE"] = "PRODUCTION"
+    os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
+    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    import litellm
+
+    # It prints to standard output, and its logs quote prompts. The ledger has every failure.
+    litellm.suppress_debug_info = True
+    logging.getLogger("LiteLLM").disabled = True
+    return litellm
+
+
+def model_info(name: str) -> dict[str, Any]:
+    """What LiteLLM's table says of a model: nothing, if it is not listed."""
+    try:
+        info = dict(litellm().get_model_info(name))
+    except Exception:  # providers raise their own types for a name that they do not know
+        return {}
+    # For some providers it makes up an entry, priced at zero, for any name.
+    return info if info["key"] in litellm().model_cost else {}
+
+
+def has_provider(name: str) -> bool:
+    prefix, slash, rest = name.partition("/")
+    if slash and prefix in litellm().provider_list:
+        return bool(rest)
+    try:
+        litellm().get_llm_provider(name)
+    except litellm().BadRequestError:
+        return False
+    return True

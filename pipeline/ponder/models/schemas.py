@@ -1,0 +1,110 @@
+"""Tells a model the shape of the reply that is wanted: as a JSON Schema, and in words."""
+
+from functools import cache
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from ponder.reasoning.fields import LEVELS
+
+Dialect = Literal["strict", "llama.cpp", "tiny"]
+"""
+- strict: only keywords that hosted providers' strict modes share.
+- llama.cpp: its grammars ignore number ranges, so shares are levels. Lists are bounded.
+- tiny: text is bounded too, or the smallest models run on until their tokens are spent.
+"""
+
+Schema = dict[str, Any]
+
+_MAX_ITEMS = {"llama.cpp": (12, 6, 4), "tiny": (3, 2, 1)}
+"""For a top-level list of objects, any other top-level list, and a nested list."""
+_TINY_LENGTHS = ((150, 400), (30, 100), (0, 50))
+"""The least and most characters for required top-level text, required nested text, and the rest."""
+_NUMERAL = {"type": "string", "pattern": "^[1-9][0-9]{0,2}$"}
+
+
+@cache
+def response_format(reply: type[BaseModel], dialect: Dialect) -> Schema:
+    schema = _translate(_schema(reply), dialect, depth=0, required=True)
+    return {
+        "type": "json_schema",
+        "json_schema": {"name": reply.__name__, "schema": schema, "strict": True},
+    }
+
+
+@cache
+def describe(reply: type[BaseModel]) -> str:
+    """A grammar constrains a model without informing it, so every prompt has this too."""
+    return "\n".join(["Reply with one JSON object with these keys:", *_keys(_schema(reply), "")])
+
+
+def _schema(reply: type[BaseModel]) -> Schema:
+    schema = reply.model_json_schema(by_alias=False)
+    definitions = schema.pop("$defs", {})
+
+    def inline(node: Any) -> Any:
+        if isinstance(node, list):
+            return [inline(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if reference := node.pop("$ref", None):
+            node |= definitions[reference.rpartition("/")[2]]
+        return {key: inline(value) for key, value in node.items()}
+
+    inlined: Schema = inline(schema)
+    return inlined
+
+
+def _translate(node: Schema, dialect: Dialect, *, depth: int, required: bool) -> Schema:
+    schema: Schema = {key: node[key] for key in ("type", "enum", "const") if key in node}
+    if options := node.get("anyOf"):
+        schema["anyOf"] = [_translate(o, dialect, depth=depth, required=False) for o in options]
+    if "items" in node:
+        schema["items"] = _translate(node["items"], dialect, depth=depth, required=False)
+    if node.get("type") == "object":
+        needed = node.get("required", ())
+        schema["properties"] = {
+            name: _translate(field, dialect, depth=depth + 1, required=name in needed)
+            for name, field in node.get("properties", {}).items()
+        }
+        schema |= {"required": list(schema["properties"]), "additionalProperties": False}
+    if dialect == "strict":
+        return schema
+    return schema | _bounds(node, dialect, nested=depth > 1, required=required)
+
+
+def _bounds(node: Schema, dialect: Dialect, *, nested: bool, required: bool) -> Schema:
+    match node:
+        case {"share": True}:
+            return {"type": "string", "enum": list(LEVELS)}
+        case {"type": "string", "numeral": True}:
+            return _NUMERAL
+        case {"type": "array", "items": items}:
+            rank = 2 if nested else 0 if items.get("type") == "object" else 1
+            bounds = {"minItems": node.get("minItems", 0), "maxItems": _MAX_ITEMS[dialect][rank]}
+            return bounds | {"items": _NUMERAL} if node.get("numeral") else bounds
+        case {"enum": _}:
+            return {}
+        case {"type": "string"} if dialect == "tiny":
+            least, most = _TINY_LENGTHS[nested if required else 2]
+            return {"minLength": least, "maxLength": most}
+        case {"type": "string"} if required:
+            return {"minLength": 1}
+    return {}
+
+
+def _keys(schema: Schema, indent: str) -> list[str]:
+    lines = []
+    for name, field in schema.get("properties", {}).items():
+        meaning = f": {field['description']}" if "description" in field else ""
+        lines.append(f"{indent}- {name} ({_kind(field)}){meaning}")
+        lines += _keys(field.get("items", field), indent + "  ")
+    return lines
+
+
+def _kind(field: Schema) -> str:
+    if "enum" in field:
+        return " or ".join(f'"{value}"' for value in field["enum"])
+    if field.get("type") == "array":
+        return f"list of {_kind(field['items'])}s"
+    return str(field.get("type", "value"))

@@ -1,0 +1,218 @@
+"""A scripted model for tests: an OpenAI-compatible server on loopback.
+
+    with ScriptedModel() as model:
+        model.script("thought.1", Failure(429), {"reasoning": "Second time lucky."})
+        Path("ponder.toml").write_text(model.config())
+
+A stage with no script gets a plain, valid reply, so a test scripts only what it is about.
+"""
+
+import json
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Self, TypeAlias
+
+__all__ = ["Disconnect", "Failure", "Hold", "ModelRequest", "ScriptedModel", "Text"]
+
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "complexity": {"reasoning": "A scripted assessment.", "score": 0.5},
+    "thought": {
+        "reasoning": "A scripted thought.",
+        "approaches": ["A scripted approach"],
+        "assumptions": ["A scripted assumption"],
+        "uncertainties": ["A scripted uncertainty"],
+        "confidence": 0.8,
+    },
+    "planner": {
+        "goal": "A scripted goal",
+        "steps": [
+            {"id": "1", "description": "A first scripted step"},
+            {"id": "2", "description": "A second scripted step", "dependencies": ["1"]},
+        ],
+        "confidence": 0.8,
+    },
+    "critic": {"verdict": "accept"},
+    "answer": {"answer": "A scripted answer."},
+}
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    """A request that the model received."""
+
+    request_id: str
+    stage: str
+    """The stage's key, such as `thought.2`."""
+    headers: dict[str, str]
+    """By lower-case name."""
+    body: dict[str, Any]
+
+    @property
+    def kind(self) -> str:
+        return self.stage.rpartition("/")[2].partition(".")[0]
+
+    @property
+    def prompt(self) -> str:
+        return "\n\n".join(message["content"] for message in self.body["messages"])
+
+
+@dataclass(frozen=True)
+class Text:
+    """A reply, word for word."""
+
+    content: str | None
+    finish_reason: str = "stop"
+    usage: dict[str, Any] | None = field(
+        default_factory=lambda: {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
+    )
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An HTTP error."""
+
+    status: int
+    message: str = "A scripted failure."
+    retry_after: float | None = None
+
+
+@dataclass(frozen=True)
+class Disconnect:
+    """The connection closes with no reply."""
+
+
+@dataclass(frozen=True)
+class Hold:
+    """The request waits until the test releases it, then gets `then` or the default reply."""
+
+    then: "Script" = None
+    _reached: threading.Event = field(default_factory=threading.Event, init=False)
+    _released: threading.Event = field(default_factory=threading.Event, init=False)
+
+    def wait(self, seconds: float = 60) -> None:
+        """Block until a request is being held."""
+        if not self._reached.wait(seconds):
+            raise TimeoutError(f"No request came to be held within {seconds} s.")
+
+    def release(self) -> None:
+        self._released.set()
+
+
+Script: TypeAlias = (
+    "dict[str, Any] | str | Text | Failure | Disconnect | Hold"
+    " | Callable[[ModelRequest], Script] | None"
+)
+"""A dict is sent as JSON, a string as it is, and None stands for the default reply."""
+
+
+class ScriptedModel:
+    def __init__(self) -> None:
+        self.requests: list[ModelRequest] = []
+        self._scripts: dict[str, deque[Script]] = {}
+        self._holds: list[Hold] = []
+        self._lock = threading.Lock()
+        self._server = _Server(self)
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.reset()
+        self._server.shutdown()
+        self._server.server_close()
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self._server.server_port}/v1"
+
+    def config(self, name: str = "scripted") -> str:
+        """A `ponder.toml` that makes this the default model, at $1 and $2 a million tokens."""
+        return (
+            f'default_model = "{name}"\n\n[models.{name}]\nmodel = "openai/{name}"\n'
+            f'api_base = "{self.url}"\ninput_usd_per_mtok = 1.0\noutput_usd_per_mtok = 2.0\n'
+        )
+
+    def script(self, stage: str, *replies: Script) -> None:
+        """Queue replies for a stage's key, or for a kind of stage. Each is used once."""
+        with self._lock:
+            self._scripts.setdefault(stage, deque()).extend(replies)
+
+    def reset(self) -> None:
+        """Forget scripts and requests, and release whatever is held."""
+        with self._lock:
+            for hold in self._holds:
+                hold.release()
+            self._holds.clear()
+            self._scripts.clear()
+            self.requests.clear()
+
+    def _answer(self, request: ModelRequest) -> Text | Failure | Disconnect:
+        with self._lock:
+            self.requests.append(request)
+            queue = self._scripts.get(request.stage) or self._scripts.get(request.kind)
+            script = queue.popleft() if queue else None
+        while True:
+            match script:
+                case Text() | Failure() | Disconnect():
+                    return script
+                case None:
+                    script = _DEFAULTS.get(request.kind) or Failure(400, "No reply is scripted.")
+                case dict():
+                    script = json.dumps(script)
+                case str():
+                    script = Text(script)
+                case Hold():
+                    self._holds.append(script)
+                    script._reached.set()
+                    script._released.wait()
+                    script = script.then
+                case _:
+                    script = script(request)
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 1024
+
+    def __init__(self, model: ScriptedModel) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.model = model
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+
+    def do_POST(self) -> None:
+        request = ModelRequest(
+            request_id=self.headers.get("X-Ponder-Request-Id", ""),
+            stage=self.headers.get("X-Ponder-Stage", ""),
+            headers={name.lower(): value for name, value in self.headers.items()},
+            body=json.loads(self.rfile.read(int(self.headers["Content-Length"]))),
+        )
+        match self.server.model._answer(request):
+            case Text(content, finish_reason, usage):
+                message = {"role": "assistant", "content": content}
+                choice = {"index": 0, "message": message, "finish_reason": finish_reason}
+                head = {"id": "scripted", "object": "chat.completion", "created": 0}
+                model = request.body["model"]
+                self._send(200, head | {"model": model, "choices": [choice], "usage": usage})
+            case Failure(status, said, retry_after):
+                self._send(status, {"error": {"message": said}}, retry_after)
+
+    def _send(self, status: int, body: dict[str, Any], retry_after: float | None = None) -> None:
+        payload = json.dumps(body).encode()
+        with suppress(ConnectionError):  # the caller gave up, or was killed
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(payload)))
+            if retry_after is not None:
+                self.send_header("Retry-After", f"{retry_after:g}")
+            self.end_headers()
+            self.wfile.write(payload)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
