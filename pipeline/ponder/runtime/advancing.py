@@ -1,0 +1,114 @@
+"""Moves a job on: replays its strategy, then adds the stages that it wants or ends the job."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable
+from uuid import UUID
+
+from pydantic import ValidationError
+
+from ponder.errors import PonderError, explain
+from ponder.reasoning.chain import Fault, Result
+from ponder.reasoning.replay import Departure, Progress, replay
+from ponder.reasoning.strategy import STRATEGIES
+from ponder.runtime.context import Change, Delivery, Runtime
+from ponder.store import jobs, ledger, stages
+from ponder.store.jobs import JobRow
+from ponder.store.stages import StageRow
+
+logger = logging.getLogger(__name__)
+
+
+def advance(runtime: Runtime, job_id: UUID) -> None:
+    """Safe to call at any time, from anywhere, any number of times."""
+    with runtime.change() as change:
+        ended = advance_locked(runtime, change, jobs.lock(change.db, job_id))
+    if ended:
+        admit(runtime)
+
+
+def admit(runtime: Runtime) -> None:
+    """Start queued jobs while there are free slots."""
+    while True:
+        with runtime.change() as change:
+            if (job := jobs.lock_next_to_admit(change.db)) is None:
+                return
+            start(runtime, change, job.id)
+
+
+def start(runtime: Runtime, change: Change, job_id: UUID) -> None:
+    """Begin a run of a queued job, from wherever its last run stopped."""
+    jobs.start(change.db, job_id)
+    reopened = stages.reopen(change.db, job_id, resend_seconds=runtime.resend_seconds)
+    advance_locked(runtime, change, jobs.read(change.db, job_id), also_send=reopened)
+
+
+def advance_locked(
+    runtime: Runtime, change: Change, job: JobRow, *, also_send: Iterable[str] = ()
+) -> bool:
+    """Advance a job whose lock the caller holds. Returns whether that freed its slot."""
+    if job.status != "running":
+        return False
+    db = change.db
+    jobs.expect_advance(db, job.id, within_seconds=None)
+    record = stages.of_job(db, job.id)
+
+    if failure := next((stage.error for stage in record if stage.error), None):
+        # Stages beside the failed one finish first: their calls are already being paid for.
+        if any(stage.open for stage in record):
+            return False
+        jobs.fail(db, job.id, Fault(**failure))
+        return True
+
+    try:
+        progress = replay_job(job, record)
+    except PonderError as error:
+        park(change, job.id, Fault(code=error.code, message=error.message))
+        return True
+    if progress.result is not None:
+        jobs.complete(db, job.id, progress.result)
+        return True
+
+    known = {stage.key for stage in record}
+    kinds = {key: wanted.invocation.stage.kind for key, wanted in progress.wanted.items()}
+    if new := {key: kind for key, kind in kinds.items() if key not in known}:
+        stages.add(db, job.id, new, position=len(record), resend_seconds=runtime.resend_seconds)
+    chords: defaultdict[str | None, dict[str, str]] = defaultdict(dict)
+    for key in (*also_send, *new):
+        chords[progress.wanted[key].chord][key] = kinds[key]
+    for chord, members in chords.items():
+        change.deliveries.append(Delivery(job.id, members, job.private_worker, chord is not None))
+    return False
+
+
+def park(change: Change, job_id: UUID, why: Fault) -> None:
+    """Make an active job wait for an operator to resume it."""
+    stages.stop_open(change.db, job_id)
+    ledger.abandon_pending(change.db, job_id, "interrupted", stage=None)
+    jobs.wait(change.db, job_id, "operator", why)
+
+
+def replay_job(job: JobRow, record: list[StageRow]) -> Progress[Result]:
+    """Raises `PonderError` if the code at hand cannot carry the job on."""
+    strategy = STRATEGIES.get(job.mode)
+    if strategy is None or strategy.version != job.strategy_version:
+        found = f"version {strategy.version}" if strategy else "no such mode"
+        raise Departure(f"expected {job.mode} version {job.strategy_version}, found {found}")
+    outputs = {stage.key: stage.output for stage in record if stage.status == "completed"}
+    unfinished = [stage.key for stage in record if stage.key not in outputs]
+    try:
+        progress = replay(strategy.start(job.task, job.options), outputs, unfinished)
+        if not progress.wanted and not isinstance(progress.result, Result):
+            raise TypeError("A strategy must return a Result.")
+    except PonderError:
+        raise
+    except Exception as error:
+        logger.exception("Strategy %s raised in job %s.", job.mode, job.id)
+        raise PonderError("strategy_error", f"The strategy raised {describe(error)}") from error
+    return progress
+
+
+def describe(error: Exception) -> str:
+    """An unexpected exception, in one line for the record."""
+    said = explain(error) if isinstance(error, ValidationError) else str(error)
+    return f"{type(error).__name__}: {said[:500]}"

@@ -1,0 +1,69 @@
+"""Appends to a job's steps and events. The caller holds the job's lock."""
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Connection, ScalarSelect, Table, func, insert, select
+
+from ponder.reasoning.chain import EventType, Fault, Phase, Step
+from ponder.reasoning.text import storable
+from ponder.store.tables import events, jobs, steps
+
+
+def add_step(
+    db: Connection,
+    job_id: UUID,
+    stage: str,
+    *,
+    type: str,
+    phase: Phase,
+    content: str,
+    data: dict[str, Any],
+    sources: Sequence[int] = (),
+    operation: int | None = None,
+    call_id: UUID | None = None,
+) -> Step:
+    row = db.execute(
+        insert(steps)
+        .values(
+            job_id=job_id,
+            number=_next_number(steps, job_id),
+            stage=stage,
+            operation=operation,
+            type=type,
+            phase=phase,
+            content=storable(content),
+            data=storable(data),
+            sources=list(sources),
+            call_id=call_id,
+        )
+        .returning(steps)
+    ).one()
+    add_event(db, job_id, "reasoning.step", step_number=row.number)
+    return Step(**row._asdict(), correlation_id=call_id, tokens=0, cost_usd=0)
+
+
+def add_event(
+    db: Connection,
+    job_id: UUID,
+    type: EventType,
+    *,
+    step_number: int | None = None,
+    error: Fault | None = None,
+) -> None:
+    db.execute(
+        insert(events).values(
+            job_id=job_id,
+            number=_next_number(events, job_id),
+            type=type,
+            run=select(jobs.c.run).where(jobs.c.id == job_id).scalar_subquery(),
+            step_number=step_number,
+            error=error and storable(error.model_dump()),
+        )
+    )
+
+
+def _next_number(table: Table, job_id: UUID) -> ScalarSelect[int]:
+    last = func.coalesce(func.max(table.c.number), 0)
+    return select(last + 1).where(table.c.job_id == job_id).scalar_subquery()

@@ -1,0 +1,158 @@
+"""The ledger: a row for every attempt at a model, written before the request is sent.
+
+A call gets its `tool_call` step as it opens and its `tool_result` step as it stops being
+pending, so the two always pair. The caller holds the job's lock.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, Literal
+from uuid import UUID, uuid4
+
+from sqlalchemy import Connection, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from ponder.reasoning.chain import CallStatus, Phase
+from ponder.reasoning.prompts import Turn
+from ponder.reasoning.text import storable
+from ponder.store import feed
+from ponder.store.clock import NOW
+from ponder.store.stages import Lease
+from ponder.store.tables import calls, prompt_parts, steps
+
+
+@dataclass(frozen=True, kw_only=True)
+class Opening:
+    """What is known of a call before it is sent."""
+
+    operation: int
+    run: int
+    model: str
+    provider_model: str
+    prompt_version: str
+    temperature: float
+    max_tokens: int
+    reserved_usd: Decimal | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    status: CallStatus
+    reply: str | None = None
+    finish_reason: str | None = None
+    error_code: str | None = None
+    """Set on a settled call too, if its reply was unusable."""
+    error_message: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cost_usd: Decimal | None = None
+
+
+@dataclass(frozen=True)
+class CallRow:
+    operation: int
+    run: int
+    model: str
+    status: CallStatus
+    reply: str | None
+    finish_reason: str | None
+    error_code: str | None
+    error_message: str | None
+
+
+Interruption = Literal["worker_lost", "worker_stopped", "cancelled", "interrupted"]
+
+INTERRUPTIONS: dict[Interruption, tuple[CallStatus, str]] = {
+    "worker_lost": ("unknown", "The worker was lost during the call, so its outcome is unknown."),
+    "worker_stopped": ("aborted", "The call was aborted because its worker stopped."),
+    "cancelled": ("aborted", "The call was aborted because the job was cancelled."),
+    "interrupted": ("aborted", "The call was aborted because the job was interrupted."),
+}
+
+
+def of_stage(db: Connection, job_id: UUID, stage: str) -> list[CallRow]:
+    columns = calls.c[tuple(CallRow.__dataclass_fields__)]
+    own = select(*columns).where(calls.c.job_id == job_id, calls.c.stage == stage)
+    return [CallRow(*row) for row in db.execute(own.order_by(calls.c.started_at))]
+
+
+def open_call(
+    db: Connection, lease: Lease, phase: Phase, opening: Opening, turns: list[Turn]
+) -> UUID:
+    call_id = uuid4()
+    db.execute(
+        insert(calls).values(
+            id=call_id,
+            job_id=lease.job_id,
+            stage=lease.key,
+            kind="llm",
+            prompt=_store_prompt(db, lease.job_id, turns),
+            **vars(opening),
+        )
+    )
+    feed.add_step(
+        db,
+        lease.job_id,
+        lease.key,
+        type="tool_call",
+        phase=phase,
+        content=f"Asked {opening.model}.",
+        data={"kind": "llm", "model": opening.model, "temperature": opening.temperature},
+        call_id=call_id,
+    )
+    return call_id
+
+
+def close_call(db: Connection, call_id: UUID, outcome: Outcome) -> None:
+    """Record an outcome. A definite one that comes late replaces `unknown` or `aborted`."""
+    call = db.execute(
+        select(*calls.c["job_id", "stage", "kind", "model", "status"], steps.c.phase)
+        .join(steps, (steps.c.call_id == calls.c.id) & (steps.c.type == "tool_call"))
+        .where(calls.c.id == call_id)
+    ).one()
+    definite = ("settled", "failed")
+    if call.status in definite or (call.status != "pending" and outcome.status not in definite):
+        return
+    values = storable(vars(outcome))
+    db.execute(update(calls).where(calls.c.id == call_id).values(**values, finished_at=NOW))
+    if call.status == "pending":
+        feed.add_step(
+            db,
+            call.job_id,
+            call.stage,
+            type="tool_result",
+            phase=call.phase,
+            content=outcome.error_message or f"{call.model} replied.",
+            data={
+                "kind": call.kind,
+                "model": call.model,
+                "status": outcome.status,
+                "error_code": outcome.error_code,
+            },
+            call_id=call_id,
+        )
+
+
+def abandon_pending(db: Connection, job_id: UUID, why: Interruption, stage: str | None) -> None:
+    """Close the calls in flight in one stage, or in all. They keep their reservations."""
+    pending = select(calls.c.id).where(calls.c.job_id == job_id, calls.c.status == "pending")
+    if stage:
+        pending = pending.where(calls.c.stage == stage)
+    status, message = INTERRUPTIONS[why]
+    for call_id in db.scalars(pending.order_by(calls.c.started_at)).all():
+        close_call(db, call_id, Outcome(status=status, error_code=why, error_message=message))
+
+
+def _store_prompt(db: Connection, job_id: UUID, turns: list[Turn]) -> list[dict[str, Any]]:
+    """Store each part that the job has not used before, and list the prompt by digests."""
+    digests = {
+        part: hashlib.sha256(part.encode()).hexdigest()[:32]
+        for turn in turns
+        for part in turn.parts
+    }
+    rows = [{"job_id": job_id, "digest": d, "content": part} for part, d in digests.items()]
+    db.execute(insert(prompt_parts).on_conflict_do_nothing(), rows)
+    return [{"role": turn.role, "parts": [digests[part] for part in turn.parts]} for turn in turns]
