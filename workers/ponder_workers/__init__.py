@@ -1,0 +1,1 @@
+"""Carries the runtime's stages over Celery. No other package knows Celery or Redis."""

@@ -1,0 +1,87 @@
+"""The Celery application, set up to stay right when Redis loses or repeats messages."""
+
+from urllib.parse import urlsplit
+
+import redis
+from celery import Celery
+from celery.backends.redis import RedisBackend
+
+from ponder.errors import Unavailable
+
+DEFAULT_QUEUE = "ponder"
+
+_SOCKET_SECONDS = 5
+
+
+class _DeafConsumer(RedisBackend.ResultConsumer):  # type: ignore[misc,valid-type]
+    """Nobody waits on a result, and subscribing to one leaks a subscription for each chord."""
+
+    def consume_from(self, task_id: str) -> None:
+        pass
+
+    def cancel_for(self, task_id: str) -> None:
+        pass
+
+
+class ChordBackend(RedisBackend):
+    """Counts the members of chords. Results themselves are in Postgres."""
+
+    ResultConsumer = _DeafConsumer
+
+
+def create_app(redis_url: str) -> Celery:
+    app = Celery("ponder", set_as_current=False)
+    parts = urlsplit(redis_url)
+    if parts.scheme == "rediss" and "ssl_cert_reqs" not in parts.query:
+        redis_url += f"{'&' if parts.query else '?'}ssl_cert_reqs=required"
+    app.conf.update(
+        broker_url=redis_url,
+        result_backend=f"{__name__}:{ChordBackend.__name__}+{redis_url}",
+        task_default_queue=DEFAULT_QUEUE,
+        task_acks_late=True,
+        task_reject_on_worker_lost=True,
+        task_ignore_result=True,
+        worker_prefetch_multiplier=1,
+        worker_send_task_events=True,
+        # A chord that a fault broke never fires, and its count must not stay for ever.
+        result_expires=3600,
+        # A failed publish is the sweeper's to repeat, so it must not hold a thread for long.
+        task_publish_retry_policy={"max_retries": 1},
+        result_backend_transport_options={"retry_policy": {"max_retries": 1}},
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        worker_enable_prefetch_count_reduction=False,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        # Without time-outs, a half-open connection hangs a worker for minutes.
+        broker_transport_options={
+            "socket_timeout": _SOCKET_SECONDS,
+            "socket_connect_timeout": _SOCKET_SECONDS,
+            "socket_keepalive": True,
+            "health_check_interval": _SOCKET_SECONDS,
+            "max_retries": 1,
+            "interval_start": 0,
+        },
+        redis_socket_timeout=_SOCKET_SECONDS,
+        redis_socket_connect_timeout=_SOCKET_SECONDS,
+        redis_socket_keepalive=True,
+        redis_backend_health_check_interval=_SOCKET_SECONDS,
+    )
+    return app
+
+
+def check_broker(redis_url: str) -> str:
+    """The server's address without its password, or `Unavailable` if it does not answer."""
+    parts = urlsplit(redis_url)
+    address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    try:
+        with redis.Redis.from_url(
+            redis_url, socket_timeout=_SOCKET_SECONDS, socket_connect_timeout=_SOCKET_SECONDS
+        ) as client:
+            client.ping()
+    except (redis.RedisError, TypeError, ValueError) as error:
+        raise Unavailable(
+            "redis_unreachable",
+            f"Cannot reach Redis at {address}: {str(error).rstrip('.')}. "
+            "Check that it is running, and check PONDER_REDIS_URL.",
+        ) from error
+    return address

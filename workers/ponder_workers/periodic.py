@@ -1,0 +1,37 @@
+"""Chores that run beside the queue, so that no backlog or broker outage can delay them."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from ponder.errors import Unavailable
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def every(seconds: float, chore: Callable[[], None], *, name: str) -> Iterator[None]:
+    """Repeat `chore` on a thread of its own, whatever it raises, until the block ends."""
+    done = threading.Event()
+
+    def repeat() -> None:
+        failing = False
+        while not done.wait(seconds):
+            try:
+                chore()
+                failing = False
+            except Unavailable as error:
+                if not failing:
+                    logger.warning("The %s will keep trying. %s", name, error)
+                failing = True
+            except Exception:
+                logger.exception("The %s raised.", name)
+
+    thread = threading.Thread(target=repeat, name=name, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

@@ -1,0 +1,27 @@
+"""The Celery tasks: one for each kind of stage, and the body of every chord."""
+
+from typing import Any
+from uuid import UUID
+
+from celery import Celery, Task
+from celery.exceptions import Ignore
+
+from ponder.errors import Unavailable
+from ponder.reasoning.stage import STAGES
+from ponder.runtime import advancing
+from ponder.runtime.runner import Runner, StageFailed
+from ponder_workers.canvas import ADVANCE, task_name
+
+
+def register_tasks(app: Celery, runner: Runner) -> None:
+    def run_stage(task: "Task[Any, None]", request_id: str, key: str) -> None:
+        if not runner.run(UUID(request_id), key, in_chord=bool(task.request.chord)):
+            # Returning would count this task as a finished member of its chord.
+            raise Ignore
+
+    def advance(request_id: str) -> None:
+        advancing.advance(runner.runtime, UUID(request_id))
+
+    for kind in STAGES:
+        app.task(name=task_name(kind), bind=True, shared=False, throws=(StageFailed,))(run_stage)
+    app.task(name=task_name(ADVANCE), shared=False, throws=(Unavailable,))(advance)

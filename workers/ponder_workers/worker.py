@@ -1,0 +1,92 @@
+"""A Celery worker with its heartbeat and its sweeper, on threads of the calling process."""
+
+import secrets
+import socket
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Any
+
+from celery import Celery
+from celery.worker import state
+
+from ponder.errors import Unavailable
+from ponder.runtime import recovery
+from ponder.runtime.context import Runtime
+from ponder.runtime.runner import Runner
+from ponder.store.workers import WorkerRow
+from ponder_workers.canvas import private_queue
+from ponder_workers.periodic import every
+from ponder_workers.tasks import register_tasks
+
+_SWEEP_SECONDS = 0.5
+_START_SECONDS = 60
+_STOP_SECONDS = 10
+
+
+class Worker:
+    """Celery keeps a worker's state in globals, so a process may run one at a time."""
+
+    def __init__(
+        self, runtime: Runtime, app: Celery, *, queues: Sequence[str], concurrency: int
+    ) -> None:
+        """With no `queues` the worker is private: it runs only the jobs assigned to its name."""
+        self.name = f"ponder-{secrets.token_hex(4)}@{socket.gethostname()}"
+        self._app = app
+        self._runner = Runner(runtime, WorkerRow(self.name, queues, concurrency))
+        self._ready = threading.Event()
+        register_tasks(app, self._runner)
+        app.set_default()
+        self._celery: Any = app.WorkController(
+            hostname=self.name,
+            pool_cls="threads",
+            concurrency=concurrency,
+            queues=list(queues) or [private_queue(self.name)],
+            without_mingle=True,
+            without_gossip=True,
+            ready_callback=lambda _consumer: self._ready.set(),
+        )
+        self._thread = threading.Thread(target=self._celery.start, name="celery", daemon=True)
+
+    @property
+    def alive(self) -> bool:
+        return self._thread.is_alive()
+
+    @contextmanager
+    def running(self) -> Iterator["Worker"]:
+        """Work until the block ends, then hand back whatever stages are unfinished."""
+        runner = self._runner
+        with ExitStack() as stack:
+            runner.beat()
+            stack.callback(self._retire)
+            beat_seconds = min(1, runner.runtime.lease_seconds / 5)
+            stack.enter_context(every(beat_seconds, runner.beat, name="heartbeat"))
+            state.should_stop = None
+            self._thread.start()
+            stack.callback(self._stop)
+            if not self._ready.wait(_START_SECONDS):
+                raise Unavailable("redis_unreachable", "The worker could not connect to Redis.")
+            sweep = partial(recovery.sweep, runner.runtime)
+            stack.enter_context(every(_SWEEP_SECONDS, sweep, name="sweeper"))
+            yield self
+
+    def drain(self, seconds: float) -> None:
+        """Take no more stages, and give those in hand this long to finish."""
+        state.should_stop = 0  # type: ignore[assignment]
+        if hub := self._celery.hub:
+            hub.call_soon(lambda: None)  # wakes Celery's loop to see the flag
+        self._thread.join(seconds)
+
+    def _stop(self) -> None:
+        self._runner.hand_back()
+        self.drain(_STOP_SECONDS)
+
+    def _retire(self) -> None:
+        # Its row expires by itself, and a queue left in an unreachable Redis harms nothing.
+        with suppress(Exception):
+            self._runner.retire()
+            if not self._runner.worker.queues:
+                with self._app.connection_for_write() as connection:
+                    queue = self._app.amqp.queues[private_queue(self.name)]
+                    queue(connection.default_channel).delete()
