@@ -1,0 +1,3 @@
+from ponder_service.cli import main
+
+main()

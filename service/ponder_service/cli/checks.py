@@ -1,0 +1,104 @@
+"""`ponder doctor`: what is wrong with this set-up, and what to do about it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Literal
+
+from ponder.errors import PonderError
+from ponder.models.catalog import LOCAL, is_file, is_local
+from ponder.store import workers
+from ponder_service.deployment import Deployment
+from ponder_service.local import weights
+from ponder_service.terminal import out, plain, print_json
+from ponder_workers.app import check_broker
+from ponder_workers.canvas import queues_in_use
+
+Level = Literal["ok", "warning", "error"]
+Verdict = tuple[Level, str]
+
+_STYLES = {"ok": "green", "warning": "yellow", "error": "red"}
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Level
+    detail: str
+
+
+def report(*, as_json: bool) -> int:
+    with Deployment() as deployment:
+        checks = list(_checks(deployment))
+    if as_json:
+        print_json([asdict(check) for check in checks])
+    else:
+        for check in checks:
+            status = plain(f"{check.status:8}", _STYLES[check.status])
+            out.print(status + plain(f"{check.name}: {check.detail}", "default"), soft_wrap=True)
+    return int(any(check.status == "error" for check in checks))
+
+
+def _checks(deployment: Deployment) -> Iterator[Check]:
+    """A check that needs another to pass is left out when that one fails."""
+
+    def check(name: str, examine: Callable[[Deployment], Verdict]) -> Check:
+        try:
+            return Check(name, *examine(deployment))
+        except PonderError as error:
+            return Check(name, "error", error.message)
+
+    yield (config := check("configuration", _configuration))
+    yield (postgres := check("postgres", _postgres))
+    yield check("redis", _redis)
+    if config.status == "error":
+        return
+    if postgres.status != "error":
+        yield check("workers", _workers)
+    catalog = deployment.catalog
+    stage_models = [stage.model for stage in catalog.config.stages.values() if stage.model]
+    for name in dict.fromkeys(
+        [deployment.choose_model(None), *catalog.config.models, *stage_models]
+    ):
+        yield check(f"model {name}", partial(_model, name))
+
+
+def _configuration(deployment: Deployment) -> Verdict:
+    return "ok", f"The default model is {deployment.choose_model(None)}."
+
+
+def _postgres(deployment: Deployment) -> Verdict:
+    where = f", embedded in {deployment.settings.home}" if deployment.embedded else ""
+    return "ok", f"{deployment.database.address}{where}. Its schema is up to date."
+
+
+def _redis(deployment: Deployment) -> Verdict:
+    return "ok", check_broker(deployment.redis_url)
+
+
+def _workers(deployment: Deployment) -> Verdict:
+    with deployment.database.transaction() as db:
+        alive = workers.shared(db)
+    if not alive:
+        level: Level = "ok" if deployment.embedded else "warning"
+        return level, "None is running, so `ponder run` starts its own. `ponder worker` starts one."
+    for queue in queues_in_use(deployment.catalog.config):
+        if not any(queue in worker.queues for worker in alive):
+            return "error", f"No worker serves {queue}. Run `ponder worker --queues {queue}`."
+    return "ok", f"{len(alive)} running, with {sum(w.concurrency for w in alive)} slots."
+
+
+def _model(name: str, deployment: Deployment) -> Verdict:
+    target = deployment.catalog.entry(name).model
+    if target == LOCAL and weights.fallback_marker(deployment.settings).exists():
+        return "warning", weights.fallback_warning(deployment.settings)
+    if is_file(target):
+        weights.weights_on_disk(target)
+    if is_local(target):
+        return "ok", f"{weights.DEFAULT if target == LOCAL else target}, through llama.cpp."
+    if deployment.catalog.resolve(name).price is None:
+        return "warning", (
+            "Its price is unknown, so its costs will be too. "
+            "Set input_usd_per_mtok and output_usd_per_mtok in ponder.toml."
+        )
+    return "ok", f"{target}, with a known price."

@@ -1,0 +1,128 @@
+"""How jobs and their steps look in a terminal."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from rich.table import Column, Table
+from rich.text import Text
+
+from ponder.reasoning.chain import Job, Step
+from ponder_service.terminal import err, one_line, out, plain
+
+_PROGRESS_CHARACTERS = 240
+
+
+def print_progress(step: Step) -> None:
+    """One entry for each step that says something. A call that goes well says nothing."""
+    if step.correlation_id is None or step.data.get("error_code"):
+        content = one_line(step.content, _style(step), most=_PROGRESS_CHARACTERS)
+        err.print(_step_grid([(step, content)]))
+
+
+def activity(job: Job) -> Text:
+    stages = [_label(stage.key) for stage in job.stages if stage.status in ("pending", "running")]
+    return plain(", ".join(stages) or job.status, "dim")
+
+
+def print_result(job: Job) -> None:
+    assert job.result
+    result = job.result.model_dump()
+    if plan := result.get("plan"):
+        lines = [plan["goal"]]
+        for step in plan["steps"]:
+            after = f" (after {', '.join(step['dependencies'])})" if step["dependencies"] else ""
+            lines.append(f"  {step['id']}. {step['description']}{after}")
+        _section("Plan", "\n".join(lines))
+    if objections := result.get("objections"):
+        _section("Objections left", "\n".join(f"  - {objection}" for objection in objections))
+    _section("Answer", job.result.answer)
+    out.print(f"\nConfidence {job.result.confidence:.2f} · {_totals(job)}", soft_wrap=True)
+
+
+def print_chain(job: Job, steps: Sequence[Step]) -> None:
+    out.print(plain(f"Job {job.id}: {job.status}, {job.mode} on {job.model}", "bold"))
+    _section("Query", job.query)
+    _section("Stages", ", ".join(f"{_label(s.key)} ({s.status})" for s in job.stages) or "None.")
+    out.print(plain("\nSteps", "bold"))
+    out.print(_step_grid([(step, plain(step.content, _style(step))) for step in steps]))
+    if job.result:
+        print_result(job)
+    else:
+        out.print(plain(f"\n{outcome(job)}\n{_totals(job)}"), soft_wrap=True)
+
+
+def print_jobs(jobs: Sequence[Job]) -> None:
+    if not jobs:
+        out.print("No jobs.")
+        return
+    table = Table(
+        *(Column(name, no_wrap=True) for name in ("ID", "Created", "Status", "Mode", "Cost")),
+        Column("Query", no_wrap=True, ratio=1),
+        box=None,
+        pad_edge=False,
+        expand=True,
+    )
+    for job in jobs:
+        created = job.created_at.astimezone().strftime("%m-%d %H:%M")
+        cost = _usd(job.metrics.total_cost_usd)
+        table.add_row(str(job.id)[:8], created, job.status, job.mode, cost, one_line(job.query))
+    out.print(table)
+
+
+def outcome(job: Job) -> str:
+    """What became of a job that has no result, and what can be done."""
+    if job.error is None:
+        return f"Job {job.id} is {job.status}."
+    where = f" in {job.error.stage}" if job.error.stage else ""
+    state = f"failed{where}" if job.status == "failed" else "is waiting"
+    return (
+        f"The job {state} ({job.error.code}): {job.error.message}\n"
+        f"Its finished calls are kept. To carry on: ponder resume {job.id}"
+    )
+
+
+def _section(title: str, body: str) -> None:
+    out.print(plain(f"\n{title}", "bold"))
+    out.print(plain(body), soft_wrap=True)
+
+
+def _step_grid(rows: Sequence[tuple[Step, Text]]) -> Table:
+    grid = Table.grid(
+        Column(justify="right", width=3, style="dim"),
+        Column(width=15, style="cyan"),
+        Column(ratio=1, overflow="fold"),
+        padding=(0, 1),
+        expand=True,
+    )
+    for step, content in rows:
+        grid.add_row(str(step.number), plain(_label(step.stage)), content)
+    return grid
+
+
+def _label(key: str) -> str:
+    """`parallel.1/0/critic.1` reads better as `critic`, and `thought.2` as `thought 2`."""
+    kind, _, number = key.rpartition("/")[2].partition(".")
+    return kind if number == "1" else f"{kind} {number}"
+
+
+def _style(step: Step) -> str:
+    if step.type == "notice" or step.data.get("error_code"):
+        return "yellow"
+    return "dim" if step.correlation_id else ""
+
+
+def _totals(job: Job) -> str:
+    metrics = job.metrics
+    totals = (
+        f"{metrics.llm_calls} model calls · {metrics.total_tokens:,} tokens · "
+        f"cost {_usd(metrics.total_cost_usd)}"
+    )
+    if metrics.reserved_usd:
+        totals += f", and up to {_usd(metrics.reserved_usd)} for calls with no known outcome"
+    return totals
+
+
+def _usd(amount: Decimal | None) -> str:
+    if amount is None:
+        return "unknown"
+    return f"${amount:.2f}" if amount == 0 or amount >= 1 else f"${amount:.6f}"

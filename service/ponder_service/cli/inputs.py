@@ -1,0 +1,59 @@
+"""Makes a request of `ponder run`'s arguments and files."""
+
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from ponder.errors import PonderError
+from ponder.files import read_file, read_stream
+from ponder.reasoning.request import Request
+
+MAX_INPUT_BYTES = 8_000_000
+"""Room for the longest conversation, even with every character escaped."""
+
+_NOT_SPACE = re.compile(r"\S")
+
+
+def request(
+    query: str | None,
+    messages: Path | None,
+    mode: str,
+    model: str | None,
+    passes: int | None,
+    options: list[str],
+) -> Request:
+    if query == "-":
+        query = read_stream(sys.stdin.buffer, name="The query", max_bytes=MAX_INPUT_BYTES)
+    fields: dict[str, Any] = {"mode": mode, "model": model, "options": dict(map(_option, options))}
+    if passes is not None:
+        fields["options"]["passes"] = passes
+    if messages is None:
+        return Request.parse(fields | {"query": query or ""})
+    last = [] if query is None else [{"role": "user", "content": query}]
+    return Request.parse(fields | {"messages": read_conversation(messages) + last})
+
+
+def read_conversation(path: Path) -> list[Any]:
+    """Read a JSON list of messages, an object with `messages`, or one message to a line."""
+    text = read_file(path, max_bytes=MAX_INPUT_BYTES)
+    decoder = json.JSONDecoder(strict=False)
+    conversation: list[Any] = []
+    position = 0
+    try:
+        while start := _NOT_SPACE.search(text, position):
+            value, position = decoder.raw_decode(text, start.start())
+            if isinstance(value, dict):
+                value = value.get("messages", value)
+            conversation += value if isinstance(value, list) else [value]
+    except (ValueError, RecursionError) as error:
+        raise PonderError("invalid_request", f"{path} is not valid JSON: {error}.") from None
+    return conversation
+
+
+def _option(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise PonderError("invalid_request", f"Write the option {text[:60]!r} as NAME=VALUE.")
+    return name.strip().replace("-", "_"), value.strip()

@@ -1,0 +1,101 @@
+"""Connects a command to its servers: the user's own, or else the embedded stack."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from typing import NoReturn
+
+import ponder_migrations
+from ponder.errors import PonderError, suggestion
+from ponder.models.catalog import LOCAL, Catalog, is_file
+from ponder.reasoning.stage import STAGES
+from ponder.runtime.context import Runtime
+from ponder.settings import Config, Settings
+from ponder.store.database import Database
+from ponder_service.local.llama import LocalModels
+from ponder_service.local.postgres import Postgres
+from ponder_service.local.valkey import Valkey
+from ponder_service.local.weights import weights_on_disk
+from ponder_workers.app import check_broker, create_app
+from ponder_workers.canvas import Canvas
+from ponder_workers.worker import Worker
+
+
+class Deployment(ExitStack):
+    """Each part starts when it is first used, and all stop when the `with` block ends."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.settings = Settings.load()
+        self.embedded = not (self.settings.database_url or self.settings.redis_url)
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        config = Config.load(self.settings.config)
+        catalog = Catalog(config, self.enter_context(LocalModels(self.settings)).serve)
+        for kind in config.stages.keys() - STAGES.keys():
+            raise PonderError(
+                "invalid_setting",
+                f"The configuration has [stages.{kind}], but the stages are "
+                f"{', '.join(sorted(STAGES))}.{suggestion(kind, STAGES)}",
+            )
+        named = [stage.model for stage in config.stages.values()]
+        named += [config.default_model, *(model.fallback for model in config.models.values())]
+        for name in filter(None, named):
+            catalog.check(name)
+        return catalog
+
+    def choose_model(self, name: str | None) -> str:
+        """The model for a job that asks for `name`, in a form that means the same to a worker."""
+        config = self.catalog.config
+        name = name or self.settings.model or config.default_model or LOCAL
+        self.catalog.check(name)
+        return str(weights_on_disk(name)) if is_file(name) and name not in config.models else name
+
+    @cached_property
+    def unchecked_database(self) -> Database:
+        """The database, whatever its schema."""
+        if self.embedded:
+            url = self.enter_context(Postgres(self.settings).running()).url
+        else:
+            url = self.settings.database_url or _missing("PONDER_DATABASE_URL")
+        database = Database(url)
+        self.callback(database.close)
+        return database
+
+    @cached_property
+    def database(self) -> Database:
+        """The database, with the schema that this release expects."""
+        with self.unchecked_database.transaction() as db:
+            if self.embedded:
+                ponder_migrations.upgrade(db)
+            else:
+                ponder_migrations.require_current(db)
+        return self.unchecked_database
+
+    @cached_property
+    def redis_url(self) -> str:
+        if self.embedded:
+            return self.enter_context(Valkey(self.settings).running()).url
+        return self.settings.redis_url or _missing("PONDER_REDIS_URL")
+
+    @cached_property
+    def canvas(self) -> Canvas:
+        check_broker(self.redis_url)
+        return Canvas(self.enter_context(create_app(self.redis_url)), self.catalog.config)
+
+    @cached_property
+    def runtime(self) -> Runtime:
+        catalog, database = self.catalog, self.database
+        return Runtime(database, catalog, self.canvas.dispatch, self.settings.lease_seconds)
+
+    def worker(self, *, queues: Sequence[str], concurrency: int) -> Worker:
+        return Worker(self.runtime, self.canvas.app, queues=queues, concurrency=concurrency)
+
+
+def _missing(variable: str) -> NoReturn:
+    raise PonderError(
+        "invalid_setting",
+        f"{variable} is not set. Set both PONDER_DATABASE_URL and PONDER_REDIS_URL to use your "
+        "own servers, or neither to use the embedded ones.",
+    )

@@ -1,0 +1,1 @@
+"""The embedded stack: Postgres, Valkey and llama.cpp, installed and run for the user."""

@@ -1,0 +1,84 @@
+"""Local models, each served by llama.cpp from its first use until the command ends."""
+
+import hashlib
+import json
+import subprocess
+import threading
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+
+from ponder.models.catalog import LocalServer
+from ponder.settings import Settings
+from ponder_service.local.folders import private_folder
+from ponder_service.local.programs import LLAMA_CPP, program_folder
+from ponder_service.local.server import HOST, SharedServer
+from ponder_service.local.weights import find_weights
+
+_SLOTS = 2
+_CONTEXT_TOKENS = 8192
+_TINY_BYTES = 600_000_000
+"""Roughly the size of a quantised model with under a billion parameters."""
+
+
+class Llama(SharedServer):
+    name = "llama.cpp"
+
+    def __init__(self, settings: Settings, weights: Path) -> None:
+        digest = hashlib.sha256(bytes(weights)).hexdigest()[:12]
+        super().__init__(private_folder(settings.home, f"llama-{digest}"))
+        self._bin = program_folder(settings.cache, LLAMA_CPP)
+        self._weights = weights
+        self._context_tokens = _CONTEXT_TOKENS
+
+    def describe(self) -> LocalServer:
+        return LocalServer(
+            model=self._weights.stem,
+            api_base=f"http://{HOST}:{self.port}/v1",
+            api_key=self.password,
+            context_tokens=self._context_tokens,
+            tiny=self._weights.stat().st_size < _TINY_BYTES and "-of-" not in self._weights.name,
+        )
+
+    def launch(self) -> "subprocess.Popen[bytes]":
+        return self.spawn(
+            [
+                *(str(self._bin / "llama-server"), "--model", str(self._weights)),
+                *("--host", HOST, "--port", str(self.port)),
+                *("--api-key-file", str(self.password_file)),
+                *("--parallel", str(_SLOTS), "--ctx-size", str(_SLOTS * _CONTEXT_TOKENS)),
+                *("--cache-ram", "512", "--offline", "--no-webui", "--no-slots"),
+                # conda-forge's x86 build has no half-precision instructions, and emulating them
+                # in attention takes most of its time.
+                *("--flash-attn", "off", "--cache-type-k", "f32", "--cache-type-v", "f32"),
+                # The stages are the thinking, and small models loop without a penalty.
+                *("--reasoning", "off", "--repeat-penalty", "1.1"),
+            ]
+        )
+
+    def answers(self) -> bool:
+        try:
+            with closing(HTTPConnection(HOST, self.port, timeout=30)) as http:
+                http.request("GET", "/props", headers={"Authorization": f"Bearer {self.password}"})
+                properties = json.load(http.getresponse())
+            self._context_tokens = properties["default_generation_settings"]["n_ctx"]
+        except (OSError, HTTPException, ValueError, KeyError):
+            return False
+        return True
+
+
+class LocalModels(ExitStack):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self._settings = settings
+        self._lock = threading.Lock()
+        self._servers: dict[str, Llama] = {}
+
+    def serve(self, name: str) -> LocalServer:
+        with self._lock:
+            if name in self._servers:
+                self._servers[name].revive()
+            else:
+                server = Llama(self._settings, find_weights(self._settings, name))
+                self._servers[name] = self.enter_context(server.running())
+            return self._servers[name].describe()

@@ -1,0 +1,35 @@
+"""Writes to the terminal. Text from users and models is shown, and never obeyed."""
+
+import json
+import re
+import sys
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+# Control characters can move the cursor or set the clipboard; bidirectional overrides can
+# make a line read as another.
+_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+out = Console(markup=False, emoji=False, highlight=False)
+"""For what a command was asked for."""
+err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+"""For progress, warnings and errors."""
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(_ACTIVE.sub("\ufffd", text.replace("\r\n", "\n")), style)
+
+
+def one_line(text: str, style: str = "", *, most: int = 300) -> Text:
+    line = " ".join(text.split())
+    return plain(line if len(line) <= most else f"{line[: most - 1]}…", style)
+
+
+def say(message: str, style: str = "") -> None:
+    err.print(plain(message, style), soft_wrap=True)
+
+
+def print_json(value: Any) -> None:
+    sys.stdout.write(json.dumps(value, indent=2) + "\n")
