@@ -41,6 +41,12 @@ def _url(*schemes: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _variable_name(name: str) -> str:
+    if not name.isidentifier():
+        raise ValueError("must be the name of an environment variable, and not the key itself")
+    return name
+
+
 _Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 _Price = Annotated[Decimal, Field(ge=0, le=1_000_000)]
 
@@ -114,7 +120,7 @@ class ModelConfig(_Table):
 
     model: str = Field(min_length=1)
     api_base: Annotated[str, _url("http", "https")] | None = None
-    api_key_env: str | None = Field(None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    api_key_env: Annotated[str, AfterValidator(_variable_name)] | None = None
     input_usd_per_mtok: _Price | None = None
     output_usd_per_mtok: _Price | None = None
     cached_input_usd_per_mtok: _Price | None = None

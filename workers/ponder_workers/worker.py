@@ -88,5 +88,6 @@ class Worker:
             self._runner.retire()
             if not self._runner.worker.queues:
                 with self._app.connection_for_write() as connection:
-                    queue = self._app.amqp.queues[private_queue(self.name)]
-                    queue(connection.default_channel).delete()
+                    queue = self._app.amqp.queues[private_queue(self.name)](connection.channel())
+                    queue.declare()  # Kombu deletes only what its own connection has declared.
+                    queue.delete()

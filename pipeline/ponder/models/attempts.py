@@ -83,7 +83,10 @@ def next_attempt(catalog: Catalog, question: Question, misses: Sequence[Miss]) -
     model = catalog.resolve(name)
     own = [miss.code for miss in misses if miss.model == name]
 
-    prompt = question.prompt.adding(describe(question.reply))
+    # A tiny model writes about whatever it read last, and its grammar supplies the shape.
+    tiny = model.dialect == "tiny"
+    prompt = question.prompt
+    prompt = prompt.adding(prompt.task.query[-500:] if tiny else describe(question.reply))
     if unusable := [miss for miss in misses if miss.code in UNUSABLE]:
         prompt = prompt.adding(render("ask_again", cause=unusable[-1].message))
     max_tokens = question.max_tokens * 2 ** own.count(TRUNCATED)

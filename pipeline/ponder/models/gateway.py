@@ -16,6 +16,8 @@ from ponder.models.library import litellm
 from ponder.models.pricing import Usage
 from ponder.reasoning.text import storable
 
+_CLOSE_SECONDS = 5
+
 
 @dataclass(frozen=True)
 class Completion:
@@ -29,11 +31,23 @@ class Gateway:
     def __init__(self) -> None:
         litellm()  # Imported now, so that no call's deadline pays for it.
         self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._loop.run_forever, name="models", daemon=True).start()
+        self._closing = asyncio.Event()
+        self._thread = threading.Thread(target=self._serve, name="models", daemon=True)
+        self._thread.start()
 
     def send(self, attempt: Attempt, headers: dict[str, str]) -> Future[Completion]:
         """Make exactly one request. Cancelling the future closes its connection."""
         return asyncio.run_coroutine_threadsafe(_complete(attempt, headers), self._loop)
+
+    def close(self) -> None:
+        self._loop.call_soon_threadsafe(self._closing.set)
+        self._thread.join(_CLOSE_SECONDS)
+
+    def _serve(self) -> None:
+        # On its way out, the runner cancels the tasks that LiteLLM keeps in the background.
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._closing.wait())
+            runner.run(litellm().close_litellm_async_clients())
 
 
 async def _complete(attempt: Attempt, headers: dict[str, str]) -> Completion:

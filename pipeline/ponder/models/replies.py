@@ -21,6 +21,7 @@ UNUSABLE = frozenset({TRUNCATED, "reply_empty", "reply_refused", "reply_malforme
 
 MAX_REPLY_CHARACTERS = 1_000_000
 _DEEPEST_WRAPPER = 4
+_OPENS_AS_JSON = re.compile(r"(?:```\w*\s*)?\[?\s*\{")
 
 
 class Unusable(PonderError):
@@ -43,38 +44,39 @@ def read_reply(text: str, finish_reason: str, shape: type[R]) -> R:
 def _read(text: str, cut_off: bool, shape: type[R]) -> R:
     found = scan(text)
     prose = found.text.strip()
-    # The fullest object is the reply. Among equals it is the last, as drafts come first.
-    objects = [fields for value in found.values for fields in _objects(value, shape, depth=0)]
-    candidates = sorted(objects, key=len)[::-1]
-    opens_as_json = re.match(r"(?:```\w*\s*)?\[?\s*\{", prose)
+    # Whatever came before an unfinished object may be only its draft.
+    if found.unfinished:
+        raise _truncated()
+    readings = [fields for value in found.values for fields in _objects(value, shape, depth=0)]
+    if not cut_off and not _OPENS_AS_JSON.match(prose):
+        readings = _as_prose(prose, shape, has_objects=bool(readings)) + readings
 
-    if not cut_off and not opens_as_json:
-        labelled = sections(prose, partial(_field_for, shape))
-        candidates.insert(len(candidates) if _size(candidates) >= len(labelled) else 0, labelled)
-        prose_field = getattr(shape, "prose_field", None)
-        if prose and prose_field and not any(prose_field in fields for fields in candidates):
-            begun = re.search(rf"""["']{prose_field}["']\s*:""", prose)
-            candidates.append({} if begun else {prose_field: prose})
-
+    # The fullest reading is the reply. Among equals it is the last, as drafts come first.
     faults = []
-    for fields in filter(None, candidates):
-        # Whatever came before an unfinished object may be only its draft.
-        if found.unfinished and fields in objects:
-            continue
+    for fields in sorted(filter(None, readings), key=len)[::-1]:
         try:
             return shape.model_validate(storable(fields))
         except ValidationError as error:
             faults.append(explain(error))
 
-    if cut_off or found.unfinished:
-        raise Unusable(TRUNCATED, "The model's reply was truncated before its end.")
+    if cut_off:
+        raise _truncated()
     if not prose:
         raise Unusable("reply_empty", "The model's reply was empty.")
     raise _malformed(faults[0] if faults else "it has none of the fields that were asked for.")
 
 
-def _size(candidates: list[dict[str, Any]]) -> int:
-    return max(map(len, candidates), default=0)
+def _as_prose(text: str, shape: type[BaseModel], *, has_objects: bool) -> list[dict[str, Any]]:
+    """Read labelled sections or, for a shape that allows it, plain prose."""
+    field_for = partial(_field_for, shape)
+    prose_field = getattr(shape, "prose_field", None)
+    if prose_field is None or sections(text.partition("\n")[0], field_for):
+        return [sections(text, field_for)]
+    return [{prose_field: text}] if text and not has_objects else []
+
+
+def _truncated() -> Unusable:
+    return Unusable(TRUNCATED, "The model's reply was truncated before its end.")
 
 
 def _malformed(why: str) -> Unusable:

@@ -34,7 +34,7 @@ def response_format(reply: type[BaseModel], dialect: Dialect) -> Schema:
 
 @cache
 def describe(reply: type[BaseModel]) -> str:
-    """A grammar constrains a model without informing it, so every prompt has this too."""
+    """A grammar constrains a model without informing it, so prompts have this too."""
     return "\n".join(["Reply with one JSON object with these keys:", *_keys(_schema(reply), "")])
 
 

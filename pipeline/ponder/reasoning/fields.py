@@ -1,6 +1,8 @@
 """Field types for models' replies. Each takes the forms that models really write."""
 
+import json
 import re
+from contextlib import suppress
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, WithJsonSchema
@@ -8,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, WithJ
 LEVELS = {"very low": 0.1, "low": 0.3, "medium": 0.6, "high": 0.8, "very high": 0.95}
 _LEVELS_AND_SYNONYMS = LEVELS | {"moderate": LEVELS["medium"]}
 
-BULLET = re.compile(r"^[ \t]*(?:[-*+•–]|\(?\d{1,3}[.)])[ \t]+", re.MULTILINE)
+_BULLET = re.compile(r"^[ \t]*(?:[-*+•–]|\(?\d{1,3}[.)])[ \t]+", re.MULTILINE)
 _NOTHING = re.compile(r"(?:none|n/a|null|nil|nothing|\[\]|-)?\.?", re.IGNORECASE)
 _NUMBER = re.compile(
     r"(?:about|around|roughly|approximately|~)?\s*(\d*[.,]?\d+)(?![\de])"
@@ -48,9 +50,12 @@ def _line(item: Any) -> str:
 
 
 def lines(value: Any) -> list[str]:
+    if isinstance(value, str) and value.startswith("["):
+        with suppress(ValueError):
+            value = json.loads(value)
     match value:
-        case str() if BULLET.search(value):
-            items = [" ".join(item.split()) for item in BULLET.split(value)]
+        case str() if _BULLET.search(value):
+            items = [" ".join(item.split()) for item in _BULLET.split(value)]
         case str():
             items = value.splitlines()
         case dict() if not any(str(key).lower() in ("name", "title") for key in value):

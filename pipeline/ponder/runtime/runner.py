@@ -73,8 +73,7 @@ class Runner:
             now = time.monotonic()
             working = {lease: work for lease, work in self._working.items() if now < work.deadline}
         with self._beats.transaction() as db:
-            if not self._stopping:
-                workers.announce(db, self.worker, for_seconds=seconds)
+            workers.announce(db, self.worker, for_seconds=seconds)
             if not working:
                 return
             stages.renew(db, working, seconds=seconds)
@@ -91,6 +90,7 @@ class Runner:
                 work.abort()
 
     def retire(self) -> None:
+        self._gateway.close()
         try:
             with self._beats.transaction() as db:
                 workers.retire(db, self.worker.name)

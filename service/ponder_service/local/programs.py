@@ -17,7 +17,7 @@ LLAMA_CPP = "llama.cpp >=9000 cpu*"
 def program_folder(cache: Path, spec: str) -> Path:
     """The `bin` folder of the package that `spec` names."""
     name = spec.split()[0]
-    prefix = cache / "programs" / name
+    prefix = (cache / "programs").resolve() / name
     stamp = prefix / "installed"
     if not _says(stamp, spec):
         with cache_folder(cache, "programs") as programs, exclusively(programs / ".lock"):

@@ -22,7 +22,8 @@ class AnswerReply(Reply):
     prose_field = "answer"
 
     answer: Prose = Field(
-        description="the whole answer", validation_alias=AliasChoices("answer", "final_answer")
+        description="the whole answer",
+        validation_alias=AliasChoices("answer", "final_answer", "response"),
     )
     citations: Annotated[Names, NUMERAL] = Field(
         [],

@@ -26,6 +26,9 @@ _VERDICTS = {
 
 
 def _verdict(value: Any) -> Any:
+    """A reply that only echoes the choice is passed on, to be refused."""
+    if re.search(r"\w (?:or|\|) (?:accept|revise)|\w/\w", str(value), re.IGNORECASE):
+        return value
     return next((verdict for verdict, words in _VERDICTS.items() if words.match(str(value))), value)
 
 

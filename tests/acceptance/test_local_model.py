@@ -1,0 +1,108 @@
+"""Jobs on a real model through llama.cpp. The first run downloads it."""
+
+import json
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from typing import ClassVar
+
+import pytest
+
+from harness import left_running, ponder, ponder_json, refusal
+from ponder.settings import Settings
+from ponder_service.local.weights import FALLBACK, find_weights
+
+pytestmark = pytest.mark.timeout(600)
+
+
+@pytest.fixture(scope="module")
+def weights():
+    return find_weights(Settings(), FALLBACK)
+
+
+class Hub(BaseHTTPRequestHandler):
+    """A model hub with one repository, `team/tiny`."""
+
+    asked: ClassVar[list[str]] = []
+    weights = None
+
+    def do_HEAD(self):
+        self.asked.append(self.path)
+        if "/team/tiny/" not in self.path:
+            return self.send_error(403)
+        entry = {"type": "file", "path": "tiny-Q8_0.gguf", "size": 1, "oid": "0"}
+        body = json.dumps([entry]).encode() if "/api/" in self.path else self.weights.read_bytes()
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("ETag", '"tiny"')
+        self.send_header("X-Repo-Commit", "0" * 40)
+        self.end_headers()
+        return body
+
+    def do_GET(self):
+        self.wfile.write(self.do_HEAD() or b"")
+
+
+@pytest.fixture
+def hub(weights, home, monkeypatch):
+    """Points commands at that hub, with a cache that holds the programs and the fallback alone."""
+    cache = home.parent / "cache"
+    (cache / "models").mkdir(parents=True)
+    for link in weights.parent.glob("*.link"):
+        if link.readlink() == weights:
+            (cache / "models" / link.name).symlink_to(weights)
+    (cache / "programs").symlink_to(weights.parent.parent / "programs")
+    Hub.asked, Hub.weights = [], weights
+    with HTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
+        monkeypatch.setenv("PONDER_CACHE", str(cache))
+        yield Hub
+        server.shutdown()
+
+
+def test_with_no_model_named_a_job_completes_on_the_local_fallback(hub, home):
+    query = "Plan a move from MySQL to Postgres."
+    done = ponder("run", query, "--json", "--passes", 1, "--option", "max_revisions=0", timeout=590)
+    assert done.returncode == 0, done.stderr
+    assert "only shows the machinery working" in done.stderr
+
+    job = json.loads(done.stdout)
+    assert job["result"]["answer"]
+    assert job["result"]["plan"]["steps"]
+    assert len(job["result"]["critiques"]) == 2
+    assert job["metrics"]["total_tokens"] > 1000
+    assert job["metrics"]["total_cost_usd"] == 0
+    assert left_running(home) == []
+    checks = {check["name"]: check["status"] for check in ponder_json("doctor")}
+    assert checks["model local"] == "warning"
+
+
+def fetched(name):
+    code = (
+        "import sys; from ponder.settings import Settings; "
+        "from ponder_service.local.weights import find_weights; "
+        "print(find_weights(Settings(), sys.argv[1]))"
+    )
+    done = ponder(name, command=[sys.executable, "-c", code])
+    assert done.returncode == 0, done.stderr
+    return Path(done.stdout.strip())
+
+
+@pytest.mark.parametrize(
+    ("name", "file"), [("local", "SmolLM2-135M-Instruct.gguf"), ("hf:team/tiny", "tiny-Q8_0.gguf")]
+)
+def test_the_hub_is_asked_about_a_model_only_once(hub, weights, name, file):
+    found = fetched(name)
+    assert (found.name, found.stat().st_size) == (file, weights.stat().st_size)
+    assert hub.asked
+    hub.asked.clear()
+    assert fetched(name) == found
+    assert hub.asked == []
+
+
+def test_a_file_that_is_no_model_is_refused(home):
+    (home.parent / "notes.gguf").write_text("Not a model.")
+    assert "is not a GGUF file" in refusal(ponder("run", "Why?", "--model", "notes.gguf"))

@@ -1,0 +1,245 @@
+"""Real servers, workers and commands for the tests. Only the model is scripted."""
+
+import json
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from uuid import uuid4
+
+import psutil
+import psycopg
+import redis
+from psycopg.rows import namedtuple_row
+
+import ponder_migrations
+from ponder.reasoning.request import Request
+from ponder.runtime import control
+from ponder.store import reading
+from ponder.store.database import Database
+from ponder.testing import ScriptedModel
+from ponder_service.deployment import Deployment
+from ponder_service.local.process import ServerProcess
+
+ROOT = Path(__file__).parent.parent
+PONDER = [sys.executable, "-P", "-m", "ponder_service.cli"]
+EASY = "list all facilities"
+HARD = (
+    "analyze all facilities, identify contamination patterns, compare with historical data, "
+    "and suggest improvements"
+)
+
+
+def docker_answers():
+    import docker
+
+    try:
+        return docker.from_env(timeout=5).ping()
+    except docker.errors.DockerException:
+        return False
+
+
+def start_containers(stack):
+    from testcontainers.postgres import PostgresContainer
+    from testcontainers.redis import RedisContainer
+
+    postgres = stack.enter_context(PostgresContainer("postgres:15", driver=None))
+    broker = stack.enter_context(RedisContainer("redis:7"))
+    address = f"{broker.get_container_host_ip()}:{broker.get_exposed_port(6379)}"
+    return postgres.get_connection_url(), f"redis://{address}/0"
+
+
+def eventually(condition, seconds=90):
+    """Wait for a truthy value and return it. The limit only ends a hung test."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.03)
+    return value
+
+
+def ponder(*arguments, input=None, command=PONDER, timeout=170, **options):
+    return subprocess.run(
+        [*command, *map(str, arguments)],
+        input=input or "",
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        **options,
+    )
+
+
+def ponder_json(*arguments, **options):
+    done = ponder(*arguments, "--json", **options)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+@contextmanager
+def in_background(*arguments, stderr=subprocess.PIPE):
+    with subprocess.Popen(
+        [*PONDER, *map(str, arguments)],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=stderr,
+        text=True,
+        start_new_session=True,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+class Site(ExitStack):
+    """One deployment of Ponder. Its settings are in the environment, for commands too."""
+
+    def __init__(self, postgres_url, redis_url, folder, monkeypatch):
+        super().__init__()
+        self._postgres_url = postgres_url
+        self.folder = folder
+        self.redis = self.enter_context(redis.Redis.from_url(redis_url))
+        self.redis.flushall()
+        self.url = self.new_database()
+        self.database = Database(self.url)
+        self.callback(self.database.close)
+        with self.database.transaction() as db:
+            ponder_migrations.upgrade(db)
+        self.model = self.enter_context(ScriptedModel())
+        self.configure("")
+        monkeypatch.chdir(folder)
+        monkeypatch.setenv("PONDER_DATABASE_URL", self.url)
+        monkeypatch.setenv("PONDER_REDIS_URL", redis_url)
+        monkeypatch.setenv("PONDER_HOME", str(folder / "home"))
+        monkeypatch.setenv("PONDER_LEASE_SECONDS", "4")
+
+    def new_database(self):
+        name = f"test_{uuid4().hex}"
+        self.sql(f"CREATE DATABASE {name}", url=self._postgres_url)
+        self.callback(self.sql, f"DROP DATABASE {name} WITH (FORCE)", url=self._postgres_url)
+        return f"{self._postgres_url.rpartition('/')[0]}/{name}"
+
+    def configure(self, more):
+        """Add to the scripted model's table in ponder.toml, or add tables after it."""
+        (self.folder / "ponder.toml").write_text(self.model.config() + more)
+
+    def sql(self, query, *values, url=None):
+        with psycopg.connect(url or self.url, autocommit=True, row_factory=namedtuple_row) as db:
+            cursor = db.execute(query, values or None)
+            return cursor.fetchall() if cursor.description is not None else None
+
+    @cached_property
+    def deployment(self):
+        return self.enter_context(Deployment())
+
+    @property
+    def runtime(self):
+        return self.deployment.runtime
+
+    def start_worker(self, concurrency=8, queues=("ponder",)):
+        """A Celery worker on this process's threads, which knows the tests' own strategies."""
+        worker = self.deployment.worker(queues=queues, concurrency=concurrency)
+        return self.enter_context(worker.running())
+
+    def spawn_workers(self, count, *flags):
+        """`ponder worker` processes, by the names that they work under."""
+        logs = {}
+        for _ in range(count):
+            log = self.folder / f"worker-{uuid4().hex}.log"
+            stderr = self.enter_context(log.open("w"))
+            logs[log] = self.enter_context(in_background("worker", *flags, stderr=stderr))
+
+        def name_in(log):
+            assert logs[log].poll() is None, log.read_text()
+            ready = [line for line in log.read_text().splitlines() if line.startswith("Worker ")]
+            return ready and ready[0].split()[1]
+
+        return {eventually(lambda log=log: name_in(log)): logs[log] for log in logs}
+
+    def submit(self, query=EASY, model="scripted", **fields):
+        request = Request.parse({"query": query, **fields})
+        return control.submit(self.runtime, request, model=model)
+
+    def read(self, reader, job_id):
+        with self.database.transaction() as db:
+            return reader(db, job_id)
+
+    def job(self, job_id):
+        return self.read(reading.job, job_id)
+
+    def steps(self, job_id):
+        return self.read(reading.steps_of, job_id)
+
+    def events(self, job_id):
+        return self.read(reading.events_of, job_id)
+
+    def notices(self, job_id):
+        return {s.data["code"]: s.content for s in self.steps(job_id) if s.type == "notice"}
+
+    def calls(self, job_id, stage="%"):
+        query = "SELECT * FROM analytics.calls WHERE request_id = %s AND stage LIKE %s"
+        return self.sql(f"{query} ORDER BY started_at", job_id, stage)
+
+    def asked(self, stage):
+        """The requests that the model saw from a stage's key or kind."""
+        return [
+            request for request in self.model.requests if stage in (request.stage, request.kind)
+        ]
+
+    def finish(self, job_id):
+        """Wait until the job is at rest, and check everything that must hold of any record."""
+        eventually(lambda: not self.job(job_id).active)
+        return self.audit(job_id)
+
+    def run(self, query=EASY, **fields):
+        if not self.sql("SELECT FROM ponder.workers"):
+            self.start_worker()
+        return self.finish(self.submit(query, **fields))
+
+    def audit(self, job_id):
+        job, steps, events = self.job(job_id), self.steps(job_id), self.events(job_id)
+        calls = self.calls(job_id)
+        assert [step.number for step in steps] == list(range(1, len(steps) + 1))
+        assert [event.id for event in events] == list(range(1, len(events) + 1))
+        assert [event.step for event in events if event.type == "reasoning.step"] == steps
+        last = {"cancelled": "aborted"}.get(job.status, job.status)
+        assert events[-1].type == f"reasoning.{last}"
+
+        paired = Counter((step.correlation_id, step.type) for step in steps if step.correlation_id)
+        kinds = ("tool_call", "tool_result")
+        assert paired == Counter((call.correlation_id, kind) for call in calls for kind in kinds)
+        seen = Counter(r.stage for r in self.model.requests if r.request_id == str(job.id))
+        assert not seen - Counter(call.stage for call in calls), "a request has no ledger row"
+
+        metrics = job.metrics
+        assert (metrics.total_steps, metrics.llm_calls) == (len(steps), len(calls))
+        assert metrics.total_tokens == sum(step.tokens or 0 for step in steps)
+        if metrics.total_cost_usd is not None:
+            assert metrics.total_cost_usd == sum(call.cost_usd or 0 for call in calls)
+            assert metrics.total_cost_usd == sum(step.cost_usd or 0 for step in steps)
+        [chain] = self.sql("SELECT * FROM analytics.chains WHERE request_id = %s", job_id)
+        for name, value in metrics.model_dump(exclude={"reserved_usd"}).items():
+            assert getattr(chain, name) == value
+        return job
+
+
+def refusal(done):
+    """The one clear message of a command that was refused."""
+    assert done.returncode not in (0, None)
+    assert done.stdout == ""
+    assert len(done.stderr.strip().splitlines()) == 1, done.stderr
+    return done.stderr
+
+
+def left_running(home):
+    """The servers and janitors of an embedded stack that are still alive."""
+    servers = filter(None, map(ServerProcess.noted_in, home.iterdir()))
+    processes = psutil.process_iter(["cmdline"], ad_value=[])
+    return [server.command for server in servers if server.alive] + [
+        process.info["cmdline"]
+        for process in processes
+        if str(home) in " ".join(process.info["cmdline"] or [])
+    ]
