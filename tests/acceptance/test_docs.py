@@ -1,0 +1,45 @@
+"""The examples in the README and the docs run as written."""
+
+import os
+import re
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, ponder
+from ponder.settings import Config, ModelConfig, Settings, StageConfig
+
+
+def examples(language):
+    return [
+        pytest.param(code, id=page.name)
+        for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+        for code in re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    ]
+
+
+@pytest.mark.parametrize("code", examples("python"))
+def test_a_python_example_runs(site, monkeypatch, code):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    done = ponder(command=[sys.executable, "-c", code])
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("query", examples("sql"))
+def test_a_query_finds_rows(site, query):
+    site.run()
+    assert site.sql(query)
+
+
+@pytest.mark.parametrize("text", examples("toml"))
+def test_a_configuration_is_valid(text):
+    assert Config.model_validate(tomllib.loads(text)) != Config()
+
+
+def test_the_reference_names_every_setting():
+    reference = (ROOT / "docs/configuration.md").read_text("utf-8")
+    names = [f"PONDER_{name.upper()}" for name in Settings.model_fields]
+    names += [*ModelConfig.model_fields, *StageConfig.model_fields]
+    assert [name for name in names if f"`{name}`" not in reference] == []
