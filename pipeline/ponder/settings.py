@@ -151,7 +151,7 @@ class StageConfig(_Table):
 class Config(_Table):
     """The `ponder.toml` file."""
 
-    default_model: str | None = None
+    default_model: str | None = Field(None, min_length=1)
     models: dict[str, ModelConfig] = {}
     stages: dict[str, StageConfig] = {}
 

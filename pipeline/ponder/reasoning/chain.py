@@ -9,9 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
 Status = Literal["queued", "running", "waiting", "completed", "failed", "cancelled"]
 WaitingFor = Literal["approval", "tool_result", "budget", "operator"]
-StageStatus = Literal["pending", "running", "completed", "failed", "stopped"]
+StageStatus = Literal["pending", "running", "completed", "dropped", "failed", "stopped"]
 CallStatus = Literal["pending", "settled", "failed", "aborted", "unknown"]
 Visibility = Literal["full", "summary", "hidden"]
+Role = Literal["admin", "submitter", "viewer"]
+OnBudget = Literal["adapt", "wait", "fail"]
+Period = Literal["total", "daily", "monthly"]
 Phase = Literal[
     "prompt_analysis",
     "strategy_planning",

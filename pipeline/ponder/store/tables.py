@@ -5,8 +5,10 @@ from typing import Any, get_args
 from sqlalchemy import (
     ARRAY,
     BigInteger,
+    Boolean,
     CheckConstraint,
     Column,
+    Date,
     DateTime,
     Float,
     ForeignKey,
@@ -25,7 +27,16 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import JSONB
 
-from ponder.reasoning.chain import CallStatus, StageStatus, Status, Visibility, WaitingFor
+from ponder.reasoning.chain import (
+    CallStatus,
+    OnBudget,
+    Period,
+    Role,
+    StageStatus,
+    Status,
+    Visibility,
+    WaitingFor,
+)
 
 DEFAULT_TENANT = "default"
 
@@ -57,6 +68,11 @@ def _one_of(column: str, literal: Any) -> CheckConstraint:
     return CheckConstraint(f"{column} IN ({values})", name=f"{column}_is_known")
 
 
+def _tenant_id(*, primary_key: bool = False) -> Column[Any]:
+    reference = ForeignKey("tenants.id")
+    return Column("tenant_id", BigInteger, reference, nullable=False, primary_key=primary_key)
+
+
 def _of_stage() -> ForeignKeyConstraint:
     return ForeignKeyConstraint(
         ["job_id", "stage"], ["stages.job_id", "stages.key"], ondelete="CASCADE"
@@ -68,15 +84,67 @@ tenants = Table(
     metadata,
     Column("id", BigInteger, Identity(), primary_key=True),
     _required("name", Text),
+    Column("budget_usd", Numeric),
+    _required("budget_period", Text, default="total"),
+    Column("models", ARRAY(Text)),
+    Column("requests_per_minute", Integer),
+    Column("max_running_jobs", Integer),
+    # Of tenants with as many jobs running, the one served longest ago goes next.
+    Column("last_admitted_at", _Time),
     _stamp("created_at"),
     UniqueConstraint("name"),
+    _one_of("budget_period", Period),
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _tenant_id(),
+    _required("digest", Text),
+    _required("role", Text),
+    _stamp("created_at"),
+    Column("revoked_at", _Time),
+    UniqueConstraint("digest"),
+    _one_of("role", Role),
+)
+
+# The Postgres logins that may read the views, and what each may see. No tenant means all.
+analysts = Table(
+    "analysts",
+    metadata,
+    Column("login", Text, primary_key=True),
+    Column("tenant_id", BigInteger, ForeignKey("tenants.id")),
+    _required("role", Text),
+    _one_of("role", Role),
+)
+
+request_windows = Table(
+    "request_windows",
+    metadata,
+    _tenant_id(primary_key=True),
+    _required("ends_at", _Time),
+    _required("requests", Integer),
+)
+
+# The ledger summed by UTC day, so that checking a budget never reads a tenant's every call.
+spending = Table(
+    "spending",
+    metadata,
+    _tenant_id(primary_key=True),
+    Column("day", Date, primary_key=True),
+    # Costs, and the reservations of calls that ended with no known cost.
+    _required("committed_usd", Numeric),
+    _required("in_flight_usd", Numeric),
 )
 
 jobs = Table(
     "jobs",
     metadata,
     Column("id", Uuid, primary_key=True),
-    _required("tenant_id", BigInteger, ForeignKey("tenants.id")),
+    _tenant_id(),
+    Column("idempotency_key", Text),
+    Column("request_digest", Text),
     Column("parent_id", Uuid),
     _required("root_id", Uuid),
     Column("task_id", Text),
@@ -84,10 +152,19 @@ jobs = Table(
     _required("metadata", _Json),
     _required("query", Text),
     _required("history", _Json),
+    _required("inherited", _Json),
+    # As text, because jsonb would reorder its properties, and models write them in order.
+    Column("output_schema", Text),
     _required("mode", Text),
     _required("strategy_version", Integer),
     _required("options", _Json),
     _required("model", Text),
+    Column("budget_usd", Numeric),
+    _required("on_budget", Text),
+    # The least that must be free before a job that waits for budget is woken.
+    Column("needed_usd", Numeric),
+    Column("deadline", _Time),
+    _required("priority", Integer),
     # While this worker lives, the job's stages go to it alone.
     Column("private_worker", Text),
     _required("status", Text, default="queued"),
@@ -108,9 +185,20 @@ jobs = Table(
         "(status IN ('completed', 'failed', 'cancelled')) = (finished_at IS NOT NULL)",
         name="ends_with_time",
     ),
+    _one_of("on_budget", OnBudget),
+    UniqueConstraint("tenant_id", "idempotency_key"),
     Index("jobs_by_age", "created_at"),
-    Index("jobs_queued", "created_at", postgresql_where=text("status = 'queued'")),
-    Index("jobs_running", "advance_by", postgresql_where=text("status = 'running'")),
+    Index("jobs_of_tenant", "tenant_id", "created_at", "id"),
+    Index("jobs_of_root", "root_id"),
+    Index("jobs_of_task", "tenant_id", "task_id", postgresql_where=text("task_id IS NOT NULL")),
+    Index(
+        "jobs_queued",
+        *("tenant_id", text("priority DESC"), "created_at"),
+        postgresql_where=text("status = 'queued'"),
+    ),
+    Index("jobs_running", "tenant_id", postgresql_where=text("status = 'running'")),
+    Index("jobs_unfunded", "tenant_id", postgresql_where=text("waiting_for = 'budget'")),
+    Index("jobs_timed", "deadline", postgresql_where=text("finished_at IS NULL")),
 )
 
 stages = Table(
@@ -129,6 +217,8 @@ stages = Table(
     Column("not_before", _Time),
     _required("resends", Integer, default="0"),
     _required("lost_leases", Integer, default="0"),
+    # Whether a fork took it from its parent, and did not run it.
+    _required("reused", Boolean, default="false"),
     Column("output", JSONB),
     Column("error", _Json),
     _stamp("created_at"),
@@ -136,7 +226,9 @@ stages = Table(
     Column("finished_at", _Time),
     _one_of("status", StageStatus),
     CheckConstraint("(status = 'completed') = (output IS NOT NULL)", name="completes_with_output"),
-    CheckConstraint("(status = 'failed') = (error IS NOT NULL)", name="fails_with_error"),
+    CheckConstraint(
+        "status NOT IN ('failed', 'dropped') OR error IS NOT NULL", name="fails_with_error"
+    ),
     Index("stages_open", "due_at", postgresql_where=text("status IN ('pending', 'running')")),
 )
 
@@ -167,6 +259,7 @@ calls = Table(
     Column("output_tokens", BigInteger),
     Column("cached_tokens", BigInteger),
     Column("reasoning_tokens", BigInteger),
+    Column("reserved_tokens", BigInteger),
     Column("reserved_usd", Numeric),
     Column("cost_usd", Numeric),
     _stamp("started_at"),
@@ -175,6 +268,7 @@ calls = Table(
     _one_of("status", CallStatus),
     CheckConstraint("(status = 'pending') = (finished_at IS NULL)", name="ends_with_time"),
     Index("calls_of_stage", "job_id", "stage"),
+    Index("calls_by_age", "started_at"),
 )
 
 prompt_parts = Table(
@@ -197,6 +291,8 @@ steps = Table(
     _required("type", Text),
     _required("phase", Text),
     _required("visibility", Text, default="full"),
+    # What the step did, with none of its text. A `summary` step shows only this.
+    _required("summary", Text, default=""),
     _required("content", Text),
     _required("data", _Json),
     _required("sources", ARRAY(Integer)),
@@ -227,6 +323,47 @@ events = Table(
             "type IN ('reasoning.completed', 'reasoning.failed', 'reasoning.aborted')"
         ),
     ),
+)
+
+feedback = Table(
+    "feedback",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    _required("job_id", Uuid, ForeignKey("jobs.id", ondelete="CASCADE")),
+    _required("score", Float),
+    Column("comment", Text),
+    _stamp("created_at"),
+    CheckConstraint("score BETWEEN 0 AND 1", name="score_is_a_share"),
+    Index("feedback_of_job", "job_id"),
+)
+
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    _tenant_id(),
+    _required("url", Text),
+    _required("secret", Text),
+    _required("role", Text),
+    UniqueConstraint("tenant_id", "url"),
+    _one_of("role", Role),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Uuid, primary_key=True, server_default=func.gen_random_uuid()),
+    _required("webhook_id", BigInteger, ForeignKey("webhooks.id", ondelete="CASCADE")),
+    _required("job_id", Uuid, ForeignKey("jobs.id", ondelete="CASCADE")),
+    _required("event", Text),
+    # The job as it was then. It may have been resumed by the time that this is sent.
+    _required("job", _Json),
+    _required("attempts", Integer, default="0"),
+    # Null once every attempt has failed. A delivered message is deleted.
+    Column("due_at", _Time),
+    Column("last_error", Text),
+    _stamp("created_at"),
+    Index("outbox_due", "due_at"),
 )
 
 workers = Table(

@@ -1,16 +1,20 @@
 """The `ponder` command."""
 
+import io
 import signal
 import sys
 
 from ponder.errors import PonderError
-from ponder_service.cli.commands import app
+from ponder_service.cli import commands  # noqa: F401 - declares the commands
+from ponder_service.cli.app import app
 
 
 def main() -> None:
     # Being told to stop, by anyone, takes the same orderly way out as Ctrl-C.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # for a terminal that lacks a model's characters
     try:
         app(prog_name="ponder")
     except PonderError as error:

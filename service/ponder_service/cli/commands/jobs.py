@@ -1,21 +1,12 @@
-"""The commands and their flags. Each imports its work when run, so `--help` answers at once."""
+"""Commands that run and inspect jobs."""
 
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Exit, Option
 
-app = Typer(
-    help="Durable LLM reasoning jobs, with every step and every cent in Postgres.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-
-Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
-JobId = Annotated[str, Argument(metavar="ID", help="A request ID, or its first characters.")]
+from ponder_service.cli.app import JobId, Json, app
 
 
 class JobStatus(StrEnum):
@@ -85,32 +76,3 @@ def show(id: JobId, json: Json = False) -> None:
     from ponder_service.cli import records
 
     records.show(id, as_json=json)
-
-
-@app.command()
-def worker(
-    concurrency: Annotated[int, Option(min=1, max=2000, help="Stages to run at once.")] = 16,
-    queues: Annotated[
-        str | None, Option(help="Queues to serve, separated by commas. By default, all.")
-    ] = None,
-) -> None:
-    """Run stages until stopped."""
-    from ponder_service.cli import serving
-
-    serving.work(queues, concurrency)
-
-
-@app.command()
-def migrate() -> None:
-    """Create the database's schema, or bring it up to date."""
-    from ponder_service.cli import serving
-
-    serving.migrate()
-
-
-@app.command()
-def doctor(json: Json = False) -> None:
-    """Check the settings, servers, schema, workers and models. It calls no model."""
-    from ponder_service.cli import checks
-
-    raise Exit(checks.report(as_json=json))

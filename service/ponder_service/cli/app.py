@@ -1,0 +1,25 @@
+"""The Typer application, and the flags that commands share."""
+
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+app = Typer(
+    help="Durable LLM reasoning jobs, with every step and every cent in Postgres.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
+JobId = Annotated[str, Argument(metavar="ID", help="A request ID, or its first characters.")]
+Mode = Annotated[str, Option(help="deliberate or quick.")]
+Model = Annotated[
+    str | None,
+    Option(help="An entry in ponder.toml, a LiteLLM name, hf:OWNER/REPO or a .gguf file."),
+]
+Passes = Annotated[int | None, Option(help="Thought passes, whatever the complexity.")]
+ModeOptions = Annotated[
+    list[str] | None, Option(metavar="NAME=VALUE", help="An option of the mode. Repeatable.")
+]
