@@ -1,8 +1,10 @@
 """Real servers, workers and commands for the tests. Only the model is scripted."""
 
 import json
+import socket
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
 from contextlib import ExitStack, contextmanager
@@ -10,17 +12,22 @@ from functools import cached_property
 from pathlib import Path
 from uuid import uuid4
 
+import httpx
 import psutil
 import psycopg
 import redis
+import uvicorn
 from psycopg.rows import namedtuple_row
 
 import ponder_migrations
+from ponder import Client
 from ponder.reasoning.request import Request
-from ponder.runtime import control
-from ponder.store import reading
+from ponder.runtime import advancing
+from ponder.runtime.submission import Submitter
+from ponder.store import reading, tenants
 from ponder.store.database import Database
 from ponder.testing import ScriptedModel
+from ponder_service.api import create_app
 from ponder_service.deployment import Deployment
 from ponder_service.local.process import ServerProcess
 
@@ -31,6 +38,10 @@ HARD = (
     "analyze all facilities, identify contamination patterns, compare with historical data, "
     "and suggest improvements"
 )
+UNBOOKED = """
+    SELECT (SELECT coalesce(sum(coalesce(cost_usd, reserved_usd)), 0) FROM ponder.calls)
+         - (SELECT coalesce(sum(committed_usd + in_flight_usd), 0) FROM ponder.spending)
+"""
 
 
 def docker_answers():
@@ -159,9 +170,43 @@ class Site(ExitStack):
 
         return {eventually(lambda log=log: name_in(log)): logs[log] for log in logs}
 
-    def submit(self, query=EASY, model="scripted", **fields):
-        request = Request.parse({"query": query, **fields})
-        return control.submit(self.runtime, request, model=model)
+    def tenant(self, name="default", **limits):
+        with self.database.transaction() as db:
+            if name not in [tenant.name for tenant in tenants.every(db)]:
+                tenants.add(db, name)
+            return tenants.set_limits(db, name, limits)
+
+    def key(self, tenant="default", role="admin"):
+        owner = self.tenant(tenant)
+        with self.database.transaction() as db:
+            return tenants.issue_key(db, owner, role)
+
+    def submit(self, query=EASY, model="scripted", tenant="default", **fields):
+        submitter = Submitter(self.runtime, self.tenant(tenant), lambda name: name)
+        receipt = submitter.submit(Request.parse({"query": query, "model": model, **fields}))
+        advancing.admit(self.runtime)
+        return receipt.id
+
+    @cached_property
+    def api_url(self):
+        """The address of the HTTP API, served by a thread of this process."""
+        app = create_app(
+            self.runtime, default_model="scripted", redis_url=self.deployment.redis_url
+        )
+        listening = self.enter_context(socket.create_server(("127.0.0.1", 0)))
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
+        thread = threading.Thread(target=server.run, args=([listening],))
+        thread.start()
+        self.callback(thread.join)
+        self.callback(setattr, server, "should_exit", True)
+        return f"http://127.0.0.1:{listening.getsockname()[1]}"
+
+    def client(self, tenant="default", role="admin"):
+        return self.enter_context(Client(self.api_url, self.key(tenant, role)))
+
+    def http(self, tenant="default", role="admin"):
+        headers = {"Authorization": f"Bearer {self.key(tenant, role)}"}
+        return self.enter_context(httpx.Client(base_url=self.api_url, headers=headers, timeout=90))
 
     def read(self, reader, job_id):
         with self.database.transaction() as db:
@@ -220,6 +265,7 @@ class Site(ExitStack):
         if metrics.total_cost_usd is not None:
             assert metrics.total_cost_usd == sum(call.cost_usd or 0 for call in calls)
             assert metrics.total_cost_usd == sum(step.cost_usd or 0 for step in steps)
+        assert self.sql(UNBOOKED) == [(0,)]
         [chain] = self.sql("SELECT * FROM analytics.chains WHERE request_id = %s", job_id)
         for name, value in metrics.model_dump(exclude={"reserved_usd"}).items():
             assert getattr(chain, name) == value

@@ -1,7 +1,8 @@
 """The errors that Ponder raises. Each has a stable code and says what to do about it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -29,8 +30,12 @@ class Unavailable(PonderError):
 
 def explain(error: ValidationError, *, most: int = 3) -> str:
     """Name the fields that are wrong. Their values are left out: they may be huge or secret."""
+    return explain_faults(error.errors()[:most])
+
+
+def explain_faults(errors: Sequence[Mapping[str, Any]]) -> str:
     faults = []
-    for fault in error.errors()[:most]:
+    for fault in errors[:3]:
         field = ".".join(str(part)[:60] for part in fault["loc"])
         cause = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "extra_forbidden":

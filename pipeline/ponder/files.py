@@ -1,6 +1,7 @@
 """Reads the text files that people hand to Ponder, however their editor saved them."""
 
 import codecs
+import os
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,6 +14,11 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
+
+
+def absolute(name: str) -> Path:
+    """With `~` expanded. Unlike pathlib's, this leaves an unknown `~user` as it is."""
+    return Path(os.path.expanduser(name)).absolute()  # noqa: PTH111
 
 
 def read_file(path: Path, *, max_bytes: int) -> str:

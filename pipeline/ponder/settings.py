@@ -20,7 +20,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ponder.errors import PonderError, explain, suggestion
-from ponder.files import read_file
+from ponder.files import absolute, read_file
 
 DEFAULT_CONFIG = Path("ponder.toml")
 MAX_CONFIG_BYTES = 1_000_000
@@ -34,6 +34,8 @@ def _url(*schemes: str) -> AfterValidator:
         except ValueError:
             # urllib's own message quotes the URL, which may hold a password.
             raise ValueError("has a malformed host or port") from None
+        if url.count("@") > 1:
+            raise ValueError("has an @ in its password, which must be written %40")
         if parts.scheme not in schemes:
             raise ValueError(f"must start with {schemes[0]}://")
         return url
@@ -47,7 +49,7 @@ def _variable_name(name: str) -> str:
     return name
 
 
-_Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+_Folder = Annotated[Path, AfterValidator(lambda path: absolute(str(path)))]
 _Price = Annotated[Decimal, Field(ge=0, le=1_000_000)]
 
 
@@ -75,6 +77,8 @@ class Settings(BaseSettings):
     )
     config: _Folder | None = None
     model: str | None = None
+    url: Annotated[str, _url("http", "https")] | None = None
+    api_key: str | None = Field(None, repr=False)
     lease_seconds: float = Field(10, ge=1, le=3600)
     log_level: Literal["debug", "info", "warning", "error"] | None = None
 
@@ -129,6 +133,8 @@ class ModelConfig(_Table):
     timeout_seconds: float | None = Field(None, gt=0, le=3600)
     max_attempts: int = Field(4, ge=1, le=100)
     fallback: str | None = None
+    requests_per_minute: int | None = Field(None, ge=1)
+    tokens_per_minute: int | None = Field(None, ge=1)
     parameters: dict[str, JsonValue] = {}
 
     @model_validator(mode="after")
@@ -148,12 +154,28 @@ class StageConfig(_Table):
     queue: str | None = Field(None, pattern=r"^[\w.-]{1,100}$")
 
 
+_Visibility = Literal["full", "summary", "hidden"]
+
+
+class VisibilityConfig(_Table):
+    """The `[visibility]` tables: how much of a step those who are not admins may see."""
+
+    steps: dict[str, _Visibility] = {}
+    """By step type."""
+    tools: dict[str, _Visibility] = {}
+    """By the tool that a step's data names. This wins over its type."""
+
+    def of(self, step_type: str, tool: object = None) -> _Visibility:
+        return self.tools.get(str(tool)) or self.steps.get(step_type, "full")
+
+
 class Config(_Table):
     """The `ponder.toml` file."""
 
     default_model: str | None = Field(None, min_length=1)
     models: dict[str, ModelConfig] = {}
     stages: dict[str, StageConfig] = {}
+    visibility: VisibilityConfig = VisibilityConfig()
 
     def stage(self, kind: str) -> StageConfig:
         return self.stages.get(kind) or StageConfig()

@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 import redis
 from celery import Celery
 from celery.backends.redis import RedisBackend
+from kombu.transport import redis as kombu_redis
 
 from ponder.errors import Unavailable
 
@@ -29,6 +30,17 @@ class ChordBackend(RedisBackend):
     ResultConsumer = _DeafConsumer
 
 
+class _Channel(kombu_redis.Channel):
+    def basic_ack(self, delivery_tag: str, multiple: bool = False) -> None:
+        # Acknowledging on a connection that was lost raises an error that ends the worker.
+        if not self.closed and self.connection.client:
+            super().basic_ack(delivery_tag, multiple)
+
+
+class Transport(kombu_redis.Transport):
+    Channel = _Channel
+
+
 def create_app(redis_url: str) -> Celery:
     app = Celery("ponder", set_as_current=False)
     parts = urlsplit(redis_url)
@@ -36,6 +48,7 @@ def create_app(redis_url: str) -> Celery:
         redis_url += f"{'&' if parts.query else '?'}ssl_cert_reqs=required"
     app.conf.update(
         broker_url=redis_url,
+        broker_transport=f"{__name__}:{Transport.__name__}",
         result_backend=f"{__name__}:{ChordBackend.__name__}+{redis_url}",
         task_default_queue=DEFAULT_QUEUE,
         task_acks_late=True,
@@ -69,13 +82,13 @@ def create_app(redis_url: str) -> Celery:
     return app
 
 
-def check_broker(redis_url: str) -> str:
+def check_broker(redis_url: str, *, seconds: float = _SOCKET_SECONDS) -> str:
     """The server's address without its password, or `Unavailable` if it does not answer."""
     parts = urlsplit(redis_url)
     address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
     try:
         with redis.Redis.from_url(
-            redis_url, socket_timeout=_SOCKET_SECONDS, socket_connect_timeout=_SOCKET_SECONDS
+            redis_url, socket_timeout=seconds, socket_connect_timeout=seconds
         ) as client:
             client.ping()
     except (redis.RedisError, TypeError, ValueError) as error:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ponder.errors import Unavailable
+from ponder.runtime import recovery, webhooks
+from ponder.runtime.context import Runtime
 
 logger = logging.getLogger(__name__)
 
@@ -35,3 +37,13 @@ def every(seconds: float, chore: Callable[[], None], *, name: str) -> Iterator[N
     finally:
         done.set()
         thread.join()
+
+
+@contextmanager
+def housekeeping(runtime: Runtime) -> Iterator[None]:
+    """Sweep and send webhooks. Every worker and every API process does both."""
+    with (
+        every(0.5, lambda: recovery.sweep(runtime), name="sweeper"),
+        every(0.5, lambda: webhooks.deliver(runtime.database), name="outbox"),
+    ):
+        yield

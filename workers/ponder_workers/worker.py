@@ -5,22 +5,19 @@ import socket
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 from typing import Any
 
 from celery import Celery
 from celery.worker import state
 
 from ponder.errors import Unavailable
-from ponder.runtime import recovery
 from ponder.runtime.context import Runtime
 from ponder.runtime.runner import Runner
 from ponder.store.workers import WorkerRow
 from ponder_workers.canvas import private_queue
-from ponder_workers.periodic import every
+from ponder_workers.periodic import every, housekeeping
 from ponder_workers.tasks import register_tasks
 
-_SWEEP_SECONDS = 0.5
 _START_SECONDS = 60
 _STOP_SECONDS = 10
 
@@ -67,8 +64,7 @@ class Worker:
             stack.callback(self._stop)
             if not self._ready.wait(_START_SECONDS):
                 raise Unavailable("redis_unreachable", "The worker could not connect to Redis.")
-            sweep = partial(recovery.sweep, runner.runtime)
-            stack.enter_context(every(_SWEEP_SECONDS, sweep, name="sweeper"))
+            stack.enter_context(housekeeping(runner.runtime))
             yield self
 
     def drain(self, seconds: float) -> None:

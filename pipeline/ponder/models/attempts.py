@@ -8,6 +8,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel
@@ -24,10 +25,13 @@ MAX_UNUSABLE_REPLIES = 3
 MAX_SHORTENINGS = 8
 MAX_BACKOFF_SECONDS = 60
 
+_LEAST_TOKENS = 256
 _SHRINK = 0.6
 """What is kept of a prompt each time that the provider calls it too long."""
-_TOKENS_FOR_FRAMING = 1024
-"""More than any provider adds around a request: its chat template and schema instructions."""
+_TOKENS_FOR_TEMPLATE = 256
+"""More than a chat template adds around a request."""
+_TOKENS_FOR_SCHEMA = 768
+"""More than a hosted provider adds to explain a response schema."""
 _TOKENS_FOR_A_TURN = 16
 
 
@@ -60,6 +64,8 @@ class Attempt:
     response_format: dict[str, Any] | None
     temperature: float
     max_tokens: int
+    least_tokens: int
+    """The lowest output limit that is still worth paying for."""
     shortening: str
     """What was left out to fit the model, if anything."""
 
@@ -67,14 +73,23 @@ class Attempt:
     def messages(self) -> list[dict[str, str]]:
         return [{"role": turn.role, "content": turn.content} for turn in self.turns]
 
+    @cached_property
+    def most_input_tokens(self) -> int:
+        """An upper bound, and no estimate: no tokenizer makes more than one token of a byte."""
+        tokens = _TOKENS_FOR_TEMPLATE
+        if self.response_format:
+            tokens += len(json.dumps(self.response_format))
+            tokens += 0 if self.model.litellm_name.startswith("openai/") else _TOKENS_FOR_SCHEMA
+        return tokens + sum(len(turn.content.encode()) + _TOKENS_FOR_A_TURN for turn in self.turns)
+
+    @property
+    def most_output_tokens(self) -> int:
+        return self.max_tokens + self.model.thinking_tokens
+
     @property
     def most_usd(self) -> Decimal | None:
-        """An upper bound on the price. No tokenizer makes more than one token of a byte."""
-        if self.model.price is None:
-            return None
-        tokens = _TOKENS_FOR_FRAMING + len(json.dumps(self.response_format))
-        tokens += sum(len(turn.content.encode()) + _TOKENS_FOR_A_TURN for turn in self.turns)
-        return self.model.price.at_most(tokens, self.max_tokens)
+        price = self.model.price
+        return price.at_most(self.most_input_tokens, self.most_output_tokens) if price else None
 
 
 def next_attempt(catalog: Catalog, question: Question, misses: Sequence[Miss]) -> Attempt:
@@ -108,6 +123,7 @@ def next_attempt(catalog: Catalog, question: Question, misses: Sequence[Miss]) -
         response_format=response_format(question.reply, dialect) if dialect else None,
         temperature=question.temperature,
         max_tokens=max_tokens,
+        least_tokens=max_tokens if TRUNCATED in own else min(max_tokens, _LEAST_TOKENS),
         shortening=shortening,
     )
 

@@ -15,6 +15,8 @@ LOCAL = "local"
 """The model that runs when none is named."""
 
 _NO_KEY = "none"
+_MOST_EFFORT_TOKENS = 32_768
+"""LiteLLM turns an effort into a thinking budget, which it does not fit into `max_tokens`."""
 
 
 def is_local(name: str) -> bool:
@@ -53,6 +55,16 @@ class Model:
     timeout_seconds: float
     parameters: dict[str, Any]
 
+    @property
+    def thinking_tokens(self) -> int:
+        """What the model may be allowed to think, on top of its output limit."""
+        match self.parameters:
+            case {"thinking": {"budget_tokens": int(tokens)}}:
+                return tokens
+            case {"reasoning_effort": _} if not self.litellm_name.startswith(("openai/", "azure/")):
+                return _MOST_EFFORT_TOKENS
+        return 0
+
 
 @dataclass(frozen=True)
 class Catalog:
@@ -74,6 +86,13 @@ class Catalog:
         if name not in self.config.models and not is_local(name):
             self._require_provider(name)
 
+    def price(self, name: str) -> Price | None:
+        """It needs no key and starts no server."""
+        entry = self.entry(name)
+        if price := price_of(entry, {}):
+            return price
+        return FREE if is_local(entry.model) else price_of(entry, library.model_info(entry.model))
+
     def resolve(self, name: str) -> Model:
         """For a local model, this starts its server."""
         entry = self.entry(name)
@@ -87,7 +106,7 @@ class Catalog:
             litellm_name=f"openai/{server.model}",
             api_base=server.api_base,
             api_key=server.api_key,
-            price=price_of(entry, {}) or FREE,
+            price=self.price(name),
             dialect=None if entry.structured_output is False else dialect,
             context_tokens=min(
                 server.context_tokens, entry.context_tokens or server.context_tokens
@@ -109,7 +128,7 @@ class Catalog:
             litellm_name=entry.model,
             api_base=entry.api_base,
             api_key=_api_key(name, entry),
-            price=price_of(entry, info),
+            price=self.price(name),
             dialect="strict" if structured else None,
             context_tokens=entry.context_tokens or info.get("max_input_tokens"),
             max_output_tokens=info.get("max_output_tokens"),

@@ -61,6 +61,7 @@ async def _complete(attempt: Attempt, headers: dict[str, str]) -> Completion:
         "max_tokens": attempt.max_tokens,
         "response_format": attempt.response_format,
         "stream": False,
+        "n": None,
         # Every request needs its own ledger row, so the libraries may not retry.
         "max_retries": 0,
         "num_retries": 0,

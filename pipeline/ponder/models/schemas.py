@@ -1,6 +1,7 @@
 """Tells a model the shape of the reply that is wanted: as a JSON Schema, and in words."""
 
-from functools import cache
+import json
+from functools import lru_cache
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -23,19 +24,27 @@ _TINY_LENGTHS = ((150, 400), (30, 100), (0, 50))
 _NUMERAL = {"type": "string", "pattern": "^[1-9][0-9]{0,2}$"}
 
 
-@cache
+@lru_cache(maxsize=1024)
 def response_format(reply: type[BaseModel], dialect: Dialect) -> Schema:
-    schema = _translate(_schema(reply), dialect, depth=0, required=True)
+    given = given_schema(reply)
+    schema = _translate(_schema(reply), dialect, depth=0, required=True) if given is None else given
     return {
         "type": "json_schema",
-        "json_schema": {"name": reply.__name__, "schema": schema, "strict": True},
+        "json_schema": {"name": reply.__name__, "schema": schema, "strict": given is None},
     }
 
 
-@cache
+@lru_cache(maxsize=1024)
 def describe(reply: type[BaseModel]) -> str:
     """A grammar constrains a model without informing it, so prompts have this too."""
+    if (given := given_schema(reply)) is not None:
+        return f"Reply with JSON alone, valid under this schema:\n{json.dumps(given)}"
     return "\n".join(["Reply with one JSON object with these keys:", *_keys(_schema(reply), "")])
+
+
+def given_schema(reply: type[BaseModel]) -> Schema | None:
+    """The caller's own schema, for a reply that has one. It is passed on unchanged."""
+    return getattr(reply, "given_schema", None)
 
 
 def _schema(reply: type[BaseModel]) -> Schema:

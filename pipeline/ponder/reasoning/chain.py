@@ -57,6 +57,8 @@ class Step(Record):
     """`thinking`, `tool_call`, `tool_result`, `synthesis`, `notice`, or a custom type."""
     phase: Phase
     visibility: Visibility
+    summary: str
+    """What the step did, with none of its text."""
     content: str
     data: dict[str, Any]
     sources: list[int]
@@ -68,6 +70,13 @@ class Step(Record):
     cost_usd: Usd | None
     """A call's cost, on its result. Zero on every other step, and None where unknown."""
     created_at: datetime
+
+
+class HiddenStep(Record):
+    """All that those who are not admins see of a hidden step."""
+
+    number: int
+    visibility: Literal["hidden"] = "hidden"
 
 
 class Fault(Record):
@@ -87,7 +96,7 @@ class Event(Record):
     type: EventType
     run: int
     """1, and one more each time that the job is resumed."""
-    step: Step | None
+    step: Step | HiddenStep | None = Field(union_mode="left_to_right")
     """Set on `reasoning.step`."""
     error: Fault | None
     """Set on `reasoning.failed` and `reasoning.waiting`."""
@@ -121,8 +130,11 @@ class Result(Record):
     model_config = ConfigDict(extra="allow")
 
     answer: str
-    confidence: float = Field(ge=0, le=1)
+    confidence: float | None = Field(ge=0, le=1)
+    """None only for a stage run alone that has nothing to be confident of."""
     path: list[PathEntry]
+    dropped: list[Fault] = Field(default_factory=list)
+    """The stages that were left out for want of money or time."""
 
 
 class StageSummary(Record):
@@ -131,6 +143,8 @@ class StageSummary(Record):
     key: str
     kind: str
     status: StageStatus
+    reused: bool
+    """Whether a fork took it from its parent, and did not run it."""
     worker: str | None
     """The worker that last claimed it."""
     started_at: datetime | None
@@ -153,6 +167,10 @@ class Job(Record):
     task_id: str | None
     agent_id: str | None
     metadata: dict[str, Any]
+    budget_usd: Usd | None
+    on_budget: OnBudget
+    deadline: datetime | None
+    priority: int
     run: int
     result: Result | None
     error: Fault | None

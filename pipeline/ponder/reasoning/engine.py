@@ -28,9 +28,19 @@ class ReasoningEngine(ABC):
 
     @abstractmethod
     def add_step(
-        self, type: str, content: str, *, data: Data = None, sources: Sequence[int] = ()
+        self,
+        type: str,
+        content: str,
+        *,
+        data: Data = None,
+        sources: Sequence[int] = (),
+        summary: str = "",
     ) -> Step:
-        """Add a step of any type. `sources` are the numbers of the steps that it rests on."""
+        """Add a step of any type.
+
+        `sources` are the numbers of the steps that it rests on. `summary` is for readers who may
+        not see its content, so it should quote none.
+        """
 
     @abstractmethod
     def call_llm(
@@ -42,12 +52,16 @@ class ReasoningEngine(ABC):
     def get_available_tools(self) -> Sequence[ToolInfo]:
         """The tools that this job may use."""
 
-    def add_thinking(self, content: str, *, data: Data = None, sources: Sequence[int] = ()) -> Step:
-        return self.add_step("thinking", content, data=data, sources=sources)
+    def add_thinking(
+        self, content: str, *, data: Data = None, sources: Sequence[int] = (), summary: str = ""
+    ) -> Step:
+        return self.add_step("thinking", content, data=data, sources=sources, summary=summary)
 
-    def add_synthesis(self, content: str, *, data: Data = None, sources: Sequence[int]) -> Step:
-        return self.add_step("synthesis", content, data=data, sources=sources)
+    def add_synthesis(
+        self, content: str, *, data: Data = None, sources: Sequence[int], summary: str = ""
+    ) -> Step:
+        return self.add_step("synthesis", content, data=data, sources=sources, summary=summary)
 
     def add_notice(self, code: str, content: str) -> Step:
         """Say that code changed something, such as a slip in a model's reply."""
-        return self.add_step("notice", content, data={"code": code})
+        return self.add_step("notice", content, data={"code": code}, summary=f"Notice: {code}.")

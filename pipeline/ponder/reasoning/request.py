@@ -1,12 +1,22 @@
 """What a caller asks for, and the task that it sets."""
 
 import json
+from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
+from uuid import UUID
 
-from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from ponder.errors import PonderError, explain
-from ponder.reasoning.chain import Record
+from ponder.reasoning.chain import OnBudget, Record
+from ponder.reasoning.output_schema import OutputSchema
 from ponder.reasoning.text import storable
 
 MAX_CHARACTERS = 400_000
@@ -15,6 +25,14 @@ MAX_MESSAGES = 2_000
 MAX_METADATA_CHARACTERS = 16_000
 
 _Name = Annotated[str, Field(min_length=1, max_length=500)]
+Budget = Annotated[
+    Decimal, Field(ge=0, le=1_000_000_000), AfterValidator(lambda usd: round(usd, 12))
+]
+_Deadline = Annotated[float, Field(gt=0, le=30 * 24 * 3600)]
+_Priority = Annotated[int, Field(ge=-1000, le=1000)]
+_Notes = Annotated[
+    list[Annotated[str, Field(min_length=1, max_length=4000)]], Field(max_length=100)
+]
 
 
 def _plain_text(content: Any) -> Any:
@@ -37,22 +55,15 @@ class Task(Record):
     query: str
     history: list[Message] = Field(default_factory=list)
     """The conversation before the query, oldest first."""
+    output_schema: dict[str, Any] | None = None
+    inherited: dict[str, Any] = Field(default_factory=dict)
+    """For a stage run alone: the complexity, thoughts and plan of the jobs before it."""
 
 
-class Request(Record):
-    """A job as it is submitted."""
+class Body(Record):
+    """What a caller sends. An unknown field is an error."""
 
-    model_config = ConfigDict(extra="forbid")
-
-    query: str | None = None
-    messages: list[Message] | None = Field(None, min_length=1, max_length=MAX_MESSAGES)
-    """A conversation that ends with the user's query, in place of `query`."""
-    mode: _Name = "deliberate"
-    model: _Name | None = None
-    options: dict[str, Any] = Field(default_factory=dict)
-    task_id: _Name | None = None
-    agent_id: _Name | None = None
-    metadata: dict[str, Any] = Field(default_factory=dict)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     @classmethod
     def parse(cls, fields: dict[str, Any]) -> Self:
@@ -63,11 +74,41 @@ class Request(Record):
         except RecursionError:
             raise PonderError("invalid_request", "The request is nested too deeply.") from None
 
+
+class Terms(Body):
+    """How a job is to be run."""
+
+    model: _Name | None = None
+    options: dict[str, Any] = Field(default_factory=dict, max_length=50)
+    """The mode's own options, such as `passes`."""
+    budget_usd: Budget | None = None
+    on_budget: OnBudget = "adapt"
+    deadline_seconds: _Deadline | None = None
+    """Counted from submission."""
+    priority: _Priority = 0
+    """Of a tenant's queued jobs, the highest starts first."""
+    task_id: _Name | None = None
+    agent_id: _Name | None = None
+    metadata: dict[str, Any] = Field(default_factory=dict)
+
+
+class Subject(Terms):
+    query: str | None = None
+    messages: list[Message] | None = Field(None, min_length=1, max_length=MAX_MESSAGES)
+    """A conversation that ends with the user's query, in place of `query`."""
+
+
+class Request(Subject):
+    """A job as it is submitted."""
+
+    mode: _Name = "deliberate"
+    output_schema: OutputSchema | None = None
+    """A JSON Schema. The result then has an `output` that is valid under it."""
+
     @property
     def task(self) -> Task:
-        if self.messages is None:
-            return Task(query=self.query or "")
-        return Task(query=self.messages[-1].content, history=self.messages[:-1])
+        *history, last = self.messages or [Message(role="user", content=self.query or "")]
+        return Task(query=last.content, history=history, output_schema=self.output_schema)
 
     @model_validator(mode="after")
     def _sets_a_task(self) -> Self:
@@ -87,3 +128,35 @@ class Request(Record):
         if len(json.dumps(self.metadata, ensure_ascii=False)) > MAX_METADATA_CHARACTERS:
             raise ValueError(f"metadata is over {MAX_METADATA_CHARACTERS:,} characters of JSON")
         return self
+
+
+class Fork(Terms):
+    """A new job made from an old one. What is not given is as in the old job, but its deadline."""
+
+    stage: _Name | None = None
+    """The first stage to run again, by key or kind. Left out, every stage runs again."""
+    mode: _Name | None = None
+
+
+class AgentRequest(Subject):
+    """One stage alone. With a `parent_id`, the query may be left out."""
+
+    parent_id: UUID | None = None
+    """A completed job whose complexity, thoughts and plan the stage is given."""
+
+
+class PlannerRequest(AgentRequest):
+    issues: _Notes = Field(default_factory=list)
+    """Faults to mend in the parent's plan."""
+    new_requirements: _Notes = Field(default_factory=list)
+
+
+class Resumption(Body):
+    budget_usd: Budget | None = None
+    """A new cap for the job."""
+
+
+class Feedback(Body):
+    score: float = Field(ge=0, le=1)
+    """0 for a useless answer, and 1 for a right one."""
+    comment: str | None = Field(None, max_length=10_000)

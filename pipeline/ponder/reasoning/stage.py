@@ -2,8 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, get_type_hints
+from dataclasses import dataclass, replace
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast, get_type_hints
 
 from pydantic import BaseModel, TypeAdapter, create_model
 
@@ -46,9 +46,18 @@ class Invocation(Generic[T]):
 
     stage: Stage[..., T]
     input: BaseModel
+    calls_after: int | None = None
+    """For an optional stage: how many later calls matter more than its own."""
 
     def __await__(self) -> Generator[Any, Any, T]:
-        return self.stage.output.validate_python((yield self))
+        output = yield self
+        if output is None and self.calls_after is not None:
+            return cast("T", None)
+        return self.stage.output.validate_python(output)
+
+    def optional(self, *, calls_after: int = 1) -> "Invocation[T | None]":
+        """Give None in place of running, if that would leave too little for the later calls."""
+        return cast("Invocation[T | None]", replace(self, calls_after=calls_after))
 
     def run(self, engine: ReasoningEngine) -> Any:
         """Do the work, and return its output as JSON for the record."""

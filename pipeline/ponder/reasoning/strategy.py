@@ -9,6 +9,7 @@ from pydantic import ConfigDict, ValidationError
 from ponder.errors import PonderError, explain, suggestion
 from ponder.reasoning.chain import Record, Result
 from ponder.reasoning.request import Task
+from ponder.reasoning.stages.output import shape_output
 
 
 class Options(Record):
@@ -39,10 +40,15 @@ class Strategy:
                 "invalid_request", f"Bad option for mode {self.mode!r}: {explain(error)}"
             ) from None
 
-    def start(self, task: Task, options: dict[str, Any]) -> Awaitable[Result]:
-        if self.options is None:
-            return self.function(task)
-        return self.function(task, self.options.model_validate(options))
+    async def start(self, task: Task, options: dict[str, Any]) -> Result:
+        arguments = [self.options.model_validate(options)] if self.options else []
+        result = await self.function(task, *arguments)
+        if not isinstance(result, Result):
+            raise TypeError("A strategy must return a Result.")
+        if task.output_schema is None:
+            return result
+        output = await shape_output(task, result.answer)
+        return result.model_copy(update={"output": output.value})
 
 
 def strategy(

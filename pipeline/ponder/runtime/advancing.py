@@ -12,7 +12,7 @@ from ponder.reasoning.chain import Fault, Result
 from ponder.reasoning.replay import Departure, Progress, replay
 from ponder.reasoning.strategy import STRATEGIES
 from ponder.runtime.context import Change, Delivery, Runtime
-from ponder.store import jobs, ledger, stages
+from ponder.store import admission, jobs, ledger, stages
 from ponder.store.jobs import JobRow
 from ponder.store.stages import StageRow
 
@@ -31,9 +31,9 @@ def admit(runtime: Runtime) -> None:
     """Start queued jobs while there are free slots."""
     while True:
         with runtime.change() as change:
-            if (job := jobs.lock_next_to_admit(change.db)) is None:
+            if (job_id := admission.lock_next(change.db)) is None:
                 return
-            start(runtime, change, job.id)
+            start(runtime, change, job_id)
 
 
 def start(runtime: Runtime, change: Change, job_id: UUID) -> None:
@@ -53,11 +53,17 @@ def advance_locked(
     jobs.expect_advance(db, job.id, within_seconds=None)
     record = stages.of_job(db, job.id)
 
-    if failure := next((stage.error for stage in record if stage.error), None):
-        # Stages beside the failed one finish first: their calls are already being paid for.
-        if any(stage.open for stage in record):
+    if halted := [stage for stage in record if stage.error and stage.status != "dropped"]:
+        # Stages that are running finish first, because their calls are already being paid for.
+        stages.stop_pending(db, job.id)
+        if any(stage.status == "running" for stage in stages.of_job(db, job.id)):
+            jobs.expect_advance(db, job.id, within_seconds=0)
             return False
-        jobs.fail(db, job.id, Fault(**failure))
+        cause = min(halted, key=lambda stage: stage.status != "failed")
+        if cause.status == "failed":
+            jobs.fail(db, job.id, Fault.model_validate(cause.error))
+        else:
+            jobs.wait(db, job.id, "budget", Fault.model_validate(cause.error))
         return True
 
     try:
@@ -66,7 +72,8 @@ def advance_locked(
         park(change, job.id, Fault(code=error.code, message=error.message))
         return True
     if progress.result is not None:
-        jobs.complete(db, job.id, progress.result)
+        dropped = [Fault.model_validate(stage.error) for stage in record if stage.error]
+        jobs.complete(db, job.id, progress.result.model_copy(update={"dropped": dropped}))
         return True
 
     known = {stage.key for stage in record}
@@ -94,18 +101,15 @@ def replay_job(job: JobRow, record: list[StageRow]) -> Progress[Result]:
     if strategy is None or strategy.version != job.strategy_version:
         found = f"version {strategy.version}" if strategy else "no such mode"
         raise Departure(f"expected {job.mode} version {job.strategy_version}, found {found}")
-    outputs = {stage.key: stage.output for stage in record if stage.status == "completed"}
+    outputs = {s.key: s.output for s in record if s.status in ("completed", "dropped")}
     unfinished = [stage.key for stage in record if stage.key not in outputs]
     try:
-        progress = replay(strategy.start(job.task, job.options), outputs, unfinished)
-        if not progress.wanted and not isinstance(progress.result, Result):
-            raise TypeError("A strategy must return a Result.")
+        return replay(strategy.start(job.task, job.options), outputs, unfinished)
     except PonderError:
         raise
     except Exception as error:
         logger.exception("Strategy %s raised in job %s.", job.mode, job.id)
         raise PonderError("strategy_error", f"The strategy raised {describe(error)}") from error
-    return progress
 
 
 def describe(error: Exception) -> str:

@@ -1,42 +1,28 @@
-"""What people do to jobs: submit, cancel, interrupt and resume them."""
+"""What people do to jobs: resume, interrupt and cancel them."""
 
+from decimal import Decimal
 from uuid import UUID
 
 from ponder.reasoning.chain import Fault
-from ponder.reasoning.request import Request
-from ponder.reasoning.strategy import find_strategy
 from ponder.runtime import advancing
 from ponder.runtime.context import Runtime
 from ponder.store import jobs, ledger, stages
 from ponder.store.database import Database
 
 
-def submit(
-    runtime: Runtime, request: Request, *, model: str, private_worker: str | None = None
-) -> UUID:
-    """Accept a job, to run on `model`. Once this returns, only Postgres is needed to keep it."""
-    strategy = find_strategy(request.mode)
-    options = strategy.pin(request.options)
-    with runtime.change() as change:
-        job_id = jobs.create(
-            change.db,
-            request,
-            model=model,
-            strategy_version=strategy.version,
-            options=options,
-            private_worker=private_worker,
-        )
-        if private_worker:
-            advancing.start(runtime, change, job_id)
-    advancing.admit(runtime)
-    return job_id
-
-
-def resume(runtime: Runtime, job_id: UUID, *, private_worker: str | None = None) -> None:
+def resume(
+    runtime: Runtime,
+    job_id: UUID,
+    *,
+    budget_usd: Decimal | None = None,
+    private_worker: str | None = None,
+) -> None:
     """Carry a job on from its record. One that is still active only changes workers."""
     with runtime.change() as change:
         if not jobs.lock(change.db, job_id).active:
             jobs.reopen(change.db, job_id)
+        if budget_usd is not None:
+            jobs.amend(change.db, job_id, budget_usd=budget_usd)
     reassign(runtime, job_id, private_worker)
 
 
@@ -44,7 +30,7 @@ def reassign(runtime: Runtime, job_id: UUID, private_worker: str | None) -> None
     """Send a job's stages to a private worker from now on, or with None to the shared ones."""
     with runtime.change() as change:
         job = jobs.lock(change.db, job_id)
-        jobs.assign(change.db, job_id, private_worker)
+        jobs.amend(change.db, job_id, private_worker=private_worker)
         stages.hasten_resends(change.db, job_id)
         if private_worker and job.status == "queued":
             advancing.start(runtime, change, job_id)

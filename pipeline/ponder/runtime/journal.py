@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from decimal import Decimal
 from itertools import count
+from typing import Any
 from uuid import UUID
 
 from pydantic import BaseModel
@@ -22,19 +23,14 @@ from ponder.models.replies import Unusable, read_reply
 from ponder.reasoning.chain import Step
 from ponder.reasoning.engine import Data, R, ReasoningEngine, ToolInfo
 from ponder.reasoning.prompts import Prompt
-from ponder.reasoning.stage import Stage
+from ponder.reasoning.stage import Invocation
+from ponder.runtime.affording import afford
 from ponder.runtime.context import Runtime
+from ponder.runtime.signals import Postponed
 from ponder.store import feed, jobs, ledger, reading, stages
 from ponder.store.jobs import JobRow
 from ponder.store.ledger import Opening, Outcome
 from ponder.store.stages import Lease
-
-
-class Postponed(BaseException):
-    """The stage is to be handed back, and run again no sooner than `seconds` from now."""
-
-    def __init__(self, seconds: float = 0) -> None:
-        self.seconds = seconds
 
 
 class Abort:
@@ -65,14 +61,15 @@ class Journal(ReasoningEngine):
         runtime: Runtime,
         gateway: Gateway,
         job: JobRow,
-        stage: Stage[..., object],
+        invocation: Invocation[Any],
         lease: Lease,
         abort: Abort,
     ) -> None:
         self._runtime = runtime
         self._gateway = gateway
         self._job = job
-        self._stage = stage
+        self._stage = invocation.stage
+        self._calls_after = invocation.calls_after
         self._lease = lease
         self._abort = abort
         self._operations = count(1)
@@ -88,11 +85,18 @@ class Journal(ReasoningEngine):
         return ()
 
     def add_step(
-        self, type: str, content: str, *, data: Data = None, sources: Sequence[int] = ()
+        self,
+        type: str,
+        content: str,
+        *,
+        data: Data = None,
+        sources: Sequence[int] = (),
+        summary: str = "",
     ) -> Step:
         operation = next(self._operations)
         if recorded := self._steps.get(operation):
             return recorded
+        fields = data.model_dump(mode="json") if isinstance(data, BaseModel) else data or {}
         with self._holding() as db:
             return feed.add_step(
                 db,
@@ -100,11 +104,27 @@ class Journal(ReasoningEngine):
                 self._lease.key,
                 type=type,
                 phase=self._stage.phase,
+                visibility=self._runtime.config.visibility.of(type, fields.get("tool")),
+                summary=summary or f"A {type} step.",
                 content=content,
-                data=data.model_dump(mode="json") if isinstance(data, BaseModel) else data or {},
-                sources=sources,
+                data=fields,
+                sources=[source for source in sources if source],
                 operation=operation,
             )
+
+    def note(self, db: Connection, code: str, content: str) -> None:
+        """Add a notice that is the runtime's, and not one of the stage's own operations."""
+        feed.add_step(
+            db,
+            self._job.id,
+            self._lease.key,
+            type="notice",
+            phase=self._stage.phase,
+            visibility=self._runtime.config.visibility.of("notice"),
+            summary=content,
+            content=content,
+            data={"code": code},
+        )
 
     def call_llm(
         self, prompt: Prompt, reply: type[R], *, temperature: float, max_tokens: int = 4096
@@ -147,7 +167,7 @@ class Journal(ReasoningEngine):
     def _send(self, attempt: Attempt, operation: int, version: str, reply: type[R]) -> R:
         if self._abort.requested.is_set():
             raise Postponed
-        call_id = self._open(attempt, operation, version)
+        attempt, call_id = self._open(attempt, operation, version)
         headers = {"X-Ponder-Request-Id": str(self._job.id), "X-Ponder-Stage": self._lease.key}
         try:
             completion = self._abort.wait_for(self._gateway.send(attempt, headers))
@@ -163,37 +183,36 @@ class Journal(ReasoningEngine):
         finally:
             self._close(call_id, _settled(completion, unusable))
 
-    def _open(self, attempt: Attempt, operation: int, version: str) -> UUID:
-        opening = Opening(
-            operation=operation,
-            run=self._job.run,
-            model=attempt.model.name,
-            provider_model=attempt.model.litellm_name,
-            prompt_version=version,
-            temperature=attempt.temperature,
-            max_tokens=attempt.max_tokens,
-            reserved_usd=attempt.most_usd,
-        )
+    def _open(self, attempt: Attempt, operation: int, version: str) -> tuple[Attempt, UUID]:
         with self._holding() as db:
+            attempt = afford(db, self._runtime.catalog, self._job, attempt, self._calls_after)
             if attempt.shortening:
-                feed.add_step(
-                    db,
-                    self._job.id,
-                    self._lease.key,
-                    type="notice",
-                    phase=self._stage.phase,
-                    content=f"The prompt was shortened to fit the model: {attempt.shortening}.",
-                    data={"code": "prompt_shortened"},
-                )
-            return ledger.open_call(db, self._lease, self._stage.phase, opening, attempt.turns)
+                said = f"The prompt was shortened to fit the model: {attempt.shortening}."
+                self.note(db, "prompt_shortened", said)
+            opening = Opening(
+                operation=operation,
+                run=self._job.run,
+                model=attempt.model.name,
+                provider_model=attempt.model.litellm_name,
+                prompt_version=version,
+                temperature=attempt.temperature,
+                max_tokens=attempt.max_tokens,
+                reserved_tokens=attempt.most_input_tokens + attempt.most_output_tokens,
+                reserved_usd=attempt.most_usd,
+            )
+            visibility = self._runtime.config.visibility.of("tool_call")
+            return attempt, ledger.open_call(
+                db, self._lease, opening, attempt.turns, self._stage.phase, visibility
+            )
 
     def _close(self, call_id: UUID, outcome: Outcome) -> None:
         """Record an outcome even without the lease, and wait out Postgres: it has been paid for."""
+        visibility = self._runtime.config.visibility.of("tool_result")
         while True:
             try:
                 with self._runtime.database.transaction() as db:
                     jobs.lock(db, self._job.id)
-                    return ledger.close_call(db, call_id, outcome)
+                    return ledger.close_call(db, call_id, outcome, visibility)
             except Unavailable:
                 if self._abort.requested.is_set():
                     raise

@@ -3,20 +3,23 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 from uuid import UUID
+
+from sqlalchemy import Connection
 
 from ponder.errors import PonderError, Unavailable
 from ponder.models.gateway import Gateway
 from ponder.reasoning.chain import Fault
 from ponder.runtime import advancing
 from ponder.runtime.context import Runtime
-from ponder.runtime.journal import Abort, Journal, Postponed
+from ponder.runtime.journal import Abort, Journal
+from ponder.runtime.signals import Postponed, Short
 from ponder.store import jobs, ledger, reading, stages, workers
 from ponder.store.database import Database
+from ponder.store.jobs import JobRow
 from ponder.store.stages import Lease, LeaseLost
 from ponder.store.workers import WorkerRow
 
@@ -51,7 +54,7 @@ class Runner:
         self._stopping = False
 
     def run(self, job_id: UUID, key: str, *, in_chord: bool) -> bool:
-        """Run a stage if it is still to be run. Returns whether this call completed it."""
+        """Run a stage if it is still to be run. Returns whether this call finished it."""
         try:
             with self.runtime.database.transaction() as db:
                 seconds = self.runtime.lease_seconds
@@ -67,7 +70,7 @@ class Runner:
         return False
 
     def beat(self) -> None:
-        """Renew this worker's leases, and abort the calls of jobs that were cancelled."""
+        """Renew this worker's leases, and abort the calls of jobs that have ended."""
         seconds = self.runtime.lease_seconds
         with self._lock:
             now = time.monotonic()
@@ -77,9 +80,9 @@ class Runner:
             if not working:
                 return
             stages.renew(db, working, seconds=seconds)
-            cancelled = reading.cancelled_among(db, {lease.job_id for lease in working})
+            ended = reading.ended_among(db, {lease.job_id for lease in working})
         for lease, work in working.items():
-            if lease.job_id in cancelled:
+            if lease.job_id in ended:
                 work.abort()
 
     def hand_back(self) -> None:
@@ -121,9 +124,12 @@ class Runner:
                 advancing.park(change, job.id, Fault(code=error.code, message=error.message))
             return False
 
+        journal = Journal(self.runtime, self._gateway, job, invocation, lease, abort)
         try:
-            journal = Journal(self.runtime, self._gateway, job, invocation.stage, lease, abort)
-            self._complete(lease, invocation.run(journal), in_chord)
+            output = invocation.run(journal)
+            self._finish(lease, in_chord, lambda db: stages.complete(db, lease, output))
+        except Short as short:
+            return self._go_short(lease, job, journal, short, in_chord)
         except Postponed as postponed:
             with self.runtime.database.transaction() as db:
                 stages.hold(db, lease)
@@ -140,21 +146,45 @@ class Runner:
             raise self._fail(lease, "stage_error", message) from None
         return True
 
-    def _complete(self, lease: Lease, output: Any, in_chord: bool) -> None:
-        with self.runtime.change() as change:
-            job = jobs.lock(change.db, lease.job_id)
-            stages.complete(change.db, lease, output)
-            if in_chord:
-                jobs.expect_advance(change.db, job.id, within_seconds=_CHORD_SECONDS)
-                return
-            ended = advancing.advance_locked(self.runtime, change, job)
-        if ended:
-            advancing.admit(self.runtime)
+    def _go_short(
+        self, lease: Lease, job: JobRow, journal: Journal, short: Short, in_chord: bool
+    ) -> bool:
+        why = Fault(code=short.code, message=short.message, stage=lease.key)
+
+        def drop(db: Connection) -> None:
+            stages.give_up(db, lease, "dropped", why)
+            journal.note(db, "stage_dropped", f"This stage was dropped. {short.message}")
+
+        def wait(db: Connection) -> None:
+            stages.give_up(db, lease, "stopped", why)
+            jobs.amend(db, job.id, needed_usd=short.needed_usd)
+
+        if short.drop:
+            self._finish(lease, in_chord, drop)
+        elif job.on_budget == "wait":
+            self._finish(lease, False, wait)
+        else:
+            raise self._fail(lease, short.code, short.message)
+        return short.drop
 
     def _fail(self, lease: Lease, code: str, message: str) -> StageFailed:
+        def fail(db: Connection) -> None:
+            stages.give_up(db, lease, "failed", Fault(code=code, message=message, stage=lease.key))
+            ledger.abandon_pending(db, lease.job_id, "interrupted", lease.key)
+
+        self._finish(lease, False, fail)
+        return StageFailed(code)
+
+    def _finish(
+        self, lease: Lease, chord_advances: bool, end: Callable[[Connection], None]
+    ) -> None:
+        """End the stage and, unless its chord's body will, advance the job with that commit."""
         with self.runtime.change() as change:
             job = jobs.lock(change.db, lease.job_id)
-            stages.fail(change.db, lease, Fault(code=code, message=message, stage=lease.key))
-            ledger.abandon_pending(change.db, job.id, "interrupted", lease.key)
-            advancing.advance_locked(self.runtime, change, job)
-        return StageFailed(code)
+            end(change.db)
+            if chord_advances:
+                jobs.expect_advance(change.db, job.id, within_seconds=_CHORD_SECONDS)
+                return
+            freed_slot = advancing.advance_locked(self.runtime, change, job)
+        if freed_slot:
+            advancing.admit(self.runtime)

@@ -24,9 +24,11 @@ class Database:
     def __init__(self, url: str, *, connections: int = 10) -> None:
         self.url = url
         parsed = make_url(url)
+        parsed = parsed.set(drivername="postgresql", query=_TIMEOUTS | dict(parsed.query))
+        self.libpq_url = parsed.render_as_string(hide_password=False)
         self.address = parsed.set(query={}).render_as_string(hide_password=True)
         self._engine = create_engine(
-            parsed.set(drivername="postgresql+psycopg", query=_TIMEOUTS | dict(parsed.query)),
+            parsed.set(drivername="postgresql+psycopg"),
             pool_size=connections,
             max_overflow=0,
             pool_pre_ping=True,

@@ -1,14 +1,23 @@
 """Appends to a job's steps and events. The caller holds the job's lock."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
 from sqlalchemy import Connection, ScalarSelect, Table, func, insert, select
 
-from ponder.reasoning.chain import EventType, Fault, Phase, Step
+from ponder.reasoning.chain import EventType, Fault, Phase, Step, Visibility
 from ponder.reasoning.text import storable
 from ponder.store.tables import events, jobs, steps
+
+CHANNEL = "ponder_events"
+"""Notified when a job's feed grows."""
+
+
+def signal_for(job_id: UUID) -> str:
+    """A notification's payload. Any login may listen, so it is not the ID itself."""
+    return hashlib.sha256(job_id.bytes).hexdigest()[:16]
 
 
 def add_step(
@@ -18,6 +27,8 @@ def add_step(
     *,
     type: str,
     phase: Phase,
+    visibility: Visibility,
+    summary: str,
     content: str,
     data: dict[str, Any],
     sources: Sequence[int] = (),
@@ -33,6 +44,8 @@ def add_step(
             operation=operation,
             type=type,
             phase=phase,
+            visibility=visibility,
+            summary=storable(summary),
             content=storable(content),
             data=storable(data),
             sources=list(sources),
@@ -53,7 +66,8 @@ def add_event(
     error: Fault | None = None,
 ) -> None:
     db.execute(
-        insert(events).values(
+        insert(events)
+        .values(
             job_id=job_id,
             number=_next_number(events, job_id),
             type=type,
@@ -61,6 +75,7 @@ def add_event(
             step_number=step_number,
             error=error and storable(error.model_dump()),
         )
+        .returning(func.pg_notify(CHANNEL, signal_for(job_id)))
     )
 
 

@@ -1,18 +1,23 @@
 """A job's transitions. Each one writes its event, so the feed never disagrees with the status."""
 
+import json
 from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
 from typing import Any
 from uuid import UUID, uuid4
 
-from sqlalchemy import Connection, Select, func, insert, select, update
+from sqlalchemy import Connection, Select, case, select, update
+from sqlalchemy.dialects.postgresql import insert
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import ACTIVE, EventType, Fault, Result, Status, WaitingFor
+from ponder.reasoning.chain import ACTIVE, EventType, Fault, OnBudget, Result, Status, WaitingFor
 from ponder.reasoning.request import Request, Task
 from ponder.reasoning.text import storable
-from ponder.store import feed, workers
+from ponder.store import feed, outbox, workers
 from ponder.store.clock import NOW, after
-from ponder.store.tables import DEFAULT_TENANT, jobs, tenants
+from ponder.store.reading import not_found
+from ponder.store.tables import jobs
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,7 @@ class JobRow:
     """What it takes to run a job."""
 
     id: UUID
+    tenant_id: int
     status: Status
     run: int
     mode: str
@@ -27,6 +33,9 @@ class JobRow:
     options: dict[str, Any]
     model: str
     task: Task
+    waiting_for: WaitingFor | None
+    on_budget: OnBudget
+    deadline: datetime | None
     private_worker: str | None
     """None once that worker has gone, and any worker may then run the job."""
 
@@ -35,33 +44,47 @@ class JobRow:
         return self.status in ACTIVE
 
 
-def create(
-    db: Connection,
-    request: Request,
-    *,
-    model: str,
-    strategy_version: int,
-    options: dict[str, Any],
-    private_worker: str | None,
-) -> UUID:
-    job_id = uuid4()
-    db.execute(
-        insert(jobs).values(
-            id=job_id,
-            root_id=job_id,
-            tenant_id=select(tenants.c.id).filter_by(name=DEFAULT_TENANT).scalar_subquery(),
-            **request.task.model_dump(),
-            **request.model_dump(include={"mode", "task_id", "agent_id", "metadata"}),
-            model=model,
-            inherited={},
-            on_budget="adapt",
-            priority=0,
-            strategy_version=strategy_version,
-            options=options,
-            private_worker=private_worker,
-        )
+@dataclass(frozen=True, kw_only=True)
+class NewJob:
+    tenant_id: int
+    idempotency_key: str | None
+    request_digest: str
+    parent_id: UUID | None
+    inherited: dict[str, Any]
+    model: str
+    strategy_version: int
+    options: dict[str, Any]
+    private_worker: str | None
+
+
+def create(db: Connection, request: Request, new: NewJob) -> UUID | None:
+    """None if the tenant has used the idempotency key, even in a transaction just before."""
+    job_id, task = uuid4(), request.task
+    parents_root = select(jobs.c.root_id).where(jobs.c.id == new.parent_id).scalar_subquery()
+    kept = {"mode", "task_id", "agent_id", "metadata", "budget_usd", "on_budget", "priority"}
+    row = insert(jobs).values(
+        id=job_id,
+        root_id=parents_root if new.parent_id else job_id,
+        output_schema=None if task.output_schema is None else json.dumps(task.output_schema),
+        deadline=after(request.deadline_seconds) if request.deadline_seconds else None,
+        **task.model_dump(include={"query", "history"}),
+        **request.model_dump(include=kept),
+        **vars(new),
     )
-    return job_id
+    once = row.on_conflict_do_nothing(index_elements=["tenant_id", "idempotency_key"])
+    created: UUID | None = db.scalar(once.returning(jobs.c.id))
+    return created
+
+
+def with_key(db: Connection, tenant_id: int, key: str | None) -> tuple[UUID, str] | None:
+    """The ID and request digest of the job that was submitted under an idempotency key."""
+    keyed = select(jobs).filter_by(tenant_id=tenant_id, idempotency_key=key)
+    row = (
+        db.execute(keyed.with_only_columns(jobs.c.id, jobs.c.request_digest)).first()
+        if key
+        else None
+    )
+    return (row.id, row.request_digest) if row else None
 
 
 def read(db: Connection, job_id: UUID) -> JobRow:
@@ -76,17 +99,14 @@ def lock(db: Connection, job_id: UUID) -> JobRow:
     raise not_found(job_id)
 
 
-def lock_next_to_admit(db: Connection) -> JobRow | None:
-    """The oldest queued job, if the shared workers have a free slot for it."""
-    shared = workers.if_alive(jobs.c.private_worker).is_(None)
-    running = select(func.count()).where(jobs.c.status == "running", shared).correlate(None)
-    return _first(
-        db,
-        _ROW.where(jobs.c.status == "queued", running.scalar_subquery() < workers.SHARED_SLOTS)
-        .order_by(jobs.c.created_at)
-        .limit(1)
-        .with_for_update(of=jobs, key_share=True, skip_locked=True),
-    )
+def budget_of(db: Connection, job_id: UUID) -> Decimal | None:
+    budget: Decimal | None = db.scalar(select(jobs.c.budget_usd).where(jobs.c.id == job_id))
+    return budget
+
+
+def past_deadline(db: Connection, *, limit: int) -> list[UUID]:
+    late = select(jobs.c.id).where(jobs.c.finished_at.is_(None), jobs.c.deadline < NOW)
+    return list(db.scalars(late.limit(limit)))
 
 
 def overdue_to_advance(db: Connection) -> list[UUID]:
@@ -103,8 +123,9 @@ def expect_advance(db: Connection, job_id: UUID, *, within_seconds: float | None
     )
 
 
-def assign(db: Connection, job_id: UUID, private_worker: str | None) -> None:
-    db.execute(update(jobs).where(jobs.c.id == job_id).values(private_worker=private_worker))
+def amend(db: Connection, job_id: UUID, **columns: Any) -> None:
+    """Change what is no part of a job's status, such as its worker or its budget."""
+    db.execute(update(jobs).where(jobs.c.id == job_id).values(columns))
 
 
 def start(db: Connection, job_id: UUID) -> None:
@@ -117,7 +138,7 @@ def complete(db: Connection, job_id: UUID, result: Result) -> None:
 
 
 def fail(db: Connection, job_id: UUID, error: Fault) -> None:
-    _move(db, job_id, ("running",), "failed", "reasoning.failed", error)
+    _move(db, job_id, (*ACTIVE, "waiting"), "failed", "reasoning.failed", error)
 
 
 def wait(db: Connection, job_id: UUID, waiting_for: WaitingFor, why: Fault) -> None:
@@ -129,12 +150,16 @@ def cancel(db: Connection, job_id: UUID) -> None:
 
 
 def reopen(db: Connection, job_id: UUID) -> None:
-    """Queue a failed or waiting job as a new run."""
-    _move(db, job_id, ("failed", "waiting"), "queued", None, run=jobs.c.run + 1)
-
-
-def not_found(job_id: UUID | str) -> PonderError:
-    return PonderError("job_not_found", f"There is no job {job_id}. `ponder jobs` lists them.")
+    """Queue a waiting job, or a failed one as a new run. A deadline that has passed is lifted."""
+    _move(
+        db,
+        job_id,
+        ("failed", "waiting"),
+        "queued",
+        None,
+        run=jobs.c.run + case((jobs.c.status == "failed", 1), else_=0),
+        deadline=case((jobs.c.deadline > NOW, jobs.c.deadline)),
+    )
 
 
 def _move(
@@ -161,13 +186,16 @@ def _move(
         )
     if event:
         feed.add_event(db, job_id, event, error=error)
+    if event and status != "running":
+        outbox.enqueue(db, job_id, event)
 
 
 _VERBS = {"queued": "resumed", "running": "started", "waiting": "paused"}
 
 _ROW = select(
     *jobs.c["id", "status", "run", "mode", "strategy_version", "options", "model"],
-    *jobs.c["query", "history"],
+    *jobs.c["tenant_id", "waiting_for", "on_budget", "deadline"],
+    *jobs.c["query", "history", "output_schema", "inherited"],
     workers.if_alive(jobs.c.private_worker).label("private_worker"),
 )
 
@@ -176,5 +204,6 @@ def _first(db: Connection, query: Select[Any]) -> JobRow | None:
     if (row := db.execute(query).first()) is None:
         return None
     fields = row._asdict()
-    task = Task(query=fields.pop("query"), history=fields.pop("history"))
+    fields["output_schema"] = json.loads(fields["output_schema"] or "null")
+    task = Task(**{name: fields.pop(name) for name in Task.model_fields})
     return JobRow(**fields, task=task)

@@ -13,13 +13,16 @@ from uuid import UUID, uuid4
 from sqlalchemy import Connection, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from ponder.reasoning.chain import CallStatus, Phase
+from ponder.reasoning.chain import CallStatus, Phase, Visibility
 from ponder.reasoning.prompts import Turn
 from ponder.reasoning.text import storable
-from ponder.store import feed
+from ponder.store import feed, spending
 from ponder.store.clock import NOW
 from ponder.store.stages import Lease
 from ponder.store.tables import calls, prompt_parts, steps
+
+UNCOSTED = (calls.c.status != "pending") & calls.c.cost_usd.is_(None)
+"""Calls that are over, and hold their reservations until someone settles them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +36,7 @@ class Opening:
     prompt_version: str
     temperature: float
     max_tokens: int
+    reserved_tokens: int
     reserved_usd: Decimal | None
 
 
@@ -63,13 +67,16 @@ class CallRow:
     error_message: str | None
 
 
-Interruption = Literal["worker_lost", "worker_stopped", "cancelled", "interrupted"]
+Interruption = Literal[
+    "worker_lost", "worker_stopped", "cancelled", "interrupted", "deadline_exceeded"
+]
 
 INTERRUPTIONS: dict[Interruption, tuple[CallStatus, str]] = {
     "worker_lost": ("unknown", "The worker was lost during the call, so its outcome is unknown."),
     "worker_stopped": ("aborted", "The call was aborted because its worker stopped."),
     "cancelled": ("aborted", "The call was aborted because the job was cancelled."),
     "interrupted": ("aborted", "The call was aborted because the job was interrupted."),
+    "deadline_exceeded": ("aborted", "The call was aborted at the job's deadline."),
 }
 
 
@@ -80,7 +87,12 @@ def of_stage(db: Connection, job_id: UUID, stage: str) -> list[CallRow]:
 
 
 def open_call(
-    db: Connection, lease: Lease, phase: Phase, opening: Opening, turns: list[Turn]
+    db: Connection,
+    lease: Lease,
+    opening: Opening,
+    turns: list[Turn],
+    phase: Phase,
+    visibility: Visibility,
 ) -> UUID:
     call_id = uuid4()
     db.execute(
@@ -93,12 +105,15 @@ def open_call(
             **vars(opening),
         )
     )
+    spending.book(db, call_id)
     feed.add_step(
         db,
         lease.job_id,
         lease.key,
         type="tool_call",
         phase=phase,
+        visibility=visibility,
+        summary=f"Asked {opening.model}.",
         content=f"Asked {opening.model}.",
         data={"kind": "llm", "model": opening.model, "temperature": opening.temperature},
         call_id=call_id,
@@ -106,18 +121,21 @@ def open_call(
     return call_id
 
 
-def close_call(db: Connection, call_id: UUID, outcome: Outcome) -> None:
+def close_call(
+    db: Connection, call_id: UUID, outcome: Outcome, visibility: Visibility | None = None
+) -> None:
     """Record an outcome. A definite one that comes late replaces `unknown` or `aborted`."""
     call = db.execute(
-        select(*calls.c["job_id", "stage", "kind", "model", "status"], steps.c.phase)
+        select(
+            *calls.c["job_id", "stage", "kind", "model", "status"], *steps.c["phase", "visibility"]
+        )
         .join(steps, (steps.c.call_id == calls.c.id) & (steps.c.type == "tool_call"))
         .where(calls.c.id == call_id)
     ).one()
     definite = ("settled", "failed")
     if call.status in definite or (call.status != "pending" and outcome.status not in definite):
         return
-    values = storable(vars(outcome))
-    db.execute(update(calls).where(calls.c.id == call_id).values(**values, finished_at=NOW))
+    _revise(db, call_id, **storable(vars(outcome)), finished_at=NOW)
     if call.status == "pending":
         feed.add_step(
             db,
@@ -125,6 +143,8 @@ def close_call(db: Connection, call_id: UUID, outcome: Outcome) -> None:
             call.stage,
             type="tool_result",
             phase=call.phase,
+            visibility=visibility or call.visibility,
+            summary=f"The call to {call.model} is {outcome.status}.",
             content=outcome.error_message or f"{call.model} replied.",
             data={
                 "kind": call.kind,
@@ -136,6 +156,12 @@ def close_call(db: Connection, call_id: UUID, outcome: Outcome) -> None:
         )
 
 
+def settle_by_hand(db: Connection, call_id: UUID, cost_usd: Decimal) -> None:
+    """Give a call that ended with no known cost the one that its provider billed."""
+    if db.scalar(select(calls.c.id).where(calls.c.id == call_id, UNCOSTED)):
+        _revise(db, call_id, status="settled", cost_usd=cost_usd)
+
+
 def abandon_pending(db: Connection, job_id: UUID, why: Interruption, stage: str | None) -> None:
     """Close the calls in flight in one stage, or in all. They keep their reservations."""
     pending = select(calls.c.id).where(calls.c.job_id == job_id, calls.c.status == "pending")
@@ -144,6 +170,12 @@ def abandon_pending(db: Connection, job_id: UUID, why: Interruption, stage: str 
     status, message = INTERRUPTIONS[why]
     for call_id in db.scalars(pending.order_by(calls.c.started_at)).all():
         close_call(db, call_id, Outcome(status=status, error_code=why, error_message=message))
+
+
+def _revise(db: Connection, call_id: UUID, **columns: Any) -> None:
+    spending.book(db, call_id, sign=-1)
+    db.execute(update(calls).where(calls.c.id == call_id).values(columns))
+    spending.book(db, call_id)
 
 
 def _store_prompt(db: Connection, job_id: UUID, turns: list[Turn]) -> list[dict[str, Any]]:

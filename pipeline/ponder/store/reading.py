@@ -4,26 +4,27 @@ from collections.abc import Collection
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Connection, Select, case, func, literal, select, true
+from sqlalchemy import Connection, Select, case, func, literal, select, true, tuple_
 from sqlalchemy.dialects.postgresql import aggregate_order_by
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import Event, Job, Metrics, StageSummary, Step
-from ponder.store.jobs import not_found
+from ponder.reasoning.chain import Event, Job, Metrics, StageSummary, Status, Step
+from ponder.reasoning.reports import JobFilter, Page
 from ponder.store.tables import calls, events, jobs, stages, steps, tenants
 
-_TOKENS = calls.c.input_tokens + calls.c.output_tokens
+TOKENS = calls.c.input_tokens + calls.c.output_tokens
 _UNPRICED = (calls.c.status == "settled") & calls.c.cost_usd.is_(None)
-_INDEFINITE = calls.c.status.in_(("pending", "aborted", "unknown"))
+_INDEFINITE = calls.c.cost_usd.is_(None)
+TOTAL_COST = case(
+    (func.bool_or(_UNPRICED), None), else_=func.coalesce(func.sum(calls.c.cost_usd), 0)
+)
 
 _SPEND = (
     select(
         func.count().filter(calls.c.kind == "llm").label("llm_calls"),
         func.count().filter(calls.c.kind == "tool").label("tool_calls"),
-        func.coalesce(func.sum(_TOKENS), 0).label("total_tokens"),
-        case(
-            (func.bool_or(_UNPRICED), None), else_=func.coalesce(func.sum(calls.c.cost_usd), 0)
-        ).label("total_cost_usd"),
+        func.coalesce(func.sum(TOKENS), 0).label("total_tokens"),
+        TOTAL_COST.label("total_cost_usd"),
         func.coalesce(func.sum(calls.c.reserved_usd).filter(_INDEFINITE), 0).label("reserved_usd"),
     )
     .where(calls.c.job_id == jobs.c.id)
@@ -50,7 +51,7 @@ _IS_RESULT = steps.c.type == "tool_result"
 _STEPS = select(
     steps,
     steps.c.call_id.label("correlation_id"),
-    case((_IS_RESULT, _TOKENS), else_=0).label("tokens"),
+    case((_IS_RESULT, TOKENS), else_=0).label("tokens"),
     case((_IS_RESULT, calls.c.cost_usd), else_=0).label("cost_usd"),
 ).outerjoin(calls, calls.c.id == steps.c.call_id)
 
@@ -61,35 +62,58 @@ def job(db: Connection, job_id: UUID) -> Job:
     raise not_found(job_id)
 
 
-def recent_jobs(db: Connection, *, status: str | None, limit: int) -> list[Job]:
-    query = _JOBS.order_by(jobs.c.created_at.desc()).limit(limit)
-    return _jobs(db, query.where(jobs.c.status == status) if status else query)
+def list_jobs(db: Connection, tenant_id: int | None, wanted: JobFilter) -> Page[Job]:
+    """Newest first. With no tenant, every tenant's."""
+    equal = wanted.model_dump(exclude={"id_prefix", "metadata", "cursor", "limit"})
+    equal["tenant_id"] = tenant_id
+    query = _JOBS.where(*(jobs.c[name] == value for name, value in equal.items() if value))
+    if wanted.id_prefix:
+        digits = wanted.id_prefix.replace("-", "")[:32]
+        lowest, highest = (UUID(digits.ljust(32, pad)) for pad in "0f")
+        query = query.where(jobs.c.id.between(lowest, highest))
+    if wanted.metadata:
+        query = query.where(jobs.c.metadata.contains(wanted.metadata))
+    if wanted.cursor:
+        last = jobs.alias()
+        place = select(last.c.created_at, last.c.id).where(last.c.id == wanted.cursor)
+        query = query.where(tuple_(jobs.c.created_at, jobs.c.id) < place.scalar_subquery())
+    newest = query.order_by(jobs.c.created_at.desc(), jobs.c.id.desc())
+    found = _jobs(db, newest.limit(wanted.limit + 1))
+    more = len(found) > wanted.limit
+    return Page[Job](data=found[: wanted.limit], next_cursor=str(found[-2].id) if more else None)
 
 
-def find_job_id(db: Connection, prefix: str) -> UUID:
-    """The job whose request ID is, or begins with, `prefix`."""
-    digits = prefix.strip().replace("-", "")
-    try:
-        lowest, highest = UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))
-    except ValueError:
-        raise not_found(repr(prefix[:60])) from None
-    found = db.scalars(select(jobs.c.id).where(jobs.c.id.between(lowest, highest)).limit(2)).all()
-    if not found or not digits:
-        raise not_found(repr(prefix))
-    if len(found) > 1:
-        raise PonderError("ambiguous_job", f"Several jobs' IDs begin with {prefix}. Give more.")
-    job_id: UUID = found[0]
-    return job_id
+def require_job(db: Connection, job_id: UUID, tenant_id: int | None) -> Status:
+    """A job's status. To a tenant, another tenant's job does not exist."""
+    row = db.execute(select(jobs.c.status, jobs.c.tenant_id).where(jobs.c.id == job_id)).first()
+    if row is None or tenant_id not in (None, row.tenant_id):
+        raise not_found(job_id)
+    status: Status = row.status
+    return status
 
 
-def cancelled_among(db: Connection, job_ids: Collection[UUID]) -> set[UUID]:
-    cancelled = select(jobs.c.id).where(jobs.c.id.in_(job_ids), jobs.c.status == "cancelled")
-    return set(db.scalars(cancelled))
+def not_found(job_id: UUID | str) -> PonderError:
+    return PonderError("job_not_found", f"There is no job {job_id}.")
 
 
-def steps_of(db: Connection, job_id: UUID, *, first: int = 1) -> list[Step]:
-    query = _STEPS.where(steps.c.job_id == job_id, steps.c.number >= first)
+def ended_among(db: Connection, job_ids: Collection[UUID]) -> set[UUID]:
+    ended = select(jobs.c.id).where(jobs.c.id.in_(job_ids), jobs.c.finished_at.is_not(None))
+    return set(db.scalars(ended))
+
+
+def steps_of(
+    db: Connection, job_id: UUID, *, after: int = 0, limit: int | None = None
+) -> list[Step]:
+    query = _STEPS.where(steps.c.job_id == job_id, steps.c.number > after).limit(limit)
     return [Step(**row._asdict()) for row in db.execute(query.order_by(steps.c.number))]
+
+
+def restricted_steps(db: Connection, job_ids: Collection[UUID]) -> dict[UUID, dict[int, Step]]:
+    """Each job's steps that are not fully visible, by number."""
+    found: dict[UUID, dict[int, Step]] = {job_id: {} for job_id in job_ids}
+    for row in db.execute(_STEPS.where(steps.c.job_id.in_(job_ids), steps.c.visibility != "full")):
+        found[row.job_id][row.number] = Step(**row._asdict())
+    return found
 
 
 def steps_by_operation(db: Connection, job_id: UUID, stage: str) -> dict[int, Step]:
@@ -98,11 +122,13 @@ def steps_by_operation(db: Connection, job_id: UUID, stage: str) -> dict[int, St
     return {row.operation: Step(**row._asdict()) for row in db.execute(_STEPS.where(own))}
 
 
-def events_of(db: Connection, job_id: UUID, *, after: int = 0) -> list[Event]:
-    query = select(events).where(events.c.job_id == job_id, events.c.number > after)
+def events_of(
+    db: Connection, job_id: UUID, *, after: int = 0, limit: int | None = None
+) -> list[Event]:
+    query = select(events).where(events.c.job_id == job_id, events.c.number > after).limit(limit)
     rows = db.execute(query.order_by(events.c.number)).all()
     numbers = [row.step_number for row in rows if row.step_number]
-    found = steps_of(db, job_id, first=numbers[0]) if numbers else []
+    found = steps_of(db, job_id, after=numbers[0] - 1, limit=len(numbers)) if numbers else []
     by_number = {step.number: step for step in found}
     return [
         Event(

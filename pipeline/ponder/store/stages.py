@@ -6,7 +6,7 @@ Only a running job has pending or running stages.
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
 from sqlalchemy import ColumnElement, Connection, func, insert, or_, select, tuple_, update
@@ -40,10 +40,6 @@ class StageRow:
     output: Any
     error: dict[str, Any] | None
 
-    @property
-    def open(self) -> bool:
-        return self.status in _OPEN
-
 
 def of_job(db: Connection, job_id: UUID) -> list[StageRow]:
     columns = stages.c["key", "kind", "status", "output", "error"]
@@ -62,6 +58,15 @@ def add(
     db.execute(insert(stages).values(due_at=after(resend_seconds)), rows)
 
 
+def add_reused(db: Connection, job_id: UUID, stage: StageRow, *, position: int) -> None:
+    """Add a stage that is already complete, with another job's output."""
+    db.execute(
+        insert(stages).values(
+            **vars(stage), job_id=job_id, position=position, reused=True, due_at=NOW
+        )
+    )
+
+
 def reopen(db: Connection, job_id: UUID, *, resend_seconds: float) -> list[str]:
     """Give every failed or stopped stage a fresh start, and return their keys."""
     reopened = (
@@ -74,11 +79,11 @@ def reopen(db: Connection, job_id: UUID, *, resend_seconds: float) -> list[str]:
 
 
 def stop_open(db: Connection, job_id: UUID) -> None:
-    db.execute(
-        update(stages)
-        .where(stages.c.job_id == job_id, stages.c.status.in_(_OPEN))
-        .values(status="stopped")
-    )
+    _stop(db, job_id, _OPEN)
+
+
+def stop_pending(db: Connection, job_id: UUID) -> None:
+    _stop(db, job_id, ("pending",))
 
 
 def claim(db: Connection, job_id: UUID, key: str, *, worker: str, seconds: float) -> Lease | None:
@@ -116,8 +121,11 @@ def complete(db: Connection, lease: Lease, output: Any) -> None:
     _end(db, lease, status="completed", output=output, finished_at=NOW)
 
 
-def fail(db: Connection, lease: Lease, error: Fault) -> None:
-    _end(db, lease, status="failed", error=storable(error.model_dump()), finished_at=NOW)
+def give_up(
+    db: Connection, lease: Lease, status: Literal["failed", "dropped", "stopped"], why: Fault
+) -> None:
+    """A failed stage fails its job, a stopped one makes it wait, and a dropped one is skipped."""
+    _end(db, lease, status=status, error=storable(why.model_dump()), finished_at=NOW)
 
 
 def release(db: Connection, lease: Lease, *, for_seconds: float = 0) -> None:
@@ -162,6 +170,11 @@ def hasten_resends(db: Connection, job_id: UUID) -> None:
         .where(stages.c.job_id == job_id, stages.c.status == "pending")
         .values(due_at=func.greatest(stages.c.not_before, NOW), resends=0)
     )
+
+
+def _stop(db: Connection, job_id: UUID, statuses: Collection[str]) -> None:
+    chosen = (stages.c.job_id == job_id) & stages.c.status.in_(statuses)
+    db.execute(update(stages).where(chosen).values(status="stopped"))
 
 
 def _current(leases: Collection[Lease]) -> ColumnElement[bool]:

@@ -47,10 +47,10 @@ def write_answer(
     engine: ReasoningEngine,
     task: Task,
     thoughts: Sequence[Thought],
-    plan: Plan,
+    plan: Plan | None,
     review: Review | None = None,
 ) -> Answer:
-    basis: list[Thought | Plan] = [*thoughts, plan]
+    basis: list[Thought | Plan] = [*thoughts, plan] if plan else [*thoughts]
     citable = {str(finding.step_number): finding.step_number for finding in basis}
     prompt = compose(
         "answer",
@@ -68,7 +68,10 @@ def write_answer(
             "citations_dropped", f"Dropped citations that do not exist: {', '.join(unknown)}."
         )
     citations = sorted({number for number in cited.values() if number is not None})
-    unreviewed = ConfidenceParts(thought=thoughts[-1].confidence, plan=plan.confidence)
+    unreviewed = ConfidenceParts(
+        thought=thoughts[-1].confidence if thoughts else None,
+        plan=plan.confidence if plan else None,
+    )
     parts = review.confidence_parts if review else unreviewed
     answer = Answer(
         answer=reply.answer,
@@ -77,5 +80,10 @@ def write_answer(
         confidence=parts.overall,
         confidence_parts=parts,
     )
-    step = engine.add_synthesis(answer.answer, data=answer.step_data(), sources=answer.citations)
+    step = engine.add_synthesis(
+        answer.answer,
+        data=answer.step_data(),
+        sources=answer.citations,
+        summary=f"Answered, with confidence {answer.confidence:.2f}.",
+    )
     return answer.recorded_as(step)

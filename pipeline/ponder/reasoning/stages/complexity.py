@@ -45,6 +45,7 @@ def assess(
         f"Complexity {complexity.score:.2f} ({named}). "
         f"Thought passes: {complexity.passes}{', as the request says' if passes else ''}.",
         data=complexity,
+        summary=f"Scored the complexity at {complexity.score:.2f}.",
     )
     return complexity
 

@@ -44,6 +44,10 @@ class Critique(Finding):
     plan_revision: int
 
     @property
+    def text(self) -> str:
+        return "\n- ".join([f"On {self.lens}: {self.verdict}.", *self.issues])
+
+    @property
     def objections(self) -> list[str]:
         if self.verdict == "accept":
             return []
@@ -52,12 +56,16 @@ class Critique(Finding):
 
 
 @stage("critic", phase="result_evaluation")
-def criticise(engine: ReasoningEngine, task: Task, plan: Plan, lens: Lens) -> Critique:
-    prompt = compose("critic", task, notes=[plan.note()], lens=lens)
+def criticise(engine: ReasoningEngine, task: Task, plan: Plan | None, lens: Lens) -> Critique:
+    """With no `plan`, the query itself is the plan to criticise."""
+    prompt = compose("critic", task, notes=[plan.note()] if plan else [], lens=lens)
     reply = engine.call_llm(prompt, CritiqueReply, temperature=0.3)
-    critique = Critique(**reply.model_dump(), lens=lens, plan_revision=plan.revision)
-    lines = [f"On {lens}: {reply.verdict}.", *(f"- {issue}" for issue in reply.issues)]
+    revision = plan.revision if plan else 0
+    critique = Critique(**reply.model_dump(), lens=lens, plan_revision=revision)
     step = engine.add_thinking(
-        "\n".join(lines), data=critique.step_data(), sources=[plan.step_number]
+        critique.text,
+        data=critique.step_data(),
+        sources=[plan.step_number] if plan else [],
+        summary=f"Judged the plan's {lens}: {reply.verdict}.",
     )
     return critique.recorded_as(step)

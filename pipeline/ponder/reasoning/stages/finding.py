@@ -7,7 +7,7 @@ from ponder.reasoning.chain import Record, Step
 
 class Finding(Record):
     step_number: int = 0
-    """The step that records it, by which later steps cite it."""
+    """The step that records it, by which later steps cite it. 0 if that is another job's."""
 
     def recorded_as(self, step: Step) -> Self:
         return self.model_copy(update={"step_number": step.number})

@@ -26,7 +26,7 @@ class Review(Finding):
 @stage("metacognition", phase="result_evaluation")
 def review_plan(
     engine: ReasoningEngine,
-    thought: Thought,
+    thoughts: Sequence[Thought],
     plan: Plan,
     critiques: Sequence[Critique],
     min_confidence: float,
@@ -34,7 +34,9 @@ def review_plan(
 ) -> Review:
     objecting = sum(critique.verdict == "revise" for critique in critiques)
     parts = ConfidenceParts(
-        thought=thought.confidence, plan=plan.confidence, objecting=objecting / len(critiques)
+        thought=thoughts[-1].confidence if thoughts else None,
+        plan=plan.confidence,
+        objecting=objecting / len(critiques),
     )
     doubts = []
     if objecting:
@@ -55,5 +57,6 @@ def review_plan(
         objections=[objection for critique in critiques for objection in critique.objections],
         confidence_parts=parts,
     )
-    sources = sorted(finding.step_number for finding in (thought, plan, *critiques))
-    return review.recorded_as(engine.add_thinking(reason, data=review.step_data(), sources=sources))
+    sources = sorted(finding.step_number for finding in (*thoughts[-1:], plan, *critiques))
+    step = engine.add_thinking(reason, data=review.step_data(), sources=sources, summary=reason)
+    return review.recorded_as(step)

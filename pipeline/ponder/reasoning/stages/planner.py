@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from ponder.reasoning.chain import PathEntry, Record
+from ponder.reasoning.confidence import UNSUPPORTED
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import (
     NUMERAL,
@@ -172,16 +173,22 @@ def make_plan(
         prompt = prompt.adding(render("planner_defects", defects=defects, steps=reply.steps))
         reply = engine.call_llm(prompt, PlanReply, temperature=_TEMPERATURE)
 
-    ceiling = fmean(thought.confidence for thought in thoughts)
+    mean = fmean(thought.confidence for thought in thoughts) if thoughts else None
+    known = [confidence for confidence in (reply.confidence, mean) if confidence is not None]
     plan = Plan(
         **reply.model_dump(exclude={"steps", "confidence"}),
         steps=_sound_steps(engine, reply),
-        confidence=ceiling if reply.confidence is None else min(reply.confidence, ceiling),
+        confidence=min(known, default=UNSUPPORTED),
         confidence_derived=reply.confidence is None,
         revision=previous.revision + 1 if previous else 0,
     )
     sources = [finding.step_number for finding in basis]
-    step = engine.add_thinking(plan.outline, data=plan.step_data(), sources=sources)
+    step = engine.add_thinking(
+        plan.outline,
+        data=plan.step_data(),
+        sources=sources,
+        summary=f"Planned {len(plan.steps)} steps, with confidence {plan.confidence:.2f}.",
+    )
     return plan.recorded_as(step)
 
 

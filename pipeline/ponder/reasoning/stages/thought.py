@@ -105,5 +105,10 @@ def think(
         confidence_derived=reply.confidence is None,
     )
     sources = [previous.step_number for previous in earlier]
-    step = engine.add_thinking(thought.reasoning, data=thought.step_data(), sources=sources)
+    step = engine.add_thinking(
+        thought.reasoning,
+        data=thought.step_data(),
+        sources=sources,
+        summary=f"Thought pass {number}, with confidence {thought.confidence:.2f}.",
+    )
     return thought.recorded_as(step)

@@ -1,5 +1,7 @@
 """Thinks as much as the task deserves, plans, and revises the plan until its critics accept it."""
 
+from collections.abc import Sequence
+
 from pydantic import Field
 
 from ponder.reasoning.complexity import Complexity
@@ -8,8 +10,8 @@ from ponder.reasoning.request import Task
 from ponder.reasoning.stages.answer import write_answer
 from ponder.reasoning.stages.complexity import assess
 from ponder.reasoning.stages.critic import LENSES, Critique, criticise
-from ponder.reasoning.stages.metacognition import review_plan
-from ponder.reasoning.stages.planner import make_plan
+from ponder.reasoning.stages.metacognition import Review, review_plan
+from ponder.reasoning.stages.planner import Plan, make_plan
 from ponder.reasoning.stages.thought import Thought, think
 from ponder.reasoning.strategies.quick import QuickResult
 from ponder.reasoning.strategy import Options, strategy
@@ -35,32 +37,45 @@ class DeliberateResult(QuickResult):
 @strategy("deliberate", options=DeliberateOptions)
 async def deliberate(task: Task, options: DeliberateOptions) -> DeliberateResult:
     complexity = await assess(task, passes=options.passes, ask_model=options.assess_with_model)
+    if options.passes:  # A fork may reuse an assessment that was made under other options.
+        complexity = complexity.model_copy(update={"passes": options.passes})
     thoughts: list[Thought] = []
+
+    async def think_again(issues: Sequence[str] = ()) -> None:
+        # A plan matters more than any pass but the first, and the answer more than either.
+        thinking = think(task, complexity, earlier=thoughts, issues=issues)
+        if thought := await thinking.optional(calls_after=2 if thoughts else 1):
+            thoughts.append(thought)
+
     for _ in range(complexity.passes):
-        thoughts.append(await think(task, complexity, earlier=thoughts))
-    plan = await make_plan(task, thoughts)
+        await think_again()
+    plan = draft = await make_plan(task, thoughts).optional()
 
     lenses = LENSES if complexity.passes >= 3 else LENSES[:2]
     critiques: list[Critique] = []
-    while True:
-        latest = await parallel(criticise(task, plan, lens) for lens in lenses)
+    review = None
+    while draft:
+        plan = draft
+        heard = await parallel(criticise(task, plan, lens).optional() for lens in lenses)
+        if not (latest := [critique for critique in heard if critique]):
+            break
         critiques += latest
         review = await review_plan(
-            thoughts[-1], plan, latest, options.min_confidence, options.max_revisions
+            thoughts, plan, latest, options.min_confidence, options.max_revisions
         )
         if review.decision == "stop":
             break
-        thoughts.append(await think(task, complexity, earlier=thoughts, issues=review.objections))
-        plan = await make_plan(task, thoughts, previous=plan, issues=review.objections)
+        await think_again(review.objections)
+        draft = await make_plan(task, thoughts, previous=plan, issues=review.objections).optional()
 
     answer = await write_answer(task, thoughts, plan, review)
-    path = [thought.path_entry() for thought in thoughts] + [plan.path_entry(), review.path_entry()]
+    behind: list[Thought | Plan | Review | None] = [*thoughts, plan, review]
     return DeliberateResult(
         **answer.step_data(),
-        path=path,
+        path=[finding.path_entry() for finding in behind if finding],
         complexity=complexity,
         thoughts=thoughts,
         plan=plan,
         critiques=critiques,
-        objections=review.objections,
+        objections=review.objections if review else [],
     )

@@ -20,17 +20,14 @@ class QuickResult(Result):
     citations_derived: bool
     confidence_parts: ConfidenceParts
     thoughts: list[Thought]
-    plan: Plan
+    plan: Plan | None
 
 
 @strategy("quick", options=QuickOptions)
 async def quick(task: Task, options: QuickOptions) -> QuickResult:
-    thought = await think(task)
-    plan = await make_plan(task, [thought])
-    answer = await write_answer(task, [thought], plan)
-    return QuickResult(
-        **answer.step_data(),
-        path=[thought.path_entry(), plan.path_entry()],
-        thoughts=[thought],
-        plan=plan,
-    )
+    thought = await think(task).optional()
+    thoughts = [thought] if thought else []
+    plan = await make_plan(task, thoughts).optional()
+    answer = await write_answer(task, thoughts, plan)
+    path = [finding.path_entry() for finding in (thought, plan) if finding]
+    return QuickResult(**answer.step_data(), path=path, thoughts=thoughts, plan=plan)

@@ -1,0 +1,95 @@
+"""What callers ask of the record beyond one job, and the answers."""
+
+from datetime import date, datetime
+from typing import Any, Generic, TypeVar
+from uuid import UUID
+
+from pydantic import Field
+
+from ponder.reasoning.chain import CallStatus, HiddenStep, Job, Period, Record, Status, Step, Usd
+from ponder.reasoning.request import Body, Feedback, Task
+
+T = TypeVar("T")
+
+
+class Page(Record, Generic[T]):
+    data: list[T]
+    next_cursor: str | None
+    """Pass it as `cursor` for the next page. None on the last."""
+
+
+class JobFilter(Body):
+    status: Status | None = None
+    mode: str | None = None
+    model: str | None = None
+    task_id: str | None = None
+    agent_id: str | None = None
+    parent_id: UUID | None = None
+    root_id: UUID | None = None
+    id_prefix: str | None = Field(None, pattern=r"^[0-9a-fA-F][0-9a-fA-F-]{0,35}$")
+    metadata: dict[str, Any] | None = None
+    """Jobs whose metadata contains all of this."""
+    cursor: UUID | None = None
+    limit: int = Field(50, ge=1, le=500)
+
+
+class Call(Record):
+    """A row of the ledger."""
+
+    id: UUID
+    request_id: UUID
+    stage: str
+    model: str | None
+    provider_model: str | None
+    prompt_version: str | None
+    temperature: float | None
+    max_tokens: int | None
+    status: CallStatus
+    error_code: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cached_tokens: int | None
+    reasoning_tokens: int | None
+    reserved_usd: Usd | None
+    cost_usd: Usd | None
+    started_at: datetime
+    finished_at: datetime | None
+    prompt: list[dict[str, str]] | None = None
+    """The messages as they were sent. None for a reader who may not see every step."""
+    reply: str | None = None
+
+
+class Evidence(Record):
+    """Everything behind a job's result, in one document."""
+
+    job: Job
+    request: Task
+    steps: list[Step | HiddenStep]
+    calls: list[Call]
+    feedback: list[Feedback]
+
+
+class DailyUsage(Record):
+    day: date
+    model: str | None
+    calls: int
+    tokens: int
+    cost_usd: Usd | None
+    """None if any reply's price is unknown."""
+
+
+class Usage(Record):
+    tenant: str
+    budget_usd: Usd | None
+    budget_period: Period
+    spent_usd: Usd
+    """In the budget's current period. It includes the reservations of calls with no known cost."""
+    in_flight_usd: Usd
+    days: list[DailyUsage]
+
+
+class ModelInfo(Record):
+    id: str
+    default: bool
+    priced: bool
+    """Whether its price is known, without which it cannot run under a budget."""

@@ -1,0 +1,42 @@
+"""Restates an answer in the shape of the caller's JSON Schema."""
+
+import json
+from functools import lru_cache
+from typing import Any, ClassVar, Self
+
+from pydantic import RootModel, model_validator
+
+from ponder.reasoning.chain import Record
+from ponder.reasoning.engine import ReasoningEngine
+from ponder.reasoning.output_schema import violation
+from ponder.reasoning.prompts import compose
+from ponder.reasoning.request import Task
+from ponder.reasoning.stage import stage
+
+
+class Output(Record):
+    value: Any
+
+
+@stage("output")
+def shape_output(engine: ReasoningEngine, task: Task, answer: str) -> Output:
+    prompt = compose("output", task, notes=[f"Answer: {answer}"])
+    reply = _reply_for(json.dumps(task.output_schema))
+    output = Output(value=engine.call_llm(prompt, reply, temperature=0, max_tokens=8192).root)
+    text = json.dumps(output.value, ensure_ascii=False)
+    engine.add_synthesis(text, data=output, sources=[], summary="Shaped the answer as asked.")
+    return output
+
+
+@lru_cache(maxsize=256)
+def _reply_for(schema: str) -> type[RootModel[Any]]:
+    class OutputReply(RootModel[Any]):
+        given_schema: ClassVar[dict[str, Any]] = json.loads(schema)
+
+        @model_validator(mode="after")
+        def _fits(self) -> Self:
+            if fault := violation(self.given_schema, self.root):
+                raise ValueError(fault)
+            return self
+
+    return OutputReply

@@ -1,0 +1,50 @@
+"""Gives a fork its parent's earlier stages, so that they are not paid for again."""
+
+from dataclasses import replace
+from uuid import UUID
+
+from sqlalchemy import Connection
+
+from ponder.errors import PonderError
+from ponder.runtime.advancing import replay_job
+from ponder.store import feed, reading, stages
+from ponder.store.jobs import JobRow
+from ponder.store.stages import StageRow
+
+
+def reuse(db: Connection, parent_id: UUID, fork: JobRow, first_to_run: str | None) -> None:
+    """Copy the stages before `first_to_run`, as far as the fork's own strategy asks for them."""
+    earlier = _before(stages.of_job(db, parent_id), first_to_run)
+    reached: list[StageRow] = []
+    while found := [earlier[key] for key in replay_job(fork, reached).wanted if key in earlier]:
+        reached += found
+
+    # Calls stay with the job that paid for them, so the other steps get new numbers.
+    keys = {stage.key for stage in reached}
+    kept = [s for s in reading.steps_of(db, parent_id) if s.stage in keys and not s.correlation_id]
+    numbers = {step.number: number for number, step in enumerate(kept, 1)}
+    for position, stage in enumerate(reached):
+        output = stage.output
+        if isinstance(output, dict) and output.get("step_number") in numbers:
+            output = output | {"step_number": numbers[output["step_number"]]}
+        stages.add_reused(db, fork.id, replace(stage, output=output), position=position)
+    for step in kept:
+        feed.add_step(
+            db,
+            fork.id,
+            step.stage,
+            **step.model_dump(
+                include={"type", "phase", "visibility", "summary", "content", "data"}
+            ),
+            sources=[numbers[source] for source in step.sources if source in numbers],
+        )
+
+
+def _before(record: list[StageRow], name: str | None) -> dict[str, StageRow]:
+    if name is None:
+        return {}
+    for position, stage in enumerate(record):
+        if name in (stage.key, stage.kind):
+            return {each.key: each for each in record[:position] if each.status == "completed"}
+    known = ", ".join(stage.key for stage in record[:50]) or "none"
+    raise PonderError("invalid_request", f"stage: the job has no {name!r}. It has {known}.")

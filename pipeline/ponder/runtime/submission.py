@@ -1,0 +1,157 @@
+"""Accepts jobs: new ones, forks of old ones, and stages run alone."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Connection
+
+from ponder.errors import PonderError
+from ponder.reasoning.request import AgentRequest, Fork, Request, Task
+from ponder.reasoning.strategies.agents import Inheritance
+from ponder.reasoning.strategy import find_strategy
+from ponder.runtime import advancing, forking
+from ponder.runtime.affording import unknown_price
+from ponder.runtime.context import Runtime
+from ponder.store import admission, jobs, reading, stages
+from ponder.store.jobs import NewJob
+from ponder.store.tenants import Tenant
+
+MAX_BACKLOG = 200_000
+"""Queued jobs, for each tenant."""
+MAX_INHERITED_THOUGHTS = 100
+
+
+@dataclass(frozen=True)
+class Receipt:
+    id: UUID
+    new: bool
+    """False if the idempotency key found an earlier job."""
+
+
+@dataclass(frozen=True)
+class Submitter:
+    """Once a method returns, Postgres alone keeps the job. `advancing.admit` starts it sooner."""
+
+    runtime: Runtime
+    tenant: Tenant
+    choose_model: Callable[[str | None], str]
+    """Gives the model for a requested name, or refuses it."""
+    idempotency_key: str | None = None
+    private_worker: str | None = None
+
+    def submit(self, request: Request) -> Receipt:
+        return self._accept(request, _digest(request.model_dump(exclude_defaults=True)))
+
+    def fork(self, parent_id: UUID, fork: Fork) -> Receipt:
+        with self.runtime.database.transaction() as db:
+            reading.require_job(db, parent_id, self.tenant.id)
+            parent, task = reading.job(db, parent_id), jobs.read(db, parent_id).task
+        changes = fork.model_dump(exclude_unset=True, exclude={"stage"})
+        fields = parent.model_dump(include=Fork.model_fields.keys() - {"stage"})
+        fields |= {name: value for name, value in changes.items() if value or name != "mode"}
+        if fields["mode"] == parent.mode:
+            fields["options"] = parent.options | fork.options
+        else:
+            fields["options"] = fork.options
+        request = Request.parse(fields | _subject(task) | {"output_schema": task.output_schema})
+
+        def reuse(db: Connection, job_id: UUID) -> None:
+            forking.reuse(db, parent_id, jobs.read(db, job_id), fork.stage)
+
+        digest = _digest([parent_id, fork.model_dump(exclude_unset=True)])
+        return self._accept(request, digest, parent_id, task.inherited, reuse)
+
+    def run_alone(self, kind: str, agent: AgentRequest) -> Receipt:
+        given = agent.model_dump(exclude_defaults=True, exclude={"parent_id"})
+        fields = {name: given.pop(name) for name in Request.model_fields if name in given}
+        # What a kind's own request adds, such as the planner's `issues`, are its mode's options.
+        fields |= {"mode": kind, "options": agent.options | given}
+        inherited: dict[str, Any] = {}
+        if agent.parent_id:
+            task, inherited = self._inherit(agent.parent_id)
+            if agent.query is None and agent.messages is None:
+                fields |= _subject(task)
+        digest = _digest([kind, agent.model_dump(exclude_defaults=True)])
+        return self._accept(Request.parse(fields), digest, agent.parent_id, inherited)
+
+    def _inherit(self, parent_id: UUID) -> tuple[Task, dict[str, Any]]:
+        with self.runtime.database.transaction() as db:
+            status = reading.require_job(db, parent_id, self.tenant.id)
+            task, record = jobs.read(db, parent_id).task, stages.of_job(db, parent_id)
+        if status != "completed":
+            raise PonderError("wrong_status", f"parent_id: that job is {status}, not completed.")
+        outputs = [(stage.kind, stage.output) for stage in record if stage.status == "completed"]
+        inherited = Inheritance.model_validate(task.inherited).with_outputs(outputs)
+        if len(inherited["thoughts"]) > MAX_INHERITED_THOUGHTS:
+            limit = f"the limit of {MAX_INHERITED_THOUGHTS} thoughts"
+            raise PonderError("invalid_request", f"parent_id: its chain is over {limit}.")
+        return task, inherited
+
+    def _accept(
+        self,
+        request: Request,
+        digest: str,
+        parent_id: UUID | None = None,
+        inherited: dict[str, Any] | None = None,
+        prepare: Callable[[Connection, UUID], None] | None = None,
+    ) -> Receipt:
+        # A retry gets its job even if the limits have changed since the job was accepted.
+        with self.runtime.database.transaction() as db:
+            if earlier := self._earlier(db, digest):
+                return earlier
+        strategy = find_strategy(request.mode)
+        new = NewJob(
+            tenant_id=self.tenant.id,
+            idempotency_key=self.idempotency_key,
+            request_digest=digest,
+            parent_id=parent_id,
+            inherited=inherited or {},
+            options=strategy.pin(request.options),
+            strategy_version=strategy.version,
+            model=self._model(request),
+            private_worker=self.private_worker,
+        )
+        with self.runtime.change() as change:
+            if admission.has_backlog_of(change.db, self.tenant.id, MAX_BACKLOG):
+                raise PonderError("backlog_full", f"The tenant has {MAX_BACKLOG:,} jobs queued.")
+            if (job_id := jobs.create(change.db, request, new)) is None:
+                earlier = self._earlier(change.db, digest)
+                assert earlier
+                return earlier
+            if prepare:
+                prepare(change.db, job_id)
+            if self.private_worker:
+                advancing.start(self.runtime, change, job_id)
+        return Receipt(job_id, new=True)
+
+    def _earlier(self, db: Connection, digest: str) -> Receipt | None:
+        match jobs.with_key(db, self.tenant.id, self.idempotency_key):
+            case job_id, earlier_digest:
+                if earlier_digest == digest:
+                    return Receipt(job_id, new=False)
+                raise PonderError(
+                    "idempotency_conflict", "That Idempotency-Key was used for another request."
+                )
+        return None
+
+    def _model(self, request: Request) -> str:
+        model = self.choose_model(request.model)
+        if self.tenant.models is not None and model not in self.tenant.models:
+            allowed = ", ".join(self.tenant.models)
+            raise PonderError("model_forbidden", f"model: this tenant may use only {allowed}.")
+        capped = request.budget_usd is not None or self.tenant.budget_usd is not None
+        if capped and self.runtime.catalog.price(model) is None:
+            raise unknown_price(model)
+        return model
+
+
+def _subject(task: Task) -> dict[str, Any]:
+    return {"messages": [*task.model_dump()["history"], {"role": "user", "content": task.query}]}
+
+
+def _digest(asked: Any) -> str:
+    return hashlib.sha256(json.dumps(asked, sort_keys=True, default=str).encode()).hexdigest()

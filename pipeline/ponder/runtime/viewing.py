@@ -1,0 +1,104 @@
+"""What a reader may see. Every route, stream, webhook and evidence pack reads through here."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Connection
+
+from ponder.reasoning.chain import Event, HiddenStep, Job, Result, Role, Step
+from ponder.reasoning.reports import Evidence, JobFilter, Page
+from ponder.store import accounts, jobs, reading
+
+_WITHHELD = "[hidden]"
+
+
+@dataclass(frozen=True)
+class Viewer:
+    tenant_id: int | None
+    """None for the operator, who sees every tenant."""
+    role: Role
+
+    def job(self, db: Connection, job_id: UUID) -> Job:
+        reading.require_job(db, job_id, self.tenant_id)
+        return self.redact(db, [reading.job(db, job_id)])[0]
+
+    def jobs(self, db: Connection, wanted: JobFilter) -> Page[Job]:
+        page = reading.list_jobs(db, self.tenant_id, wanted)
+        return page.model_copy(update={"data": self.redact(db, page.data)})
+
+    def steps(
+        self, db: Connection, job_id: UUID, *, after: int = 0, limit: int | None = None
+    ) -> list[Step | HiddenStep]:
+        reading.require_job(db, job_id, self.tenant_id)
+        return [self._step(step) for step in reading.steps_of(db, job_id, after=after, limit=limit)]
+
+    def events(self, db: Connection, job_id: UUID, *, after: int, limit: int) -> list[Event]:
+        reading.require_job(db, job_id, self.tenant_id)
+        return [
+            event.model_copy(update={"step": self._step(event.step)})
+            if isinstance(event.step, Step)
+            else event
+            for event in reading.events_of(db, job_id, after=after, limit=limit)
+        ]
+
+    def evidence(self, db: Connection, job_id: UUID) -> Evidence:
+        job, task = self.job(db, job_id), jobs.read(db, job_id).task
+        calls, steps = accounts.calls_of(db, job_id), self.steps(db, job_id)
+        # A prompt quotes earlier steps, and a reply is the step that follows it. While a job is
+        # unfinished, a reply may be on record before the step that would restrict it.
+        unsafe = task.inherited or job.status != "completed"
+        if self.role != "admin" and (unsafe or any(step.visibility != "full" for step in steps)):
+            calls = [call.model_copy(update={"prompt": None, "reply": None}) for call in calls]
+            task = task.model_copy(update={"inherited": {}})
+        feedback = accounts.feedback_of(db, job_id)
+        return Evidence(job=job, request=task, steps=steps, calls=calls, feedback=feedback)
+
+    def redact(self, db: Connection, found: list[Job]) -> list[Job]:
+        """Take out of jobs' results whatever repeats a step that may not be seen."""
+        if self.role == "admin":
+            return found
+        restricted = reading.restricted_steps(db, [job.id for job in found if job.result])
+        return [
+            job.model_copy(update={"result": _redacted(job.result, restricted[job.id])})
+            if job.result and restricted[job.id]
+            else job
+            for job in found
+        ]
+
+    def _step(self, step: Step) -> Step | HiddenStep:
+        if self.role == "admin" or step.visibility == "full":
+            return step
+        if step.visibility == "hidden":
+            return HiddenStep(number=step.number)
+        return step.model_copy(update={"content": step.summary, "data": {}})
+
+
+OPERATOR = Viewer(tenant_id=None, role="admin")
+
+
+def _redacted(result: Result, restricted: dict[int, Step]) -> Result:
+    def shown(step: Step) -> str:
+        return step.summary if step.visibility == "summary" else _WITHHELD
+
+    def without_findings(value: Any) -> Any:
+        match value:
+            case {"step_number": int(number)} if number in restricted:
+                return {"step_number": number, "summary": shown(restricted[number])}
+            case dict():
+                return {key: without_findings(item) for key, item in value.items()}
+            case list():
+                return [without_findings(item) for item in value]
+        return value
+
+    fields = result.model_dump(mode="json")
+    for entry in fields["path"]:
+        if step := restricted.get(entry["step_number"]):
+            # The answer of a stage run alone is that stage's step.
+            if fields["answer"] == entry["content"] and "citations" not in fields:
+                fields["answer"] = shown(step)
+            entry["content"] = shown(step)
+    if any(critique["step_number"] in restricted for critique in fields.get("critiques", ())):
+        fields["objections"] = [_WITHHELD] * len(fields.get("objections", ()))
+    extras = {name: without_findings(fields[name]) for name in fields.keys() - {"path", "output"}}
+    return Result.model_validate(fields | extras)

@@ -1,0 +1,79 @@
+"""Reads the ledger and the feedback: for evidence, for usage, and for settling by hand."""
+
+from datetime import datetime
+from uuid import UUID
+
+from sqlalchemy import Connection, func, insert, select
+
+from ponder.reasoning.prompts import Turn
+from ponder.reasoning.reports import Call, DailyUsage, Usage
+from ponder.reasoning.request import Feedback
+from ponder.store.clock import NOW
+from ponder.store.ledger import UNCOSTED
+from ponder.store.reading import TOKENS, TOTAL_COST
+from ponder.store.spending import of_tenant, utc_day
+from ponder.store.tables import calls, feedback, jobs, prompt_parts
+from ponder.store.tenants import Tenant
+
+_CALLS = select(calls, calls.c.job_id.label("request_id")).order_by(calls.c.started_at)
+
+
+def calls_of(db: Connection, job_id: UUID) -> list[Call]:
+    """With their prompts and replies."""
+    stored = db.execute(select(prompt_parts).filter_by(job_id=job_id))
+    parts = {part.digest: part.content for part in stored}
+    found = []
+    for row in db.execute(_CALLS.where(calls.c.job_id == job_id)):
+        turns = [Turn(role=t["role"], parts=[parts[d] for d in t["parts"]]) for t in row.prompt]
+        prompt = [{"role": turn.role, "content": turn.content} for turn in turns]
+        found.append(Call(**row._asdict() | {"prompt": prompt}))
+    return found
+
+
+def uncosted_calls(
+    db: Connection,
+    *,
+    tenant_id: int | None,
+    model: str | None,
+    job_id: UUID | None,
+    before: datetime | None,
+) -> list[Call]:
+    wanted = {jobs.c.tenant_id: tenant_id, calls.c.model: model, calls.c.job_id: job_id}
+    query = _CALLS.join(jobs, jobs.c.id == calls.c.job_id).where(
+        UNCOSTED,
+        calls.c.started_at < (before or NOW),
+        *(column == value for column, value in wanted.items() if value),
+    )
+    return [Call(**row._asdict() | {"prompt": None, "reply": None}) for row in db.execute(query)]
+
+
+def usage_of(db: Connection, tenant: Tenant, *, days: int) -> Usage:
+    day = utc_day(calls.c.started_at).label("day")
+    tokens = func.coalesce(func.sum(TOKENS), 0).label("tokens")
+    rows = db.execute(
+        select(
+            day, calls.c.model, func.count().label("calls"), tokens, TOTAL_COST.label("cost_usd")
+        )
+        .join_from(calls, jobs, jobs.c.id == calls.c.job_id)
+        .where(jobs.c.tenant_id == tenant.id, day > utc_day(NOW) - days)
+        .group_by("day", calls.c.model)
+        .order_by("day", calls.c.model)
+    )
+    spent, in_flight = of_tenant(db, tenant.id)
+    return Usage(
+        tenant=tenant.name,
+        budget_usd=tenant.budget_usd,
+        budget_period=tenant.budget_period,
+        spent_usd=spent,
+        in_flight_usd=in_flight,
+        days=[DailyUsage(**row._asdict()) for row in rows],
+    )
+
+
+def add_feedback(db: Connection, job_id: UUID, given: Feedback) -> None:
+    db.execute(insert(feedback).values(job_id=job_id, **given.model_dump()))
+
+
+def feedback_of(db: Connection, job_id: UUID) -> list[Feedback]:
+    rows = db.execute(select(feedback).filter_by(job_id=job_id).order_by(feedback.c.id))
+    return [Feedback(score=row.score, comment=row.comment) for row in rows]

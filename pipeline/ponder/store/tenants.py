@@ -1,0 +1,119 @@
+"""Tenants, their limits and their keys."""
+
+import hashlib
+import re
+import secrets
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, case, func, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from ponder.errors import PonderError
+from ponder.reasoning.chain import Period, Record, Role, Usd
+from ponder.store.clock import NOW, after
+from ponder.store.tables import api_keys, request_windows, tenants
+
+
+class Tenant(Record):
+    id: int
+    name: str
+    budget_usd: Usd | None
+    budget_period: Period
+    models: list[str] | None
+    """The only models that its jobs may name, if it is limited."""
+    requests_per_minute: int | None
+    max_running_jobs: int | None
+
+
+class Key(Record):
+    id: str
+    role: Role
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Caller:
+    tenant: Tenant
+    role: Role
+
+
+def add(db: Connection, name: str) -> None:
+    if not re.fullmatch(r"\w[\w.@-]{0,99}", name):
+        raise PonderError(
+            "invalid_request", "A tenant's name is 1 to 100 letters, digits and any of . @ _ -"
+        )
+    row = insert(tenants).values(name=name).on_conflict_do_nothing()
+    if db.scalar(row.returning(tenants.c.id)) is None:
+        raise PonderError("tenant_exists", f"There is already a tenant {name!r}.")
+
+
+def named(db: Connection, name: str) -> Tenant:
+    if row := db.execute(select(tenants).filter_by(name=name)).first():
+        return Tenant(**row._asdict())
+    raise PonderError("tenant_not_found", f"There is no tenant {name!r}.")
+
+
+def every(db: Connection) -> list[Tenant]:
+    return [Tenant(**row._asdict()) for row in db.execute(select(tenants).order_by("name"))]
+
+
+def set_limits(db: Connection, name: str, limits: dict[str, Any]) -> Tenant:
+    if limits:
+        db.execute(update(tenants).filter_by(name=name).values(limits))
+    return named(db, name)
+
+
+def issue_key(db: Connection, tenant: Tenant, role: Role) -> str:
+    """Only the key's digest is kept. It is random, so a slow hash would add nothing."""
+    key_id = secrets.token_hex(6)
+    key = f"ponder_{key_id}_{secrets.token_hex(24)}"
+    db.execute(
+        insert(api_keys).values(id=key_id, tenant_id=tenant.id, digest=_digest(key), role=role)
+    )
+    return key
+
+
+def keys_of(db: Connection, tenant: Tenant) -> list[Key]:
+    rows = db.execute(select(api_keys).filter_by(tenant_id=tenant.id).order_by("created_at"))
+    return [Key(**row._asdict()) for row in rows]
+
+
+def revoke_key(db: Connection, key_or_id: str) -> None:
+    named_key = (api_keys.c.id == key_or_id) | (api_keys.c.digest == _digest(key_or_id))
+    revoked_at = func.coalesce(api_keys.c.revoked_at, NOW)
+    if not db.execute(update(api_keys).where(named_key).values(revoked_at=revoked_at)).rowcount:
+        raise PonderError("key_not_found", "There is no such key. `ponder tenant keys` lists IDs.")
+
+
+def holder_of(db: Connection, key: str) -> Caller | None:
+    valid = (api_keys.c.digest == _digest(key)) & api_keys.c.revoked_at.is_(None)
+    row = db.execute(select(tenants, api_keys.c.role).join(api_keys).where(valid)).first()
+    return Caller(Tenant(**row._asdict()), row.role) if row else None
+
+
+def count_request(db: Connection, tenant: Tenant) -> float:
+    """Count a request in the tenant's minute. Returns the seconds to wait, if it is too many."""
+    if tenant.requests_per_minute is None:
+        return 0
+    window = request_windows.c
+    over = window.ends_at <= NOW
+    requests, left = db.execute(
+        insert(request_windows)
+        .values(tenant_id=tenant.id, ends_at=after(60), requests=1)
+        .on_conflict_do_update(
+            index_elements=["tenant_id"],
+            set_={
+                "ends_at": case((over, after(60)), else_=window.ends_at),
+                "requests": case((over, 1), else_=window.requests + 1),
+            },
+        )
+        .returning(window.requests, window.ends_at - NOW)
+    ).one()
+    return float(left.total_seconds()) if requests > tenant.requests_per_minute else 0
+
+
+def _digest(key: str) -> str:
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()
