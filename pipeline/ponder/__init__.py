@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ponder.client import AsyncClient, Client
     from ponder.errors import PonderError
     from ponder.reasoning.complexity import assess_complexity
     from ponder.reasoning.engine import ReasoningEngine
@@ -11,9 +12,20 @@ if TYPE_CHECKING:
     from ponder.reasoning.stage import stage
     from ponder.reasoning.strategy import strategy
 
-__all__ = ["PonderError", "ReasoningEngine", "assess_complexity", "parallel", "stage", "strategy"]
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "PonderError",
+    "ReasoningEngine",
+    "assess_complexity",
+    "parallel",
+    "stage",
+    "strategy",
+]
 
 _HOMES = {
+    "AsyncClient": "ponder.client",
+    "Client": "ponder.client",
     "PonderError": "ponder.errors",
     "ReasoningEngine": "ponder.reasoning.engine",
     "assess_complexity": "ponder.reasoning.complexity",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 import ponder_migrations
 from ponder.errors import PonderError, suggestion
@@ -14,11 +14,14 @@ from ponder.settings import Config, Settings
 from ponder.store.database import Database
 from ponder_service.local.llama import LocalModels
 from ponder_service.local.postgres import Postgres
+from ponder_service.local.server import SharedServer
 from ponder_service.local.valkey import Valkey
 from ponder_service.local.weights import weights_on_disk
 from ponder_workers.app import check_broker, create_app
 from ponder_workers.canvas import Canvas
 from ponder_workers.worker import Worker
+
+S = TypeVar("S", bound=SharedServer)
 
 
 class Deployment(ExitStack):
@@ -28,6 +31,7 @@ class Deployment(ExitStack):
         super().__init__()
         self.settings = Settings.load()
         self.embedded = not (self.settings.database_url or self.settings.redis_url)
+        self._embedded_servers: list[SharedServer] = []
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -56,7 +60,7 @@ class Deployment(ExitStack):
     def unchecked_database(self) -> Database:
         """The database, whatever its schema."""
         if self.embedded:
-            url = self.enter_context(Postgres(self.settings).running()).url
+            url = self._start(Postgres(self.settings)).url
         else:
             url = self.settings.database_url or _missing("PONDER_DATABASE_URL")
         database = Database(url)
@@ -76,18 +80,30 @@ class Deployment(ExitStack):
     @cached_property
     def redis_url(self) -> str:
         if self.embedded:
-            return self.enter_context(Valkey(self.settings).running()).url
+            return self._start(Valkey(self.settings)).url
         return self.settings.redis_url or _missing("PONDER_REDIS_URL")
 
     @cached_property
     def canvas(self) -> Canvas:
-        check_broker(self.redis_url)
         return Canvas(self.enter_context(create_app(self.redis_url)), self.catalog.config)
 
     @cached_property
     def runtime(self) -> Runtime:
         catalog, database = self.catalog, self.database
         return Runtime(database, catalog, self.canvas.dispatch, self.settings.lease_seconds)
+
+    def require_broker(self) -> None:
+        """A worker needs Redis to start. Submitting a job does not."""
+        check_broker(self.redis_url)
+
+    def revive(self) -> None:
+        """Start again any embedded server that has died."""
+        for server in self._embedded_servers:
+            server.revive()
+
+    def _start(self, server: S) -> S:
+        self._embedded_servers.append(self.enter_context(server.running()))
+        return server
 
     def worker(self, *, queues: Sequence[str], concurrency: int) -> Worker:
         return Worker(self.runtime, self.canvas.app, queues=queues, concurrency=concurrency)

@@ -3,9 +3,11 @@
 import json
 import re
 import sys
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich.console import Console
+from rich.table import Column, Table
 from rich.text import Text
 
 # Control characters can move the cursor or set the clipboard; bidirectional overrides can
@@ -29,6 +31,15 @@ def one_line(text: str, style: str = "", *, most: int = 300) -> Text:
 
 def say(message: str, style: str = "") -> None:
     err.print(plain(message, style), soft_wrap=True)
+
+
+def print_rows(rows: Sequence[Mapping[str, Any]]) -> None:
+    if not rows:
+        return say("There are none.")
+    table = Table(*(Column(name, overflow="fold") for name in rows[0]), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(one_line("-" if cell is None else str(cell)) for cell in row.values()))
+    return out.print(table)
 
 
 def print_json(value: Any) -> None:

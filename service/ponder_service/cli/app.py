@@ -17,7 +17,7 @@ JobId = Annotated[str, Argument(metavar="ID", help="A request ID, or its first c
 Mode = Annotated[str, Option(help="deliberate or quick.")]
 Model = Annotated[
     str | None,
-    Option(help="An entry in ponder.toml, a LiteLLM name, hf:OWNER/REPO or a .gguf file."),
+    Option(help="A name from ponder.toml or LiteLLM, hf:OWNER/REPO or a .gguf file."),
 ]
 Passes = Annotated[int | None, Option(help="Thought passes, whatever the complexity.")]
 ModeOptions = Annotated[

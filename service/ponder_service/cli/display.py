@@ -6,7 +6,7 @@ from decimal import Decimal
 from rich.table import Column, Table
 from rich.text import Text
 
-from ponder.reasoning.chain import Job, Step
+from ponder.reasoning.chain import HiddenStep, Job, Step
 from ponder_service.terminal import err, one_line, out, plain
 
 _PROGRESS_CHARACTERS = 240
@@ -15,7 +15,9 @@ _PROGRESS_CHARACTERS = 240
 def print_progress(step: Step) -> None:
     """One entry for each step that says something. A call that goes well says nothing."""
     if step.correlation_id is None or step.data.get("error_code"):
-        content = one_line(step.content, _style(step), most=_PROGRESS_CHARACTERS)
+        content = one_line(
+            step.content.replace("\n", " · "), _style(step), most=_PROGRESS_CHARACTERS
+        )
         err.print(_step_grid([(step, content)]))
 
 
@@ -27,7 +29,7 @@ def activity(job: Job) -> Text:
 def print_result(job: Job) -> None:
     assert job.result
     result = job.result.model_dump()
-    if plan := result.get("plan"):
+    if (plan := result.get("plan")) and "goal" in plan:
         lines = [plan["goal"]]
         for step in plan["steps"]:
             after = f" (after {', '.join(step['dependencies'])})" if step["dependencies"] else ""
@@ -35,16 +37,23 @@ def print_result(job: Job) -> None:
         _section("Plan", "\n".join(lines))
     if objections := result.get("objections"):
         _section("Objections left", "\n".join(f"  - {objection}" for objection in objections))
+    if dropped := job.result.dropped:
+        _section("Dropped", "\n".join(f"  - {each.stage}: {each.message}" for each in dropped))
     _section("Answer", job.result.answer)
-    out.print(f"\nConfidence {job.result.confidence:.2f} · {_totals(job)}", soft_wrap=True)
+    confidence = "none" if job.result.confidence is None else f"{job.result.confidence:.2f}"
+    out.print(f"\nConfidence {confidence} · {_totals(job)}", soft_wrap=True)
 
 
-def print_chain(job: Job, steps: Sequence[Step]) -> None:
+def print_chain(job: Job, steps: Sequence[Step | HiddenStep]) -> None:
     out.print(plain(f"Job {job.id}: {job.status}, {job.mode} on {job.model}", "bold"))
     _section("Query", job.query)
-    _section("Stages", ", ".join(f"{_label(s.key)} ({s.status})" for s in job.stages) or "None.")
+    _section("Stages", "\n".join(f"  {_label(s.key)}: {s.status}" for s in job.stages) or "None.")
     out.print(plain("\nSteps", "bold"))
-    out.print(_step_grid([(step, plain(step.content, _style(step))) for step in steps]))
+    out.print(
+        _step_grid(
+            [(step, plain(step.content, _style(step))) for step in steps if isinstance(step, Step)]
+        )
+    )
     if job.result:
         print_result(job)
     else:
@@ -64,7 +73,7 @@ def print_jobs(jobs: Sequence[Job]) -> None:
     )
     for job in jobs:
         created = job.created_at.astimezone().strftime("%m-%d %H:%M")
-        cost = _usd(job.metrics.total_cost_usd)
+        cost = _usd(job.metrics.total_cost_usd) + ("+" if job.metrics.reserved_usd else "")
         table.add_row(str(job.id)[:8], created, job.status, job.mode, cost, one_line(job.query))
     out.print(table)
 

@@ -19,20 +19,18 @@ _NOT_SPACE = re.compile(r"\S")
 def request(
     query: str | None,
     messages: Path | None,
-    mode: str,
-    model: str | None,
-    passes: int | None,
-    options: list[str],
+    fields: dict[str, Any],
 ) -> Request:
     if query == "-":
         query = read_stream(sys.stdin.buffer, name="The query", max_bytes=MAX_INPUT_BYTES)
-    fields: dict[str, Any] = {"mode": mode, "model": model, "options": dict(map(_option, options))}
-    if passes is not None:
-        fields["options"]["passes"] = passes
     if messages is None:
         return Request.parse(fields | {"query": query or ""})
     last = [] if query is None else [{"role": "user", "content": query}]
     return Request.parse(fields | {"messages": read_conversation(messages) + last})
+
+
+def mode_options(passes: int | None, options: list[str] | None) -> dict[str, Any]:
+    return dict(map(_option, options or [])) | ({} if passes is None else {"passes": passes})
 
 
 def read_conversation(path: Path) -> list[Any]:

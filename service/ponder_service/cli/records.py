@@ -1,15 +1,14 @@
-"""`ponder jobs`, `show` and `cancel`, which need only the database."""
+"""`ponder jobs`, `show` and `cancel`."""
 
-from ponder.runtime import control
-from ponder.store import reading
+from ponder.reasoning.reports import JobFilter
 from ponder_service.cli import display
-from ponder_service.deployment import Deployment
+from ponder_service.cli.backend import connect
 from ponder_service.terminal import out, print_json
 
 
 def list_jobs(status: str | None, limit: int, *, as_json: bool) -> None:
-    with Deployment() as deployment, deployment.database.transaction() as db:
-        jobs = reading.recent_jobs(db, status=status, limit=limit)
+    with connect() as backend:
+        jobs = backend.jobs(JobFilter.parse({"status": status, "limit": limit})).data
     if as_json:
         print_json([job.model_dump(mode="json") for job in jobs])
     else:
@@ -17,24 +16,19 @@ def list_jobs(status: str | None, limit: int, *, as_json: bool) -> None:
 
 
 def show(prefix: str, *, as_json: bool) -> None:
-    with Deployment() as deployment, deployment.database.transaction() as db:
-        job = reading.job(db, reading.find_job_id(db, prefix))
-        steps = reading.steps_of(db, job.id)[: job.metrics.total_steps]
+    with connect() as backend:
+        job = backend.find(prefix)
+        steps = backend.steps(job.id)[: job.metrics.total_steps]
     if as_json:
-        print_json(
-            job.model_dump(mode="json") | {"steps": [s.model_dump(mode="json") for s in steps]}
-        )
+        listed = [step.model_dump(mode="json") for step in steps]
+        print_json(job.model_dump(mode="json") | {"steps": listed})
     else:
         display.print_chain(job, steps)
 
 
 def cancel(prefix: str, *, as_json: bool) -> None:
-    with Deployment() as deployment:
-        with deployment.database.transaction() as db:
-            job_id = reading.find_job_id(db, prefix)
-        control.cancel(deployment.database, job_id)
-        with deployment.database.transaction() as db:
-            job = reading.job(db, job_id)
+    with connect() as backend:
+        job = backend.cancel(backend.find(prefix).id)
     if as_json:
         print_json(job.model_dump(mode="json"))
     else:

@@ -1,14 +1,20 @@
-"""`ponder worker` and `ponder migrate`."""
+"""`ponder worker`, `api`, `up` and `migrate`."""
 
+import socket
 import time
 from contextlib import suppress
 
 import ponder_migrations
 from ponder.errors import PonderError
+from ponder.store import tenants
+from ponder.store.tables import DEFAULT_TENANT
 from ponder_service.cli import logs
 from ponder_service.deployment import Deployment
 from ponder_service.terminal import out, say
+from ponder_workers.app import check_broker
 from ponder_workers.canvas import queues_in_use
+from ponder_workers.periodic import every, housekeeping
+from ponder_workers.worker import Worker
 
 _GRACE_SECONDS = 25
 """Under the 30 s that Kubernetes allows between asking a process to stop and killing it."""
@@ -16,19 +22,41 @@ _GRACE_SECONDS = 25
 
 def work(queues: str | None, concurrency: int) -> None:
     with Deployment() as deployment:
-        logs.configure(deployment.settings, default="info")
+        _begin(deployment, log_level="info")
         names = [name.strip() for name in (queues or "").split(",") if name.strip()]
-        names = names or queues_in_use(deployment.catalog.config)
-        worker = deployment.worker(queues=names, concurrency=concurrency)
-        with worker.running():
-            with suppress(KeyboardInterrupt):
-                say(f"Worker {worker.name} is ready: {concurrency} slots for {', '.join(names)}.")
-                while worker.alive:
-                    time.sleep(0.5)
-                raise PonderError("worker_failed", "Celery stopped. Its log is above.")
-            with suppress(KeyboardInterrupt):
-                say(f"Stopping within {_GRACE_SECONDS} s. Press Ctrl-C again to stop now.")
-                worker.drain(_GRACE_SECONDS)
+        worker = _start_worker(deployment, names, concurrency)
+        with suppress(KeyboardInterrupt):
+            say(f"Worker {worker.name} is ready, with {concurrency} slots.")
+            while worker.alive:
+                time.sleep(0.5)
+            raise PonderError("worker_failed", "Celery stopped. Its log is above.")
+        _drain(worker)
+
+
+def serve(host: str, port: int) -> None:
+    with Deployment() as deployment, _bind(host, port) as listening:
+        _begin(deployment, log_level="info")
+        with housekeeping(deployment.runtime):
+            _serve(deployment, listening, [])
+
+
+def up(host: str, port: int, concurrency: int) -> None:
+    with Deployment() as deployment, _bind(host, port) as listening:
+        _begin(deployment, log_level="warning")
+        worker = _start_worker(deployment, [], concurrency)
+        with deployment.database.transaction() as db:
+            tenant = tenants.named(db, DEFAULT_TENANT)
+            if any(key.revoked_at is None for key in tenants.keys_of(db, tenant)):
+                key = f"issued before. `ponder tenant key {tenant.name}` makes another."
+            else:
+                key = f"{tenants.issue_key(db, tenant, 'admin')} (shown only this once)"
+        addresses = [
+            f"Key       {key}",
+            f"Postgres  {deployment.database.address}",
+            f"Redis     {check_broker(deployment.redis_url)}",
+        ]
+        _serve(deployment, listening, addresses)
+        _drain(worker)
 
 
 def migrate() -> None:
@@ -36,3 +64,47 @@ def migrate() -> None:
         with deployment.unchecked_database.transaction() as db:
             changed = ponder_migrations.upgrade(db)
         out.print("The schema is now up to date." if changed else "The schema was up to date.")
+
+
+def _begin(deployment: Deployment, *, log_level: str) -> None:
+    logs.configure(deployment.settings, default=log_level)
+    deployment.choose_model(None)
+    deployment.runtime  # noqa: B018 - starts the servers, which must outlive their reviver
+    deployment.enter_context(every(1, deployment.revive, name="reviver"))
+
+
+def _start_worker(deployment: Deployment, queues: list[str], concurrency: int) -> Worker:
+    deployment.require_broker()
+    queues = queues or queues_in_use(deployment.catalog.config)
+    worker = deployment.worker(queues=queues, concurrency=concurrency)
+    return deployment.enter_context(worker.running())
+
+
+def _drain(worker: Worker) -> None:
+    with suppress(KeyboardInterrupt):
+        say(f"Stopping within {_GRACE_SECONDS} s. Press Ctrl-C again to stop now.")
+        worker.drain(_GRACE_SECONDS)
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        cause = (error.strerror or "").partition(" (")[0]
+        raise PonderError("port_unusable", f"Cannot listen on {host}:{port}: {cause}.") from None
+
+
+def _serve(deployment: Deployment, listening: socket.socket, more_lines: list[str]) -> None:
+    import uvicorn
+
+    from ponder_service.api import create_app
+
+    model = deployment.choose_model(None)
+    app = create_app(deployment.runtime, default_model=model, redis_url=deployment.redis_url)
+    host, port = listening.getsockname()[:2]
+    url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    with suppress(KeyboardInterrupt):
+        out.print("\n".join([f"API       {url}", *more_lines]), soft_wrap=True)
+        config = uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=5)
+        uvicorn.Server(config).run([listening])

@@ -67,8 +67,10 @@ class SharedServer(ABC):
 
     def revive(self) -> None:
         """Start the server again if it has died while in use."""
-        with exclusively(self.folder / ".lock"):
-            self._ensure_started()
+        noted = ServerProcess.noted_in(self.folder)
+        if not (noted and noted.alive and noted.port == self.port):
+            with exclusively(self.folder / ".lock"):
+                self._ensure_started()
 
     def spawn(self, command: list[str], **options: Any) -> "subprocess.Popen[bytes]":
         """Run a program with its output in the log, out of reach of the terminal's Ctrl-C."""

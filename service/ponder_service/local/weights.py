@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ponder.errors import PonderError
+from ponder.files import absolute
 from ponder.models.catalog import LOCAL, is_file
 from ponder.settings import Settings
 from ponder_service.local.folders import cache_folder, private_folder
@@ -28,7 +29,7 @@ def find_weights(settings: Settings, name: str) -> Path:
 
 
 def weights_on_disk(name: str) -> Path:
-    path = Path(name).expanduser().absolute()
+    path = absolute(name)
     try:
         with path.open("rb") as file:
             magic = file.read(4)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from ponder_service.cli.app import JobId, Json, app
+from ponder_service.cli.app import JobId, Json, Mode, Model, ModeOptions, Passes, app
 
 
 class JobStatus(StrEnum):
@@ -18,36 +18,61 @@ class JobStatus(StrEnum):
     cancelled = "cancelled"
 
 
+Budget = Annotated[str | None, Option(metavar="USD", help="A ceiling on the job's cost.")]
+
+
 @app.command()
 def run(
     query: Annotated[str | None, Argument(help="The request, or - for standard input.")] = None,
-    mode: Annotated[str, Option(help="deliberate or quick.")] = "deliberate",
-    model: Annotated[
-        str | None,
-        Option(help="An entry in ponder.toml, a LiteLLM name, hf:OWNER/REPO or a .gguf file."),
-    ] = None,
-    passes: Annotated[int | None, Option(help="Thought passes, whatever the complexity.")] = None,
-    option: Annotated[
-        list[str] | None, Option(metavar="NAME=VALUE", help="An option of the mode. Repeatable.")
-    ] = None,
+    mode: Mode = "deliberate",
+    model: Model = None,
+    passes: Passes = None,
+    option: ModeOptions = None,
     messages: Annotated[
         Path | None, Option(metavar="FILE", help="A conversation as JSON. QUERY continues it.")
     ] = None,
+    budget_usd: Budget = None,
+    on_budget: Annotated[str, Option(help="adapt, wait or fail.")] = "adapt",
     json: Json = False,
 ) -> None:
     """Run a job and show it as it happens."""
     from ponder_service.cli import inputs, running
 
-    request = inputs.request(query, messages, mode, model, passes, option or [])
+    terms = {"mode": mode, "model": model, "budget_usd": budget_usd, "on_budget": on_budget}
+    request = inputs.request(
+        query, messages, terms | {"options": inputs.mode_options(passes, option)}
+    )
     raise Exit(running.run(request, as_json=json))
 
 
 @app.command()
-def resume(id: JobId, json: Json = False) -> None:
-    """Finish an interrupted or failed job, paying for no finished call again."""
+def resume(id: JobId, budget_usd: Budget = None, json: Json = False) -> None:
+    """Finish a job that stopped, without paying twice."""
+    from ponder.reasoning.request import Resumption
     from ponder_service.cli import running
 
-    raise Exit(running.resume(id, as_json=json))
+    budget = Resumption.parse({"budget_usd": budget_usd}).budget_usd
+    raise Exit(running.resume(id, budget, as_json=json))
+
+
+@app.command()
+def fork(
+    id: JobId,
+    stage: Annotated[str | None, Option(help="The first stage to run again.")] = None,
+    model: Model = None,
+    passes: Passes = None,
+    option: ModeOptions = None,
+    budget_usd: Budget = None,
+    json: Json = False,
+) -> None:
+    """Run a job again from one of its stages."""
+    from ponder.reasoning.request import Fork
+    from ponder_service.cli import inputs, running
+
+    given = {"stage": stage, "model": model, "budget_usd": budget_usd}
+    changes = {name: value for name, value in given.items() if value is not None}
+    request = Fork.parse(changes | {"options": inputs.mode_options(passes, option)})
+    raise Exit(running.fork(id, request, as_json=json))
 
 
 @app.command()
@@ -61,7 +86,7 @@ def cancel(id: JobId, json: Json = False) -> None:
 @app.command()
 def jobs(
     status: Annotated[JobStatus | None, Option(help="Only jobs with this status.")] = None,
-    limit: Annotated[int, Option(min=1, max=10_000, help="How many to list.")] = 20,
+    limit: Annotated[int, Option(min=1, max=500, help="How many to list.")] = 20,
     json: Json = False,
 ) -> None:
     """List jobs, newest first."""

@@ -6,10 +6,30 @@ from typer import Exit, Option
 
 from ponder_service.cli.app import Json, app
 
+Concurrency = Annotated[int, Option(min=1, max=2000, help="Stages to run at once.")]
+Host = Annotated[str, Option(help="The address to listen on.")]
+Port = Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")]
+
+
+@app.command()
+def up(host: Host = "127.0.0.1", port: Port = 8000, concurrency: Concurrency = 16) -> None:
+    """Run the servers, a worker and the API together."""
+    from ponder_service.cli import serving
+
+    serving.up(host, port, concurrency)
+
+
+@app.command()
+def api(host: Host = "127.0.0.1", port: Port = 8000) -> None:
+    """Serve the HTTP API."""
+    from ponder_service.cli import serving
+
+    serving.serve(host, port)
+
 
 @app.command()
 def worker(
-    concurrency: Annotated[int, Option(min=1, max=2000, help="Stages to run at once.")] = 16,
+    concurrency: Concurrency = 16,
     queues: Annotated[
         str | None, Option(help="Queues to serve, separated by commas. By default, all.")
     ] = None,

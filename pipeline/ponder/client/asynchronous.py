@@ -1,0 +1,174 @@
+"""The client for asyncio."""
+
+import json
+import os
+import time
+from collections.abc import AsyncGenerator
+from decimal import Decimal
+from typing import Any, Literal, Self, Unpack
+from uuid import UUID, uuid4
+
+import httpx
+from httpx_sse import aconnect_sse
+
+from ponder.client.fields import AgentFields, Filters, ForkFields, JobFields
+from ponder.client.transport import Transport
+from ponder.errors import PonderError, Unavailable
+from ponder.reasoning.chain import Event, HiddenStep, Job, Step
+from ponder.reasoning.reports import Evidence, ModelInfo, Page, Usage
+
+JobId = UUID | str
+
+_LONG_POLL_SECONDS = 30
+
+
+class AsyncClient:
+    """Raises `PonderError`, whose `code` is the API's. A job that fails is returned, not raised."""
+
+    def __init__(
+        self, url: str | None = None, api_key: str | None = None, *, retries: int = 5
+    ) -> None:
+        """By default, it uses `PONDER_URL` and `PONDER_API_KEY`."""
+        url = url or os.environ.get("PONDER_URL")
+        api_key = (api_key or os.environ.get("PONDER_API_KEY", "")).strip()
+        if not url or not api_key:
+            raise PonderError("invalid_setting", "Set both PONDER_URL and PONDER_API_KEY.")
+        if not (api_key.isascii() and api_key.isprintable()):
+            raise PonderError("invalid_setting", "The API key has characters that no key has.")
+        self._transport = Transport(url, api_key, retries)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._transport.http.aclose()
+
+    async def submit(
+        self,
+        query: str | None = None,
+        *,
+        idempotency_key: str | None = None,
+        **fields: Unpack[JobFields],
+    ) -> Job:
+        """Start a job. Without a key it gets a random one, so that a retry never makes two."""
+        return await self._create("/v1/jobs", {"query": query, **fields}, idempotency_key)
+
+    async def run(
+        self,
+        query: str | None = None,
+        *,
+        idempotency_key: str | None = None,
+        timeout: float | None = None,
+        **fields: Unpack[JobFields],
+    ) -> Job:
+        """Submit a job and `wait` for it."""
+        job = await self.submit(query, idempotency_key=idempotency_key, **fields)
+        return await self.wait(job.id, timeout=timeout)
+
+    async def fork(
+        self, job_id: JobId, *, idempotency_key: str | None = None, **fields: Unpack[ForkFields]
+    ) -> Job:
+        """Start a job that reuses an old one's stages before `stage`."""
+        return await self._create(_path(job_id, "/fork"), fields, idempotency_key)
+
+    async def agent(
+        self,
+        kind: Literal["complexity", "thought", "planner", "critic"],
+        query: str | None = None,
+        *,
+        idempotency_key: str | None = None,
+        **fields: Unpack[AgentFields],
+    ) -> Job:
+        """Start one stage alone as a job."""
+        return await self._create(f"/v1/agents/{kind}", {"query": query, **fields}, idempotency_key)
+
+    async def get(self, job_id: JobId) -> Job:
+        return Job(**await self._transport.send("GET", _path(job_id)))
+
+    async def wait(self, job_id: JobId, *, timeout: float | None = None) -> Job:
+        """The job, once it has ended or is waiting. After `timeout` seconds, `TimeoutError`."""
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        while True:
+            seconds = round(max(0, min(_LONG_POLL_SECONDS, deadline - time.monotonic())), 3)
+            job = Job(**await self._transport.send("GET", _path(job_id), query={"wait": seconds}))
+            if not job.active:
+                return job
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"Job {job_id} is still {job.status}, and goes on.")
+
+    async def stream(self, job_id: JobId, *, after: int = 0) -> AsyncGenerator[Event, None]:
+        """Each event after number `after`, once and in order, until the job ends."""
+        failures = 0
+        while True:
+            try:
+                path, resume = _path(job_id, "/events"), {"Last-Event-ID": str(after)}
+                async with aconnect_sse(
+                    self._transport.http, "GET", path, headers=resume
+                ) as source:
+                    await self._transport.check(source.response)
+                    if source.response.status_code == 204:  # The job has ended, and all was seen.
+                        return
+                    failures = 0
+                    async for message in source.aiter_sse():
+                        if message.data:
+                            event = Event.model_validate_json(message.data)
+                            after = event.id
+                            yield event
+            except (httpx.TransportError, Unavailable) as error:
+                failures += 1
+                await self._transport.pause(error, failures)
+
+    async def jobs(self, **filters: Unpack[Filters]) -> Page[Job]:
+        """A page of jobs, newest first."""
+        query: dict[str, Any] = {**filters}
+        if "metadata" in query:
+            query["metadata"] = json.dumps(query["metadata"])
+        return Page[Job](**await self._transport.send("GET", "/v1/jobs", query=query))
+
+    async def steps(self, job_id: JobId, *, after: int = 0) -> list[Step | HiddenStep]:
+        """All of a job's steps after number `after`."""
+        steps: list[Step | HiddenStep] = []
+        cursor: str | None = str(after)
+        while cursor:
+            found = await self._transport.send(
+                "GET", _path(job_id, "/steps"), query={"cursor": cursor}
+            )
+            page = Page[Step | HiddenStep](**found)
+            steps += page.data
+            cursor = page.next_cursor
+        return steps
+
+    async def cancel(self, job_id: JobId) -> Job:
+        return Job(**await self._transport.send("POST", _path(job_id, "/cancel")))
+
+    async def resume(self, job_id: JobId, *, budget_usd: Decimal | float | None = None) -> Job:
+        """Carry on a failed or waiting job, with a new cap if one is given."""
+        path, body = _path(job_id, "/resume"), {"budget_usd": budget_usd}
+        return Job(**await self._transport.send("POST", path, body=body, repeatable=False))
+
+    async def feedback(self, job_id: JobId, score: float, comment: str | None = None) -> None:
+        """Say how good an answer was, from 0 to 1."""
+        body = {"score": score, "comment": comment}
+        await self._transport.send("POST", _path(job_id, "/feedback"), body=body, repeatable=False)
+
+    async def evidence(self, job_id: JobId) -> Evidence:
+        return Evidence(**await self._transport.send("GET", _path(job_id, "/evidence")))
+
+    async def usage(self, *, days: int = 31) -> Usage:
+        return Usage(**await self._transport.send("GET", "/v1/usage", query={"days": days}))
+
+    async def models(self) -> list[ModelInfo]:
+        return Page[ModelInfo](**await self._transport.send("GET", "/v1/models")).data
+
+    async def _create(self, path: str, body: Any, key: str | None) -> Job:
+        return Job(**await self._transport.send("POST", path, body=body, key=key or str(uuid4())))
+
+
+def _path(job_id: JobId, action: str = "") -> str:
+    try:
+        return f"/v1/jobs/{UUID(str(job_id))}{action}"
+    except ValueError:
+        raise PonderError("job_not_found", f"{str(job_id)[:60]!r} is not a request ID.") from None

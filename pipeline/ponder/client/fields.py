@@ -1,0 +1,52 @@
+"""The keyword arguments of the clients' methods. docs/backends.md says what each means."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any, TypedDict
+from uuid import UUID
+
+from ponder.reasoning.chain import OnBudget, Status
+
+
+class Terms(TypedDict, total=False):
+    model: str | None
+    options: dict[str, Any]
+    budget_usd: Decimal | float | None
+    on_budget: OnBudget
+    deadline_seconds: float | None
+    priority: int
+    task_id: str | None
+    agent_id: str | None
+    metadata: dict[str, Any]
+
+
+class JobFields(Terms, total=False):
+    messages: Sequence[Mapping[str, Any]]
+    mode: str
+    output_schema: dict[str, Any]
+
+
+class ForkFields(Terms, total=False):
+    stage: str | None
+    mode: str | None
+
+
+class AgentFields(Terms, total=False):
+    messages: Sequence[Mapping[str, Any]]
+    parent_id: UUID | str
+    issues: Sequence[str]
+    new_requirements: Sequence[str]
+
+
+class Filters(TypedDict, total=False):
+    status: Status
+    mode: str
+    model: str
+    task_id: str
+    agent_id: str
+    parent_id: UUID | str
+    root_id: UUID | str
+    id_prefix: str
+    metadata: dict[str, Any]
+    cursor: str | None
+    limit: int

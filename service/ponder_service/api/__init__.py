@@ -1,0 +1,40 @@
+"""The HTTP API."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from ponder.runtime.context import Runtime
+from ponder_service.api import account, following, health, jobs, problems, submitting
+from ponder_service.api.bodies import BodyGuard
+from ponder_service.api.context import Service
+from ponder_service.api.listener import Listener
+
+
+def create_app(runtime: Runtime, *, default_model: str, redis_url: str) -> FastAPI:
+    service = Service(runtime, default_model, redis_url, Listener(runtime.database))
+
+    @asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        async with service.listener.listening():
+            yield
+
+    app = FastAPI(
+        title="Ponder",
+        summary="Durable LLM reasoning jobs.",
+        version=version("ponder"),
+        lifespan=lifespan,
+        # These pages would load their scripts from another site.
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service = service
+    app.add_middleware(BodyGuard)
+    problems.install(app)
+    for module in (submitting, jobs, following, account):
+        app.include_router(module.router, prefix="/v1", responses=problems.RESPONSES)
+    app.include_router(health.router)
+    return app

@@ -1,0 +1,89 @@
+"""What routes depend on: the service, the caller, and the job that the path names."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Concatenate, ParamSpec, TypeVar
+from uuid import UUID
+
+from fastapi import Depends, Path, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from sqlalchemy import Connection
+
+from ponder.errors import PonderError
+from ponder.runtime.context import Runtime
+from ponder.runtime.viewing import Viewer
+from ponder.store import reading, tenants
+from ponder.store.tenants import Caller, Tenant
+from ponder_service.api.listener import Listener
+from ponder_service.api.problems import RateLimited
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Service:
+    runtime: Runtime
+    default_model: str
+    redis_url: str
+    listener: Listener
+
+    def query(
+        self, ask: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run one function of the store in a transaction of its own."""
+        with self.runtime.database.transaction() as db:
+            return ask(db, *args, **kwargs)
+
+    def models_for(self, tenant: Tenant) -> list[str]:
+        """A request can name only what the operator has: never an address, a file or a key."""
+        offered = [self.default_model, *self.runtime.config.models]
+        names = dict.fromkeys(offered if tenant.models is None else tenant.models)
+        return sorted(names, key=lambda name: name != self.default_model)
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+TheService = Annotated[Service, Depends(_service)]
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+def _caller(service: TheService, bearer: _Bearer) -> Caller:
+    with service.runtime.database.transaction() as db:
+        if (caller := tenants.holder_of(db, bearer.credentials) if bearer else None) is None:
+            raise PonderError("unauthorized", "Send a valid key as `Authorization: Bearer KEY`.")
+        seconds = tenants.count_request(db, caller.tenant)
+    if seconds:
+        raise RateLimited(seconds)
+    return caller
+
+
+Reader = Annotated[Caller, Depends(_caller)]
+
+
+async def _writer(caller: Reader) -> Caller:
+    if caller.role == "viewer":
+        raise PonderError("forbidden", "A viewer's key can only read.")
+    return caller
+
+
+async def _viewer(caller: Reader) -> Viewer:
+    return Viewer(caller.tenant.id, caller.role)
+
+
+def _own_job(service: TheService, caller: Reader, id: Annotated[str, Path()]) -> UUID:
+    try:
+        job_id = UUID(id)
+    except ValueError:
+        raise reading.not_found(repr(id[:60])) from None
+    service.query(reading.require_job, job_id, caller.tenant.id)
+    return job_id
+
+
+Writer = Annotated[Caller, Depends(_writer)]
+TheViewer = Annotated[Viewer, Depends(_viewer)]
+OwnJob = Annotated[UUID, Depends(_own_job)]
+"""The job in the path. Another tenant's is not found, whatever else the request gets wrong."""

@@ -1,0 +1,88 @@
+"""Routes that wait on a job. While they wait, they hold no connection and no thread."""
+
+import time
+from collections.abc import AsyncIterator
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import APIRouter, Header, Query, Response
+from fastapi.concurrency import run_in_threadpool
+from sqlalchemy import Connection
+from sse_starlette import EventSourceResponse, ServerSentEvent
+
+from ponder.errors import Unavailable
+from ponder.reasoning.chain import ACTIVE, Event, Job
+from ponder.runtime.viewing import Viewer
+from ponder.store import reading
+from ponder_service.api.context import OwnJob, Service, TheService, TheViewer
+
+router = APIRouter(tags=["jobs"])
+
+_EVENTS_A_READ = 200
+
+
+@router.get("/jobs/{id}")
+async def get_job(
+    job_id: OwnJob,
+    service: TheService,
+    viewer: TheViewer,
+    wait: Annotated[float, Query(ge=0, le=600, description="Seconds to wait for it to stop.")] = 0,
+) -> Job:
+    """The job. With `wait`, as soon as it has ended or is waiting."""
+    deadline = time.monotonic() + wait
+    with service.listener.watch(job_id) as watch:
+        while (left := deadline - time.monotonic()) > 0:
+            if (
+                await run_in_threadpool(service.query, reading.require_job, job_id, None)
+                not in ACTIVE
+            ):
+                break
+            await watch.changed(within=left)
+    return await run_in_threadpool(service.query, viewer.job, job_id)
+
+
+@router.get(
+    "/jobs/{id}/events",
+    response_class=Response,
+    responses={
+        200: {"description": "Each `data` is an event.", "content": {"text/event-stream": {}}},
+        204: {"description": "The job has ended, and there is no later event."},
+    },
+)
+def events(
+    job_id: OwnJob,
+    service: TheService,
+    viewer: TheViewer,
+    last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0,
+) -> Response:
+    """The job's feed as server-sent events. The stream closes after the job's last event."""
+    ended, unseen = service.query(_read, viewer, job_id, last_event_id)
+    if ended and not unseen:
+        return Response(status_code=204)  # This is what stops a browser from reconnecting.
+    stream = _stream(service, viewer, job_id, last_event_id)
+    return EventSourceResponse(stream, sep="\n", send_timeout=300)
+
+
+async def _stream(
+    service: Service, viewer: Viewer, job_id: UUID, after: int
+) -> AsyncIterator[ServerSentEvent]:
+    """The client's pace sets ours. The job writes to Postgres and never knows of either."""
+    with service.listener.watch(job_id) as watch:
+        while True:
+            try:
+                ended, unseen = await run_in_threadpool(service.query, _read, viewer, job_id, after)
+            except Unavailable:
+                ended, unseen = False, []
+            for event in unseen:
+                yield ServerSentEvent(event.model_dump_json(), event=event.type, id=str(event.id))
+                after = event.id
+            if len(unseen) < _EVENTS_A_READ:
+                if ended:
+                    return
+                await watch.changed()
+
+
+def _read(db: Connection, viewer: Viewer, job_id: UUID, after: int) -> tuple[bool, list[Event]]:
+    # The status is read first, so the events of a job that has ended are complete.
+    ended = reading.require_job(db, job_id, viewer.tenant_id) not in (*ACTIVE, "waiting")
+    return ended, viewer.events(db, job_id, after=after, limit=_EVENTS_A_READ)

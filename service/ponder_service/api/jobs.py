@@ -1,0 +1,81 @@
+"""Routes that read jobs and act on them."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+from pydantic import BeforeValidator, WithJsonSchema
+
+from ponder.reasoning.chain import HiddenStep, Job, Step
+from ponder.reasoning.reports import Evidence, JobFilter, Page
+from ponder.reasoning.request import Feedback, Resumption
+from ponder.runtime import control
+from ponder.store import accounts
+from ponder_service.api.bodies import parse_json
+from ponder_service.api.context import OwnJob, TheService, TheViewer, Writer
+
+router = APIRouter(tags=["jobs"])
+
+
+def _from_json(text: Any) -> Any:
+    return parse_json(text, "metadata") if isinstance(text, str) else text
+
+
+class JobQuery(JobFilter):
+    metadata: Annotated[
+        dict[str, Any] | None, BeforeValidator(_from_json), WithJsonSchema({"type": "string"})
+    ] = None
+
+
+@router.get("/jobs")
+def list_jobs(
+    service: TheService, viewer: TheViewer, wanted: Annotated[JobQuery, Query()]
+) -> Page[Job]:
+    """Newest first. `metadata` is a JSON object that a job's metadata must contain."""
+    return service.query(viewer.jobs, wanted)
+
+
+@router.get("/jobs/{id}/steps")
+def steps(
+    job_id: OwnJob,
+    service: TheService,
+    viewer: TheViewer,
+    cursor: Annotated[int, Query(ge=0, lt=2**31)] = 0,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 200,
+) -> Page[Step | HiddenStep]:
+    """The job's chain, in order."""
+    found = service.query(viewer.steps, job_id, after=cursor, limit=limit + 1)
+    next_cursor = str(found[-2].number) if len(found) > limit else None
+    return Page[Step | HiddenStep](data=found[:limit], next_cursor=next_cursor)
+
+
+@router.get("/jobs/{id}/evidence")
+def evidence(job_id: OwnJob, service: TheService, viewer: TheViewer) -> Evidence:
+    """The request, steps, prompts, replies, models, costs and result, in one document."""
+    return service.query(viewer.evidence, job_id)
+
+
+@router.post("/jobs/{id}/cancel")
+def cancel(job_id: OwnJob, _: Writer, service: TheService, viewer: TheViewer) -> Job:
+    """End the job for good, and abort its calls."""
+    control.cancel(service.runtime.database, job_id)
+    return service.query(viewer.job, job_id)
+
+
+@router.post("/jobs/{id}/resume", status_code=202)
+def resume(
+    job_id: OwnJob,
+    _: Writer,
+    service: TheService,
+    viewer: TheViewer,
+    body: Resumption | None = None,
+) -> Job:
+    """Carry on a failed or waiting job from its record."""
+    control.resume(service.runtime, job_id, budget_usd=body.budget_usd if body else None)
+    return service.query(viewer.job, job_id)
+
+
+@router.post("/jobs/{id}/feedback", status_code=201)
+def feedback(job_id: OwnJob, _: Writer, service: TheService, given: Feedback) -> Feedback:
+    """Say how good the answer was."""
+    service.query(accounts.add_feedback, job_id, given)
+    return given

@@ -1,0 +1,96 @@
+"""Errors as RFC 9457 problems, each with a stable `code`."""
+
+import math
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from ponder.errors import PonderError, explain_faults
+from ponder.reasoning.text import storable
+
+MEDIA_TYPE = "application/problem+json"
+
+_STATUSES = {
+    "invalid_json": 400,
+    "unauthorized": 401,
+    "forbidden": 403,
+    "model_forbidden": 403,
+    "job_not_found": 404,
+    "idempotency_conflict": 409,
+    "wrong_status": 409,
+    "strategy_changed": 409,
+    "body_too_large": 413,
+    "invalid_request": 422,
+    "unknown_mode": 422,
+    "unknown_model": 422,
+    "unknown_price": 422,
+    "rate_limited": 429,
+    "backlog_full": 429,
+}
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str
+    detail: str
+
+
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    status: {
+        "description": "A problem.",
+        "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
+    }
+    for status in ("4XX", "5XX")
+}
+
+
+class RateLimited(PonderError):
+    def __init__(self, seconds: float) -> None:
+        super().__init__("rate_limited", "The tenant has made too many requests this minute.")
+        self.seconds = seconds
+
+
+def install(app: FastAPI) -> None:
+    for kind in (PonderError, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, _handle)
+
+
+def problem_for(error: PonderError) -> JSONResponse:
+    status = _STATUSES.get(error.code, 503 if error.retryable else 500)
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    if status in (429, 503):
+        seconds = error.seconds if isinstance(error, RateLimited) else 60 if status == 429 else 1
+        headers["Retry-After"] = str(max(1, math.ceil(seconds)))
+    # A fault of ours may name servers, which are the operator's business and not the caller's.
+    detail = error.message if status < 500 else "The service cannot answer now."
+    return _problem(status, error.code, detail, headers)
+
+
+async def _handle(_request: Request, error: Exception) -> JSONResponse:
+    match error:
+        case PonderError():
+            return problem_for(error)
+        case RequestValidationError():
+            # The first part of a location is "body", "query" or "header".
+            faults = [{**fault, "loc": fault["loc"][1:]} for fault in error.errors()]
+            return _problem(422, "invalid_request", explain_faults(faults))
+        case HTTPException():
+            code = HTTPStatus(error.status_code).name.lower()
+            return _problem(error.status_code, code, error.detail, dict(error.headers or {}))
+    return _problem(500, "internal_error", "The service failed. Its log has the cause.")
+
+
+def _problem(
+    status: int, code: str, detail: str, headers: dict[str, str] | None = None
+) -> JSONResponse:
+    body = Problem(
+        title=HTTPStatus(status).phrase, status=status, code=code, detail=storable(detail)
+    )
+    return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)

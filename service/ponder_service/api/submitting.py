@@ -1,0 +1,96 @@
+"""Routes that make jobs."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, BackgroundTasks, Depends, Header, Response
+
+from ponder.errors import PonderError, Unavailable, suggestion
+from ponder.reasoning.chain import Job
+from ponder.reasoning.request import AgentRequest, Fork, PlannerRequest, Request
+from ponder.runtime import advancing
+from ponder.runtime.submission import Receipt, Submitter
+from ponder_service.api.context import OwnJob, TheService, TheViewer, Writer
+
+router = APIRouter(tags=["jobs"])
+
+_CREATES: dict[str, Any] = {
+    "status_code": 202,
+    "responses": {200: {"model": Job, "description": "The job that this key made before."}},
+}
+
+
+@dataclass
+class Desk:
+    """Takes one submission, and answers with its job."""
+
+    service: TheService
+    caller: Writer
+    viewer: TheViewer
+    response: Response
+    afterwards: BackgroundTasks
+    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None
+
+    def accept(self, submit: Callable[[Submitter], Receipt]) -> Job:
+        runtime, tenant = self.service.runtime, self.caller.tenant
+        receipt = submit(Submitter(runtime, tenant, self._choose_model, self.idempotency_key))
+        self.response.status_code = 202 if receipt.new else 200
+        self.response.headers["Location"] = f"/v1/jobs/{receipt.id}"
+        # The answer never waits for Redis.
+        self.afterwards.add_task(self._admit)
+        return self.service.query(self.viewer.job, receipt.id)
+
+    def _choose_model(self, name: str | None) -> str:
+        offered = self.service.models_for(self.caller.tenant)
+        default = self.service.default_model
+        if name is None:
+            return offered[0]
+        if name not in (*offered, default, *self.service.runtime.config.models):
+            message = f"model: {name!r} is not offered. GET /v1/models lists what is."
+            raise PonderError("unknown_model", message + suggestion(name, offered))
+        return name
+
+    def _admit(self) -> None:
+        with suppress(Unavailable):  # The sweeper admits jobs too.
+            advancing.admit(self.service.runtime)
+
+
+TheDesk = Annotated[Desk, Depends()]
+
+
+@router.post("/jobs", **_CREATES)
+def submit(desk: TheDesk, request: Request) -> Job:
+    """Start a job."""
+    return desk.accept(lambda submitter: submitter.submit(request))
+
+
+@router.post("/jobs/{id}/fork", **_CREATES)
+def fork(job_id: OwnJob, desk: TheDesk, changes: Fork | None = None) -> Job:
+    """Start a job that reuses this one's stages before `stage`."""
+    return desk.accept(lambda submitter: submitter.fork(job_id, changes or Fork()))
+
+
+@router.post("/agents/complexity", **_CREATES)
+def complexity(desk: TheDesk, request: AgentRequest) -> Job:
+    """Judge how hard a request is."""
+    return desk.accept(lambda submitter: submitter.run_alone("complexity", request))
+
+
+@router.post("/agents/thought", **_CREATES)
+def thought(desk: TheDesk, request: AgentRequest) -> Job:
+    """Think once, after the parent's thoughts."""
+    return desk.accept(lambda submitter: submitter.run_alone("thought", request))
+
+
+@router.post("/agents/planner", **_CREATES)
+def planner(desk: TheDesk, request: PlannerRequest) -> Job:
+    """Plan from the parent's thoughts, or refine the parent's plan."""
+    return desk.accept(lambda submitter: submitter.run_alone("planner", request))
+
+
+@router.post("/agents/critic", **_CREATES)
+def critic(desk: TheDesk, request: AgentRequest) -> Job:
+    """Criticise the parent's plan, or else the query."""
+    return desk.accept(lambda submitter: submitter.run_alone("critic", request))

@@ -1,0 +1,109 @@
+"""Commands' jobs, straight from Postgres, with a private worker where no other is running."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from decimal import Decimal
+from uuid import UUID
+
+from ponder.errors import PonderError
+from ponder.models.catalog import is_local
+from ponder.reasoning.chain import HiddenStep, Job, Step
+from ponder.reasoning.reports import JobFilter, Page
+from ponder.reasoning.request import Fork, Request
+from ponder.reasoning.strategy import find_strategy
+from ponder.runtime import advancing, control
+from ponder.runtime.submission import Receipt, Submitter
+from ponder.runtime.viewing import OPERATOR
+from ponder.store import tenants, workers
+from ponder.store.tables import DEFAULT_TENANT
+from ponder_service.cli import logs
+from ponder_service.cli.backend import Backend
+from ponder_service.deployment import Deployment
+from ponder_service.terminal import say
+from ponder_workers.canvas import queues_in_use
+from ponder_workers.worker import Worker
+
+_PRIVATE_CONCURRENCY = 32
+
+
+@dataclass
+class Direct(Backend):
+    deployment: Deployment
+    _worker: Worker | None = None
+
+    def pin(self, request: Request) -> Request:
+        find_strategy(request.mode).pin(request.options)
+        return request.model_copy(update={"model": self.deployment.choose_model(request.model)})
+
+    def submit(self, request: Request, *, idempotency_key: str | None = None) -> Job:
+        submitter = self._submitter(DEFAULT_TENANT, request.model, idempotency_key)
+        return self._admitted(submitter.submit(request))
+
+    def fork(self, job_id: UUID, fork: Fork) -> Job:
+        parent = self.job(job_id)
+        submitter = self._submitter(parent.tenant, fork.model or parent.model)
+        return self._admitted(submitter.fork(job_id, fork))
+
+    def job(self, job_id: UUID) -> Job:
+        with self.deployment.database.transaction() as db:
+            return OPERATOR.job(db, job_id)
+
+    def jobs(self, wanted: JobFilter) -> Page[Job]:
+        with self.deployment.database.transaction() as db:
+            return OPERATOR.jobs(db, wanted)
+
+    def steps(self, job_id: UUID, *, after: int = 0) -> list[Step | HiddenStep]:
+        with self.deployment.database.transaction() as db:
+            return OPERATOR.steps(db, job_id, after=after)
+
+    def cancel(self, job_id: UUID) -> Job:
+        control.cancel(self.deployment.database, job_id)
+        return self.job(job_id)
+
+    def resume(self, job_id: UUID, *, budget_usd: Decimal | None = None) -> Job:
+        job = self.job(job_id)
+        worker = None if job.status == "cancelled" else self._private_worker(job.model)
+        control.resume(
+            self.deployment.runtime, job_id, budget_usd=budget_usd, private_worker=worker
+        )
+        return self.job(job_id)
+
+    def interrupt(self, job_id: UUID) -> None:
+        control.interrupt(self.deployment.runtime, job_id)
+
+    def tend(self, job_ids: Collection[UUID]) -> None:
+        self.deployment.revive()
+        if self._worker and not self._worker.alive:
+            raise PonderError("worker_failed", "The worker stopped. `ponder resume` carries on.")
+        if job_ids and self._worker is None and (worker := self._private_worker(None)):
+            say("The workers have gone, so this command carries on by itself.", "yellow")
+            for job_id in job_ids:
+                control.reassign(self.deployment.runtime, job_id, worker)
+
+    def _submitter(self, tenant: str, model: str | None, key: str | None = None) -> Submitter:
+        deployment = self.deployment
+        worker = self._private_worker(deployment.choose_model(model))
+        with deployment.database.transaction() as db:
+            owner = tenants.named(db, tenant)
+        return Submitter(deployment.runtime, owner, deployment.choose_model, key, worker)
+
+    def _admitted(self, receipt: Receipt) -> Job:
+        advancing.admit(self.deployment.runtime)
+        return self.job(receipt.id)
+
+    def _private_worker(self, model: str | None) -> str | None:
+        """The name of our own worker, which starts if the shared ones do not serve every queue."""
+        deployment = self.deployment
+        if self._worker is None:
+            with deployment.runtime.database.transaction() as db:
+                served = {queue for worker in workers.shared(db) for queue in worker.queues}
+            if served.issuperset(queues_in_use(deployment.catalog.config)):
+                return None
+            deployment.require_broker()
+            logs.configure(deployment.settings, default=None)
+            # Started here, a local model's download shows its progress before the job's own.
+            if model and is_local(name := deployment.catalog.entry(model).model):
+                deployment.catalog.serve_local(name)
+            worker = deployment.worker(queues=[], concurrency=_PRIVATE_CONCURRENCY)
+            self._worker = deployment.enter_context(worker.running())
+        return self._worker.name

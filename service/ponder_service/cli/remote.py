@@ -1,0 +1,50 @@
+"""Commands' jobs, through the HTTP API."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from decimal import Decimal
+from uuid import UUID
+
+from ponder.client import Client
+from ponder.reasoning.chain import HiddenStep, Job, Step
+from ponder.reasoning.reports import JobFilter, Page
+from ponder.reasoning.request import Fork, Request
+from ponder_service.cli.backend import Backend
+
+
+@dataclass(frozen=True)
+class Remote(Backend):
+    client: Client
+    default_model: str | None
+    poll_seconds = 1
+
+    def pin(self, request: Request) -> Request:
+        return request.model_copy(update={"model": request.model or self.default_model})
+
+    def submit(self, request: Request, *, idempotency_key: str | None = None) -> Job:
+        fields = request.model_dump(exclude_defaults=True)
+        return self.client.submit(idempotency_key=idempotency_key, **fields)
+
+    def fork(self, job_id: UUID, fork: Fork) -> Job:
+        return self.client.fork(job_id, **fork.model_dump(exclude_unset=True))
+
+    def job(self, job_id: UUID) -> Job:
+        return self.client.get(job_id)
+
+    def jobs(self, wanted: JobFilter) -> Page[Job]:
+        return self.client.jobs(**wanted.model_dump(mode="json", exclude_none=True))
+
+    def steps(self, job_id: UUID, *, after: int = 0) -> list[Step | HiddenStep]:
+        return self.client.steps(job_id, after=after)
+
+    def cancel(self, job_id: UUID) -> Job:
+        return self.client.cancel(job_id)
+
+    def resume(self, job_id: UUID, *, budget_usd: Decimal | None = None) -> Job:
+        return self.client.resume(job_id, budget_usd=budget_usd)
+
+    def interrupt(self, job_id: UUID) -> None:
+        """The job goes on without us."""
+
+    def tend(self, job_ids: Collection[UUID]) -> None:
+        """The workers are the operator's."""
