@@ -1,0 +1,172 @@
+"""The read-only Postgres logins that may read the views in schema `analytics`.
+
+A login belongs to the whole server, while its grants and its row in `analysts` belong to one
+database. So each is granted the views directly, and one that has no row here is never touched.
+"""
+
+import re
+import secrets
+from dataclasses import dataclass
+from typing import Any, cast
+
+import psycopg
+from psycopg.sql import SQL, Composable, Identifier, Literal
+from sqlalchemy import Connection, delete, select, text
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.exc import DBAPIError
+
+from ponder.errors import PonderError, suggestion
+from ponder.reasoning.chain import Role
+from ponder.store.database import Database
+from ponder.store.tables import analysts, tenants
+
+MAX_CONNECTIONS = 20
+"""For each login, so that one dashboard cannot take the connections that workers need."""
+
+_NAME = re.compile(r"(?!pg_|(?:public|none)\Z)[a-z_][a-z0-9_-]{0,62}")
+
+# A login can change these settings. It is the lack of any other grant that keeps it from writing.
+_ADMIT = """
+    ALTER ROLE {login} LOGIN CONNECTION LIMIT {connections} PASSWORD {verifier};
+    ALTER ROLE {login} SET default_transaction_read_only = on;
+    ALTER ROLE {login} SET search_path = analytics;
+    ALTER ROLE {login} SET timezone = 'UTC';
+    ALTER ROLE {login} SET jit = off;
+    GRANT CONNECT ON DATABASE {database} TO {login};
+    GRANT USAGE ON SCHEMA analytics TO {login};
+    GRANT SELECT ON ALL TABLES IN SCHEMA analytics TO {login};
+    ALTER DEFAULT PRIVILEGES IN SCHEMA analytics GRANT SELECT ON TABLES TO {login};
+"""
+_REVOKE = """
+    ALTER DEFAULT PRIVILEGES IN SCHEMA analytics REVOKE ALL ON TABLES FROM {login};
+    REVOKE ALL ON ALL TABLES IN SCHEMA analytics FROM {login};
+    REVOKE ALL ON SCHEMA analytics FROM {login};
+    REVOKE ALL ON DATABASE {database} FROM {login};
+"""
+
+
+@dataclass(frozen=True)
+class Analyst:
+    login: str
+    tenant: str | None
+    """The one tenant whose rows it sees, or None for all."""
+    role: Role
+
+
+def listed(db: Connection) -> list[Analyst]:
+    query = select(analysts.c.login, tenants.c.name, analysts.c.role).outerjoin(tenants)
+    return [Analyst(*row) for row in db.execute(query.order_by(analysts.c.login))]
+
+
+def add(database: Database, analyst: Analyst, *, replace: bool = False) -> str:
+    """Make the login and return its password, of which Postgres is sent only a hash."""
+    login = analyst.login
+    if not _NAME.fullmatch(login):
+        raise PonderError(
+            "invalid_login",
+            f"{login[:70]!r} cannot name a login. Use up to 63 lower-case letters, digits, _ and "
+            "-, start with a letter, and avoid public, none and pg_, which Postgres reserves.",
+        )
+    with database.transaction() as db:
+        tenant_id = None if analyst.tenant is None else _tenant_id(db, analyst.tenant)
+        ours = any(other.login == login for other in listed(db))
+    if ours and not replace:
+        raise PonderError(
+            "analyst_exists", f"The analyst {login} exists. Pass --replace to issue it anew."
+        )
+    if ours:
+        _lock_out(database, login)
+
+    password = secrets.token_hex(24)
+    with database.transaction() as db:
+        if not (ours and _exists(db, login)):
+            _create(db, login)
+        driver = cast("psycopg.Connection[Any]", db.connection.driver_connection)
+        hashed = driver.pgconn.encrypt_password(password.encode(), login.encode(), b"scram-sha-256")
+        _run(
+            db,
+            _ADMIT,
+            login,
+            verifier=Literal(hashed.decode()),
+            connections=Literal(MAX_CONNECTIONS),
+        )
+        scope = {"tenant_id": tenant_id, "role": analyst.role}
+        row = insert(analysts).values(login=login, **scope)
+        db.execute(row.on_conflict_do_update(index_elements=["login"], set_=scope))
+    return password
+
+
+def remove(database: Database, login: str) -> bool:
+    """End a login's access. Returns False if it stays, locked, because something depends on it."""
+    with database.transaction() as db:
+        logins = [analyst.login for analyst in listed(db)]
+    if login not in logins:
+        raise PonderError(
+            "analyst_not_found", f"There is no analyst {login[:70]!r}.{suggestion(login, logins)}"
+        )
+    _lock_out(database, login)
+    with database.transaction() as db:
+        db.execute(delete(analysts).where(analysts.c.login == login))
+        if _exists(db, login):
+            _run(db, _REVOKE, login)
+        try:
+            with db.begin_nested():
+                _run(db, "DROP ROLE IF EXISTS {login}", login)
+        except DBAPIError as error:
+            if not isinstance(error.orig, psycopg.errors.DependentObjectsStillExist):
+                raise
+            return False
+    return True
+
+
+def _create(db: Connection, login: str) -> None:
+    if not db.scalar(
+        text("SELECT rolsuper OR rolcreaterole FROM pg_roles WHERE rolname = current_user")
+    ):
+        raise PonderError(
+            "database_refused",
+            "Ponder's Postgres user may not make logins. Give it CREATEROLE, and try again.",
+        )
+    try:
+        # Being a member lets Ponder's user end the login's connections without being a superuser.
+        _run(db, "CREATE ROLE {login} ROLE CURRENT_USER", login)
+    except DBAPIError as error:
+        if isinstance(error.orig, psycopg.errors.DuplicateObject | psycopg.errors.UniqueViolation):
+            raise PonderError(
+                "login_taken",
+                f"This Postgres server already has a role {login}, which is not an analyst of "
+                "this database. Choose another name.",
+            ) from error
+        raise
+
+
+def _lock_out(database: Database, login: str) -> None:
+    """Refuse new connections, and only then end the open ones, so that none slips between."""
+    with database.transaction() as db:
+        if not _exists(db, login):
+            return
+        _run(db, "ALTER ROLE {login} NOLOGIN", login)
+    with database.transaction() as db:
+        end = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = :login"
+        db.execute(text(end), {"login": login})
+
+
+def _exists(db: Connection, login: str) -> bool:
+    query = text("SELECT true FROM pg_roles WHERE rolname = :login")
+    return bool(db.scalar(query, {"login": login}))
+
+
+def _tenant_id(db: Connection, name: str) -> int:
+    ids: dict[str, int] = {row.name: row.id for row in db.execute(select(*tenants.c["name", "id"]))}
+    if name not in ids:
+        raise PonderError(
+            "tenant_not_found", f"There is no tenant {name[:70]!r}.{suggestion(name, ids)}"
+        )
+    return ids[name]
+
+
+def _run(db: Connection, statements: str, login: str, **values: Composable) -> None:
+    """Statements about roles take no parameters, so their values are quoted into them."""
+    database = Identifier(db.scalar(text("SELECT current_database()")))
+    composed = SQL(statements).format(login=Identifier(login), database=database, **values)
+    db.exec_driver_sql(composed.as_string().replace("%", "%%"))
