@@ -1,0 +1,149 @@
+"""How fast the analytics views answer over a million steps.
+
+Usage: python ops/benchmarks/analytics.py [STEPS]
+
+One real job on a scripted model is copied until there are enough steps, over 30 days and ten
+tenants, of which the largest has half. It all happens in an embedded stack that is then deleted.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from math import ceil
+from pathlib import Path
+from statistics import median
+
+import psycopg
+
+from ponder.settings import Settings
+from ponder.store import analysts, tables
+from ponder.store.analysts import Analyst
+from ponder.store.database import Database
+from ponder.testing import ScriptedModel
+from ponder_service.cli.logins import login_url
+from ponder_service.local.postgres import Postgres
+
+TENANT = "tenant-0"
+CHAINS = 50
+REPEATS = 5
+PROSE = "The readings at each facility are compared with those of the year before. " * 8
+
+# What differs between copies. `n` numbers them, and the lower it is, the older the copy.
+JOB_ID = "md5('job' || n)::uuid"
+AGE = "(1 - n::float / %(copies)s) * interval '29 days'"
+CHANGES = {
+    tables.jobs: {
+        "id": JOB_ID,
+        "root_id": JOB_ID,
+        "tenant_id": "(%(tenants)s::bigint[])[CASE mod(n, 2) WHEN 0 THEN 1 ELSE 2 + mod(n, 9) END]",
+    },
+    tables.stages: {"job_id": JOB_ID},
+    tables.calls: {"job_id": JOB_ID, "id": "md5(id::text || n)::uuid"},
+    tables.steps: {
+        "job_id": JOB_ID,
+        "id": "gen_random_uuid()",
+        "call_id": "md5(call_id::text || n)::uuid",
+    },
+}
+
+ONE_CHAIN = (
+    "SELECT * FROM analytics.chains WHERE request_id = %s",
+    "SELECT * FROM analytics.steps WHERE request_id = %s ORDER BY step_number",
+)
+ITS_OTHER_VIEWS = tuple(
+    f"SELECT * FROM analytics.{view} WHERE request_id = %s"
+    for view in ("calls", "thoughts", "plan_steps", "critiques", "stage_timings", "passes")
+)
+A_MONTH = (
+    "SELECT * FROM analytics.tenant_costs_daily WHERE tenant = %s AND day > current_date - 31",
+)
+LATEST_CHAIN = (
+    "SELECT * FROM analytics.steps WHERE request_id = "
+    "(SELECT request_id FROM analytics.chains WHERE tenant = %s ORDER BY created_at DESC LIMIT 1)",
+)
+JOINED = (
+    "SELECT step.content FROM analytics.chains AS chain JOIN analytics.steps AS step "
+    "USING (request_id) WHERE chain.root_id = %s",
+)
+PASS_VALUE = ("SELECT * FROM analytics.pass_value WHERE tenant = %s",)
+
+
+def run_one_job(home):
+    """Two passes and a revision."""
+    with ScriptedModel() as model:
+        model.script("thought", *[{"reasoning": PROSE, "confidence": 0.8}] * 3)
+        model.script("critic", {"verdict": "revise", "issues": ["No step checks the readings."]})
+        (home / "ponder.toml").write_text(model.config())
+        others = {name: value for name, value in os.environ.items() if "PONDER_" not in name}
+        ours = {"PONDER_HOME": str(home), "PONDER_CACHE": str(Settings().cache)}
+        command = [sys.executable, "-m", "ponder_service.cli", "run", "Compare", "--passes", "2"]
+        subprocess.run(command, cwd=home, env=others | ours, check=True, capture_output=True)
+
+
+def multiply(db, steps):
+    added = db.execute(
+        "INSERT INTO ponder.tenants (name) SELECT 'tenant-' || generate_series(0, 9) RETURNING id"
+    )
+    tenants = [id for (id,) in added]
+    [(each,)] = db.execute("SELECT count(*) FROM ponder.steps")
+    db.execute("SET session_replication_role = replica")  # skips the checks of foreign keys
+    for table, changes in CHANGES.items():
+        names = [column.name for column in table.columns]
+        values = [
+            f"{name} - {AGE}" if name.endswith("_at") else changes.get(name, name) for name in names
+        ]
+        db.execute(
+            f"INSERT INTO {table} ({', '.join(names)}) SELECT {', '.join(values)} "
+            f"FROM generate_series(1, %(copies)s) AS n, {table} ORDER BY n",
+            {"copies": ceil(steps / each), "tenants": tenants},
+        )
+    db.execute("VACUUM ANALYZE")
+    db.execute("CHECKPOINT")
+
+
+def milliseconds(db, queries, value):
+    """Includes planning, and fetching the rows into Python."""
+    start = time.perf_counter()
+    for query in queries:
+        assert db.execute(query, [value], prepare=False).fetchall()
+    return (time.perf_counter() - start) * 1000
+
+
+def measure(who, url):
+    with psycopg.connect(url, autocommit=True) as db:
+        some = "SELECT request_id FROM analytics.chains WHERE tenant = %s ORDER BY 1 LIMIT %s"
+        ids = [id for (id,) in db.execute(some, [TENANT, CHAINS])]
+        for what, queries, values in (
+            ("one chain with its steps", ONE_CHAIN, ids),
+            ("that job in six other views", ITS_OTHER_VIEWS, ids),
+            ("a tenant's month of costs", A_MONTH, [TENANT] * REPEATS),
+            ("a tenant's latest chain", LATEST_CHAIN, [TENANT] * REPEATS),
+            ("chains joined to steps", JOINED, ids[:1]),
+            ("a tenant's pass_value", PASS_VALUE, [TENANT]),
+        ):
+            times = [milliseconds(db, queries, value) for value in values]
+            print(f"{who:11} {what:28} median {median(times):7.1f} ms, worst {max(times):7.1f} ms")
+
+
+def main(steps):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Postgres(Settings(home=Path(folder))).running() as postgres,
+        closing(Database(postgres.url)) as database,
+    ):
+        run_one_job(Path(folder))
+        with psycopg.connect(postgres.url, autocommit=True) as db:
+            multiply(db, steps)
+            for table in CHANGES:
+                [(count,)] = db.execute(f"SELECT count(*) FROM {table}")
+                print(f"{count:,} {table.name}")
+        password = analysts.add(database, Analyst("analyst", TENANT, "viewer"))
+        measure("owner", postgres.url)
+        measure("one tenant", login_url(postgres.url, "analyst", password))
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000)
