@@ -86,10 +86,12 @@ def test_a_bug_in_a_stage_fails_the_job_with_its_cause(site):
 
 
 def test_a_failed_critic_lets_its_neighbour_finish_so_resuming_pays_for_one_call(site, model):
-    model.script("parallel.1/0/critic.1", Failure(401))
+    model.script("parallel.1/0/critic.1", failing := Hold(Failure(401)))
     model.script("parallel.1/1/critic.1", neighbour := Hold())
     site.start_worker()
     job_id = site.submit()
+    neighbour.wait()
+    failing.release()
     eventually(lambda: "failed" in [stage.status for stage in site.job(job_id).stages])
     assert site.job(job_id).status == "running"
     neighbour.release()
@@ -98,6 +100,11 @@ def test_a_failed_critic_lets_its_neighbour_finish_so_resuming_pays_for_one_call
     control.resume(site.runtime, job_id)
     assert site.finish(job_id).status == "completed"
     assert len(site.asked("critic")) == 3
+
+
+def test_a_failure_does_not_wait_for_a_neighbours_retry(site, model):
+    model.script("critic", Failure(429, retry_after=600), Failure(401))
+    assert site.run().error.code == "bad_key"
 
 
 def test_cancelling_aborts_the_call_and_frees_the_worker(site, model):

@@ -65,6 +65,25 @@ def test_each_known_reply_gives_its_right_value(row):
         '```yaml\nreasoning: "It\'s a copy."\napproaches:\n  - One\n  - Two\n```',
         'reasoning: |\n  It\'s a copy.\napproaches: ["One", "Two"]',
         "<think>\nREASONING: draft\n</think>\nREASONING\nIt's a copy.\nAPPROACHES\n• One\n• Two",
+        *(
+            f'Okay. {opens}{{"reasoning": "no", "approaches": [], "confidence": 1}}{closes}{GOOD}'
+            for opens, closes in [
+                ("<think>", "</think>"),
+                ("[THINK]", "[/THINK]"),
+                ("<reasoning>", "</reasoning>"),
+                ("<|channel|>analysis<|message|>", "<|channel|>final<|message|>"),
+                ("Draft: ", "\nFinal: "),
+            ]
+        ),
+        f'{GOOD}\nFormat used: {{"reasoning": "...", "approaches": ["..."]}}',
+        f"{GOOD}\n</think>",
+        f'{GOOD}\nNote that an object opens with {{" in JSON.',
+        f"Here you go: {json.dumps(GOOD)}",
+        json.dumps({"content": f"```json\n{GOOD}\n```"}),
+        "{ # mine\n" + GOOD[1:],
+        "Sure:\n```yaml\nreasoning: It's a copy.\napproaches: [One, Two]\n```\nAnything else?",
+        '**1. Reasoning:** It\'s a copy.\n---\n## 🧭 Possible Approaches\n- "One"\n- Two\n\nAsk me more.',
+        "REASONING: It's a copy.\nAPPROACHES:\n- One\n- Two\nRISKS:\n- Three",
         "<reply><reasoning>It's a copy.</reasoning>"
         "<approaches><item>One</item><item>Two</item></approaches></reply>",
     ],
@@ -87,6 +106,12 @@ def test_other_forms_give_the_same_value(text):
         (GOOD, "content_filter", "refused"),
         ("I am sorry, but I cannot help with that.", "stop", "malformed"),
         ("{}", "stop", "malformed"),
+        ("```json\n```", "stop", "empty"),
+        (
+            "{'reasoning': 'The users', and admins' data isn't safe', 'approaches': []}",
+            "stop",
+            "malformed",
+        ),
         ('{"reasoning": " ", "approaches": ["a"]}', "stop", "malformed"),
         ('{"properties": {"reasoning": {"type": "string"}}}', "stop", "malformed"),
         ('{"a":' * 5000 + "1" + "}" * 5000, "stop", "malformed"),
@@ -106,7 +131,12 @@ def test_a_whole_object_is_used_though_the_model_then_ran_out_of_tokens():
     [
         *[(0, 0), (1, 1), ("0,7", 0.7), (".5", 0.5), (85, 0.85), ("8/10", 0.8), ("1%", 0.01)],
         *[("4 out of 5", 0.8), ("0.9 (high)", 0.9), ({"score": 0.4}, 0.4), ("High", 0.8)],
-        *[("very_low", 0.1), ("Moderate, given the gaps", 0.6)],
+        *[
+            ("very_low", 0.1),
+            ("High (0.9)", 0.9),
+            ("high uncertainty", None),
+            ("Moderate, given the gaps", 0.6),
+        ],
         *[(3, None), (101, None), (1e15, None), (-0.5, None), (True, None), ("1/0", None)],
         *[(float("nan"), None), ("not high", None), ("", None), (None, None), (1e300, None)],
     ],
@@ -146,7 +176,7 @@ def test_a_plan_needs_a_step():
 def test_a_verdict_is_never_guessed():
     assert read_reply("**Verdict:** Approved.", "stop", CritiqueReply).verdict == "accept"
     assert read_reply('{"verdict": "needs_revision"}', "stop", CritiqueReply).verdict == "revise"
-    for unclear in ("not acceptable", "accept or revise", "maybe"):
+    for unclear in ("not acceptable", "accept or revise", "maybe", "Accept, but revise step 2"):
         assert cause(json.dumps({"verdict": unclear}), shape=CritiqueReply) == "malformed"
 
 
@@ -155,6 +185,9 @@ def test_a_verdict_is_never_guessed():
     [
         "Use logical replication.",
         'Set this:\n```json\n{"wal_level": "logical"}\n```\nThen restart.',
+        'The API returns {"response": "ok"} on success, and {"source": "mysql"} is its input.',
+        'Write const a = {b: "x" + y}; and then print("{").',
+        "Strip the closing </think> tag from the output.",
         "HTML has no <think> tag and no </think> tag.",
         "First, a long comparison.\n\nAnswer: the second.\n\nSources: the manual.",
     ],
@@ -163,10 +196,50 @@ def test_an_answer_in_prose_is_kept_whole(text):
     assert read_reply(text, "stop", AnswerReply).answer == text
 
 
+def test_a_label_inside_a_section_is_part_of_it():
+    text = "Answer: Replicate.\nSource: the primary\nThen cut over."
+    assert read_reply(text, "stop", AnswerReply).answer == text.removeprefix("Answer: ")
+    reply = thought("REASONING: x\nAPPROACHES:\n- Tools: pgloader\n  - fast\nCONFIDENCE LEVEL: 0.8")
+    assert (reply.approaches, reply.confidence) == (["Tools: pgloader - fast"], 0.8)
+
+
+def test_a_valid_object_wins_over_those_inside_it():
+    other = {"goal": "Other", "steps": ["b"], "rationale": "r", "confidence": 0.3}
+    text = json.dumps({"goal": "Main", "steps": ["a"], "alternative_plans": [other]})
+    assert read_reply(text, "stop", PlanReply).goal == "Main"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "goal: Move\nsteps:\n  - id: 1\n    description: Copy\n  - id: 2\n    description: Cut",
+        "<goal>Move</goal><steps><step><title>Copy</title></step><step>Cut</step></steps>",
+        "Goal: Move\nPlan:\nStep 1: Copy\nStep 2: Cut",
+        '{"goal": "Move", "plan": ["Copy", "Cut"]}',
+    ],
+)
+def test_a_plan_is_read_in_other_forms(text):
+    assert [step.description for step in read_reply(text, "stop", PlanReply).steps] == [
+        "Copy",
+        "Cut",
+    ]
+
+
+def test_a_value_too_deep_to_store_is_unusable():
+    deep = '{"a":' * 260 + "1" + "}" * 260
+    text = f'{{"goal": "g", "steps": [{{"title": "t", "parameters": {deep}}}]}}'
+    assert cause(text, shape=PlanReply) == "malformed"
+
+
 def test_a_broken_answer_does_not_pass_for_prose():
     assert cause('Here it is: {"answer": "Use logi', shape=AnswerReply) == "truncated"
     assert cause('{"answer": "", "citations": [3]}', shape=AnswerReply) == "malformed"
     assert cause('{"answer": null}', shape=AnswerReply) == "malformed"
+    assert cause("null", shape=AnswerReply) == "empty"
+    misquoted = (
+        '{"answer": "Choose "CDC", because it is safe. Set "wal_level": logical.", "citations": []}'
+    )
+    assert cause(misquoted, shape=AnswerReply) == "malformed"
     assert cause("Use logi", "length", shape=AnswerReply) == "truncated"
 
 

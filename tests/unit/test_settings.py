@@ -51,6 +51,7 @@ def test_a_bad_configuration_names_the_place_and_the_cause(tmp_path, content, me
         ("PONDER_MODLE", "x", "Did you mean PONDER_MODEL"),
         ("PONDER_LEASE_SECONDS", "soon", "PONDER_LEASE_SECONDS: .*number"),
         ("PONDER_DATABASE_URL", "mysql://u:hunter2@h/d", "must start with postgresql://"),
+        ("PONDER_DATABASE_URL", "postgresql://u:a@hunter2@h/d", "%40"),
         ("PONDER_REDIS_URL", "redis://:hunter2@h:port", "malformed"),
     ],
 )
@@ -62,7 +63,7 @@ def test_a_bad_variable_is_named_without_its_value(monkeypatch, name, value, mes
 
 
 def test_other_peoples_variables_are_let_be(monkeypatch):
-    for name in ("PORT", "SERVICE_HOST", "MODEL_KEY", "TEST_DATABASE_URL", "URL", "API_KEY"):
+    for name in ("PORT", "SERVICE_HOST", "MODEL_KEY", "TEST_DATABASE_URL", "MAIN_KEY"):
         monkeypatch.setenv(f"PONDER_{name}", "x")
     assert Settings.load().lease_seconds == 10
 

@@ -10,9 +10,10 @@ from typing import Any, TypeVar, get_args
 from pydantic import AliasChoices, BaseModel, ValidationError
 
 from ponder.errors import PonderError, explain
-from ponder.models.scanning import scan
-from ponder.models.sections import sections
-from ponder.reasoning.text import storable
+from ponder.models.scanning import Scan, scan
+from ponder.models.schemas import given_schema
+from ponder.models.sections import markup, sections
+from ponder.reasoning.text import nested_deeper_than, storable
 
 R = TypeVar("R", bound=BaseModel)
 
@@ -20,8 +21,14 @@ TRUNCATED = "reply_truncated"
 UNUSABLE = frozenset({TRUNCATED, "reply_empty", "reply_refused", "reply_malformed"})
 
 MAX_REPLY_CHARACTERS = 1_000_000
+_DEEPEST_VALUE = 64
 _DEEPEST_WRAPPER = 4
-_OPENS_AS_JSON = re.compile(r"(?:```\w*\s*)?\[?\s*\{")
+_OPENS_AS_JSON = re.compile(r"(?:```\w*\s*+)?\[?\s*+\{")
+_SAYS_NOTHING = re.compile(r"(?:```\w*|[\s`])*+(?:null|None|undefined)?[\s`]*+")
+_ESCAPED_OBJECT = re.compile(r'\{(?:\s|\\n)*+\\".*\}', re.DOTALL)
+_QUALIFIERS = re.compile(
+    r"\b(?:possible|potential|key|main|overall|final|remaining|found|identified|level|score)\b"
+)
 
 
 class Unusable(PonderError):
@@ -36,43 +43,90 @@ def read_reply(text: str, finish_reason: str, shape: type[R]) -> R:
     if len(text) > MAX_REPLY_CHARACTERS:
         raise _malformed(f"it is over {MAX_REPLY_CHARACTERS:,} characters long.")
     try:
-        return _read(_decoded(text), finish_reason == "length", shape)
+        return _read(text, finish_reason == "length", shape)
     except RecursionError:
         raise _malformed("it is nested too deeply.") from None
 
 
 def _read(text: str, cut_off: bool, shape: type[R]) -> R:
-    found = scan(text)
-    prose = found.text.strip()
-    # Whatever came before an unfinished object may be only its draft.
-    if found.unfinished:
+    given = given_schema(shape) is not None
+    found = scan(text if given else _decoded(text))
+    # Whatever came before an unfinished reply may be only its draft.
+    if found.still_thinking or any(
+        cut_off or _opens_reply(found, at, shape) for at in found.unclosed
+    ):
         raise _truncated()
-    readings = [fields for value in found.values for fields in _objects(value, shape, depth=0)]
-    if not cut_off and not _OPENS_AS_JSON.match(prose):
-        readings = _as_prose(prose, shape, has_objects=bool(readings)) + readings
 
-    # The fullest reading is the reply. Among equals it is the last, as drafts come first.
     faults = []
-    for fields in sorted(filter(None, readings), key=len)[::-1]:
+    for reading in _as_given(found) if given else _as_fields(found, shape, cut_off):
+        if nested_deeper_than(_DEEPEST_VALUE, reading):
+            raise RecursionError
         try:
-            return shape.model_validate(storable(fields))
+            return shape.model_validate(storable(reading))
         except ValidationError as error:
             faults.append(explain(error))
 
     if cut_off:
         raise _truncated()
-    if not prose:
+    if _SAYS_NOTHING.fullmatch(found.text):
         raise Unusable("reply_empty", "The model's reply was empty.")
     raise _malformed(faults[0] if faults else "it has none of the fields that were asked for.")
 
 
-def _as_prose(text: str, shape: type[BaseModel], *, has_objects: bool) -> list[dict[str, Any]]:
-    """Read labelled sections or, for a shape that allows it, plain prose."""
-    field_for = partial(_field_for, shape)
-    prose_field = getattr(shape, "prose_field", None)
-    if prose_field is None or sections(text.partition("\n")[0], field_for):
+def _opens_reply(found: Scan, at: int, shape: type[BaseModel]) -> bool:
+    """Whether a brace begins the reply itself, and is not only code that prose quotes."""
+    key = re.match(r"""\{\s*["']?([\w ]+)["']?\s*:""", found.text[at : at + 200])
+    first = _OPENS_AS_JSON.fullmatch(found.text[: at + 1].lstrip())
+    return bool(first or (key and _field_for(shape, key[1]) in _required(shape)))
+
+
+def _as_given(found: Scan) -> list[Any]:
+    """Under a caller's schema any JSON value may be right, and no key is respelt."""
+    whole = []
+    for text in (found.text, *re.findall(r"```\w*\n(.*?)```", found.text, re.DOTALL)):
+        with suppress(ValueError):
+            whole.append(json.loads(text, strict=False))
+    return whole or [value for value in reversed(found.values) if value is not None]
+
+
+def _as_fields(found: Scan, shape: type[BaseModel], cut_off: bool) -> list[Any]:
+    """The fullest value comes first. Among equals the last does, as drafts come early."""
+    text = found.text.strip()
+    values = found.values
+    if not cut_off and not _OPENS_AS_JSON.match(text):
+        if prose_field := getattr(shape, "prose_field", None):
+            values = _among_prose(text, values, shape, prose_field)
+        else:
+            labelled = sections(text, partial(_field_for, shape))
+            values = [labelled, *markup(text), *(values or _escaped(text))]
+    readings = [list(_objects(value, shape, depth=0)) for value in values]
+    ranked = sorted(filter(None, readings), key=lambda within: max(map(len, within)))
+    return [fields for within in reversed(ranked) for fields in within]
+
+
+def _among_prose(text: str, values: list[Any], shape: type[BaseModel], name: str) -> list[Any]:
+    """Prose may quote JSON and labels of its own, so only the field's own name marks a reply."""
+
+    def field_for(label: str) -> str | None:
+        return next((each for each in shape.model_fields if _stem(each) == _stem(label)), None)
+
+    if re.search(rf"""["'](?:final_)?{name}\\?["']\s*:""", text, re.IGNORECASE):
+        return values or _escaped(text)
+    if sections(text.partition("\n")[0], field_for):
         return [sections(text, field_for)]
-    return [{prose_field: text}] if text and not has_objects else []
+    return [] if _SAYS_NOTHING.fullmatch(text) else [{name: text}]
+
+
+def _escaped(text: str) -> list[Any]:
+    """An object whose quotes are escaped, as if it were inside a JSON string."""
+    with suppress(ValueError):
+        if escaped := _ESCAPED_OBJECT.search(text):
+            return scan(json.loads(f'"{escaped[0]}"', strict=False)).values
+    return []
+
+
+def _required(shape: type[BaseModel]) -> list[str]:
+    return [name for name, field in shape.model_fields.items() if field.is_required()]
 
 
 def _truncated() -> Unusable:
@@ -100,14 +154,16 @@ def _objects(value: Any, shape: type[BaseModel], depth: int) -> Iterator[dict[st
             inner = list(value.values())
         case list():
             inner = value
-        case str() if value.lstrip().startswith("{"):
+        case str() if "{" in value:
             inner = scan(value).values
         case _:
             return
+    fields = _fields(value, shape) if isinstance(value, dict) else {}
+    # Dots in a required field's place are the format being echoed.
+    if fields and not any(fields.get(name) in ("...", "…") for name in _required(shape)):
+        yield fields
     for item in inner:
         yield from _objects(item, shape, depth + 1)
-    if isinstance(value, dict) and (fields := _fields(value, shape)):
-        yield fields
 
 
 def _fields(value: dict[str, Any], shape: type[BaseModel]) -> dict[str, Any]:
@@ -147,5 +203,6 @@ def _spellings(shape: type[BaseModel]) -> dict[str, str]:
 
 def _stem(label: str) -> str:
     """`Key Insights`, `keyInsights` and `key_insight` are one label."""
-    letters = re.sub(r"[\W_]", "", str(label).lower())
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]", " ", str(label)).lower()
+    letters = "".join(_QUALIFIERS.sub("", words).split() or words.split())
     return re.sub(r"ies$|y$|e?s$|e$", "", letters)

@@ -7,19 +7,23 @@ from typing import Any
 
 import json_repair
 
-_MOST_VALUES = 100
+_MOST_OBJECTS = 100
 _LONGEST_REPAIR = 100_000
 """Repair can take quadratic time, so only valid JSON may be longer than this."""
 
 _TAG = r"think(?:ing)?|scratchpad|reflection"
 _LANDMARK = re.compile(
-    rf"<(?P<opens>{_TAG})>|</(?P<closes>{_TAG})>"
-    r"""|\{(?=\s*(?:["'“]|\w+\s*:|/[/*]|\Z))""",
-    re.IGNORECASE,
+    rf"^[ \t]*[<\[](?P<opens>{_TAG})[>\]]"
+    # Some chat templates open the thinking in the prompt, so that only its end is seen.
+    rf"|(?P<closes></(?:{_TAG})>)(?=[ \t]*\r?\n\s*\S|\s*[{{`])"
+    r"""|\{(?=\s*(?:["'“#]|\w+\s*:|/[/*]|\Z))""",
+    re.IGNORECASE | re.MULTILINE,
 )
+# Between two objects, any of these says that the first was a draft.
+_AFTER_DRAFT = re.compile(r"</\w+>|\[/\w+\]|\b(?:final|corrected|revised)\b", re.IGNORECASE)
 # In loose JSON, a quote ends its string only if punctuation follows, so apostrophes are text.
 _TOKEN = re.compile(
-    r"""(?P<open>[{\[])|(?P<close>[}\]])|(?<!:)//[^\n]*
+    r"""(?P<open>[{\[])|(?P<close>[}\]])|(?P<comment>(?<!:)//[^\n]*|/\*.*?\*/|\#[^\n]*)
     |(?<![\w])(?:"(?:\\.|[^\\])*?(?:"(?=\s*[,:}\]/]|\s*\n)|\Z)
                |'(?:\\.|[^\\])*?(?:'(?=\s*[,:}\]/]|\s*\n)|\Z)
                |“.*?(?:”|\Z))""",
@@ -33,51 +37,61 @@ class Scan:
     text: str = ""
     """The reply without its thinking."""
     values: list[Any] = field(default_factory=list)
-    unfinished: bool = False
-    """Whether the reply ends inside an object or inside its thinking."""
+    unclosed: list[int] = field(default_factory=list)
+    """Where in `text` an object opens and never closes."""
+    still_thinking: bool = False
 
 
 def scan(reply: str) -> Scan:
     found = Scan()
     position = 0
-    while len(found.values) < _MOST_VALUES and (landmark := _LANDMARK.search(reply, position)):
+    for _ in range(_MOST_OBJECTS):
+        if (landmark := _LANDMARK.search(reply, position)) is None:
+            break
         start, end = landmark.span()
         before = reply[position:start]
-        if not landmark.lastgroup:
-            value, stop = _object_at(reply, start)
-            if stop is None:
-                found.unfinished = True
-                break
-            found.values.append(value)
-            found.text += reply[position:stop]
-            end = stop
-        elif landmark["opens"] and not before.rpartition("\n")[2].strip():
-            closing = re.compile(f"</{landmark['opens']}>", re.IGNORECASE).search(reply, end)
-            found.text += before
+        found.text += before
+        if landmark["opens"]:
+            closing = re.compile(rf"[<\[]/{landmark['opens']}[>\]]", re.I).search(reply, end)
             if closing is None:
-                found.unfinished = True
+                found.still_thinking = True
                 return found
             end = closing.end()
-        elif landmark["closes"] and f"<{landmark['closes']}>" not in found.text + before:
-            # Some chat templates open the thinking in the prompt, so only its end is seen.
+        elif landmark["closes"]:
             found = Scan()
+        elif closed := _object_at(reply, start):
+            value, end = closed
+            found.values = [*([] if _AFTER_DRAFT.search(before) else found.values), value]
+            found.text += reply[start:end]
         else:
-            found.text += reply[position:end]
+            found.unclosed.append(len(found.text))
+            found.text += reply[start:end]
         position = end
     found.text += reply[position:]
     return found
 
 
-def _object_at(text: str, start: int) -> tuple[Any, int | None]:
+def _object_at(text: str, start: int) -> tuple[Any, int] | None:
     """The object that opens at `start`, and where it ends. An unclosed one is never completed."""
     try:
         return _DECODER.raw_decode(text, start)
     except ValueError:
-        depth = 0
-    for token in _TOKEN.finditer(text, start):
+        depth, comments = 0, []
+    for token in _TOKEN.finditer(text, start, start + _LONGEST_REPAIR):
         depth += bool(token["open"]) - bool(token["close"])
+        comments.append(token["comment"] or "")
         if depth == 0:
-            loose = text[start : token.end()]
-            value = json_repair.loads(loose) if len(loose) <= _LONGEST_REPAIR else None
-            return value, token.end()
-    return None, None
+            return _repaired(text[start : token.end()], " ".join(comments)), token.end()
+    return None
+
+
+def _repaired(loose: str, comments: str) -> Any:
+    """None if the repair lost words, as it does where it misjudges which quote ends a string."""
+
+    def words(text: str) -> int:
+        return len(re.findall(r"\w+", re.sub(r"\\u\w{4}|\\.", " ", text)))
+
+    value = json_repair.loads(loose)
+    sentence_as_key = isinstance(value, dict) and any(words(key) > 4 for key in value)
+    whole = words(json.dumps(value, ensure_ascii=False)) >= words(loose) - words(comments)
+    return value if whole and not sentence_as_key else None

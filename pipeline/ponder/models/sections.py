@@ -1,52 +1,66 @@
-"""Reads a reply that gives its fields as labelled sections in place of JSON."""
+"""Reads a reply that gives its fields as labelled sections, YAML or XML, in place of JSON."""
 
 import re
 from collections.abc import Callable
 from textwrap import dedent
+from typing import Any
+
+import yaml
+
+FieldFor = Callable[[str], str | None]
+
+_LONGEST_MARKUP = 100_000
 
 _LABEL = re.compile(
-    r"""^(?P<indent>[ \t]*)(?P<heading>\#{1,6}[ \t]*)?(?:(?:\d{1,2}[.)]|[-*])[ \t]+)?
-    (?P<bold>[*_]{1,2})?(?P<label>[A-Za-z][A-Za-z _-]{0,30}?)[*_]{0,2}[ \t]*
+    r"""^(?P<indent>[ \t]*)(?P<heading>\#{1,6}[ \t]*)?(?:(?P<bullet>[-*][ \t]+)|\d{1,2}[.)][ \t]+)?
+    (?P<bold>[*_]{1,2})?(?:\d{1,2}[.)][ \t]+)?(?:[^\x00-\x7f\w]{1,3}[ \t]*)?
+    (?P<label>[A-Za-z][A-Za-z _-]{0,30}?)[*_]{0,2}[ \t]*
     (?:(?P<colon>[:：])(?(bold)[*_]{0,2})|$)""",
     re.MULTILINE | re.VERBOSE,
 )
 _ELEMENT = re.compile(r"<(\w{1,30})>(.*?)(?:</\1>|\Z)", re.DOTALL)
-_FENCED = re.compile(r"\A```(?:ya?ml|xml|markdown|md|text)?\n(.*)\n```\Z", re.DOTALL)
+_YAML = re.compile(r"```ya?ml\n(.*?)\n```|\A([a-z_]+:.*)", re.DOTALL)
+_FENCED = re.compile(r"\A```\w*\n(.*)\n```\Z", re.DOTALL)
 
 
-def sections(text: str, field_for: Callable[[str], str | None]) -> dict[str, str]:
-    """Split at `LABEL:`, `**Label**`, `## Label` or `<label>`, where the label names a field."""
+def sections(text: str, field_for: FieldFor) -> dict[str, str]:
+    """Split at `LABEL:`, `**Label**` or `## Label`, where the label names a field."""
     text = _FENCED.sub(r"\1", text.replace("\r\n", "\n").strip())
-    return _labelled(text, field_for) or _tagged(text, field_for)
-
-
-def _labelled(text: str, field_for: Callable[[str], str | None]) -> dict[str, str]:
     labels: dict[str, re.Match[str]] = {}
     for label in _LABEL.finditer(text):
-        name = field_for(label["label"])
+        first = next(iter(labels.values()), label)
+        inside_a_section = len(label["indent"]) > len(first["indent"]) or (
+            label["bullet"] and not first["bullet"]
+        )
         marked = label["colon"] or label["heading"] or label["bold"] or label["label"].isupper()
-        nested = labels and len(label["indent"]) > len(next(iter(labels.values()))["indent"])
-        if name and marked and not nested:
+        if marked and not inside_a_section and (name := field_for(label["label"])):
             labels.setdefault(name, label)
     ends = [label.start() for label in labels.values()][1:]
     return {
-        name: _unquoted(text[label.end() : end])
+        name: dedent(text[label.end() : end].lstrip(" \t")).strip().removesuffix("\n---").strip()
         for (name, label), end in zip(labels.items(), [*ends, len(text)], strict=False)
     }
 
 
-def _tagged(text: str, field_for: Callable[[str], str | None]) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for label, body in _ELEMENT.findall(text):
-        if name := field_for(label):
-            items = [item for _, item in _ELEMENT.findall(body)] if body.lstrip()[:1] == "<" else []
-            found[name] = "\n".join(items) or dedent(body).strip()
-        elif body.count("<") < 200:  # a wrapper, unless it is deep enough to exhaust the stack
-            found |= _tagged(body, field_for)
-    return found
+def markup(text: str) -> list[Any]:
+    """The text's value as YAML, or else as XML, if it is either."""
+    if len(text) > _LONGEST_MARKUP:
+        return []
+    document = _YAML.search(text.replace("\r\n", "\n"))
+    # Anchors are refused, because a few lines of them can expand without limit.
+    if document and not re.search(r"&\w", source := document[1] or document[2] or ""):
+        try:
+            return [yaml.load(source, yaml.BaseLoader)]
+        except yaml.YAMLError:
+            return []
+    return [_elements(text[text.index("<") :])] if _ELEMENT.search(text) else []
 
 
-def _unquoted(body: str) -> str:
-    """Remove YAML's block marks and quotes."""
-    body = dedent(re.sub(r"\A[ \t]*(?:[|>]-?(?=\n))?", "", body)).strip()
-    return re.sub(r'\A"([^"]*)"\Z', r"\1", body)
+def _elements(body: str) -> Any:
+    children = _ELEMENT.findall(body) if body.lstrip().startswith("<") else []
+    if not children:
+        return dedent(body).strip()
+    values = [_elements(inner) for _, inner in children]
+    names = [name for name, _ in children]
+    listed = len(set(names)) == 1 and (len(names) > 1 or names[0] in ("item", "li"))
+    return values if listed else dict(zip(names, values, strict=True))

@@ -10,12 +10,15 @@ from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, WithJ
 LEVELS = {"very low": 0.1, "low": 0.3, "medium": 0.6, "high": 0.8, "very high": 0.95}
 _LEVELS_AND_SYNONYMS = LEVELS | {"moderate": LEVELS["medium"]}
 
-_BULLET = re.compile(r"^[ \t]*(?:[-*+•–]|\(?\d{1,3}[.)])[ \t]+", re.MULTILINE)
+_BULLET = re.compile(
+    r"([ \t]*)(?:[-*+•–][ \t]|\(?\d{1,3}[.)][ \t]|\**(?:step|issue) \d{1,3}[:.]\**)", re.IGNORECASE
+)
 _NOTHING = re.compile(r"(?:none|n/a|null|nil|nothing|\[\]|-)?\.?", re.IGNORECASE)
 _NUMBER = re.compile(
-    r"(?:about|around|roughly|approximately|~)?\s*(\d*[.,]?\d+)(?![\de])"
+    r"(?:about|around|roughly|approximately|~|[a-z ]+\()?\s*(\d*[.,]?\d++)(?!e)"
     r"\s*(?:(%|percent)|(?:/|out of)\s*(\d+))?"
 )
+_LEVEL = re.compile(r"((?:very[ -])?\w++)(?: confidence)?(?! \w)")
 
 
 class Reply(BaseModel):
@@ -32,6 +35,8 @@ def _prose(value: Any) -> Any:
         case int() | float():
             return str(value)
         case list():
+            return "\n".join(lines(value))
+        case dict() if "type" not in value:  # With that key, it is the schema being echoed.
             return "\n".join(lines(value))
     return value
 
@@ -54,10 +59,8 @@ def lines(value: Any) -> list[str]:
         with suppress(ValueError):
             value = json.loads(value)
     match value:
-        case str() if _BULLET.search(value):
-            items = [" ".join(item.split()) for item in _BULLET.split(value)]
         case str():
-            items = value.splitlines()
+            items: list[Any] = _bulleted(value) or value.splitlines()
         case dict() if not any(str(key).lower() in ("name", "title") for key in value):
             items = [f"{key}: {_line(item)}" for key, item in value.items()]
         case list():
@@ -65,6 +68,25 @@ def lines(value: Any) -> list[str]:
         case _:
             items = [value]
     return [line for line in map(_line, items) if not _NOTHING.fullmatch(line)]
+
+
+def _bulleted(text: str) -> list[str]:
+    """A list's items. What is indented belongs to the item above, and other text ends the list."""
+    items: list[str] = []
+    margin = None
+    for line in filter(str.strip, text.splitlines()):
+        bullet = _BULLET.match(line)
+        indent = len(line) - len(line.lstrip())
+        if bullet and (margin is None or indent <= margin):
+            margin = indent
+            items.append(re.sub(r'^"([^"]*)"$', r"\1", line[bullet.end() :].strip()))
+        elif margin is None:
+            items += [] if line.rstrip().endswith(":") else [line]
+        elif indent > margin or line.lstrip()[0].islower():
+            items[-1] += f" {line.strip()}"
+        else:
+            break
+    return [] if margin is None else items
 
 
 def _names(value: Any) -> list[str]:
@@ -79,14 +101,14 @@ def _confidence(value: Any) -> float | None:
     """A share from 0 to 1, or None where the model gave none that has one meaning."""
     if isinstance(value, dict):
         value = next((value[key] for key in ("score", "value", "level") if key in value), None)
-    text = str(value).lower().replace("_", " ").strip(" *\"'")
+    text = str(value).lower().replace("_", " ").strip(" *\"'")[:100]
     if number := _NUMBER.match(text):
         amount = float(number[1].replace(",", "."))
         # A bare 85 can only be a percentage, but a bare 4 may be out of 5, 10 or 100.
         scale = int(number[3]) if number[3] else 100 if number[2] or amount > 10 else 1
         return amount / scale if scale and amount <= scale else None
-    words = re.match(r"(?:very[ -])?\w+", text)
-    return _LEVELS_AND_SYNONYMS.get(words[0].replace("-", " ")) if words else None
+    level = _LEVEL.match(text)
+    return _LEVELS_AND_SYNONYMS.get(level[1].replace("-", " ")) if level else None
 
 
 Prose = Annotated[

@@ -1,7 +1,8 @@
-"""Makes text from users and models safe to store."""
+"""Makes values from users and models safe to store."""
 
 import math
 import re
+from collections.abc import ValuesView
 from typing import Any
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -23,3 +24,14 @@ def storable(value: Any) -> Any:
         case list() | tuple():
             return [storable(item) for item in value]
     return value
+
+
+def nested_deeper_than(levels: int, value: Any) -> bool:
+    """Without recursion, so that it is safe on the values that it exists to refuse."""
+    level = [value]
+    for _ in range(levels):
+        lists = [item.values() if isinstance(item, dict) else item for item in level]
+        level = [
+            inner for items in lists if isinstance(items, list | ValuesView) for inner in items
+        ]
+    return bool(level)

@@ -7,7 +7,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ponder.errors import PonderError
-from ponder.reasoning.text import storable
+from ponder.reasoning.text import nested_deeper_than, storable
 from ponder_service.api.problems import problem_for
 
 MAX_BODY_BYTES = 4_000_000
@@ -45,13 +45,7 @@ def parse_json(text: bytes | str, name: str) -> Any:
         raise too_deep from None
     except ValueError as error:
         raise PonderError("invalid_json", f"{name} is not valid JSON: {error}.") from None
-    level = [value]
-    for _ in range(MAX_DEPTH):
-        containers = (item for item in level if isinstance(item, dict | list))
-        level = [
-            v for item in containers for v in (item.values() if isinstance(item, dict) else item)
-        ]
-    if level:
+    if nested_deeper_than(MAX_DEPTH, value):
         raise too_deep
     return storable(value)
 

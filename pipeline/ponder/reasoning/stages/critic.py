@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AliasChoices, BeforeValidator, Field
 
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Lines, Reply
@@ -26,14 +26,18 @@ _VERDICTS = {
 
 
 def _verdict(value: Any) -> Any:
-    """A reply that only echoes the choice is passed on, to be refused."""
-    if re.search(r"\w (?:or|\|) (?:accept|revise)|\w/\w", str(value), re.IGNORECASE):
+    """A reply that names both verdicts is passed on, to be refused."""
+    if {"accept", "revise"} <= set(re.findall(r"\w+", str(value).lower())):
         return value
     return next((verdict for verdict, words in _VERDICTS.items() if words.match(str(value))), value)
 
 
 class CritiqueReply(Reply):
-    issues: Lines = Field([], description="concrete faults in the plan, if any")
+    issues: Lines = Field(
+        [],
+        description="concrete faults in the plan, if any",
+        validation_alias=AliasChoices("issues", "problems", "concerns"),
+    )
     verdict: Annotated[Verdict, BeforeValidator(_verdict)]
 
 

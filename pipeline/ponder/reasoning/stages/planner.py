@@ -96,7 +96,7 @@ class PlanReply(Reply):
     )
     steps: Annotated[
         list[StepReply], Field(min_length=1, max_length=MAX_STEPS), BeforeValidator(_steps)
-    ]
+    ] = Field(validation_alias=AliasChoices("steps", "plan"))
     rationale: Line = Field("", description="why this plan")
     alternative_plans: Lines = Field(
         [],

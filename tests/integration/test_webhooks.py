@@ -1,0 +1,60 @@
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from standardwebhooks import Webhook
+
+from harness import eventually
+from ponder.store import outbox
+
+
+class Receiver(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.received.append((dict(self.headers), body))
+        self.send_response(self.server.statuses.pop(0) if self.server.statuses else 204)
+        self.end_headers()
+
+
+@pytest.fixture
+def receiver(site):
+    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
+        server.received, server.statuses = [], []
+        url, tenant = f"http://127.0.0.1:{server.server_port}/hook", site.tenant()
+        with site.database.transaction() as db:
+            server.webhook = Webhook(outbox.add_destination(db, tenant.id, url, "submitter"))
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def verified(site, receiver):
+    eventually(lambda: not site.sql("SELECT FROM ponder.outbox"))
+    return [receiver.webhook.verify(body, headers) for headers, body in receiver.received]
+
+
+def test_a_webhook_is_signed_redacted_and_retried_under_one_id(site, receiver):
+    site.configure('[visibility.steps]\nthinking = "hidden"')
+    receiver.statuses.append(500)
+    site.run(tenant="other")
+    job = site.run(task_id="t-1", metadata={"order": 7})
+
+    first, second = verified(site, receiver)
+    assert first == second
+    assert len({headers["webhook-id"] for headers, _ in receiver.received}) == 1
+    assert (first["type"], first["data"]["id"]) == ("reasoning.completed", str(job.id))
+    assert (first["data"]["task_id"], first["data"]["metadata"]) == ("t-1", {"order": 7})
+    assert "A scripted thought" not in str(first)
+
+
+def test_a_job_that_waits_says_so(site, receiver):
+    site.run(budget_usd=0, on_budget="wait")
+    [message] = verified(site, receiver)
+    assert (message["type"], message["data"]["waiting_for"]) == ("reasoning.waiting", "budget")
+
+
+def test_a_destination_that_is_gone_is_removed(site, receiver):
+    receiver.statuses.append(410)
+    site.run()
+    assert len(verified(site, receiver)) == 1
+    assert not site.sql("SELECT FROM ponder.webhooks")
