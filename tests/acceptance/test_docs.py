@@ -23,6 +23,11 @@ def examples(language):
 @pytest.mark.parametrize("code", examples("python"))
 def test_a_python_example_runs(site, monkeypatch, code):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    if "Client(" in code:
+        site.start_worker()
+        site.model.script("output", {"weeks": 3})
+        monkeypatch.setenv("PONDER_URL", site.api_url)
+        monkeypatch.setenv("PONDER_API_KEY", site.key())
     done = ponder(command=[sys.executable, "-c", code])
     assert done.returncode == 0, done.stderr
 

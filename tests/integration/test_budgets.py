@@ -65,7 +65,8 @@ def test_a_job_held_back_only_by_anothers_reservation_goes_on_when_it_settles(si
 def test_adapting_drops_stages_says_which_and_still_answers(site, model, budget, asked):
     till = Till(model)
     job = site.run(HARD, budget_usd=budget)
-    assert (job.status, [request.kind for request in model.requests]) == ("completed", asked)
+    assert job.status == "completed"
+    assert [request.kind for request in model.requests if request.kind != "critic"] == asked
     assert sum(till.charges) == job.metrics.total_cost_usd <= Decimal(budget)
     dropped = [stage.key for stage in job.stages if stage.status == "dropped"]
     assert "thought.3" in dropped

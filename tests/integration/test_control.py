@@ -131,20 +131,32 @@ def test_an_ended_job_stays_ended(site):
         control.cancel(site.database, site.run().id)
 
 
-def test_a_reply_that_arrives_after_an_interruption_settles_its_row_and_is_used(site, model):
+def test_interrupting_aborts_the_call_until_the_job_is_resumed(site, model):
+    model.script("thought", never := Hold())
+    site.start_worker(concurrency=1)
+    job_id = site.submit(mode="quick")
+    never.wait()
+    control.interrupt(site.runtime, job_id)
+    assert site.audit(job_id).waiting_for == "operator"
+    control.resume(site.runtime, job_id)
+    assert site.finish(job_id).status == "completed"
+    assert [call.status for call in site.calls(job_id, "thought.1")] == ["aborted", "settled"]
+
+
+def test_a_reply_that_outlives_its_lease_settles_its_row_and_is_used(site, model):
     model.script("thought", late := Hold({"reasoning": "Late, but paid for."}))
-    site.start_worker()
+    site.start_worker(concurrency=1)
     job_id = site.submit(mode="quick")
     late.wait()
-    control.interrupt(site.runtime, job_id)
-    assert [call.status for call in site.calls(job_id)] == ["aborted"]
-    late.release()
-    eventually(lambda: site.calls(job_id)[0].status == "settled")
-    assert site.audit(job_id).waiting_for == "operator"
 
-    control.resume(site.runtime, job_id)
+    def lease_was_lost():
+        site.sql("UPDATE ponder.stages SET due_at = now() WHERE status = 'running'")
+        return site.calls(job_id)[0].status == "unknown"
+
+    eventually(lease_was_lost)
+    late.release()
     assert site.finish(job_id).result.thoughts[0]["reasoning"] == "Late, but paid for."
-    assert len(site.asked("thought")) == 1
+    assert [call.status for call in site.calls(job_id, "thought.1")] == ["settled"]
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,8 @@ def test_each_known_reply_gives_its_right_value(row):
         json.dumps({"content": f"```json\n{GOOD}\n```"}),
         "{ # mine\n" + GOOD[1:],
         "Sure:\n```yaml\nreasoning: It's a copy.\napproaches: [One, Two]\n```\nAnything else?",
-        '**1. Reasoning:** It\'s a copy.\n---\n## 🧭 Possible Approaches\n- "One"\n- Two\n\nAsk me more.',
+        '**1. Reasoning:** It\'s a copy.\n---\n## 🧭 Possible Approaches\n- "One"\n'
+        "- Two\n\nAsk me more.",
         "REASONING: It's a copy.\nAPPROACHES:\n- One\n- Two\nRISKS:\n- Three",
         "<reply><reasoning>It's a copy.</reasoning>"
         "<approaches><item>One</item><item>Two</item></approaches></reply>",

@@ -31,10 +31,22 @@ class ChordBackend(RedisBackend):
 
 
 class _Channel(kombu_redis.Channel):
+    """Kombu acknowledges and restores messages even on a connection that it has given up.
+
+    That raises an error which ends the worker. The sweeper makes up for what is skipped here.
+    """
+
     def basic_ack(self, delivery_tag: str, multiple: bool = False) -> None:
-        # Acknowledging on a connection that was lost raises an error that ends the worker.
-        if not self.closed and self.connection.client:
+        if self._connected:
             super().basic_ack(delivery_tag, multiple)
+
+    def close(self) -> None:
+        self.do_restore = self._connected
+        super().close()
+
+    @property
+    def _connected(self) -> bool:
+        return bool(self.connection and self.connection.client)
 
 
 class Transport(kombu_redis.Transport):

@@ -98,10 +98,15 @@ def _as_fields(found: Scan, shape: type[BaseModel], cut_off: bool) -> list[Any]:
             values = _among_prose(text, values, shape, prose_field)
         else:
             labelled = sections(text, partial(_field_for, shape))
-            values = [labelled, *markup(text), *(values or _escaped(text))]
+            # Tags around JSON are only its wrapping.
+            values = [labelled, *(_holding_fields(values, shape) or _escaped(text) or markup(text))]
     readings = [list(_objects(value, shape, depth=0)) for value in values]
     ranked = sorted(filter(None, readings), key=lambda within: max(map(len, within)))
     return [fields for within in reversed(ranked) for fields in within]
+
+
+def _holding_fields(values: list[Any], shape: type[BaseModel]) -> list[Any]:
+    return [value for value in values if any(_objects(value, shape, depth=0))]
 
 
 def _among_prose(text: str, values: list[Any], shape: type[BaseModel], name: str) -> list[Any]:

@@ -75,8 +75,11 @@ def _object_at(text: str, start: int) -> tuple[Any, int] | None:
     """The object that opens at `start`, and where it ends. An unclosed one is never completed."""
     try:
         return _DECODER.raw_decode(text, start)
-    except ValueError:
-        depth, comments = 0, []
+    except json.JSONDecodeError as error:
+        cut_in_escape = "escape" in error.msg and len(text) - error.pos <= len("u0000")
+        if error.pos == len(text) or error.msg.startswith("Unterminated") or cut_in_escape:
+            return None  # It is valid as far as it goes, so a brace in its last string is text.
+    depth, comments = 0, []
     for token in _TOKEN.finditer(text, start, start + _LONGEST_REPAIR):
         depth += bool(token["open"]) - bool(token["close"])
         comments.append(token["comment"] or "")

@@ -38,6 +38,8 @@ class Abort:
 
     def __init__(self) -> None:
         self.requested = threading.Event()
+        self.call_id: UUID | None = None
+        """The ledger row of the stage's latest call."""
         self._call: Future[Completion] | None = None
 
     def __call__(self) -> None:
@@ -45,8 +47,8 @@ class Abort:
         if self._call:
             self._call.cancel()
 
-    def wait_for(self, call: Future[Completion]) -> Completion:
-        self._call = call
+    def wait_for(self, call_id: UUID, call: Future[Completion]) -> Completion:
+        self.call_id, self._call = call_id, call
         if self.requested.is_set():
             call.cancel()
         try:
@@ -170,7 +172,7 @@ class Journal(ReasoningEngine):
         attempt, call_id = self._open(attempt, operation, version)
         headers = {"X-Ponder-Request-Id": str(self._job.id), "X-Ponder-Stage": self._lease.key}
         try:
-            completion = self._abort.wait_for(self._gateway.send(attempt, headers))
+            completion = self._abort.wait_for(call_id, self._gateway.send(attempt, headers))
         except CallFailed as error:
             self._close(call_id, _failed(error))
             raise

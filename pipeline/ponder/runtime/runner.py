@@ -17,7 +17,7 @@ from ponder.runtime import advancing
 from ponder.runtime.context import Runtime
 from ponder.runtime.journal import Abort, Journal
 from ponder.runtime.signals import Postponed, Short
-from ponder.store import jobs, ledger, reading, stages, workers
+from ponder.store import jobs, ledger, stages, workers
 from ponder.store.database import Database
 from ponder.store.jobs import JobRow
 from ponder.store.stages import Lease, LeaseLost
@@ -70,7 +70,7 @@ class Runner:
         return False
 
     def beat(self) -> None:
-        """Renew this worker's leases, and abort the calls of jobs that have ended."""
+        """Renew this worker's leases, and hang up the calls that the ledger says were aborted."""
         seconds = self.runtime.lease_seconds
         with self._lock:
             now = time.monotonic()
@@ -80,10 +80,10 @@ class Runner:
             if not working:
                 return
             stages.renew(db, working, seconds=seconds)
-            ended = reading.ended_among(db, {lease.job_id for lease in working})
-        for lease, work in working.items():
-            if lease.job_id in ended:
-                work.abort()
+            calls = {work.abort.call_id: work.abort for work in working.values()}
+            aborted = ledger.aborted_by_others(db, [call_id for call_id in calls if call_id])
+        for call_id in aborted:
+            calls[call_id]()
 
     def hand_back(self) -> None:
         """Abort every call, now and from now on, so that its stage returns to the queue."""

@@ -5,6 +5,7 @@ pending, so the two always pair. The caller holds the job's lock.
 """
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal
@@ -160,6 +161,12 @@ def settle_by_hand(db: Connection, call_id: UUID, cost_usd: Decimal) -> None:
     """Give a call that ended with no known cost the one that its provider billed."""
     if db.scalar(select(calls.c.id).where(calls.c.id == call_id, UNCOSTED)):
         _revise(db, call_id, status="settled", cost_usd=cost_usd)
+
+
+def aborted_by_others(db: Connection, call_ids: Collection[UUID]) -> list[UUID]:
+    """Those of a worker's calls that a cancellation, an interruption or a deadline has ended."""
+    ended = (calls.c.status == "aborted") & calls.c.error_code.in_(INTERRUPTIONS)
+    return list(db.scalars(select(calls.c.id).where(calls.c.id.in_(call_ids), ended)))
 
 
 def abandon_pending(db: Connection, job_id: UUID, why: Interruption, stage: str | None) -> None:

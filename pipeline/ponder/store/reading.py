@@ -96,11 +96,6 @@ def not_found(job_id: UUID | str) -> PonderError:
     return PonderError("job_not_found", f"There is no job {job_id}.")
 
 
-def ended_among(db: Connection, job_ids: Collection[UUID]) -> set[UUID]:
-    ended = select(jobs.c.id).where(jobs.c.id.in_(job_ids), jobs.c.finished_at.is_not(None))
-    return set(db.scalars(ended))
-
-
 def steps_of(
     db: Connection, job_id: UUID, *, after: int = 0, limit: int | None = None
 ) -> list[Step]:
