@@ -154,6 +154,8 @@ def test_a_bad_or_ambiguous_file_is_refused_with_the_line_and_the_cause(read, na
 def test_a_file_past_a_limit_is_refused(read, monkeypatch):
     with pytest.raises(PonderError, match="line 1: There are more than 200 columns"):
         read("q.csv", "query" + ",x" * 200 + "\na\n")
+    with pytest.raises(PonderError, match="over 2,000,000 lines"):
+        read("q.txt", "\n" * 2_000_001)
     monkeypatch.setattr(reading, "MAX_ROWS", 2)
     with pytest.raises(PonderError, match="line 3: There are more than 2 rows"):
         read("q.txt", "a\nb\nc\n")

@@ -10,6 +10,8 @@ from ponder.errors import PonderError
 from ponder.files import read_stream
 
 MAX_BYTES = 50_000_000
+MAX_LINES = 2_000_000
+"""Room for all of a worksheet's empty rows, which an export may include."""
 
 _NOT_TEXT = {
     b"PK\x03\x04": "a workbook or a ZIP archive",
@@ -64,6 +66,8 @@ def read_source(path: Path, encoding: str | None = None) -> Source:
         data, encoding = western.encode(), "cp1252"
         notes.append(note)
     text = read_stream(BytesIO(data), name=str(path), max_bytes=len(data))
+    if text.count("\n") > MAX_LINES:
+        raise PonderError("unreadable_file", f"{path} has over {MAX_LINES:,} lines. Split it.")
     # Joining files leaves marks at the starts of lines, and DOS ends a file with Ctrl-Z.
     text = text.replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a\x00")
     if fenced := _FENCED.fullmatch(text.rstrip()):
