@@ -1,0 +1,41 @@
+"""What became of a row. It is small, because a batch holds one for each."""
+
+from decimal import Decimal
+from typing import Literal, Self
+from uuid import UUID
+
+from ponder.reasoning.chain import Job, Record, Status, Usd
+
+
+class Outcome(Record):
+    """The fields are the columns that the results add."""
+
+    answer: str | None = None
+    confidence: float | None = None
+    status: Status | Literal["not_started"] = "not_started"
+    error_code: str | None = None
+    error: str | None = None
+    dropped: str | None = None
+    """The stages that were left out to fit the budget."""
+    tokens: int = 0
+    cost_usd: Usd | None = Decimal(0)
+    """None if the model's price is unknown."""
+    request_id: UUID | None = None
+
+    @classmethod
+    def of(cls, job: Job) -> Self:
+        code, cause = (job.error.code, job.error.message) if job.error else (None, None)
+        if job.status == "cancelled" and not job.error:
+            code, cause = "cancelled", "The job was cancelled."
+        dropped = job.result.dropped if job.result else []
+        return cls(
+            answer=job.result.answer if job.result else None,
+            confidence=job.result.confidence if job.result else None,
+            status=job.status,
+            error_code=code,
+            error=cause,
+            dropped=", ".join(fault.stage or fault.code for fault in dropped) or None,
+            tokens=job.metrics.total_tokens,
+            cost_usd=job.metrics.total_cost_usd,
+            request_id=job.id,
+        )

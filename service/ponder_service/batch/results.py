@@ -1,0 +1,126 @@
+"""Writes the results: each row's own columns, then its outcome."""
+
+import csv
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, TextIO
+from uuid import uuid4
+
+from ponder.errors import PonderError
+from ponder_service.batch.outcome import Outcome
+from ponder_service.batch.rows import Table
+from ponder_service.terminal import plain
+
+_DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_SUFFIXES = (*_DELIMITERS, ".jsonl", ".json")
+# A spreadsheet may also be set to start a new cell at each semicolon or tab.
+_FORMULA_START = re.compile(r'\A(?=[\s\ufeff]*[-=+@－＝＋＠])|(?<=[;\t])(?="*[-=+@－＝＋＠])')
+_NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?")
+
+
+def choose_path(table: Table, output: Path | None) -> Path:
+    """Where the results will go. A place that will not do is refused before anything is spent."""
+    suffix = "csv" if table.format == "lines" else table.format
+    if output is None and not table.path.is_file():
+        raise PonderError("invalid_output", f"{table.path} is not a file, so give an --output.")
+    path = output or table.path.with_name(f"{table.path.stem}.results.{suffix}")
+    with _explained(path):
+        if path.exists() and path.samefile(table.path):
+            raise PonderError("invalid_output", f"{path} is the input. Choose another --output.")
+        if path.suffix.lower() not in _SUFFIXES:
+            raise PonderError(
+                "invalid_output", f"The name of the --output must end in {', '.join(_SUFFIXES)}."
+            )
+        if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+            raise PonderError("invalid_output", f"{path} is not a file that can be written.")
+        probe = _beside(path.resolve())
+        probe.touch()
+        probe.unlink()
+    return path
+
+
+def records(table: Table, outcomes: Sequence[Outcome]) -> Iterator[dict[str, Any]]:
+    """The results as JSON values, in the order of the rows."""
+    names = _carried_names(table)
+    for row, outcome in zip(table.rows, outcomes, strict=True):
+        carried = {names[name]: value for name, value in row.cells.items()}
+        yield carried | outcome.model_dump(mode="json")
+
+
+def write(path: Path, table: Table, outcomes: Sequence[Outcome]) -> None:
+    suffix = path.suffix.lower()
+    # Excel takes a file for UTF-8 only if it has a byte order mark, which other programs dislike.
+    marked = suffix in _DELIMITERS and not table.plain_utf8
+    with _explained(path), _replacing(path.resolve(), "utf-8-sig" if marked else "utf-8") as stream:
+        if suffix == ".jsonl":
+            stream.writelines(f"{json.dumps(record)}\n" for record in records(table, outcomes))
+        elif suffix == ".json":
+            stream.write(f"{json.dumps(list(records(table, outcomes)), indent=2)}\n")
+        else:
+            names = [*_carried_names(table).values(), *Outcome.model_fields]
+            _write_delimited(stream, _DELIMITERS[suffix], names, records(table, outcomes))
+
+
+def _write_delimited(
+    stream: TextIO, delimiter: str, names: list[str], records: Iterable[dict[str, Any]]
+) -> None:
+    writer = csv.writer(stream, delimiter=delimiter, lineterminator="\n")
+    writer.writerow(map(_cell, names))
+    writer.writerows([_cell(record.get(name)) for name in names] for record in records)
+
+
+def _cell(value: Any) -> str:
+    """Text that neither a spreadsheet nor a terminal will obey."""
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return f"{Decimal(repr(value)):f}"
+    text = plain(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)).plain
+    return text if _NUMBER.fullmatch(text) else _FORMULA_START.sub("'", text)
+
+
+def _carried_names(table: Table) -> dict[str, str]:
+    """An outcome's columns keep their names, so the file's own `answer` becomes `input_answer`."""
+    names = {}
+    for column in table.columns:
+        name = column
+        while name.lower() in Outcome.model_fields or (name != column and name in table.columns):
+            name = f"input_{name}"
+        names[column] = name
+    return names
+
+
+@contextmanager
+def _replacing(path: Path, encoding: str) -> Iterator[TextIO]:
+    """Whenever the process dies, `path` is whole: either the old file or the new one."""
+    draft = _beside(path)
+    try:
+        with draft.open("x", encoding=encoding, newline="") as stream:
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, draft)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(f".ponder-{uuid4().hex}.tmp")
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise PonderError(
+            "invalid_output", f"Cannot write {path}: {error.strerror}. Choose another --output."
+        ) from error

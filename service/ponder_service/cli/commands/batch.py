@@ -1,0 +1,47 @@
+"""The command that runs a file of queries."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Exit, Option
+
+from ponder_service.cli.app import Json, Mode, Model, ModeOptions, Passes, app
+
+FileFormat = Literal["csv", "tsv", "jsonl", "lines"]
+
+
+@app.command()
+def batch(
+    file: Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, JSON Lines or plain lines.")],
+    output: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A .csv, .tsv, .jsonl or .json file for the results."),
+    ] = None,
+    concurrency: Annotated[
+        int, Option(min=1, max=1_000, help="The most jobs that are unfinished at once.")
+    ] = 8,
+    column: Annotated[str | None, Option(help="The column that holds the queries.")] = None,
+    format: Annotated[FileFormat | None, Option(help="Read FILE as this format.")] = None,
+    encoding: Annotated[
+        str | None, Option(help="For a file that is not Unicode or Windows-1252.")
+    ] = None,
+    mode: Mode = "deliberate",
+    model: Model = None,
+    passes: Passes = None,
+    option: ModeOptions = None,
+    budget_usd: Annotated[
+        str | None, Option(metavar="USD", help="The most that each job may cost.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Run a job for each row of a file.
+
+    Run it again to carry on, paying for nothing twice.
+    """
+    from ponder_service.batch import command, reading
+    from ponder_service.cli import inputs
+
+    options = inputs.mode_options(passes, option)
+    flags = {"mode": mode, "model": model, "budget_usd": budget_usd, "options": options}
+    table = reading.read_table(file, column=column, format=format, encoding=encoding)
+    raise Exit(command.run(table, flags, output=output, concurrency=concurrency, as_json=json))
