@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 from rich.console import Console
@@ -13,6 +14,9 @@ from rich.text import Text
 # Control characters can move the cursor or set the clipboard; bidirectional overrides can
 # make a line read as another.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# A spreadsheet may trim a cell first, read full-width signs as plain ones, or be set to split
+# cells at semicolons or tabs.
+_FORMULA = re.compile(r"\A(?=\t|[\s\ufeff]*[-=+@－＝＋＠])|(?<=[;\t])(?=\"*[-=+@－＝＋＠])")
 
 out = Console(markup=False, emoji=False, highlight=False)
 """For what a command was asked for."""
@@ -27,6 +31,17 @@ def plain(text: str, style: str = "") -> Text:
 def one_line(text: str, style: str = "", *, most: int = 300) -> Text:
     line = " ".join(text.split())
     return plain(line if len(line) <= most else f"{line[: most - 1]}…", style)
+
+
+def spreadsheet_cell(text: str) -> str:
+    """Text that neither a spreadsheet nor a terminal will obey."""
+    return _FORMULA.sub("'", plain(text).plain)
+
+
+def usd(amount: Decimal | None) -> str:
+    if amount is None:
+        return "unknown"
+    return f"${amount:.2f}" if amount == 0 or amount >= 1 else f"${amount:.6f}"
 
 
 def say(message: str, style: str = "") -> None:

@@ -96,6 +96,14 @@ def test_a_killed_batch_with_no_worker_is_carried_on_by_the_next_run(site, model
     assert len(site.asked("thought")) == 2
 
 
+def test_a_higher_budget_finishes_the_rows_that_ran_out_and_repeats_none(site):
+    site.start_worker()
+    Path("q.txt").write_text("Q1\n" + "A long one. " * 2000)
+    assert ponder("batch", "q.txt", *QUICK, "--budget-usd", 0.02).returncode == 1
+    assert ponder_json("batch", "q.txt", *QUICK, "--budget-usd", 1)["statuses"] == {"completed": 2}
+    assert len(site.asked("answer")) == len(site.sql("SELECT FROM ponder.jobs")) == 2
+
+
 def test_over_http_a_row_that_the_api_refuses_fails_alone(site, monkeypatch):
     site.start_worker()
     monkeypatch.setenv("PONDER_URL", site.api_url)

@@ -80,6 +80,7 @@ def test_each_known_reply_gives_its_right_value(row):
         f'{GOOD}\nNote that an object opens with {{" in JSON.',
         f"Here you go: {json.dumps(GOOD)}",
         json.dumps({"content": f"```json\n{GOOD}\n```"}),
+        json.dumps(GOOD)[1:-1],
         "{ # mine\n" + GOOD[1:],
         "Sure:\n```yaml\nreasoning: It's a copy.\napproaches: [One, Two]\n```\nAnything else?",
         '**1. Reasoning:** It\'s a copy.\n---\n## 🧭 Possible Approaches\n- "One"\n'
@@ -107,6 +108,7 @@ def test_other_forms_give_the_same_value(text):
         (GOOD, "content_filter", "refused"),
         ("I am sorry, but I cannot help with that.", "stop", "malformed"),
         ("{}", "stop", "malformed"),
+        ('{"reasoning": "x", "confidence": ' + "9" * 5000 + "}", "stop", "malformed"),
         ("```json\n```", "stop", "empty"),
         (
             "{'reasoning': 'The users', and admins' data isn't safe', 'approaches': []}",
@@ -202,6 +204,11 @@ def test_a_label_inside_a_section_is_part_of_it():
     assert read_reply(text, "stop", AnswerReply).answer == text.removeprefix("Answer: ")
     reply = thought("REASONING: x\nAPPROACHES:\n- Tools: pgloader\n  - fast\nCONFIDENCE LEVEL: 0.8")
     assert (reply.approaches, reply.confidence) == (["Tools: pgloader - fast"], 0.8)
+
+
+def test_a_python_literal_is_read_exactly():
+    text = """Use {'a': 1} and "b": [2],\nit's fine"""
+    assert thought(repr({"reasoning": text, "confidence": None})).reasoning == text
 
 
 def test_a_valid_object_wins_over_those_inside_it():

@@ -46,6 +46,7 @@ class Filters(TypedDict, total=False):
     agent_id: str
     parent_id: UUID | str
     root_id: UUID | str
+    idempotency_key: str
     id_prefix: str
     metadata: dict[str, Any]
     cursor: str | None

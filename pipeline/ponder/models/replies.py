@@ -23,7 +23,7 @@ UNUSABLE = frozenset({TRUNCATED, "reply_empty", "reply_refused", "reply_malforme
 MAX_REPLY_CHARACTERS = 1_000_000
 _DEEPEST_VALUE = 64
 _DEEPEST_WRAPPER = 4
-_OPENS_AS_JSON = re.compile(r"(?:```\w*\s*+)?\[?\s*+\{")
+_OPENS_AS_JSON = re.compile(r"(?:```\w*\s*+)?\[?\s*+\{(?!\\|\w+\})")
 _SAYS_NOTHING = re.compile(r"(?:```\w*|[\s`])*+(?:null|None|undefined)?[\s`]*+")
 _ESCAPED_OBJECT = re.compile(r'\{(?:\s|\\n)*+\\".*\}', re.DOTALL)
 _QUALIFIERS = re.compile(
@@ -46,6 +46,8 @@ def read_reply(text: str, finish_reason: str, shape: type[R]) -> R:
         return _read(text, finish_reason == "length", shape)
     except RecursionError:
         raise _malformed("it is nested too deeply.") from None
+    except ValueError:
+        raise _malformed("it has a number that is too long to read.") from None
 
 
 def _read(text: str, cut_off: bool, shape: type[R]) -> R:

@@ -1,7 +1,9 @@
 """Finds the JSON values in a model's text, among prose, code fences and private thinking."""
 
+import ast
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -94,6 +96,9 @@ def _repaired(loose: str, comments: str) -> Any:
     def words(text: str) -> int:
         return len(re.findall(r"\w+", re.sub(r"\\u\w{4}|\\.", " ", text)))
 
+    with suppress(ValueError, SyntaxError, TypeError):
+        if "\\" not in loose.replace("\\'", "").replace("\\n", ""):  # Other escapes are JSON's.
+            return json.loads(json.dumps(ast.literal_eval(loose)))
     value = json_repair.loads(loose)
     sentence_as_key = isinstance(value, dict) and any(words(key) > 4 for key in value)
     whole = words(json.dumps(value, ensure_ascii=False)) >= words(loose) - words(comments)

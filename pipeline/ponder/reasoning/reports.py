@@ -26,6 +26,7 @@ class JobFilter(Body):
     agent_id: str | None = None
     parent_id: UUID | None = None
     root_id: UUID | None = None
+    idempotency_key: str | None = None
     id_prefix: str | None = Field(None, pattern=r"^[0-9a-fA-F][0-9a-fA-F-]{0,35}$")
     metadata: dict[str, Any] | None = None
     """Jobs whose metadata contains all of this."""

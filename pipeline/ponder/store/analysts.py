@@ -19,6 +19,7 @@ from ponder.errors import PonderError, suggestion
 from ponder.reasoning.chain import Role
 from ponder.store.database import Database
 from ponder.store.tables import analysts, tenants
+from ponder.store.tenants import named
 
 MAX_CONNECTIONS = 20
 """For each login, so that one dashboard cannot take the connections that workers need."""
@@ -68,7 +69,7 @@ def add(database: Database, analyst: Analyst, *, replace: bool = False) -> str:
             "-, start with a letter, and avoid public, none and pg_, which Postgres reserves.",
         )
     with database.transaction() as db:
-        tenant_id = None if analyst.tenant is None else _tenant_id(db, analyst.tenant)
+        tenant_id = None if analyst.tenant is None else named(db, analyst.tenant).id
         ours = any(other.login == login for other in listed(db))
     if ours and not replace:
         raise PonderError(
@@ -154,15 +155,6 @@ def _lock_out(database: Database, login: str) -> None:
 def _exists(db: Connection, login: str) -> bool:
     query = text("SELECT true FROM pg_roles WHERE rolname = :login")
     return bool(db.scalar(query, {"login": login}))
-
-
-def _tenant_id(db: Connection, name: str) -> int:
-    ids: dict[str, int] = {row.name: row.id for row in db.execute(select(*tenants.c["name", "id"]))}
-    if name not in ids:
-        raise PonderError(
-            "tenant_not_found", f"There is no tenant {name[:70]!r}.{suggestion(name, ids)}"
-        )
-    return ids[name]
 
 
 def _run(db: Connection, statements: str, login: str, **values: Composable) -> None:

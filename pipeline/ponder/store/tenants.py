@@ -10,8 +10,9 @@ from typing import Any
 from sqlalchemy import Connection, case, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from ponder.errors import PonderError
+from ponder.errors import PonderError, suggestion
 from ponder.reasoning.chain import Period, Record, Role, Usd
+from ponder.reasoning.text import storable
 from ponder.store.clock import NOW, after
 from ponder.store.tables import api_keys, request_windows, tenants
 
@@ -51,9 +52,10 @@ def add(db: Connection, name: str) -> None:
 
 
 def named(db: Connection, name: str) -> Tenant:
-    if row := db.execute(select(tenants).filter_by(name=name)).first():
+    if row := db.execute(select(tenants).filter_by(name=storable(name))).first():
         return Tenant(**row._asdict())
-    raise PonderError("tenant_not_found", f"There is no tenant {name!r}.")
+    near = suggestion(name, db.scalars(select(tenants.c.name)))
+    raise PonderError("tenant_not_found", f"There is no tenant {name[:70]!r}.{near}")
 
 
 def every(db: Connection) -> list[Tenant]:

@@ -28,7 +28,7 @@ def make_items(
 ) -> list[Item]:
     """Check every row. `flags` are the fields of each request, unless its row has its own.
 
-    A key depends on no file name, position, ID or other column, so editing those costs nothing.
+    A key depends on no file name, position, ID, other column or budget, so those may change.
     Identical requests are numbered, and each gets a job of its own.
     """
     # Tried alone first, so that no row is blamed for a bad flag.
@@ -72,5 +72,6 @@ def _request(
 
 def _digest(request: Request) -> str:
     # Without the defaults, a field that a later release adds changes no key.
-    fields = request.model_dump(mode="json", exclude_defaults=True) | {"mode": request.mode}
+    fields = request.model_dump(mode="json", exclude_defaults=True, exclude={"budget_usd"})
+    fields["mode"] = request.mode
     return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()

@@ -3,12 +3,11 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from decimal import Decimal
 
 from ponder_service.batch.rows import Row
 from ponder_service.batch.source import quoted
 from ponder_service.batch.tally import Tally
-from ponder_service.terminal import err, one_line, plain, say
+from ponder_service.terminal import err, one_line, plain, say, usd
 
 _LOG_EVERY_SECONDS = 5
 _MOST_CAUSES = 5
@@ -48,7 +47,7 @@ def summarize(rows: Sequence[Row], tally: Tally) -> None:
     totals = _status(tally)
     if tally.reused or tally.earlier_cost_usd:
         totals += (
-            f" (earlier runs completed {tally.reused:,} and paid {_usd(tally.earlier_cost_usd)})"
+            f" (earlier runs completed {tally.reused:,} and paid {usd(tally.earlier_cost_usd)})"
         )
     say(totals, "bold")
 
@@ -57,11 +56,7 @@ def advise(tally: Tally) -> None:
     if active := tally.statuses["running"] + tally.statuses["queued"]:
         say(f"Jobs left with the workers: {active:,}. `ponder cancel ID` ends one.", "yellow")
     if any(outcome.error_code == "budget_exceeded" for outcome in tally.outcomes):
-        say(
-            "Another --budget-usd would make every row a new job. "
-            "To raise one job's budget: ponder resume ID --budget-usd X",
-            "yellow",
-        )
+        say("A higher --budget-usd gives the rows that ran out more to spend.", "yellow")
     if tally.statuses["completed"] + tally.statuses["cancelled"] < len(tally.outcomes):
         say("Run the same command again to carry on. Finished calls are kept.", "yellow")
 
@@ -71,11 +66,7 @@ def _status(tally: Tally) -> str:
     for status in ("running", "queued", "failed", "waiting", "cancelled"):
         if count := tally.statuses[status]:
             parts.append(f"{count:,} {status}")
-    cost = f"cost {_usd(tally.cost_usd)}"
+    cost = f"cost {usd(tally.cost_usd)}"
     if tally.unpriced:
         cost = f"{cost}, and unknown for {tally.unpriced:,}" if tally.cost_usd else "cost unknown"
     return " · ".join([*parts, cost])
-
-
-def _usd(amount: Decimal) -> str:
-    return f"${amount:.2f}" if amount == 0 or amount >= 1 else f"${amount:.6f}"

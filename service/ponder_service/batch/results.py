@@ -15,12 +15,10 @@ from uuid import uuid4
 from ponder.errors import PonderError
 from ponder_service.batch.outcome import Outcome
 from ponder_service.batch.rows import Table
-from ponder_service.terminal import plain
+from ponder_service.terminal import spreadsheet_cell
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _SUFFIXES = (*_DELIMITERS, ".jsonl", ".json")
-# A spreadsheet may also be set to start a new cell at each semicolon or tab.
-_FORMULA_START = re.compile(r'\A(?=[\s\ufeff]*[-=+@－＝＋＠])|(?<=[;\t])(?="*[-=+@－＝＋＠])')
 _NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?")
 
 
@@ -76,13 +74,12 @@ def _write_delimited(
 
 
 def _cell(value: Any) -> str:
-    """Text that neither a spreadsheet nor a terminal will obey."""
     if value is None:
         return ""
     if isinstance(value, float):
         return f"{Decimal(repr(value)):f}"
-    text = plain(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)).plain
-    return text if _NUMBER.fullmatch(text) else _FORMULA_START.sub("'", text)
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text if _NUMBER.fullmatch(text) else spreadsheet_cell(text)
 
 
 def _carried_names(table: Table) -> dict[str, str]:

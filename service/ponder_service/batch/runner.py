@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from uuid import UUID
 
 from ponder.errors import PonderError
@@ -26,7 +25,6 @@ class Runner:
         self._items = items
         self._concurrency = concurrency
         self._unfinished: dict[UUID, int] = {}
-        self._began = datetime.now(UTC)
 
     def steps(self) -> Iterator[None]:
         """Work until every job is at rest. At each yield every job is known, so it may stop."""
@@ -44,6 +42,11 @@ class Runner:
 
     def _start(self, index: int) -> None:
         item = self._items[index]
+        if earlier := self._backend.submitted_as(item.key):
+            self._record(index, earlier)
+            if earlier.status not in ("completed", "cancelled"):
+                self._record(index, self._resume(earlier, item))
+            return
         try:
             job = self._backend.submit(item.request, idempotency_key=item.key)
         except PonderError as error:
@@ -53,13 +56,10 @@ class Runner:
             self.tally.record(index, refused)
             return
         self._record(index, job)
-        left_active = job.active and job.created_at < self._began
-        if left_active or job.status in ("failed", "waiting"):
-            self._record(index, self._resume(job))
 
-    def _resume(self, job: Job) -> Job:
+    def _resume(self, job: Job, item: Item) -> Job:
         try:
-            return self._backend.resume(job.id)
+            return self._backend.resume(job.id, budget_usd=item.request.budget_usd)
         except PonderError as error:
             if error.retryable:
                 raise

@@ -25,6 +25,9 @@ class Backend(ABC):
     def submit(self, request: Request, *, idempotency_key: str | None = None) -> Job: ...
 
     @abstractmethod
+    def submitted_as(self, idempotency_key: str) -> Job | None: ...
+
+    @abstractmethod
     def fork(self, job_id: UUID, fork: Fork) -> Job: ...
 
     @abstractmethod

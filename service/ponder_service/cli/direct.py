@@ -14,7 +14,7 @@ from ponder.reasoning.strategy import find_strategy
 from ponder.runtime import advancing, control
 from ponder.runtime.submission import Receipt, Submitter
 from ponder.runtime.viewing import OPERATOR
-from ponder.store import tenants, workers
+from ponder.store import jobs, tenants, workers
 from ponder.store.tables import DEFAULT_TENANT
 from ponder_service.cli import logs
 from ponder_service.cli.backend import Backend
@@ -38,6 +38,11 @@ class Direct(Backend):
     def submit(self, request: Request, *, idempotency_key: str | None = None) -> Job:
         submitter = self._submitter(DEFAULT_TENANT, request.model, idempotency_key)
         return self._admitted(submitter.submit(request))
+
+    def submitted_as(self, idempotency_key: str) -> Job | None:
+        with self.deployment.database.transaction() as db:
+            earlier = jobs.with_key(db, tenants.named(db, DEFAULT_TENANT).id, idempotency_key)
+        return self.job(earlier[0]) if earlier else None
 
     def fork(self, job_id: UUID, fork: Fork) -> Job:
         parent = self.job(job_id)

@@ -1,13 +1,12 @@
 """How jobs and their steps look in a terminal."""
 
 from collections.abc import Sequence
-from decimal import Decimal
 
 from rich.table import Column, Table
 from rich.text import Text
 
 from ponder.reasoning.chain import HiddenStep, Job, Step
-from ponder_service.terminal import err, one_line, out, plain
+from ponder_service.terminal import err, one_line, out, plain, usd
 
 _PROGRESS_CHARACTERS = 240
 
@@ -73,7 +72,7 @@ def print_jobs(jobs: Sequence[Job]) -> None:
     )
     for job in jobs:
         created = job.created_at.astimezone().strftime("%m-%d %H:%M")
-        cost = _usd(job.metrics.total_cost_usd) + ("+" if job.metrics.reserved_usd else "")
+        cost = usd(job.metrics.total_cost_usd) + ("+" if job.metrics.reserved_usd else "")
         table.add_row(str(job.id)[:8], created, job.status, job.mode, cost, one_line(job.query))
     out.print(table)
 
@@ -124,14 +123,8 @@ def _totals(job: Job) -> str:
     metrics = job.metrics
     totals = (
         f"{metrics.llm_calls} model calls · {metrics.total_tokens:,} tokens · "
-        f"cost {_usd(metrics.total_cost_usd)}"
+        f"cost {usd(metrics.total_cost_usd)}"
     )
     if metrics.reserved_usd:
-        totals += f", and up to {_usd(metrics.reserved_usd)} for calls with no known outcome"
+        totals += f", and up to {usd(metrics.reserved_usd)} for calls with no known outcome"
     return totals
-
-
-def _usd(amount: Decimal | None) -> str:
-    if amount is None:
-        return "unknown"
-    return f"${amount:.2f}" if amount == 0 or amount >= 1 else f"${amount:.6f}"

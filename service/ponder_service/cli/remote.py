@@ -25,6 +25,9 @@ class Remote(Backend):
         fields = request.model_dump(exclude_defaults=True)
         return self.client.submit(idempotency_key=idempotency_key, **fields)
 
+    def submitted_as(self, idempotency_key: str) -> Job | None:
+        return next(iter(self.client.jobs(idempotency_key=idempotency_key).data), None)
+
     def fork(self, job_id: UUID, fork: Fork) -> Job:
         return self.client.fork(job_id, **fork.model_dump(exclude_unset=True))
 

@@ -3,7 +3,6 @@
 import csv
 import json
 import math
-import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -16,7 +15,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from ponder.errors import PonderError
-from ponder_service.terminal import one_line, out, plain, say
+from ponder_service.terminal import one_line, out, say, spreadsheet_cell
 
 Rows = Iterable[Sequence[Any]]
 
@@ -24,10 +23,6 @@ MAX_TABLE_ROWS = 1000
 _UNBROKEN = 36
 """A column no wider than a request ID is never wrapped."""
 _GAP = 2
-
-# A spreadsheet may trim a cell first, read full-width signs as plain ones, or be set to split
-# cells at semicolons or tabs.
-_FORMULA = re.compile(r"\A(?=\t|[\s\ufeff]*[-=+@－＝＋＠])|(?<=[;\t])(?=\"*[-=+@－＝＋＠])")
 
 
 def print_table(names: Sequence[str], rows: Rows) -> None:
@@ -94,7 +89,7 @@ def _print_records(heads: Sequence[Text], cells: Sequence[Sequence[Text]]) -> No
 def _csv_cell(value: Any) -> str:
     if _is_number(value) and Decimal(value).is_finite():
         return _text(value)
-    return _FORMULA.sub("'", plain(_text(value)).plain)
+    return spreadsheet_cell(_text(value))
 
 
 def _is_number(value: Any) -> bool:
