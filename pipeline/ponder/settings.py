@@ -3,7 +3,7 @@
 import os
 import tomllib
 from decimal import Decimal
-from difflib import get_close_matches
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -96,15 +96,15 @@ class Settings(BaseSettings):
         """Catch near misses only: Kubernetes and users set `PONDER_*` variables of their own."""
         for variable in os.environ:
             name = variable.removeprefix("PONDER_").lower()
-            if not variable.startswith("PONDER_") or any(
-                f"_{field}_" in f"_{name}_" for field in cls.model_fields
-            ):
+            if not variable.startswith("PONDER_") or name in cls.model_fields:
                 continue
-            if near := get_close_matches(name, cls.model_fields, n=1, cutoff=0.75):
-                raise PonderError(
-                    "invalid_setting",
-                    f"{variable} is not a setting. Did you mean PONDER_{near[0].upper()}?",
-                )
+            for field in cls.model_fields:
+                alike = SequenceMatcher(a=name, b=field).ratio() > 0.85
+                if sorted(name) == sorted(field) or (alike and f"_{field}_" not in f"_{name}_"):
+                    raise PonderError(
+                        "invalid_setting",
+                        f"{variable} is not a setting. Did you mean PONDER_{field.upper()}?",
+                    )
 
 
 class _Table(BaseModel):

@@ -122,7 +122,7 @@ class ScriptedModel:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.reset()
+        self._release_holds()
         self._server.shutdown()
         self._server.server_close()
 
@@ -144,12 +144,14 @@ class ScriptedModel:
 
     def reset(self) -> None:
         """Forget scripts and requests, and release whatever is held."""
+        self._release_holds()
         with self._lock:
-            for hold in self._holds:
-                hold.release()
-            self._holds.clear()
             self._scripts.clear()
             self.requests.clear()
+
+    def _release_holds(self) -> None:
+        while self._holds:
+            self._holds.pop().release()
 
     def _answer(self, request: ModelRequest) -> Text | Failure | Disconnect:
         with self._lock:

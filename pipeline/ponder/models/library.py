@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from functools import cache
 from typing import Any
 
@@ -12,6 +13,7 @@ def litellm() -> Any:
     os.environ["LITELLM_MODE"] = "PRODUCTION"
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    warnings.filterwarnings("ignore", message=".*using the `ReadOnly` qualifier")
     import litellm
 
     # It prints to standard output, and its logs quote prompts. The ledger has every failure.

@@ -67,6 +67,9 @@ def scan(reply: str) -> Scan:
             found.text += reply[start:end]
         else:
             found.unclosed.append(len(found.text))
+            if not found.text.strip():  # All the rest is inside it, whatever it looks like.
+                position = start
+                break
             found.text += reply[start:end]
         position = end
     found.text += reply[position:]
