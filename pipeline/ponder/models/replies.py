@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, partial
-from typing import Any, TypeVar, get_args
+from functools import partial
+from typing import Any, TypeVar
 
-from pydantic import AliasChoices, BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from ponder.errors import PonderError, explain
+from ponder.models.fitting import field_for, objects_in, required_fields, stem
 from ponder.models.scanning import Scan, scan
 from ponder.models.schemas import given_schema
 from ponder.models.sections import markup, sections
@@ -22,13 +22,9 @@ UNUSABLE = frozenset({TRUNCATED, "reply_empty", "reply_refused", "reply_malforme
 
 MAX_REPLY_CHARACTERS = 1_000_000
 _DEEPEST_VALUE = 64
-_DEEPEST_WRAPPER = 4
 _OPENS_AS_JSON = re.compile(r"(?:```\w*\s*+)?\[?\s*+\{(?!\\|\w+\})")
 _SAYS_NOTHING = re.compile(r"(?:```\w*|[\s`])*+(?:null|None|undefined)?[\s`]*+")
 _ESCAPED_OBJECT = re.compile(r'\{(?:\s|\\n)*+\\".*\}', re.DOTALL)
-_QUALIFIERS = re.compile(
-    r"\b(?:possible|potential|key|main|overall|final|remaining|found|identified|level|score)\b"
-)
 
 
 class Unusable(PonderError):
@@ -62,7 +58,7 @@ def _read(text: str, cut_off: bool, shape: type[R]) -> R:
     faults = []
     for reading in _as_given(found) if given else _as_fields(found, shape, cut_off):
         if nested_deeper_than(_DEEPEST_VALUE, reading):
-            raise RecursionError
+            raise _malformed("it is nested too deeply.")
         try:
             return shape.model_validate(storable(reading))
         except ValidationError as error:
@@ -79,7 +75,7 @@ def _opens_reply(found: Scan, at: int, shape: type[BaseModel]) -> bool:
     """Whether a brace begins the reply itself, and is not only code that prose quotes."""
     key = re.match(r"""\{\s*["']?([\w ]+)["']?\s*:""", found.text[at : at + 200])
     first = _OPENS_AS_JSON.fullmatch(found.text[: at + 1].lstrip())
-    return bool(first or (key and _field_for(shape, key[1]) in _required(shape)))
+    return bool(first or (key and field_for(shape, key[1]) in required_fields(shape)))
 
 
 def _as_given(found: Scan) -> list[Any]:
@@ -99,28 +95,28 @@ def _as_fields(found: Scan, shape: type[BaseModel], cut_off: bool) -> list[Any]:
         if prose_field := getattr(shape, "prose_field", None):
             values = _among_prose(text, values, shape, prose_field)
         else:
-            labelled = sections(text, partial(_field_for, shape))
+            labelled = sections(text, partial(field_for, shape))
             # Tags around JSON are only its wrapping.
             values = [labelled, *(_holding_fields(values, shape) or _escaped(text) or markup(text))]
-    readings = [list(_objects(value, shape, depth=0)) for value in values]
+    readings = [list(objects_in(value, shape)) for value in values]
     ranked = sorted(filter(None, readings), key=lambda within: max(map(len, within)))
     return [fields for within in reversed(ranked) for fields in within]
 
 
 def _holding_fields(values: list[Any], shape: type[BaseModel]) -> list[Any]:
-    return [value for value in values if any(_objects(value, shape, depth=0))]
+    return [value for value in values if any(objects_in(value, shape))]
 
 
 def _among_prose(text: str, values: list[Any], shape: type[BaseModel], name: str) -> list[Any]:
     """Prose may quote JSON and labels of its own, so only the field's own name marks a reply."""
 
-    def field_for(label: str) -> str | None:
-        return next((each for each in shape.model_fields if _stem(each) == _stem(label)), None)
+    def own_field(label: str) -> str | None:
+        return next((each for each in shape.model_fields if stem(each) == stem(label)), None)
 
     if re.search(rf"""["'](?:final_)?{name}\\?["']\s*:""", text, re.IGNORECASE):
         return values or _escaped(text)
-    if sections(text.partition("\n")[0], field_for):
-        return [sections(text, field_for)]
+    if sections(text.partition("\n")[0], own_field):
+        return [sections(text, own_field)]
     return [] if _SAYS_NOTHING.fullmatch(text) else [{name: text}]
 
 
@@ -130,10 +126,6 @@ def _escaped(text: str) -> list[Any]:
         if escaped := _ESCAPED_OBJECT.search(text):
             return scan(json.loads(f'"{escaped[0]}"', strict=False)).values
     return []
-
-
-def _required(shape: type[BaseModel]) -> list[str]:
-    return [name for name, field in shape.model_fields.items() if field.is_required()]
 
 
 def _truncated() -> Unusable:
@@ -150,66 +142,3 @@ def _decoded(text: str) -> str:
         while quoted := re.fullmatch(r'(?:```\w*\s*)?(".*")(?:\s*```)?', text.strip(), re.DOTALL):
             text = json.loads(quoted[1], strict=False)
     return text.removeprefix("\ufeff")
-
-
-def _objects(value: Any, shape: type[BaseModel], depth: int) -> Iterator[dict[str, Any]]:
-    """The value, and every object that it wraps, each with only the fields of `shape`."""
-    if depth > _DEEPEST_WRAPPER:
-        return
-    match value:
-        case dict():
-            inner = list(value.values())
-        case list():
-            inner = value
-        case str() if "{" in value:
-            inner = scan(value).values
-        case _:
-            return
-    fields = _fields(value, shape) if isinstance(value, dict) else {}
-    # Dots in a required field's place are the format being echoed.
-    if fields and not any(fields.get(name) in ("...", "…") for name in _required(shape)):
-        yield fields
-    for item in inner:
-        yield from _objects(item, shape, depth + 1)
-
-
-def _fields(value: dict[str, Any], shape: type[BaseModel]) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    # A key that is a field's own name wins over another spelling of it.
-    for key, item in sorted(value.items(), key=lambda pair: pair[0] in shape.model_fields):
-        if (name := _field_for(shape, key)) and item is not None:
-            fields[name] = _nested(item, shape.model_fields[name].annotation)
-    return fields
-
-
-def _nested(value: Any, annotation: Any) -> Any:
-    """Respell the keys of the objects inside a field too."""
-    for inner in (annotation, *get_args(annotation)):
-        if isinstance(inner, type) and issubclass(inner, BaseModel):
-            if isinstance(value, list):
-                return [_nested(item, inner) for item in value]
-            if isinstance(value, dict):
-                return _fields(value, inner) or {k: _nested(v, inner) for k, v in value.items()}
-    return value
-
-
-def _field_for(shape: type[BaseModel], label: str) -> str | None:
-    return _spellings(shape).get(_stem(label))
-
-
-@cache
-def _spellings(shape: type[BaseModel]) -> dict[str, str]:
-    aliases = {
-        _stem(str(alias)): name
-        for name, field in shape.model_fields.items()
-        if isinstance(field.validation_alias, AliasChoices)
-        for alias in field.validation_alias.choices
-    }
-    return aliases | {_stem(name): name for name in shape.model_fields}
-
-
-def _stem(label: str) -> str:
-    """`Key Insights`, `keyInsights` and `key_insight` are one label."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]", " ", str(label)).lower()
-    letters = "".join(_QUALIFIERS.sub("", words).split() or words.split())
-    return re.sub(r"ies$|y$|e?s$|e$", "", letters)

@@ -4,7 +4,6 @@ Each command imports its work only when it runs, so that `--help` answers at onc
 """
 
 from importlib import import_module
-from pkgutil import iter_modules
 
-for _module in iter_modules(__path__):
-    import_module(f"{__name__}.{_module.name}")
+for _name in ("jobs", "batch", "servers", "tenants", "analysts"):  # in the order of `--help`
+    import_module(f"{__name__}.{_name}")
