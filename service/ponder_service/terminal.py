@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from rich.console import Console
-from rich.table import Column, Table
+from rich.table import Table
 from rich.text import Text
 
 # Control characters can move the cursor or set the clipboard; bidirectional overrides can
@@ -51,10 +51,16 @@ def say(message: str, style: str = "") -> None:
 def print_rows(rows: Sequence[Mapping[str, Any]]) -> None:
     if not rows:
         return say("There are none.")
-    table = Table(*(Column(name, overflow="fold") for name in rows[0]), box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(one_line("-" if cell is None else str(cell)) for cell in row.values()))
-    return out.print(table)
+    cells = [[one_line(_shown(value)) for value in row.values()] for row in rows]
+    # At its natural width, an ID or a name is never broken across lines.
+    table = Table(*rows[0], box=None, pad_edge=False)
+    for row in cells:
+        table.add_row(*row)
+    return Console(width=10_000).print(table)
+
+
+def _shown(value: Any) -> str:
+    return "-" if value is None else ",".join(value) if isinstance(value, list) else str(value)
 
 
 def print_json(value: Any) -> None:

@@ -41,4 +41,7 @@ def test_the_operator_issues_keys_and_sets_webhooks(site):
     assert hook["secret"].startswith("whsec_")
     assert ponder_json("tenant", "webhook", "default", hook["url"], "--remove") == []
     assert "budget_usd" in refusal(ponder("tenant", "add", "acme", "--budget-usd", "-1"))
+    assert "Unknown model" in refusal(ponder("tenant", "set", "default", "--models", "scriptd"))
+    assert "no such key" in refusal(ponder("tenant", "revoke", os.fsdecode(b"\xff")))
+    assert "requests_per_minute" in ponder("tenant", "list").stdout
     assert [tenant["tenant"] for tenant in ponder_json("tenant", "list")] == ["default"]

@@ -220,6 +220,23 @@ def test_an_output_schema_gives_a_validated_output(site, model):
     assert "less than the minimum" in second.prompt
 
 
+def test_a_schema_that_takes_for_ever_to_check_fails_only_its_own_job(site, model):
+    doubling = {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(60)}
+    schema = {"$defs": doubling | {"60": {"type": "object"}}, "$ref": "#/$defs/0"}
+    model.script("output", *["{}"] * 3)
+    job = site.run(mode="quick", output_schema=schema)
+    assert (job.error.stage, job.metrics.llm_calls) == ("output.1", 6)
+    assert "output_schema did not finish" in job.error.message
+
+
+def test_a_fork_does_not_pay_again_for_what_followed_a_dropped_stage(site):
+    parent = site.run(HARD, budget_usd="0.012")
+    assert parent.result.dropped
+    assert parent.result.plan
+    fork = site.finish(site.client().fork(parent.id, stage="answer").id)
+    assert (fork.metrics.llm_calls, fork.result.dropped) == (1, parent.result.dropped)
+
+
 def test_health_needs_no_key_and_says_what_is_missing(site):
     assert httpx.get(f"{site.api_url}/healthz").json() == {"status": "ok"}
     ready = httpx.get(f"{site.api_url}/readyz")

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 BAD = [
+    ("[]", 422, "body"),
     ('{"query": ', 400, "not valid JSON"),
     (b'{"query": "\xff"}', 400, "not valid JSON"),
     ('{"query": "x", "budget_usd": NaN}', 400, "NaN"),

@@ -83,6 +83,15 @@ def test_a_job_that_cannot_pay_for_its_answer_fails_and_resumes_with_more(site, 
     assert site.finish(job.id).status == "completed"
 
 
+@pytest.mark.parametrize("budget", ["0.017", "0.02", "0.025", "0.03"])
+def test_adapting_keeps_enough_for_the_output_too(site, model, budget):
+    till = Till(model, most_output=900)
+    model.script("output", till.reply)
+    schema = {"type": "object", "description": "x" * 4000}
+    job = site.run(budget_usd=budget, options={"passes": 5}, output_schema=schema)
+    assert (job.status, sum(till.charges) <= Decimal(budget)) == ("completed", True)
+
+
 def test_raising_a_tenants_cap_wakes_a_waiting_job(site):
     site.tenant(budget_usd=0)
     job = site.run(on_budget="wait")

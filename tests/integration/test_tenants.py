@@ -6,7 +6,7 @@ import pytest
 from harness import EASY, eventually
 from ponder import PonderError
 from ponder.store import tenants
-from ponder.testing import Hold
+from ponder.testing import Failure, Hold
 
 SECRET = "the-private-thought"
 
@@ -73,12 +73,15 @@ def test_restricted_steps_reach_only_admins_on_any_route(site, model, visibility
         assert thought.model_dump() == {"number": 4, "visibility": "hidden"}
     else:
         assert thought.content == "Thought pass 1, with confidence 0.80."
+    assert "score" not in submitter.get(job.id).result.complexity
     assert submitter.get(job.id).result.answer == "A scripted answer."
 
 
 def test_a_tenant_may_be_limited_to_some_models(site, model):
     site.configure(f'[models.small]\nmodel = "openai/small"\napi_base = "{model.url}"')
+    earlier = site.submit(tenant="acme")
     site.tenant("acme", models=["small"])
+    assert site.http("acme").post(f"/v1/jobs/{earlier}/resume").status_code == 403
     client = site.client("acme")
     assert client.submit(EASY).model == client.models()[0].id == "small"
     with pytest.raises(PonderError) as raised:
@@ -104,6 +107,15 @@ def test_a_tenants_running_jobs_are_capped_and_others_get_the_slots(site, model)
     free = [site.submit() for _ in range(4)]
     statuses = [site.job(job_id).status for job_id in capped + free]
     assert statuses == ["running", "queued", "queued", "running", "running", "running", "queued"]
+
+
+def test_jobs_that_wait_to_retry_keep_back_only_their_own_tenant(site, model):
+    model.script("thought", *[Failure(429, retry_after=600)] * 2)
+    site.start_worker(concurrency=2)
+    limited = [site.submit(tenant="acme") for _ in range(3)]
+    eventually(lambda: len(site.asked("thought")) == 2)
+    assert site.run().status == "completed"
+    assert [site.job(job_id).status for job_id in limited] == ["running", "running", "queued"]
 
 
 def test_a_thousand_queued_jobs_do_not_starve_another_tenant_and_priority_orders_ones_own(site):

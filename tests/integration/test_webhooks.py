@@ -5,6 +5,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from harness import eventually
+from ponder.runtime import control
 from ponder.store import outbox
 
 
@@ -45,6 +46,16 @@ def test_a_webhook_is_signed_redacted_and_retried_under_one_id(site, receiver):
     assert (first["type"], first["data"]["id"]) == ("reasoning.completed", str(job.id))
     assert (first["data"]["task_id"], first["data"]["metadata"]) == ("t-1", {"order": 7})
     assert "A scripted thought" not in str(first)
+
+
+def test_one_destinations_backlog_does_not_crowd_out_anothers(site, receiver):
+    with site.database.transaction() as db:
+        outbox.add_destination(db, site.tenant("small").id, "http://127.0.0.1:9/", "viewer")
+    for tenant in ["default"] * 5 + ["small"]:
+        control.cancel(site.database, site.submit(tenant=tenant))
+    with site.database.transaction() as db:
+        batch = outbox.claim_due(db, limit=3, each=2, seconds=30)
+    assert sorted(message.job.tenant for message in batch) == ["default", "default", "small"]
 
 
 def test_a_job_that_waits_says_so(site, receiver):

@@ -1,24 +1,46 @@
 """Checks a caller's JSON Schema, and values against it, without ever fetching anything."""
 
 import json
-from typing import Annotated, Any, NoReturn
+import resource
+import subprocess
+import sys
+from typing import Any, NoReturn
 
 import jsonschema_rs
-from pydantic import AfterValidator
 
 MAX_SCHEMA_CHARACTERS = 64_000
+MAX_CPU_SECONDS = 2
 
 
 def violation(schema: dict[str, Any], value: Any) -> str | None:
-    """The first way in which `value` breaks `schema`, if it does."""
+    """The first way in which `value` breaks `schema`, if it does.
+
+    A few references can make a check take for ever, and a thread in it can be neither stopped
+    nor overtaken by the heartbeat. So it runs in a process of its own, with a limit.
+    """
+    check = subprocess.run(
+        [sys.executable, "-P", __file__],
+        input=json.dumps([schema, value]).encode(),
+        capture_output=True,
+    )
+    if check.returncode:
+        return f"checking it against output_schema did not finish in {MAX_CPU_SECONDS} s"
+    fault: str | None = json.loads(check.stdout)
+    return fault
+
+
+def _check_standard_input() -> None:
+    resource.setrlimit(resource.RLIMIT_CPU, (MAX_CPU_SECONDS, MAX_CPU_SECONDS))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    schema, value = json.load(sys.stdin)
     try:
         _validator(schema).validate(value)
+        print("null")
     except jsonschema_rs.ValidationError as error:
-        return _described(error)
-    return None
+        print(json.dumps(_described(error)))
 
 
-def _checked(schema: dict[str, Any]) -> dict[str, Any]:
+def checked_schema(schema: dict[str, Any]) -> dict[str, Any]:
     if len(json.dumps(schema, ensure_ascii=False)) > MAX_SCHEMA_CHARACTERS:
         raise ValueError(f"is over the limit of {MAX_SCHEMA_CHARACTERS:,} characters of JSON")
     try:
@@ -31,7 +53,6 @@ def _checked(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _validator(schema: dict[str, Any]) -> jsonschema_rs.Validator:
-    # This engine bounds a pattern's backtracking, so no pattern can hang a worker.
     return jsonschema_rs.validator_for(schema, retriever=_refuse)
 
 
@@ -44,4 +65,5 @@ def _described(error: jsonschema_rs.ValidationError) -> str:
     return f"{error.message[-300:]}{f' (at {where[:100]})' if where else ''}"
 
 
-OutputSchema = Annotated[dict[str, Any], AfterValidator(_checked)]
+if __name__ == "__main__":
+    _check_standard_input()

@@ -16,7 +16,7 @@ from pydantic import (
 
 from ponder.errors import PonderError, explain
 from ponder.reasoning.chain import OnBudget, Record
-from ponder.reasoning.output_schema import OutputSchema
+from ponder.reasoning.output_schema import checked_schema
 from ponder.reasoning.text import storable
 
 MAX_CHARACTERS = 400_000
@@ -102,7 +102,7 @@ class Request(Subject):
     """A job as it is submitted."""
 
     mode: _Name = "deliberate"
-    output_schema: OutputSchema | None = None
+    output_schema: Annotated[dict[str, Any], AfterValidator(checked_schema)] | None = None
     """A JSON Schema. The result then has an `output` that is valid under it."""
 
     @property

@@ -1,14 +1,18 @@
 """Decides, just before a call is recorded, whether there is money, time and a turn for it."""
 
+import json
 import random
 from dataclasses import replace
 from decimal import Decimal
+from typing import Any
 
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError
 from ponder.models.attempts import Attempt
 from ponder.models.catalog import Catalog
+from ponder.reasoning.stage import Invocation
+from ponder.reasoning.stages.output import shape_output
 from ponder.runtime.signals import Postponed, Short
 from ponder.store import jobs, pace, spending
 from ponder.store.jobs import JobRow
@@ -20,17 +24,14 @@ _TIME_MARGIN = 1.5
 
 
 def afford(
-    db: Connection, catalog: Catalog, job: JobRow, attempt: Attempt, calls_after: int | None
+    db: Connection, catalog: Catalog, job: JobRow, attempt: Attempt, invocation: Invocation[Any]
 ) -> Attempt:
-    """The attempt, with a lower output limit if that is all that fits. The job is locked.
-
-    `calls_after` is set for an optional stage, which must leave enough for that many more.
-    """
-    if calls_after is not None:
-        calls_after += job.task.output_schema is not None
-        if job.deadline and pace.calls_that_fit(db, job.id, job.deadline) < (
-            (1 + calls_after) * _TIME_MARGIN
-        ):
+    """The attempt, with a lower output limit if that is all that fits. The job is locked."""
+    calls_after = invocation.calls_after
+    output_follows = job.task.output_schema is not None and invocation.stage is not shape_output
+    if calls_after is not None and job.deadline:
+        calls = 1 + calls_after + output_follows
+        if pace.calls_that_fit(db, job.id, job.deadline) < calls * _TIME_MARGIN:
             raise Short("deadline_near", "Too little time was left before the deadline.", drop=True)
 
     name = attempt.model.name
@@ -44,15 +45,17 @@ def afford(
     if (price := attempt.model.price) is None:
         raise unknown_price(name)
 
-    adapting = calls_after is not None and job.on_budget == "adapt"
-    kept = (calls_after or 0) * _later_call(catalog, job, attempt) if adapting else 0
+    adapting = job.on_budget == "adapt"
+    kept = _later_calls(catalog, job, attempt, calls_after or 0, output_follows) if adapting else 0
     fixed = price.at_most(attempt.most_input_tokens, attempt.model.thinking_tokens) + kept
     least = fixed + attempt.least_tokens * price.output
     # A call that costs nothing is never short, even under a cap that was lowered past its spend.
     if least and least > allowance.at_best:
         left = max(allowance.at_best, 0)
         message = f"The next call needs ${least:.6f}, and {allowance.cap} has ${left:.6f} left."
-        raise Short("budget_exceeded", message, drop=adapting, needed_usd=least)
+        raise Short(
+            "budget_exceeded", message, drop=adapting and calls_after is not None, needed_usd=least
+        )
     if price.output:
         most = int((allowance.at_best - fixed) / price.output)
         attempt = replace(attempt, max_tokens=min(attempt.max_tokens, most))
@@ -70,8 +73,19 @@ def unknown_price(model: str) -> PonderError:
     )
 
 
-def _later_call(catalog: Catalog, job: JobRow, attempt: Attempt) -> Decimal:
-    model = catalog.config.stage("answer").model or job.model
-    if (price := catalog.price(model)) is None:
-        raise unknown_price(model)
-    return price.at_most(attempt.most_input_tokens + _LATER_PROMPT_GROWTH, _LATER_OUTPUT)
+def _later_calls(
+    catalog: Catalog, job: JobRow, attempt: Attempt, calls: int, output_follows: bool
+) -> Decimal:
+    """What to keep for that many calls like the answer's, and for shaping the output."""
+
+    def one(kind: str, more_input: int) -> Decimal:
+        model = catalog.config.stage(kind).model or job.model
+        if (price := catalog.price(model)) is None:
+            raise unknown_price(model)
+        return price.at_most(attempt.most_input_tokens + more_input, _LATER_OUTPUT)
+
+    kept = calls * one("answer", _LATER_PROMPT_GROWTH) if calls else Decimal(0)
+    if output_follows:  # Its schema is sent twice: in the prompt, and as the response format.
+        schema = len(json.dumps(job.task.output_schema))
+        kept += one("output", _LATER_PROMPT_GROWTH + 2 * schema)
+    return kept

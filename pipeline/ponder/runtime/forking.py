@@ -45,6 +45,7 @@ def _before(record: list[StageRow], name: str | None) -> dict[str, StageRow]:
         return {}
     for position, stage in enumerate(record):
         if name in (stage.key, stage.kind):
-            return {each.key: each for each in record[:position] if each.status == "completed"}
+            done = ("completed", "dropped")
+            return {each.key: each for each in record[:position] if each.status in done}
     known = ", ".join(stage.key for stage in record[:50]) or "none"
     raise PonderError("invalid_request", f"stage: the job has no {name!r}. It has {known}.")

@@ -71,7 +71,7 @@ class Journal(ReasoningEngine):
         self._gateway = gateway
         self._job = job
         self._stage = invocation.stage
-        self._calls_after = invocation.calls_after
+        self._invocation = invocation
         self._lease = lease
         self._abort = abort
         self._operations = count(1)
@@ -187,7 +187,7 @@ class Journal(ReasoningEngine):
 
     def _open(self, attempt: Attempt, operation: int, version: str) -> tuple[Attempt, UUID]:
         with self._holding() as db:
-            attempt = afford(db, self._runtime.catalog, self._job, attempt, self._calls_after)
+            attempt = afford(db, self._runtime.catalog, self._job, attempt, self._invocation)
             if attempt.shortening:
                 said = f"The prompt was shortened to fit the model: {attempt.shortening}."
                 self.note(db, "prompt_shortened", said)

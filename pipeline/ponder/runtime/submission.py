@@ -140,9 +140,7 @@ class Submitter:
 
     def _model(self, request: Request) -> str:
         model = self.choose_model(request.model)
-        if self.tenant.models is not None and model not in self.tenant.models:
-            allowed = ", ".join(self.tenant.models)
-            raise PonderError("model_forbidden", f"model: this tenant may use only {allowed}.")
+        self.tenant.require_model(model)
         capped = request.budget_usd is not None or self.tenant.budget_usd is not None
         if capped and self.runtime.catalog.price(model) is None:
             raise unknown_price(model)

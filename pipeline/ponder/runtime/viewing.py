@@ -98,6 +98,10 @@ def _redacted(result: Result, restricted: dict[int, Step]) -> Result:
             if fields["answer"] == entry["content"] and "citations" not in fields:
                 fields["answer"] = shown(step)
             entry["content"] = shown(step)
+    for step in restricted.values():
+        if (step.stage, step.type) == ("complexity.1", "thinking"):
+            fields["complexity"] = {"step_number": step.number}
+            fields["answer"] = fields["answer"] if "citations" in fields else shown(step)
     if any(critique["step_number"] in restricted for critique in fields.get("critiques", ())):
         fields["objections"] = [_WITHHELD] * len(fields.get("objections", ()))
     extras = {name: without_findings(fields[name]) for name in fields.keys() - {"path", "output"}}

@@ -17,14 +17,18 @@ logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = (1, 5, 30, 300, 1800, 7200, 18_000, 36_000, 86_400)
 _TIMEOUT_SECONDS = 10
-_AT_ONCE = 50
+_AT_ONCE = 100
+_FOR_ONE_DESTINATION = 20
+"""So that a destination which hangs costs the others one time-out, whatever its backlog."""
 
 
 def deliver(database: Database) -> None:
     """Send what is due. Any number of processes may do this at once."""
     while True:
         with database.transaction() as db:
-            messages = outbox.claim_due(db, limit=_AT_ONCE, seconds=3 * _TIMEOUT_SECONDS)
+            messages = outbox.claim_due(
+                db, limit=_AT_ONCE, each=_FOR_ONE_DESTINATION, seconds=3 * _TIMEOUT_SECONDS
+            )
             jobs = [Viewer(None, m.role).redact(db, [m.job])[0] for m in messages]
         if not messages:
             return
@@ -39,7 +43,7 @@ def deliver(database: Database) -> None:
         outcomes = asyncio.run(_post_all(messages, list(map(json.dumps, bodies))))
         for message, outcome in zip(messages, outcomes, strict=True):
             _record(database, message, outcome)
-        if len(messages) < _AT_ONCE:
+        if not all(isinstance(outcome, int) for outcome in outcomes):
             return
 
 

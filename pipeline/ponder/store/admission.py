@@ -6,19 +6,26 @@ from sqlalchemy import Connection, exists, func, or_, select, update
 
 from ponder.store import workers
 from ponder.store.clock import NOW
-from ponder.store.tables import jobs, tenants
+from ponder.store.tables import jobs, stages, tenants
 
 _LOCK = int.from_bytes(b"admit")
 
 _QUEUED = jobs.c.status == "queued"
 _RUNNING = select(func.count()).where(jobs.c.status == "running")
-_ON_SHARED_WORKERS = _RUNNING.where(workers.if_alive(jobs.c.private_worker).is_(None))
+_POSTPONED = exists().where(
+    stages.c.job_id == jobs.c.id, stages.c.status == "pending", stages.c.not_before > NOW
+)
+# A job that waits to retry holds no worker, so it keeps back only its own tenant's queue.
+_TAKEN_SLOTS = _RUNNING.where(
+    workers.if_alive(jobs.c.private_worker).is_(None),
+    or_(jobs.c.tenant_id == tenants.c.id, ~_POSTPONED),
+)
 _OF_TENANT = _RUNNING.where(jobs.c.tenant_id == tenants.c.id).scalar_subquery()
 
 _NEXT_TENANT = (
     select(tenants.c.id)
     .where(exists().where(_QUEUED, jobs.c.tenant_id == tenants.c.id))
-    .where(_ON_SHARED_WORKERS.scalar_subquery() < workers.SHARED_SLOTS)
+    .where(_TAKEN_SLOTS.scalar_subquery() < workers.SHARED_SLOTS)
     .where(or_(tenants.c.max_running_jobs.is_(None), tenants.c.max_running_jobs > _OF_TENANT))
     .order_by(_OF_TENANT, tenants.c.last_admitted_at.nulls_first())
     .limit(1)

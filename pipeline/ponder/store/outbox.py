@@ -67,9 +67,12 @@ def enqueue(db: Connection, job_id: UUID, event: EventType) -> None:
         db.execute(message, [{"webhook_id": webhook_id} for webhook_id in ids])
 
 
-def claim_due(db: Connection, *, limit: int, seconds: float) -> list[Message]:
-    """Take messages for a time. If their sender dies, they come due again."""
-    due = select(outbox.c.id).where(outbox.c.due_at <= NOW).order_by(outbox.c.due_at).limit(limit)
+def claim_due(db: Connection, *, limit: int, each: int, seconds: float) -> list[Message]:
+    """Take up to `each` for a destination, for a time. If their sender dies, they come back."""
+    place = func.row_number().over(partition_by=outbox.c.webhook_id, order_by=outbox.c.due_at)
+    queue = select(outbox.c.id, place.label("place")).where(outbox.c.due_at <= NOW).subquery()
+    first = select(queue.c.id).where(queue.c.place <= each).order_by(queue.c.place).limit(limit)
+    due = select(outbox.c.id).where(outbox.c.id.in_(first), outbox.c.due_at <= NOW)
     rows = db.execute(
         update(outbox)
         .where(outbox.c.id.in_(db.scalars(due.with_for_update(skip_locked=True)).all()))

@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import Any, Literal
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Connection, func, insert, or_, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, func, insert, null, or_, select, tuple_, update
 
 from ponder.reasoning.chain import Fault, StageStatus
 from ponder.reasoning.text import storable
@@ -59,11 +59,10 @@ def add(
 
 
 def add_reused(db: Connection, job_id: UUID, stage: StageRow, *, position: int) -> None:
-    """Add a stage that is already complete, with another job's output."""
+    """Add a stage as another job left it, completed or dropped."""
+    fields = vars(stage) | ({} if stage.status == "completed" else {"output": null()})
     db.execute(
-        insert(stages).values(
-            **vars(stage), job_id=job_id, position=position, reused=True, due_at=NOW
-        )
+        insert(stages).values(**fields, job_id=job_id, position=position, reused=True, due_at=NOW)
     )
 
 

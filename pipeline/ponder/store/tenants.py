@@ -27,6 +27,11 @@ class Tenant(Record):
     requests_per_minute: int | None
     max_running_jobs: int | None
 
+    def require_model(self, model: str) -> None:
+        if self.models is not None and model not in self.models:
+            allowed = ", ".join(self.models)
+            raise PonderError("model_forbidden", f"model: this tenant may use only {allowed}.")
+
 
 class Key(Record):
     id: str

@@ -64,12 +64,13 @@ def cancel(job_id: OwnJob, _: Writer, service: TheService, viewer: TheViewer) ->
 @router.post("/jobs/{id}/resume", status_code=202)
 def resume(
     job_id: OwnJob,
-    _: Writer,
+    caller: Writer,
     service: TheService,
     viewer: TheViewer,
     body: Resumption | None = None,
 ) -> Job:
     """Carry on a failed or waiting job from its record."""
+    caller.tenant.require_model(service.query(viewer.job, job_id).model)
     control.resume(service.runtime, job_id, budget_usd=body.budget_usd if body else None)
     return service.query(viewer.job, job_id)
 

@@ -79,12 +79,19 @@ async def _handle(_request: Request, error: Exception) -> JSONResponse:
             return problem_for(error)
         case RequestValidationError():
             # The first part of a location is "body", "query" or "header".
-            faults = [{**fault, "loc": fault["loc"][1:]} for fault in error.errors()]
+            faults = [
+                {**fault, "loc": fault["loc"][1:] or _whole(fault)} for fault in error.errors()
+            ]
             return _problem(422, "invalid_request", explain_faults(faults))
         case HTTPException():
             code = HTTPStatus(error.status_code).name.lower()
             return _problem(error.status_code, code, error.detail, dict(error.headers or {}))
     return _problem(500, "internal_error", "The service failed. Its log has the cause.")
+
+
+def _whole(fault: dict[str, Any]) -> tuple[str, ...]:
+    """Our own checks of a whole body name their fields. Pydantic's do not."""
+    return () if fault["type"] == "value_error" else ("body",)
 
 
 def _problem(

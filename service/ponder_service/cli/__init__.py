@@ -1,6 +1,7 @@
 """The `ponder` command."""
 
 import io
+import os
 import signal
 import sys
 
@@ -18,7 +19,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # for a terminal that lacks a model's characters
     try:
-        app(prog_name="ponder")
+        # Bytes that are not UTF-8 would come as lone surrogates, which nothing can encode.
+        app([os.fsencode(word).decode(errors="replace") for word in sys.argv[1:]], "ponder")
     except PonderError as error:
         from ponder_service.terminal import say
 

@@ -90,8 +90,8 @@ def _bind(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family, backlog=2048)
-    except OSError as error:
-        cause = (error.strerror or "").partition(" (")[0]
+    except (OSError, TypeError) as error:  # The second is for a name that cannot be encoded.
+        cause = str(getattr(error, "strerror", error)).partition(" (")[0]
         raise PonderError("port_unusable", f"Cannot listen on {host}:{port}: {cause}.") from None
 
 

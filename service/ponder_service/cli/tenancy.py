@@ -47,7 +47,9 @@ def add(name: str, limits: dict[str, str | None], *, as_json: bool) -> None:
 
 def limit(name: str, limits: dict[str, str | None], *, as_json: bool) -> None:
     changes = _limits(limits)
-    with _transaction() as db:
+    with Deployment() as deployment, deployment.database.transaction() as db:
+        for model in changes.get("models") or ():
+            deployment.catalog.check(model)
         row = _described(db, tenants.set_limits(db, name, changes))
     _print([row], as_json)
 
