@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -65,4 +66,6 @@ def test_a_strict_schema_is_closed_and_has_only_portable_keywords(reply):
 def test_a_local_grammar_gets_levels_and_bounds():
     fields = response_format(ThoughtReply, "tiny")["json_schema"]["schema"]["properties"]
     assert "high" in fields["confidence"]["enum"]
-    assert fields["reasoning"]["maxLength"] > fields["approaches"]["items"]["maxLength"]
+    allowed = re.compile(fields["reasoning"]["pattern"])
+    assert allowed.match("é" * 400)
+    assert not any(map(allowed.match, ["x" * 401, "\\u03b9" * 50]))

@@ -21,6 +21,8 @@ _MAX_ITEMS = {"llama.cpp": (12, 6, 4), "tiny": (3, 2, 1)}
 """For a top-level list of objects, any other top-level list, and a nested list."""
 _TINY_LENGTHS = ((150, 400), (30, 100), (0, 50))
 """The least and most characters for required top-level text, required nested text, and the rest."""
+_UNESCAPED = r'[^"\\\x00-\x1f]'
+"""A tiny model can fall into writing `\\uXXXX` escapes, at up to six tokens a character."""
 _NUMERAL = {"type": "string", "pattern": "^[1-9][0-9]{0,2}$"}
 
 
@@ -96,7 +98,7 @@ def _bounds(node: Schema, dialect: Dialect, *, nested: bool, required: bool) -> 
             return {}
         case {"type": "string"} if dialect == "tiny":
             least, most = _TINY_LENGTHS[nested if required else 2]
-            return {"minLength": least, "maxLength": most}
+            return {"pattern": f"^{_UNESCAPED}{{{least},{most}}}$"}
         case {"type": "string"} if required:
             return {"minLength": 1}
     return {}
