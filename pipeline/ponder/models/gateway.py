@@ -1,22 +1,17 @@
-"""Sends calls on one event loop that all of a worker's threads share.
-
-A loop gives real deadlines and cancellation, which a blocking call in a thread cannot.
-"""
+"""Sends calls on one event loop that all of a worker's threads share."""
 
 import asyncio
-import threading
 from concurrent.futures import Future
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
+from ponder.concurrency import BackgroundLoop
 from ponder.models.attempts import Attempt
 from ponder.models.failures import CallFailed, classify
 from ponder.models.library import litellm
 from ponder.models.pricing import Usage
 from ponder.reasoning.text import storable
-
-_CLOSE_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -29,25 +24,15 @@ class Completion:
 
 class Gateway:
     def __init__(self) -> None:
-        litellm()  # Imported now, so that no call's deadline pays for it.
-        self._loop = asyncio.new_event_loop()
-        self._closing = asyncio.Event()
-        self._thread = threading.Thread(target=self._serve, name="models", daemon=True)
-        self._thread.start()
+        # LiteLLM is imported now, so that no call's deadline pays for it.
+        self._loop = BackgroundLoop("models", at_close=litellm().close_litellm_async_clients)
 
     def send(self, attempt: Attempt, headers: dict[str, str]) -> Future[Completion]:
         """Make exactly one request. Cancelling the future closes its connection."""
-        return asyncio.run_coroutine_threadsafe(_complete(attempt, headers), self._loop)
+        return self._loop.submit(_complete(attempt, headers))
 
     def close(self) -> None:
-        self._loop.call_soon_threadsafe(self._closing.set)
-        self._thread.join(_CLOSE_SECONDS)
-
-    def _serve(self) -> None:
-        # On its way out, the runner cancels the tasks that LiteLLM keeps in the background.
-        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(self._closing.wait())
-            runner.run(litellm().close_litellm_async_clients())
+        self._loop.close()
 
 
 async def _complete(attempt: Attempt, headers: dict[str, str]) -> Completion:

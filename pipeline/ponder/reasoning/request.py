@@ -16,7 +16,7 @@ from pydantic import (
 
 from ponder.errors import PonderError, explain
 from ponder.reasoning.chain import OnBudget, Record
-from ponder.reasoning.output_schema import checked_schema
+from ponder.reasoning.json_schema import checked_schema
 from ponder.reasoning.text import storable
 
 MAX_CHARACTERS = 400_000

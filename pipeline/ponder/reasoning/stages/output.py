@@ -8,7 +8,7 @@ from pydantic import RootModel, model_validator
 
 from ponder.reasoning.chain import Record
 from ponder.reasoning.engine import ReasoningEngine
-from ponder.reasoning.output_schema import violation
+from ponder.reasoning.json_schema import violation
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.request import Task
 from ponder.reasoning.stage import stage

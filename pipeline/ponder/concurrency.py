@@ -1,0 +1,56 @@
+"""Bridges between a worker's threads and asyncio, which has real deadlines and cancellation."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_CLOSE_SECONDS = 5
+
+
+class BackgroundLoop:
+    """An event loop on a thread of its own, which any number of threads may share."""
+
+    def __init__(self, name: str, *, at_close: Callable[[], Awaitable[None]]) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._closing = asyncio.Event()
+        self._at_close = at_close
+        self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
+        self._thread.start()
+
+    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        """Cancelling the future cancels the work."""
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    def close(self) -> None:
+        self._loop.call_soon_threadsafe(self._closing.set)
+        self._thread.join(_CLOSE_SECONDS)
+
+    def _serve(self) -> None:
+        async def until_closed() -> None:
+            await self._closing.wait()
+            await self._at_close()
+
+        # On its way out, the runner cancels the tasks that libraries keep in the background.
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(until_closed())
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    """Unlike `asyncio.to_thread`, work that hangs holds up neither other work nor the exit."""
+    done: Future[T] = Future()
+
+    def run() -> None:
+        if done.set_running_or_notify_cancel():
+            try:
+                done.set_result(work())
+            except StopIteration as error:  # which asyncio refuses to carry
+                done.set_exception(RuntimeError(repr(error)))
+            except BaseException as error:
+                done.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(done)

@@ -1,0 +1,99 @@
+"""The `ponder.toml` file."""
+
+import tomllib
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, JsonValue, PrivateAttr, ValidationError, model_validator
+
+from ponder.errors import PonderError, explain
+from ponder.files import read_file
+from ponder.settings.fields import Price, Table, VariableName, WebAddress
+from ponder.settings.tools import AnyToolConfig, ToolName
+
+DEFAULT_CONFIG = Path("ponder.toml")
+MAX_CONFIG_BYTES = 1_000_000
+
+
+class ModelConfig(Table):
+    """A `[models.NAME]` table."""
+
+    model: str = Field(min_length=1)
+    api_base: WebAddress | None = None
+    api_key_env: VariableName | None = None
+    input_usd_per_mtok: Price | None = None
+    output_usd_per_mtok: Price | None = None
+    cached_input_usd_per_mtok: Price | None = None
+    context_tokens: int | None = Field(None, ge=512)
+    structured_output: bool | None = None
+    timeout_seconds: float | None = Field(None, gt=0, le=3600)
+    max_attempts: int = Field(4, ge=1, le=100)
+    fallback: str | None = None
+    requests_per_minute: int | None = Field(None, ge=1)
+    tokens_per_minute: int | None = Field(None, ge=1)
+    parameters: dict[str, JsonValue] = {}
+
+    @model_validator(mode="after")
+    def _has_whole_price(self) -> Self:
+        prices = (self.input_usd_per_mtok, self.output_usd_per_mtok)
+        if None in prices and {*prices, self.cached_input_usd_per_mtok} != {None}:
+            raise ValueError("a price needs both input_usd_per_mtok and output_usd_per_mtok")
+        return self
+
+
+class StageConfig(Table):
+    """A `[stages.KIND]` table. What it sets overrides the job's model and the stage's defaults."""
+
+    model: str | None = None
+    temperature: float | None = Field(None, ge=0, le=2)
+    max_tokens: int | None = Field(None, ge=1, le=1_000_000)
+    queue: str | None = Field(None, pattern=r"^[\w.-]{1,100}$")
+
+
+_Visibility = Literal["full", "summary", "hidden"]
+
+
+class VisibilityConfig(Table):
+    """The `[visibility]` tables: how much of a step those who are not admins may see."""
+
+    steps: dict[str, _Visibility] = {}
+    """By step type."""
+    tools: dict[str, _Visibility] = {}
+    """By the tool that a step's data names. This wins over its type."""
+
+    def of(self, step_type: str, tool: object = None) -> _Visibility:
+        return self.tools.get(str(tool)) or self.steps.get(step_type, "full")
+
+
+class Config(Table):
+    default_model: str | None = Field(None, min_length=1)
+    modules: list[str] = []
+    """The Python modules that declare the operator's own tools, strategies and rules."""
+    models: dict[str, ModelConfig] = {}
+    tools: dict[ToolName, AnyToolConfig] = {}
+    stages: dict[str, StageConfig] = {}
+    visibility: VisibilityConfig = VisibilityConfig()
+    _folder: Path = PrivateAttr(default_factory=Path.cwd)
+
+    @property
+    def folder(self) -> Path:
+        return self._folder
+
+    def stage(self, kind: str) -> StageConfig:
+        return self.stages.get(kind) or StageConfig()
+
+    @classmethod
+    def load(cls, path: Path | None) -> Self:
+        """Read the named file, or else `ponder.toml` in the working folder if there is one."""
+        if path is None:
+            return cls.load(DEFAULT_CONFIG) if DEFAULT_CONFIG.exists() else cls()
+        text = read_file(path, max_bytes=MAX_CONFIG_BYTES)
+        folder = path.absolute().parent
+        try:
+            config = cls.model_validate(tomllib.loads(text), context=folder)
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise PonderError("invalid_setting", f"{path} is not valid TOML: {error}.") from None
+        except ValidationError as error:
+            raise PonderError("invalid_setting", f"{path}: {explain(error)}") from None
+        config._folder = folder
+        return config

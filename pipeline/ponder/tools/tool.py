@@ -1,0 +1,66 @@
+"""What every kind of tool comes down to, and how one says that it failed."""
+
+import os
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+from uuid import UUID
+
+from ponder.errors import PonderError
+from ponder.settings.tools import ToolConfig
+
+MAX_RESULT_CHARACTERS = 1_000_000
+"""The most of a result that is stored. A tool need never read more."""
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """For whom a tool runs. None of it comes from the model."""
+
+    request_id: UUID
+    tenant: str
+    idempotency_key: str
+    """The same for every attempt at one use of the tool."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    kind: Literal["python", "http", "mcp", "sql", "sandbox", "caller"]
+    description: str
+    parameters: dict[str, Any]
+    """A JSON Schema for its arguments."""
+    config: ToolConfig
+    run: Callable[[dict[str, Any], ToolContext], Awaitable[Any]] | None
+    """Makes one attempt, with valid arguments, and gives a JSON value or raises `ToolFailed`.
+
+    It is cancelled a moment after `config.timeout_seconds`. None if the job's caller runs it.
+    """
+
+
+class ToolFailed(PonderError):
+    """The model reads the message, so it holds no address and no secret."""
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        *,
+        ran: Literal["yes", "no", "maybe"] = "yes",
+        retryable: bool = False,
+    ) -> None:
+        super().__init__(code, message)
+        self.ran = ran
+        """`no` only where the tool surely did nothing, and `maybe` where its outcome is hidden."""
+        self.retryable = retryable
+
+
+def from_environment(variable: str) -> str:
+    if value := os.environ.get(variable, "").strip():
+        return value
+    message = f"The tool needs {variable}, which is not set on the worker."
+    raise ToolFailed("missing_key", message, ran="no")
+
+
+def headers_from(variables: Mapping[str, str]) -> dict[str, str]:
+    return {header: from_environment(variable) for header, variable in variables.items()}
