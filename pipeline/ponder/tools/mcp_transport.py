@@ -1,0 +1,120 @@
+"""How messages reach an MCP server: through a child's pipes, or over HTTP."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import anyio
+import httpx2
+from mcp import StdioServerParameters
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.message import SessionMessage
+
+from ponder.settings.tools import McpConfig
+from ponder.tools.tool import from_environment, headers_from
+
+if TYPE_CHECKING:
+    from mcp.client._transport import ReadStream, TransportStreams
+
+_MAX_EVENT_BYTES = 16 * 2**20
+_DIAL_SECONDS = 5
+_IDLE_SECONDS = 1.5
+"""Less than servers keep an idle socket, so that no call is sent into one as it closes."""
+
+
+class BadStatus(httpx2.RequestError):
+    """The SDK hides a response's status, but hands on a `RequestError` as a failure's cause."""
+
+    def __init__(self, status: int) -> None:
+        super().__init__(f"HTTP {status}")
+        self.status = status
+
+
+def transport(
+    config: McpConfig, folder: Path, at_end: Callable[[], None]
+) -> AbstractAsyncContextManager[TransportStreams]:
+    """`at_end` is called as soon as a child has hung up, whether or not a call is waiting."""
+    if config.mcp_url:
+        return _over_http(config.mcp_url, headers_from(config.headers_env))
+    assert config.mcp_command
+    command, *arguments = config.mcp_command
+    variables = {name: from_environment(name) for name in config.pass_env}
+    child = StdioServerParameters(command=command, args=arguments, env=variables, cwd=folder)
+    return _over_pipes(child, at_end)
+
+
+@asynccontextmanager
+async def _over_pipes(
+    child: StdioServerParameters, at_end: Callable[[], None]
+) -> AsyncIterator[TransportStreams]:
+    # Celery swaps `sys.stderr` for an object with no descriptor, which a child cannot inherit.
+    async with stdio_client(child, errlog=sys.__stderr__ or sys.stderr) as (incoming, outgoing):
+        yield _Watched(incoming, at_end), outgoing
+
+
+@asynccontextmanager
+async def _over_http(url: str, headers: dict[str, str]) -> AsyncIterator[TransportStreams]:
+    async with (
+        httpx2.AsyncClient(
+            headers=headers,
+            timeout=httpx2.Timeout(None, connect=_DIAL_SECONDS),
+            limits=httpx2.Limits(max_connections=None, keepalive_expiry=_IDLE_SECONDS),
+            event_hooks={"response": [_check_status]},
+        ) as client,
+        streamable_http_client(
+            url,
+            http_client=client,
+            max_sse_event_size=_MAX_EVENT_BYTES,
+            keep_open_on_network_error=True,
+        ) as streams,
+    ):
+        yield streams
+
+
+async def _check_status(response: httpx2.Response) -> None:
+    """Runs before the SDK can follow a redirect. Statuses that the protocol uses are left to it."""
+    status = response.status_code
+    # An older server may answer the probe for the newer protocol with any error at all.
+    probing = response.request.headers.get("mcp-method") == "server/discover"
+    if 300 <= status < 400 or (not probing and (status in (401, 403, 429) or status >= 500)):
+        raise BadStatus(status)
+
+
+class _Watched:
+    """A stream that reports its end, which the SDK tells only to the calls in flight."""
+
+    def __init__(
+        self, stream: ReadStream[SessionMessage | Exception], at_end: Callable[[], None]
+    ) -> None:
+        self._stream = stream
+        self._at_end = at_end
+
+    async def receive(self) -> SessionMessage | Exception:
+        try:
+            return await self._stream.receive()
+        except (anyio.EndOfStream, anyio.ClosedResourceError):
+            self._at_end()
+            raise
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> SessionMessage | Exception:
+        try:
+            return await self.receive()
+        except anyio.EndOfStream:
+            raise StopAsyncIteration from None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
