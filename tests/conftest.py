@@ -11,6 +11,7 @@ from harness import Site, docker_answers, start_containers  # noqa: E402
 from ponder.settings import Settings  # noqa: E402
 from ponder_service.local.postgres import Postgres  # noqa: E402
 from ponder_service.local.valkey import Valkey  # noqa: E402
+from shop import Shop  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -55,3 +56,9 @@ def site(servers, tmp_path, monkeypatch):
 @pytest.fixture
 def model(site):
     return site.model
+
+
+@pytest.fixture
+def shop():
+    with Shop() as shop:
+        yield shop

@@ -255,12 +255,15 @@ class Site(ExitStack):
 
         paired = Counter((step.correlation_id, step.type) for step in steps if step.correlation_id)
         kinds = ("tool_call", "tool_result")
+        paired.update((w.id, "tool_result") for w in job.waits if w.waiting_for == "tool_result")
         assert paired == Counter((call.correlation_id, kind) for call in calls for kind in kinds)
         seen = Counter(r.stage for r in self.model.requests if r.request_id == str(job.id))
         assert not seen - Counter(call.stage for call in calls), "a request has no ledger row"
 
         metrics = job.metrics
-        assert (metrics.total_steps, metrics.llm_calls) == (len(steps), len(calls))
+        assert metrics.total_steps == len(steps)
+        counted = Counter(llm=metrics.llm_calls, tool=metrics.tool_calls)
+        assert counted == Counter(call.kind for call in calls)
         assert metrics.total_tokens == sum(step.tokens or 0 for step in steps)
         if metrics.total_cost_usd is not None:
             assert metrics.total_cost_usd == sum(call.cost_usd or 0 for call in calls)

@@ -11,16 +11,20 @@ if TYPE_CHECKING:
     from ponder.reasoning.replay import parallel
     from ponder.reasoning.stage import stage
     from ponder.reasoning.strategy import strategy
+    from ponder.tools.functions import tool
+    from ponder.tools.tool import ToolContext
 
 __all__ = [
     "AsyncClient",
     "Client",
     "PonderError",
     "ReasoningEngine",
+    "ToolContext",
     "assess_complexity",
     "parallel",
     "stage",
     "strategy",
+    "tool",
 ]
 
 _HOMES = {
@@ -32,6 +36,8 @@ _HOMES = {
     "parallel": "ponder.reasoning.replay",
     "stage": "ponder.reasoning.stage",
     "strategy": "ponder.reasoning.strategy",
+    "tool": "ponder.tools.functions",
+    "ToolContext": "ponder.tools.tool",
 }
 
 

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self, TypeAlias
 
-__all__ = ["Disconnect", "Failure", "Hold", "ModelRequest", "ScriptedModel", "Text"]
+__all__ = ["Disconnect", "Failure", "Hold", "ModelRequest", "ScriptedModel", "Text", "ToolCalls"]
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "complexity": {"reasoning": "A scripted assessment.", "score": 0.5},
@@ -36,6 +36,8 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         "confidence": 0.8,
     },
     "critic": {"verdict": "accept"},
+    "react": {"thought": "A scripted thought.", "final_answer": "A scripted answer."},
+    "plan_step": {"result": "A scripted finding.", "proceed": True},
     "answer": {"answer": "A scripted answer."},
 }
 
@@ -57,7 +59,7 @@ class ModelRequest:
 
     @property
     def prompt(self) -> str:
-        return "\n\n".join(message["content"] for message in self.body["messages"])
+        return "\n\n".join(message.get("content") or "" for message in self.body["messages"])
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,20 @@ class Text:
     usage: dict[str, Any] | None = field(
         default_factory=lambda: {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
     )
+    tool_calls: list[dict[str, Any]] | None = None
+
+
+def ToolCalls(*calls: tuple[str, dict[str, Any] | str], content: str | None = None) -> Text:
+    """A reply with native tool calls, each given as a name and its arguments."""
+    functions = [
+        {"name": name, "arguments": given if isinstance(given, str) else json.dumps(given)}
+        for name, given in calls
+    ]
+    listed = [
+        {"id": f"scripted{number}", "type": "function", "function": function}
+        for number, function in enumerate(functions)
+    ]
+    return Text(content, "tool_calls", tool_calls=listed)
 
 
 @dataclass(frozen=True)
@@ -196,8 +212,8 @@ class _Handler(BaseHTTPRequestHandler):
             body=json.loads(self.rfile.read(int(self.headers["Content-Length"]))),
         )
         match self.server.model._answer(request):
-            case Text(content, finish_reason, usage):
-                message = {"role": "assistant", "content": content}
+            case Text(content, finish_reason, usage, tool_calls):
+                message = {"role": "assistant", "content": content, "tool_calls": tool_calls}
                 choice = {"index": 0, "message": message, "finish_reason": finish_reason}
                 head = {"id": "scripted", "object": "chat.completion", "created": 0}
                 model = request.body["model"]

@@ -1,7 +1,7 @@
 """Connects a command to its servers: the user's own, or else the embedded stack."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cached_property
 from typing import NoReturn, TypeVar
 
@@ -9,9 +9,11 @@ import ponder_migrations
 from ponder.errors import PonderError, suggestion
 from ponder.models.catalog import LOCAL, Catalog, is_file
 from ponder.reasoning.stage import STAGES
+from ponder.runtime import plugins
 from ponder.runtime.context import Runtime
 from ponder.settings import Config, Settings
 from ponder.store.database import Database
+from ponder.tools.toolbox import Toolbox
 from ponder_service.local.llama import LocalModels
 from ponder_service.local.postgres import Postgres
 from ponder_service.local.server import SharedServer
@@ -34,8 +36,19 @@ class Deployment(ExitStack):
         self._embedded_servers: list[SharedServer] = []
 
     @cached_property
-    def catalog(self) -> Catalog:
+    def config(self) -> Config:
+        """With the modules that it names loaded."""
         config = Config.load(self.settings.config)
+        plugins.load(config)
+        return config
+
+    @cached_property
+    def toolbox(self) -> Toolbox:
+        return self.enter_context(closing(Toolbox(self.config)))
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        config = self.config
         catalog = Catalog(config, self.enter_context(LocalModels(self.settings)).serve)
         for kind in config.stages.keys() - STAGES.keys():
             raise PonderError(
@@ -51,7 +64,7 @@ class Deployment(ExitStack):
 
     def choose_model(self, name: str | None) -> str:
         """The model for a job that asks for `name`, in a form that means the same to a worker."""
-        config = self.catalog.config
+        config = self.config
         name = name or self.settings.model or config.default_model or LOCAL
         self.catalog.check(name)
         return str(weights_on_disk(name)) if is_file(name) and name not in config.models else name
@@ -85,12 +98,12 @@ class Deployment(ExitStack):
 
     @cached_property
     def canvas(self) -> Canvas:
-        return Canvas(self.enter_context(create_app(self.redis_url)), self.catalog.config)
+        return Canvas(self.enter_context(create_app(self.redis_url)), self.config)
 
     @cached_property
     def runtime(self) -> Runtime:
-        catalog, database = self.catalog, self.database
-        return Runtime(database, catalog, self.canvas.dispatch, self.settings.lease_seconds)
+        catalog, toolbox, lease = self.catalog, self.toolbox, self.settings.lease_seconds
+        return Runtime(self.database, catalog, toolbox, self.canvas.dispatch, lease)
 
     def require_broker(self) -> None:
         """A worker needs Redis to start. Submitting a job does not."""

@@ -8,9 +8,10 @@ from uuid import uuid4
 import psycopg
 import pytest
 
+from ponder.reasoning.tools import MAX_RESULT_CHARACTERS
 from ponder.settings.tools import SqlConfig
 from ponder.tools.sql import sql_tool
-from ponder.tools.tool import MAX_RESULT_CHARACTERS, ToolContext, ToolFailed
+from ponder.tools.tool import ToolContext, ToolFailed
 
 STOCK = "CREATE TABLE stock (id int, name text); INSERT INTO stock VALUES (1, 'nut'), (2, 'bolt');"
 ROWS = [{"id": 1, "name": "nut"}, {"id": 2, "name": "bolt"}]

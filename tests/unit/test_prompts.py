@@ -4,9 +4,9 @@ import re
 import pytest
 
 from ponder.models.schemas import response_format
+from ponder.reasoning.plan_reply import PlanReply
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.request import Message, Task
-from ponder.reasoning.stages.planner import PlanReply
 from ponder.reasoning.stages.thought import ThoughtReply
 
 HISTORY = [
@@ -40,7 +40,7 @@ def test_with_no_history_left_the_longest_part_loses_its_middle():
 
 def test_text_from_users_and_models_is_never_a_template():
     task = Task(query="{{ 7 * 7 }}")
-    prompt = compose("answer", task, objections=["{% raw %}"], citable=["1"])
+    prompt = compose("answer", task, objections=["{% raw %}"], citable=["1"], results=[])
     assert prompt.turns()[-1].content.startswith("{{ 7 * 7 }}")
     assert "- {% raw %}" in prompt.turns()[-1].content
 

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ponder.models.replies import Unusable, read_reply
+from ponder.reasoning.plan_reply import PlanReply
 from ponder.reasoning.stages.answer import AnswerReply
 from ponder.reasoning.stages.critic import CritiqueReply
-from ponder.reasoning.stages.planner import PlanReply
 from ponder.reasoning.stages.thought import ThoughtReply
 
 ROWS = map(json.loads, Path(__file__).with_name("replies.jsonl").read_text("utf-8").splitlines())

@@ -74,7 +74,7 @@ COMMENT ON VIEW analytics.tenant_costs_daily IS 'What each tenant spent on each 
 COMMENT ON COLUMN analytics.tenant_costs_daily.tenant IS 'The tenant''s name.';
 COMMENT ON COLUMN analytics.tenant_costs_daily.day IS 'The UTC day on which the calls started.';
 COMMENT ON COLUMN analytics.tenant_costs_daily.model IS
-    'The model called, as the job or the configuration names it.';
+    'The model called, as the job or the configuration names it. Null for calls of tools.';
 COMMENT ON COLUMN analytics.tenant_costs_daily.calls IS 'Attempts, whatever their outcome.';
 COMMENT ON COLUMN analytics.tenant_costs_daily.cost_usd IS
     'What they cost. Null if any reply''s price is unknown.';
@@ -127,7 +127,7 @@ COMMENT ON COLUMN analytics.stage_timings.stage_kind IS 'The kind of stage, such
 COMMENT ON COLUMN analytics.stage_timings.position IS
     'Orders the job''s stages as its strategy asked for them.';
 COMMENT ON COLUMN analytics.stage_timings.status IS
-    'pending, running, completed, dropped, failed or stopped.';
+    'pending, running, waiting, completed, dropped, failed or stopped.';
 COMMENT ON COLUMN analytics.stage_timings.error_code IS 'Why the stage failed or was dropped.';
 COMMENT ON COLUMN analytics.stage_timings.reused IS
     'True if a fork took the stage from its parent, and did not run it.';

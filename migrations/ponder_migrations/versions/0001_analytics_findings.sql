@@ -71,9 +71,18 @@ SELECT
     item."order" AS position,
     item.description,
     item.action,
+    item.tool,
     item.parameters,
     item.expected_outcome,
     item.dependencies,
+    coalesce((
+        SELECT marked.data ->> 'status'
+        FROM ponder.steps AS marked
+        WHERE marked.job_id = job.id AND marked.type = 'plan_status'
+            AND marked.data @> jsonb_build_object('plan_step_number', step.number, 'id', item.id)
+        ORDER BY marked.number DESC
+        LIMIT 1
+    ), item.status) AS status,
     step.created_at
 FROM ponder_visible.jobs AS job
 JOIN ponder_visible.findings AS step ON step.job_id = job.id AND step.kind = 'planner'
@@ -84,6 +93,8 @@ CROSS JOIN jsonb_to_recordset(plan.steps) AS item (
     "order" integer,
     description text,
     action text,
+    tool text,
+    status text,
     parameters jsonb,
     expected_outcome text,
     dependencies text[]
@@ -109,6 +120,9 @@ COMMENT ON COLUMN analytics.plan_steps.position IS
     'Counts 1, 2, 3 within the plan, in an order that respects the dependencies.';
 COMMENT ON COLUMN analytics.plan_steps.description IS 'What is to be done.';
 COMMENT ON COLUMN analytics.plan_steps.action IS 'The same as one verb.';
+COMMENT ON COLUMN analytics.plan_steps.tool IS 'The tool that the step calls, if any.';
+COMMENT ON COLUMN analytics.plan_steps.status IS
+    'pending, in_progress, completed, failed or skipped.';
 COMMENT ON COLUMN analytics.plan_steps.parameters IS 'What the action needs, as a JSON object.';
 COMMENT ON COLUMN analytics.plan_steps.expected_outcome IS 'What the step should bring about.';
 COMMENT ON COLUMN analytics.plan_steps.dependencies IS

@@ -14,6 +14,7 @@ _SCRIPTS = (
     "0001_analytics_costs.sql",
     "0001_analytics_findings.sql",
     "0001_analytics_passes.sql",
+    "0001_analytics_waits.sql",
 )
 
 

@@ -59,6 +59,8 @@ CREATE TABLE ponder.jobs (
     history jsonb NOT NULL,
     inherited jsonb NOT NULL,
     output_schema text,
+    tools text DEFAULT '[]' NOT NULL,
+    role text DEFAULT 'admin' NOT NULL,
     mode text NOT NULL,
     strategy_version integer NOT NULL,
     options jsonb NOT NULL,
@@ -200,7 +202,7 @@ CREATE TABLE ponder.stages (
     finished_at timestamptz,
     PRIMARY KEY (job_id, key),
     CONSTRAINT stages_status_is_known
-        CHECK (status IN ('pending', 'running', 'completed', 'dropped', 'failed', 'stopped')),
+        CHECK (status IN ('pending', 'running', 'waiting', 'completed', 'dropped', 'failed', 'stopped')),
     CONSTRAINT stages_completes_with_output CHECK ((status = 'completed') = (output IS NOT NULL)),
     CONSTRAINT stages_fails_with_error CHECK (status NOT IN ('failed', 'dropped') OR error IS NOT NULL),
     FOREIGN KEY (job_id) REFERENCES ponder.jobs (id) ON DELETE CASCADE
@@ -217,6 +219,9 @@ CREATE TABLE ponder.calls (
     model text,
     provider_model text,
     tool text,
+    arguments jsonb,
+    safety text,
+    final boolean,
     prompt jsonb,
     prompt_version text,
     temperature float,
@@ -243,6 +248,36 @@ CREATE TABLE ponder.calls (
 );
 CREATE INDEX calls_by_age ON ponder.calls (started_at);
 CREATE INDEX calls_of_stage ON ponder.calls (job_id, stage);
+
+CREATE TABLE ponder.waits (
+    id uuid NOT NULL,
+    job_id uuid NOT NULL,
+    stage text NOT NULL,
+    operation integer NOT NULL,
+    waiting_for text NOT NULL,
+    tool text NOT NULL,
+    arguments jsonb NOT NULL,
+    parameters jsonb,
+    step_number integer NOT NULL,
+    admin_only boolean NOT NULL,
+    expires_at timestamptz,
+    decision text,
+    edited_arguments jsonb,
+    reason text,
+    decided_by text,
+    person text,
+    created_at timestamptz DEFAULT clock_timestamp() NOT NULL,
+    decided_at timestamptz,
+    PRIMARY KEY (id),
+    FOREIGN KEY (job_id, stage) REFERENCES ponder.stages (job_id, key) ON DELETE CASCADE,
+    CONSTRAINT waits_waiting_for_is_known
+        CHECK (waiting_for IN ('approval', 'tool_result', 'budget', 'operator')),
+    CONSTRAINT waits_decision_is_known
+        CHECK (decision IN ('approved', 'rejected', 'expired', 'supplied', 'retried', 'settled')),
+    CONSTRAINT waits_ends_with_time CHECK ((decision IS NULL) = (decided_at IS NULL))
+);
+CREATE INDEX waits_expiring ON ponder.waits (expires_at) WHERE decision IS NULL;
+CREATE INDEX waits_of_stage ON ponder.waits (job_id, stage);
 
 CREATE TABLE ponder.steps (
     job_id uuid NOT NULL,

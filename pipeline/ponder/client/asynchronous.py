@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncGenerator
 from decimal import Decimal
 from typing import Any, Literal, Self, Unpack
+from urllib.parse import quote
 from uuid import UUID, uuid4
 
 import httpx
@@ -15,7 +16,7 @@ from ponder.client.fields import AgentFields, Filters, ForkFields, JobFields
 from ponder.client.transport import Transport
 from ponder.errors import PonderError, Unavailable
 from ponder.reasoning.chain import Event, HiddenStep, Job, Step
-from ponder.reasoning.reports import Evidence, ModelInfo, Page, Usage
+from ponder.reasoning.reports import Evidence, ModelInfo, Page, ToolList, Usage
 
 JobId = UUID | str
 
@@ -149,6 +150,40 @@ class AsyncClient:
         path, body = _path(job_id, "/resume"), {"budget_usd": budget_usd}
         return Job(**await self._transport.send("POST", path, body=body, repeatable=False))
 
+    async def approve(
+        self,
+        job_id: JobId,
+        wait_id: JobId,
+        *,
+        arguments: dict[str, Any] | None = None,
+        reason: str | None = None,
+        by: str | None = None,
+    ) -> Job:
+        """Let a tool run, with other `arguments` if they are given."""
+        body = {"decision": "approve", "arguments": arguments, "reason": reason, "by": by}
+        return await self._decide(job_id, "approvals", wait_id, body)
+
+    async def reject(
+        self, job_id: JobId, wait_id: JobId, reason: str | None = None, *, by: str | None = None
+    ) -> Job:
+        """Refuse a tool. The model sees the reason."""
+        body = {"decision": "reject", "reason": reason, "by": by}
+        return await self._decide(job_id, "approvals", wait_id, body)
+
+    async def tool_result(
+        self,
+        job_id: JobId,
+        wait_id: JobId,
+        value: Any = None,
+        *,
+        error: str | None = None,
+        retry: bool = False,
+        by: str | None = None,
+    ) -> Job:
+        """Say how a tool went. For an unknown outcome, an admin may order a `retry` instead."""
+        body = {"value": value, "error": error, "retry": retry, "by": by}
+        return await self._decide(job_id, "tool-results", wait_id, body)
+
     async def feedback(self, job_id: JobId, score: float, comment: str | None = None) -> None:
         """Say how good an answer was, from 0 to 1."""
         body = {"score": score, "comment": comment}
@@ -162,6 +197,13 @@ class AsyncClient:
 
     async def models(self) -> list[ModelInfo]:
         return Page[ModelInfo](**await self._transport.send("GET", "/v1/models")).data
+
+    async def tools(self) -> ToolList:
+        return ToolList(**await self._transport.send("GET", "/v1/tools"))
+
+    async def _decide(self, job_id: JobId, route: str, wait_id: JobId, body: Any) -> Job:
+        path = _path(job_id, f"/{route}/{quote(str(wait_id), safe='')}")
+        return Job(**await self._transport.send("POST", path, body=body, repeatable=False))
 
     async def _create(self, path: str, body: Any, key: str | None) -> Job:
         return Job(**await self._transport.send("POST", path, body=body, key=key or str(uuid4())))

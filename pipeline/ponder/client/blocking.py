@@ -72,10 +72,14 @@ class Client:
     steps = _blocking(AsyncClient.steps)
     cancel = _blocking(AsyncClient.cancel)
     resume = _blocking(AsyncClient.resume)
+    approve = _blocking(AsyncClient.approve)
+    reject = _blocking(AsyncClient.reject)
+    tool_result = _blocking(AsyncClient.tool_result)
     feedback = _blocking(AsyncClient.feedback)
     evidence = _blocking(AsyncClient.evidence)
     usage = _blocking(AsyncClient.usage)
     models = _blocking(AsyncClient.models)
+    tools = _blocking(AsyncClient.tools)
 
     def stream(self, job_id: JobId, *, after: int = 0) -> Iterator[Event]:
         """Each event after number `after`, once and in order, until the job ends."""

@@ -11,6 +11,7 @@ from ponder.reasoning.chain import OnBudget, Status
 class Terms(TypedDict, total=False):
     model: str | None
     options: dict[str, Any]
+    tools: Sequence[str | Mapping[str, Any]]
     budget_usd: Decimal | float | None
     on_budget: OnBudget
     deadline_seconds: float | None

@@ -14,12 +14,15 @@ from typing import Any
 from pydantic import BaseModel
 
 from ponder.errors import PonderError
+from ponder.models import native
 from ponder.models.catalog import Catalog, Model
-from ponder.models.failures import SCHEMA_REFUSED, TOO_LONG, TRANSIENT
+from ponder.models.failures import SCHEMA_REFUSED, TOO_LONG, TOOLS_REFUSED, TRANSIENT
 from ponder.models.library import litellm
 from ponder.models.replies import TRUNCATED, UNUSABLE
-from ponder.models.schemas import describe, response_format
+from ponder.models.schemas import Dialect, describe, move_format, response_format
+from ponder.reasoning.moves import MoveReply
 from ponder.reasoning.prompts import Prompt, Turn, render
+from ponder.reasoning.tools import ToolInfo
 
 MAX_UNUSABLE_REPLIES = 3
 MAX_SHORTENINGS = 8
@@ -31,7 +34,7 @@ _SHRINK = 0.6
 _TOKENS_FOR_TEMPLATE = 256
 """More than a chat template adds around a request."""
 _TOKENS_FOR_SCHEMA = 768
-"""More than a hosted provider adds to explain a response schema."""
+"""More than a hosted provider adds to explain a response schema, or tools."""
 _TOKENS_FOR_A_TURN = 16
 
 
@@ -62,6 +65,8 @@ class Attempt:
     model: Model
     turns: list[Turn]
     response_format: dict[str, Any] | None
+    tools: Sequence[ToolInfo]
+    """Those that are offered natively."""
     temperature: float
     max_tokens: int
     least_tokens: int
@@ -70,8 +75,8 @@ class Attempt:
     """What was left out to fit the model, if anything."""
 
     @property
-    def messages(self) -> list[dict[str, str]]:
-        return [{"role": turn.role, "content": turn.content} for turn in self.turns]
+    def messages(self) -> list[dict[str, Any]]:
+        return [turn.message for turn in self.turns]
 
     @cached_property
     def most_input_tokens(self) -> int:
@@ -80,7 +85,10 @@ class Attempt:
         if self.response_format:
             tokens += len(json.dumps(self.response_format))
             tokens += 0 if self.model.litellm_name.startswith("openai/") else _TOKENS_FOR_SCHEMA
-        return tokens + sum(len(turn.content.encode()) + _TOKENS_FOR_A_TURN for turn in self.turns)
+        if self.tools:
+            tokens += len(json.dumps(native.definitions(self.tools))) + _TOKENS_FOR_SCHEMA
+        texts = (turn.content + turn.extra for turn in self.turns)
+        return tokens + sum(len(text.encode()) + _TOKENS_FOR_A_TURN for text in texts)
 
     @property
     def most_output_tokens(self) -> int:
@@ -98,10 +106,8 @@ def next_attempt(catalog: Catalog, question: Question, misses: Sequence[Miss]) -
     model = catalog.resolve(name)
     own = [miss.code for miss in misses if miss.model == name]
 
-    # A tiny model writes about whatever it read last, and its grammar supplies the shape.
-    tiny = model.dialect == "tiny"
-    prompt = question.prompt
-    prompt = prompt.adding(prompt.task.query[-500:] if tiny else describe(question.reply))
+    dialect = None if SCHEMA_REFUSED in own else model.dialect
+    prompt, form = _posed(question, dialect, model.native_tools and TOOLS_REFUSED not in own)
     if unusable := [miss for miss in misses if miss.code in UNUSABLE]:
         prompt = prompt.adding(render("ask_again", cause=unusable[-1].message))
     max_tokens = question.max_tokens * 2 ** own.count(TRUNCATED)
@@ -116,16 +122,38 @@ def next_attempt(catalog: Catalog, question: Question, misses: Sequence[Miss]) -
         max_tokens = max(min(max_tokens, 512), int(max_tokens * _SHRINK ** (overflows - 1)))
     prompt, shortening = prompt.shortened(size) if size < prompt.size else (prompt, "")
 
-    dialect = None if SCHEMA_REFUSED in own else model.dialect
     return Attempt(
         model=model,
-        turns=prompt.turns(),
-        response_format=response_format(question.reply, dialect) if dialect else None,
+        turns=_turns(prompt),
+        response_format=form,
+        tools=prompt.tools,
         temperature=question.temperature,
         max_tokens=max_tokens,
         least_tokens=max_tokens if TRUNCATED in own else min(max_tokens, _LEAST_TOKENS),
         shortening=shortening,
     )
+
+
+def _posed(
+    question: Question, dialect: Dialect | None, native_tools: bool
+) -> tuple[Prompt, dict[str, Any] | None]:
+    """The prompt with the form of the reply in words, and that form as a response format."""
+    prompt, form = question.prompt, None
+    if not issubclass(question.reply, MoveReply):
+        words = describe(question.reply)
+        form = response_format(question.reply, dialect) if dialect else None
+    elif native_tools and prompt.tools:
+        return prompt.adding(render("react_native")), None
+    elif dialect in ("llama.cpp", "tiny"):
+        words, form = render("react_json"), move_format(prompt.tools, dialect)
+    else:
+        words = render("react_text")
+    # A tiny model writes about whatever it read last, and its grammar supplies the shape.
+    return prompt.as_text().adding(prompt.task.query[-500:] if dialect == "tiny" else words), form
+
+
+def _turns(prompt: Prompt) -> list[Turn]:
+    return [*prompt.turns(), *native.trail_turns(prompt)]
 
 
 def delay(
@@ -149,7 +177,7 @@ def _next_model(catalog: Catalog, question: Question, misses: Sequence[Miss]) ->
     elif last.code in UNUSABLE:
         spent = sum(miss.code in UNUSABLE for miss in misses) >= MAX_UNUSABLE_REPLIES
     else:
-        allowed = {TOO_LONG: MAX_SHORTENINGS, SCHEMA_REFUSED: 1}.get(last.code, 0)
+        allowed = {TOO_LONG: MAX_SHORTENINGS, SCHEMA_REFUSED: 1, TOOLS_REFUSED: 1}.get(last.code, 0)
         spent = sum((m.model, m.code) == (last.model, last.code) for m in misses) > allowed
     if not spent:
         for name in catalog.with_fallbacks(question.model):
@@ -168,7 +196,8 @@ def _room(prompt: Prompt, model: Model, max_tokens: int) -> int:
     if model.context_tokens is None:
         return prompt.size
     room = model.context_tokens - max_tokens
-    text = "\n".join(turn.content for turn in prompt.turns())
+    text = "\n".join(turn.content + turn.extra for turn in _turns(prompt))
+    text += json.dumps(native.definitions(prompt.tools)) if prompt.tools else ""
     if len(text.encode()) <= room:
         return prompt.size
     tokens: int = litellm().token_counter(text=text)

@@ -50,6 +50,7 @@ class Model:
     price: Price | None
     dialect: Dialect | None
     """How to ask for structured output, or None if the model has none."""
+    native_tools: bool
     context_tokens: int | None
     max_output_tokens: int | None
     timeout_seconds: float
@@ -108,6 +109,7 @@ class Catalog:
             api_key=server.api_key,
             price=self.price(name),
             dialect=None if entry.structured_output is False else dialect,
+            native_tools=bool(entry.native_tools),
             context_tokens=min(
                 server.context_tokens, entry.context_tokens or server.context_tokens
             ),
@@ -119,10 +121,12 @@ class Catalog:
     def _hosted(self, name: str, entry: ModelConfig) -> Model:
         self._require_provider(entry.model)
         info = library.model_info(entry.model)
-        structured = entry.structured_output
-        if structured is None:
-            # An unlisted model is offered a schema; if it refuses, it is asked again without.
-            structured = bool(info.get("supports_response_schema")) or not info
+
+        def has(setting: bool | None, feature: str) -> bool:
+            """An unlisted model is offered it, and if it refuses, it is asked again without."""
+            return bool(info.get(feature)) or not info if setting is None else setting
+
+        structured = has(entry.structured_output, "supports_response_schema")
         return Model(
             name=name,
             litellm_name=entry.model,
@@ -130,6 +134,7 @@ class Catalog:
             api_key=_api_key(name, entry),
             price=self.price(name),
             dialect="strict" if structured else None,
+            native_tools=has(entry.native_tools, "supports_function_calling"),
             context_tokens=entry.context_tokens or info.get("max_input_tokens"),
             max_output_tokens=info.get("max_output_tokens"),
             timeout_seconds=entry.timeout_seconds or 180,

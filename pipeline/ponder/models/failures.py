@@ -14,6 +14,7 @@ from ponder.reasoning.chain import CallStatus
 TRANSIENT = frozenset({"rate_limited", "provider_error", "model_timeout", "model_unreachable"})
 TOO_LONG = "prompt_too_long"
 SCHEMA_REFUSED = "schema_refused"
+TOOLS_REFUSED = "tools_refused"
 
 MAX_RETRY_AFTER_SECONDS = 3600
 
@@ -29,6 +30,7 @@ _CAUSES = {
     "request_rejected": "rejected the request",
     TOO_LONG: "cannot take a prompt this long",
     SCHEMA_REFUSED: "does not take a response schema",
+    TOOLS_REFUSED: "does not take these tools",
 }
 _BY_STATUS = {
     401: "bad_key",
@@ -41,6 +43,7 @@ _BY_STATUS = {
     429: "rate_limited",
     504: "model_timeout",
 }
+_MAY_BE_ABOUT_TOOLS = ("request_rejected", "unknown_model", "provider_error", SCHEMA_REFUSED)
 # Providers bury these causes in a plain 400 or 429, and LiteLLM finds only some of them.
 _BY_WORDING = {
     "no_quota": r"insufficient_quota|credit balance is too low",
@@ -64,7 +67,7 @@ class CallFailed(PonderError):
         self.retry_after = retry_after
 
 
-def classify(error: BaseException, model: Model) -> CallFailed:
+def classify(error: BaseException, model: Model, *, with_tools: bool = False) -> CallFailed:
     causes = {type(cause).__name__ for cause in _causes(error)}
     status_code = getattr(error, "status_code", None) or 500
     detail = _detail(error, model)
@@ -78,6 +81,8 @@ def classify(error: BaseException, model: Model) -> CallFailed:
         return CallFailed("provider_error", model, detail, status="unknown")
 
     code = _code(error, status_code)
+    if with_tools and code in _MAY_BE_ABOUT_TOOLS and re.search("tool|function", detail, re.I):
+        code = TOOLS_REFUSED
     return CallFailed(
         code,
         model,

@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from ponder.concurrency import BackgroundLoop
+from ponder.models import native
 from ponder.models.attempts import Attempt
 from ponder.models.failures import CallFailed, classify
 from ponder.models.library import litellm
@@ -55,6 +56,10 @@ async def _complete(attempt: Attempt, headers: dict[str, str]) -> Completion:
         # This bounds each read only. The deadline below bounds the whole call.
         "timeout": model.timeout_seconds + 1,
     }
+    if attempt.tools:
+        arguments["tools"] = native.definitions(attempt.tools)
+        # LiteLLM would drop them silently for a model that its table does not list.
+        arguments["allowed_openai_params"] = [*arguments.get("allowed_openai_params", ()), "tools"]
     if model.api_base:
         arguments["extra_headers"] = arguments.get("extra_headers", {}) | headers
     try:
@@ -64,18 +69,20 @@ async def _complete(attempt: Attempt, headers: dict[str, str]) -> Completion:
         detail = f"no reply in {model.timeout_seconds:g} s."
         raise CallFailed("model_timeout", model, detail, status="aborted") from None
     except Exception as error:
-        raise classify(error, model) from None
+        raise classify(error, model, with_tools=bool(attempt.tools)) from None
 
     usage = _usage(response)
     text, finish_reason = "", "stop"
     if response.choices:
         message = response.choices[0].message
         refusal = getattr(message, "refusal", None)
-        text = storable(message.content or refusal or "")
+        text = message.content or refusal or ""
+        if attempt.tools:
+            text = native.reply_text(text, message.tool_calls or (), attempt.tools)
         finish_reason = "content_filter" if refusal else response.choices[0].finish_reason
     listed_cost = response._hidden_params.get("response_cost")
     cost = model.price.cost(usage, listed_cost) if model.price else None
-    return Completion(text, finish_reason, usage, cost)
+    return Completion(storable(text), finish_reason, usage, cost)
 
 
 def _usage(response: Any) -> Usage | None:

@@ -18,6 +18,8 @@ def litellm() -> Any:
 
     # It prints to standard output, and its logs quote prompts. The ledger has every failure.
     litellm.suppress_debug_info = True
+    # Anthropic refuses to think after a tool call whose thinking is not sent back, as ours is not.
+    litellm.modify_params = True
     logging.getLogger("LiteLLM").disabled = True
     return litellm
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
@@ -10,15 +11,19 @@ from pydantic import BaseModel, ValidationError
 
 from ponder.errors import PonderError, explain
 from ponder.models.fitting import field_for, objects_in, required_fields, stem
+from ponder.models.moves import read_move
 from ponder.models.scanning import Scan, scan
 from ponder.models.schemas import given_schema
 from ponder.models.sections import markup, sections
+from ponder.reasoning.moves import MoveReply
 from ponder.reasoning.text import nested_deeper_than, storable
 
 R = TypeVar("R", bound=BaseModel)
 
 TRUNCATED = "reply_truncated"
-UNUSABLE = frozenset({TRUNCATED, "reply_empty", "reply_refused", "reply_malformed"})
+UNUSABLE = frozenset(
+    {TRUNCATED, "reply_empty", "reply_refused", "reply_malformed", "reply_unsound"}
+)
 
 MAX_REPLY_CHARACTERS = 1_000_000
 _DEEPEST_VALUE = 64
@@ -33,17 +38,38 @@ class Unusable(PonderError):
     retryable = True
 
 
-def read_reply(text: str, finish_reason: str, shape: type[R]) -> R:
+def read_reply(
+    text: str, finish_reason: str, shape: type[R], check: Callable[[R], object] | None = None
+) -> R:
     if finish_reason == "content_filter":
         raise Unusable("reply_refused", "The model refused, or its reply was filtered.")
     if len(text) > MAX_REPLY_CHARACTERS:
         raise _malformed(f"it is over {MAX_REPLY_CHARACTERS:,} characters long.")
+    read = _read_move if issubclass(shape, MoveReply) else _read
     try:
-        return _read(text, finish_reason == "length", shape)
+        reply = read(text, finish_reason == "length", shape)
     except RecursionError:
         raise _malformed("it is nested too deeply.") from None
     except ValueError:
         raise _malformed("it has a number that is too long to read.") from None
+    try:
+        if check:
+            check(reply)
+    except ValueError as error:
+        raise Unusable("reply_unsound", f"The model's reply was unsound: {error}") from None
+    return reply
+
+
+def _read_move(text: str, cut_off: bool, shape: type[R]) -> R:
+    reading = read_move(text)
+    if cut_off and not reading.whole:
+        raise _truncated()
+    if nested_deeper_than(_DEEPEST_VALUE, vars(reading)):
+        raise _malformed("it is nested too deeply.")
+    try:
+        return shape.model_validate(storable(vars(reading)))
+    except ValidationError as error:
+        raise _malformed(explain(error)) from None
 
 
 def _read(text: str, cut_off: bool, shape: type[R]) -> R:

@@ -1,12 +1,14 @@
 """Tells a model the shape of the reply that is wanted: as a JSON Schema, and in words."""
 
 import json
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from ponder.reasoning.fields import LEVELS
+from ponder.reasoning.tools import ToolInfo
 
 Dialect = Literal["strict", "llama.cpp", "tiny"]
 """
@@ -34,6 +36,25 @@ def response_format(reply: type[BaseModel], dialect: Dialect) -> Schema:
         "type": "json_schema",
         "json_schema": {"name": reply.__name__, "schema": schema, "strict": given is None},
     }
+
+
+def move_format(tools: Sequence[ToolInfo], dialect: Dialect) -> Schema:
+    """For a local model: a grammar that allows only the answer, or a sound use of a real tool."""
+    text = _translate({"type": "string"}, dialect, depth=2, required=True)
+
+    def one_of(**fields: Schema) -> Schema:
+        properties = {"thought": text, **fields}
+        closed = {"required": list(properties), "additionalProperties": False}
+        return {"type": "object", "properties": properties, **closed}
+
+    def arguments(tool: ToolInfo) -> Schema:
+        if dialect != "tiny":
+            return tool.parameters
+        return _translate(tool.parameters, dialect, depth=1, required=True)
+
+    uses = [one_of(action={"const": tool.name}, arguments=arguments(tool)) for tool in tools]
+    schema = {"anyOf": [*uses, one_of(final_answer=text)]}
+    return {"type": "json_schema", "json_schema": {"name": "Move", "schema": schema}}
 
 
 @lru_cache(maxsize=1024)
@@ -66,7 +87,9 @@ def _schema(reply: type[BaseModel]) -> Schema:
     return inlined
 
 
-def _translate(node: Schema, dialect: Dialect, *, depth: int, required: bool) -> Schema:
+def _translate(node: Any, dialect: Dialect, *, depth: int, required: bool) -> Schema:
+    if not isinstance(node, dict):  # A tool's own schema may have `true`, or a list of items.
+        return {}
     schema: Schema = {key: node[key] for key in ("type", "enum", "const") if key in node}
     if options := node.get("anyOf"):
         schema["anyOf"] = [_translate(o, dialect, depth=depth, required=False) for o in options]
@@ -90,7 +113,7 @@ def _bounds(node: Schema, dialect: Dialect, *, nested: bool, required: bool) -> 
             return {"type": "string", "enum": list(LEVELS)}
         case {"type": "string", "numeral": True}:
             return _NUMERAL
-        case {"type": "array", "items": items}:
+        case {"type": "array", "items": dict(items)}:
             rank = 2 if nested else 0 if items.get("type") == "object" else 1
             bounds = {"minItems": node.get("minItems", 0), "maxItems": _MAX_ITEMS[dialect][rank]}
             return bounds | {"items": _NUMERAL} if node.get("numeral") else bounds

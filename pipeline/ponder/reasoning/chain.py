@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
 Status = Literal["queued", "running", "waiting", "completed", "failed", "cancelled"]
 WaitingFor = Literal["approval", "tool_result", "budget", "operator"]
-StageStatus = Literal["pending", "running", "completed", "dropped", "failed", "stopped"]
+StageStatus = Literal["pending", "running", "waiting", "completed", "dropped", "failed", "stopped"]
+Decision = Literal["approved", "rejected", "expired", "supplied", "retried", "settled"]
 CallStatus = Literal["pending", "settled", "failed", "aborted", "unknown"]
 Visibility = Literal["full", "summary", "hidden"]
 Role = Literal["admin", "submitter", "viewer"]
@@ -70,6 +71,10 @@ class Step(Record):
     cost_usd: Usd | None
     """A call's cost, on its result. Zero on every other step, and None where unknown."""
     created_at: datetime
+
+    @property
+    def is_model_call(self) -> bool:
+        return self.correlation_id is not None and self.data.get("kind") == "llm"
 
 
 class HiddenStep(Record):
@@ -151,6 +156,22 @@ class StageSummary(Record):
     finished_at: datetime | None
 
 
+class Wait(Record):
+    """A use of a tool that cannot go on without a person or the caller."""
+
+    id: UUID
+    """Names it in `/approvals/{id}` or `/tool-results/{id}`."""
+    waiting_for: Literal["approval", "tool_result", "operator"]
+    tool: str
+    arguments: dict[str, Any] | None
+    """None for a reader who may not see its step."""
+    stage: str
+    step_number: int
+    admin_only: bool
+    expires_at: datetime | None
+    created_at: datetime
+
+
 class Job(Record):
     """One request, and how far it has come."""
 
@@ -160,6 +181,8 @@ class Job(Record):
     tenant: str
     status: Status
     waiting_for: WaitingFor | None
+    waits: list[Wait]
+    """Oldest first. One may be open while the job's other branches still run."""
     mode: str
     model: str
     query: str

@@ -1,25 +1,21 @@
 """What a stage can do to the world. The runtime implements it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from ponder.reasoning.chain import Record, Step
+from ponder.reasoning.chain import Step
 from ponder.reasoning.prompts import Prompt
+from ponder.reasoning.tools import ToolInfo, ToolResult
 
 R = TypeVar("R", bound=BaseModel)
 Data = BaseModel | dict[str, Any] | None
 
 
-class ToolInfo(Record):
-    name: str
-    description: str
-
-
 class ReasoningEngine(ABC):
-    """A stage's only way to record a step or call a model.
+    """A stage's only way to record a step, or to call a model or a tool.
 
     A stage may be run again after a crash. Its operations are matched to the record by their
     order, so it must make the same ones when given the same replies. A step that is already
@@ -44,9 +40,24 @@ class ReasoningEngine(ABC):
 
     @abstractmethod
     def call_llm(
-        self, prompt: Prompt, reply: type[R], *, temperature: float, max_tokens: int = 4096
+        self,
+        prompt: Prompt,
+        reply: type[R],
+        *,
+        temperature: float,
+        max_tokens: int = 4096,
+        check: Callable[[R], object] | None = None,
     ) -> R:
-        """Ask the stage's model for a `reply`. If it gives no usable one, the stage fails."""
+        """Ask the stage's model for a `reply`. If it gives no usable one, the stage fails.
+
+        A reply is unusable too if `check` raises `ValueError`, whose message the model is shown.
+        """
+
+    @abstractmethod
+    def call_tool(
+        self, name: str, arguments: dict[str, Any] | str, *, sources: Sequence[int] = ()
+    ) -> ToolResult:
+        """Use one of the job's tools. An unknown name or a failure is a result, and no error."""
 
     @abstractmethod
     def get_available_tools(self) -> Sequence[ToolInfo]:

@@ -1,6 +1,7 @@
 """Checks a caller's JSON Schema, and values against it, without ever fetching anything."""
 
 import json
+import re
 import resource
 import subprocess
 import sys
@@ -11,20 +12,27 @@ import jsonschema_rs
 MAX_SCHEMA_CHARACTERS = 64_000
 MAX_CPU_SECONDS = 2
 
+_MAY_RUN_LONG = re.compile(r'"(?:\$ref|\$\w+Ref|pattern\w*|unevaluated\w+)"')
+_SURELY_QUICK = 10_000_000
+"""Without those keywords, a check takes at worst the schema's size times the value's."""
+
 
 def violation(schema: dict[str, Any], value: Any) -> str | None:
     """The first way in which `value` breaks `schema`, if it does.
 
     A few references can make a check take for ever, and a thread in it can be neither stopped
-    nor overtaken by the heartbeat. So it runs in a process of its own, with a limit.
+    nor overtaken by the heartbeat. So such a one runs in a process of its own, with a limit.
     """
+    written = json.dumps(schema)
+    if not _MAY_RUN_LONG.search(written) and len(written) * len(json.dumps(value)) < _SURELY_QUICK:
+        return _first_fault(schema, value)
     check = subprocess.run(
         [sys.executable, "-P", __file__],
         input=json.dumps([schema, value]).encode(),
         capture_output=True,
     )
     if check.returncode:
-        return f"checking it against output_schema did not finish in {MAX_CPU_SECONDS} s"
+        return f"checking it against the schema did not finish in {MAX_CPU_SECONDS} s"
     fault: str | None = json.loads(check.stdout)
     return fault
 
@@ -32,12 +40,15 @@ def violation(schema: dict[str, Any], value: Any) -> str | None:
 def _check_standard_input() -> None:
     resource.setrlimit(resource.RLIMIT_CPU, (MAX_CPU_SECONDS, MAX_CPU_SECONDS))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    schema, value = json.load(sys.stdin)
+    print(json.dumps(_first_fault(*json.load(sys.stdin))))
+
+
+def _first_fault(schema: dict[str, Any], value: Any) -> str | None:
     try:
         _validator(schema).validate(value)
-        print("null")
     except jsonschema_rs.ValidationError as error:
-        print(json.dumps(_described(error)))
+        return _described(error)
+    return None
 
 
 def checked_schema(schema: dict[str, Any]) -> dict[str, Any]:

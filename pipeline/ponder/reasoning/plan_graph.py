@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from itertools import count
 
+_DROPPED = "That dependency was dropped."
+
 
 @dataclass(frozen=True)
 class PlanGraph:
@@ -23,6 +25,8 @@ class PlanGraph:
     """A sentence for each unknown, forward or cyclic dependency."""
     repairs: list[str]
     """A sentence for what was done about each defect."""
+    lost: list[str]
+    """The defects whose repair dropped a dependency."""
 
 
 def arrange(steps: Sequence[tuple[str, Sequence[str]]]) -> PlanGraph:
@@ -37,7 +41,7 @@ def arrange(steps: Sequence[tuple[str, Sequence[str]]]) -> PlanGraph:
             target = _resolve(name, position, written)
             if target is None:
                 defects.append(f"Step {ids[position]} depends on {name}, which is unknown.")
-                repairs.append("That dependency was dropped.")
+                repairs.append(_DROPPED)
             elif target >= position:
                 forward.append((position, target))
             elif target not in needs[position]:
@@ -48,7 +52,7 @@ def arrange(steps: Sequence[tuple[str, Sequence[str]]]) -> PlanGraph:
         edge = f"Step {ids[position]} depends on {ids[target]}"
         if _has_cycle(needs | {position: [*needs[position], target]}):
             defects.append(f"{edge}, which makes a cycle.")
-            repairs.append("That dependency was dropped.")
+            repairs.append(_DROPPED)
         else:
             needs[position].append(target)
             defects.append(f"{edge}, which comes later.")
@@ -65,6 +69,9 @@ def arrange(steps: Sequence[tuple[str, Sequence[str]]]) -> PlanGraph:
         ],
         defects=defects,
         repairs=repairs,
+        lost=[
+            defect for defect, repair in zip(defects, repairs, strict=True) if repair == _DROPPED
+        ],
     )
 
 
@@ -79,12 +86,12 @@ def _unique(written: list[str]) -> list[str]:
 def _resolve(name: str, position: int, written: list[str]) -> int | None:
     """Find the step that `name` means. Of several with one ID, prefer the nearest before."""
     matches = [index for index, id in enumerate(written) if id == name] or [
-        index for index, id in enumerate(written) if _bare(id) == _bare(name)
+        index for index, id in enumerate(written) if bare_id(id) == bare_id(name)
     ]
     return max((index for index in matches if index < position), default=min(matches, default=None))
 
 
-def _bare(id: str) -> str:
+def bare_id(id: str) -> str:
     """`Step 2`, `step_2` and `#2` all mean step 2."""
     return re.sub(r"^(?:step)?[ _#-]*", "", id.lower())
 

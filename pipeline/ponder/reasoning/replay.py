@@ -5,7 +5,7 @@ output or, where there is none yet, abandons that branch.
 """
 
 from collections import Counter
-from collections.abc import Awaitable, Collection, Generator, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Generator, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -29,6 +29,10 @@ class Departure(PonderError):
         )
 
 
+class GiveUp(PonderError):
+    """A strategy raises this to fail its job with a code and a message. The chain is kept."""
+
+
 @dataclass(frozen=True)
 class _Parallel(Generic[T]):
     branches: list[Awaitable[T]]
@@ -41,6 +45,28 @@ class _Parallel(Generic[T]):
 def parallel(branches: Iterable[Awaitable[T]]) -> Awaitable[list[T]]:
     """Await stages or coroutines side by side. Their outputs come back in order."""
     return _Parallel(list(branches))
+
+
+@dataclass(frozen=True)
+class Node(Generic[T]):
+    needs: Collection[str]
+    """The names of earlier nodes."""
+    start: Callable[[dict[str, T]], Awaitable[T]]
+    """Is given their outputs."""
+
+
+@dataclass(frozen=True)
+class _Dataflow(Generic[T]):
+    nodes: Mapping[str, Node[T]]
+
+    def __await__(self) -> Generator[Any, Any, dict[str, T]]:
+        outputs: dict[str, T] = yield self
+        return outputs
+
+
+def dataflow(nodes: Mapping[str, Node[T]]) -> Awaitable[dict[str, T]]:
+    """Like `parallel`, but each branch waits for those that it needs, and for no others."""
+    return _Dataflow(nodes)
 
 
 @dataclass(frozen=True)
@@ -98,6 +124,8 @@ class _Walk:
                     value = self._stage(next_key(awaited.stage.kind), Wanted(awaited, chord))
                 elif isinstance(awaited, _Parallel):
                     value = self._parallel(next_key("parallel"), awaited.branches)
+                elif isinstance(awaited, _Dataflow):
+                    value = self._dataflow(next_key("parallel"), awaited.nodes)
                 else:
                     raise TypeError("A strategy may await only stages and parallel().")
         return _BLOCKED
@@ -115,3 +143,12 @@ class _Walk:
             for index, run in enumerate(branches)
         ]
         return _BLOCKED if any(value is _BLOCKED for value in values) else values
+
+    def _dataflow(self, key: str, nodes: Mapping[str, Node[Any]]) -> Any:
+        values: dict[str, Any] = {}
+        for index, (name, node) in enumerate(nodes.items()):
+            if all(need in values for need in node.needs):
+                run = node.start({need: values[need] for need in node.needs})
+                if (value := self.branch(run, f"{key}/{index}/")) is not _BLOCKED:
+                    values[name] = value
+        return values if len(values) == len(nodes) else _BLOCKED

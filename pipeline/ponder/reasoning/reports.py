@@ -1,13 +1,24 @@
 """What callers ask of the record beyond one job, and the answers."""
 
 from datetime import date, datetime
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 from uuid import UUID
 
 from pydantic import Field
 
-from ponder.reasoning.chain import CallStatus, HiddenStep, Job, Period, Record, Status, Step, Usd
+from ponder.reasoning.chain import (
+    CallStatus,
+    Fault,
+    HiddenStep,
+    Job,
+    Period,
+    Record,
+    Status,
+    Step,
+    Usd,
+)
 from ponder.reasoning.request import Body, Feedback, Task
+from ponder.reasoning.tools import ToolInfo
 
 T = TypeVar("T")
 
@@ -40,6 +51,8 @@ class Call(Record):
     id: UUID
     request_id: UUID
     stage: str
+    kind: Literal["llm", "tool"]
+    tool: str | None
     model: str | None
     provider_model: str | None
     prompt_version: str | None
@@ -55,9 +68,10 @@ class Call(Record):
     cost_usd: Usd | None
     started_at: datetime
     finished_at: datetime | None
-    prompt: list[dict[str, str]] | None = None
+    prompt: list[dict[str, Any]] | None = None
     """The messages as they were sent. None for a reader who may not see every step."""
     reply: str | None = None
+    """For a tool, its whole stored value, as JSON."""
 
 
 class Evidence(Record):
@@ -94,3 +108,8 @@ class ModelInfo(Record):
     default: bool
     priced: bool
     """Whether its price is known, without which it cannot run under a budget."""
+
+
+class ToolList(Page[ToolInfo]):
+    unavailable: list[Fault]
+    """Why each MCP server that is down could not list its tools."""

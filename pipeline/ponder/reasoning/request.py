@@ -7,9 +7,12 @@ from uuid import UUID
 
 from pydantic import (
     AfterValidator,
+    AliasChoices,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
+    Tag,
     ValidationError,
     model_validator,
 )
@@ -17,12 +20,16 @@ from pydantic import (
 from ponder.errors import PonderError, explain
 from ponder.reasoning.chain import OnBudget, Record
 from ponder.reasoning.json_schema import checked_schema
+from ponder.reasoning.parameters import parameters_schema
 from ponder.reasoning.text import storable
+from ponder.settings.tools import Safety, ToolName
 
 MAX_CHARACTERS = 400_000
 """For the query and its history together: about 100,000 tokens."""
 MAX_MESSAGES = 2_000
 MAX_METADATA_CHARACTERS = 16_000
+MAX_TOOLS = 256
+MAX_TOOL_CHARACTERS = 400_000
 
 _Name = Annotated[str, Field(min_length=1, max_length=500)]
 Budget = Annotated[
@@ -49,12 +56,57 @@ class Message(Record):
     content: Annotated[str, BeforeValidator(_plain_text)]
 
 
+class ToolDefinition(Record):
+    """A tool that the job's caller runs."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: ToolName
+    description: str = Field("", max_length=10_000)
+    parameters: dict[str, Any] = Field(
+        default_factory=dict, validation_alias=AliasChoices("parameters", "input_schema")
+    )
+    safety: Safety = "effect"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_openai(cls, given: Any) -> Any:
+        match given:
+            case {"type": "function", "function": dict(fields)} | {"type": "function", **fields}:
+                return {key: value for key, value in fields.items() if key != "strict"}
+        return given
+
+
+def _checked_tools(tools: list[str | ToolDefinition]) -> list[str | ToolDefinition]:
+    defined = [tool for tool in tools if isinstance(tool, ToolDefinition)]
+    if sum(len(tool.model_dump_json()) for tool in defined) > MAX_TOOL_CHARACTERS:
+        raise ValueError(f"the definitions are over {MAX_TOOL_CHARACTERS:,} characters of JSON")
+    checked: dict[str, str | ToolDefinition] = {}
+    for tool in tools:
+        name = tool if isinstance(tool, str) else tool.name
+        if isinstance(tool, ToolDefinition):
+            try:
+                tool = tool.model_copy(update={"parameters": parameters_schema(tool.parameters)})
+            except ValueError as error:
+                raise ValueError(f"{name}'s {error}") from None
+        if checked.setdefault(name, tool) != tool:
+            raise ValueError(f"two different tools are named {name!r}")
+    return list(checked.values())
+
+
+_NameOrDefinition = Annotated[
+    Annotated[_Name, Tag("name")] | Annotated[ToolDefinition, Tag("definition")],
+    Discriminator(lambda tool: "name" if isinstance(tool, str) else "definition"),
+]
+
+
 class Task(Record):
     """What a job is to reason about."""
 
     query: str
     history: list[Message] = Field(default_factory=list)
     """The conversation before the query, oldest first."""
+    tools: list[str | ToolDefinition] = Field(default_factory=list)
     output_schema: dict[str, Any] | None = None
     inherited: dict[str, Any] = Field(default_factory=dict)
     """For a stage run alone: the complexity, thoughts and plan of the jobs before it."""
@@ -81,6 +133,10 @@ class Terms(Body):
     model: _Name | None = None
     options: dict[str, Any] = Field(default_factory=dict, max_length=50)
     """The mode's own options, such as `passes`."""
+    tools: Annotated[
+        list[_NameOrDefinition], Field(max_length=MAX_TOOLS), AfterValidator(_checked_tools)
+    ] = Field(default_factory=list)
+    """Names of configured tools or MCP servers, and definitions of tools that the caller runs."""
     budget_usd: Budget | None = None
     on_budget: OnBudget = "adapt"
     deadline_seconds: _Deadline | None = None
@@ -108,7 +164,9 @@ class Request(Subject):
     @property
     def task(self) -> Task:
         *history, last = self.messages or [Message(role="user", content=self.query or "")]
-        return Task(query=last.content, history=history, output_schema=self.output_schema)
+        return Task(
+            query=last.content, history=history, tools=self.tools, output_schema=self.output_schema
+        )
 
     @model_validator(mode="after")
     def _sets_a_task(self) -> Self:

@@ -26,7 +26,7 @@ class Stage(Generic[P, T]):
     ) -> None:
         self.kind = kind
         self.phase = phase
-        self.function: Callable[..., T] = function
+        self.function = function
         hints = get_type_hints(function, include_extras=True)
         _engine, *parameters = inspect.signature(function).parameters.values()
         self._signature = inspect.Signature(parameters)

@@ -35,3 +35,11 @@ def nested_deeper_than(levels: int, value: Any) -> bool:
             inner for items in lists if isinstance(items, list | ValuesView) for inner in items
         ]
     return bool(level)
+
+
+def clipped(text: str, limit: int, mark: str) -> str:
+    """Text that is over `limit` loses its middle to `mark`."""
+    if len(text) <= limit:
+        return text
+    half = (limit - len(mark)) // 2
+    return text[:half] + mark + text[-half:]

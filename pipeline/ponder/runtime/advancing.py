@@ -6,14 +6,16 @@ from collections.abc import Iterable
 from uuid import UUID
 
 from pydantic import ValidationError
+from sqlalchemy import Connection
 
 from ponder.errors import PonderError, explain
 from ponder.reasoning.chain import Fault, Result
-from ponder.reasoning.replay import Departure, Progress, replay
+from ponder.reasoning.replay import Departure, GiveUp, Progress, replay
 from ponder.reasoning.strategy import STRATEGIES
 from ponder.runtime.context import Change, Delivery, Runtime
-from ponder.store import admission, jobs, ledger, stages
+from ponder.store import admission, jobs, ledger, stages, waits
 from ponder.store.jobs import JobRow
+from ponder.store.ledger import Interruption
 from ponder.store.stages import StageRow
 
 logger = logging.getLogger(__name__)
@@ -56,7 +58,7 @@ def advance_locked(
     if halted := [stage for stage in record if stage.error and stage.status != "dropped"]:
         # Stages that are running finish first, because their calls are already being paid for.
         stages.stop_pending(db, job.id)
-        if any(stage.status == "running" for stage in stages.of_job(db, job.id)):
+        if any(stage.status == "running" for stage in record):
             jobs.expect_advance(db, job.id, within_seconds=0)
             return False
         cause = min(halted, key=lambda stage: stage.status != "failed")
@@ -69,7 +71,7 @@ def advance_locked(
     try:
         progress = replay_job(job, record)
     except PonderError as error:
-        park(change, job.id, Fault(code=error.code, message=error.message))
+        stop_for(db, job.id, error)
         return True
     if progress.result is not None:
         dropped = [Fault.model_validate(stage.error) for stage in record if stage.error]
@@ -80,19 +82,36 @@ def advance_locked(
     kinds = {key: wanted.invocation.stage.kind for key, wanted in progress.wanted.items()}
     if new := {key: kind for key, kind in kinds.items() if key not in known}:
         stages.add(db, job.id, new, position=len(record), resend_seconds=runtime.resend_seconds)
+    statuses = {stage.status for stage in record}
+    woken: list[str] = []
+    if "waiting" in statuses:
+        woken = stages.wake(db, job.id, resend_seconds=runtime.resend_seconds)
+        if not (new or woken or statuses & {"pending", "running"}):
+            oldest = waits.find(db, job.id, decision=None)[0]
+            jobs.wait(db, job.id, oldest.waiting_for, oldest.why)
+            return True
     chords: defaultdict[str | None, dict[str, str]] = defaultdict(dict)
-    for key in (*also_send, *new):
+    for key in (*also_send, *woken, *new):
         chords[progress.wanted[key].chord][key] = kinds[key]
     for chord, members in chords.items():
         change.deliveries.append(Delivery(job.id, members, job.private_worker, chord is not None))
     return False
 
 
-def park(change: Change, job_id: UUID, why: Fault) -> None:
-    """Make an active job wait for an operator to resume it."""
-    stages.stop_open(change.db, job_id)
-    ledger.abandon_pending(change.db, job_id, "interrupted", stage=None)
-    jobs.wait(change.db, job_id, "operator", why)
+def halt(db: Connection, job_id: UUID, why: Interruption) -> None:
+    """Stop a job's stages, and abort their calls."""
+    stages.stop_open(db, job_id)
+    ledger.abandon_pending(db, job_id, why, stage=None)
+
+
+def stop_for(db: Connection, job_id: UUID, error: PonderError) -> None:
+    """Fail a job whose strategy gives up. For any other cause, it waits for an operator."""
+    halt(db, job_id, "interrupted")
+    why = Fault(code=error.code, message=error.message)
+    if isinstance(error, GiveUp):
+        jobs.fail(db, job_id, why)
+    else:
+        jobs.wait(db, job_id, "operator", why)
 
 
 def replay_job(job: JobRow, record: list[StageRow]) -> Progress[Result]:

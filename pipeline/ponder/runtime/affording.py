@@ -14,12 +14,16 @@ from ponder.models.catalog import Catalog
 from ponder.reasoning.stage import Invocation
 from ponder.reasoning.stages.output import shape_output
 from ponder.runtime.signals import Postponed, Short
-from ponder.store import jobs, pace, spending
+from ponder.store import pace, spending
 from ponder.store.jobs import JobRow
+from ponder.store.spending import Allowance
+from ponder.tools.tool import Tool
 
 _LATER_PROMPT_GROWTH = 1500
 _LATER_OUTPUT = 512
 """In tokens: what is kept for a later call is this call's prompt, grown, and a modest reply."""
+_NOTES = 4000
+"""In tokens: what a later prompt is taken to hold besides the query, where none is at hand."""
 _TIME_MARGIN = 1.5
 
 
@@ -28,9 +32,8 @@ def afford(
 ) -> Attempt:
     """The attempt, with a lower output limit if that is all that fits. The job is locked."""
     calls_after = invocation.calls_after
-    output_follows = job.task.output_schema is not None and invocation.stage is not shape_output
     if calls_after is not None and job.deadline:
-        calls = 1 + calls_after + output_follows
+        calls = 1 + calls_after + _output_follows(job, invocation)
         if pace.calls_that_fit(db, job.id, job.deadline) < calls * _TIME_MARGIN:
             raise Short("deadline_near", "Too little time was left before the deadline.", drop=True)
 
@@ -39,30 +42,47 @@ def afford(
     if seconds := pace.lock_model_turn(db, name, catalog.entry(name), tokens):
         raise Postponed(seconds)
 
-    cap = jobs.budget_of(db, job.id)
-    if (allowance := spending.lock_allowance(db, job.id, cap, job.tenant_id)) is None:
+    if (allowance := spending.lock_allowance(db, job.id, job.tenant_id)) is None:
         return attempt
     if (price := attempt.model.price) is None:
         raise unknown_price(name)
 
-    adapting = job.on_budget == "adapt"
-    kept = _later_calls(catalog, job, attempt, calls_after or 0, output_follows) if adapting else 0
+    kept = _kept(catalog, job, invocation, attempt.most_input_tokens)
     fixed = price.at_most(attempt.most_input_tokens, attempt.model.thinking_tokens) + kept
-    least = fixed + attempt.least_tokens * price.output
     # A call that costs nothing is never short, even under a cap that was lowered past its spend.
-    if least and least > allowance.at_best:
+    if least := fixed + attempt.least_tokens * price.output:
+        _require(least, allowance, job, invocation)
+        if price.output:
+            most = int((allowance.at_best - fixed) / price.output)
+            attempt = replace(attempt, max_tokens=min(attempt.max_tokens, most))
+        _await_room(fixed + attempt.max_tokens * price.output, allowance)
+    return attempt
+
+
+def afford_tool(
+    db: Connection, catalog: Catalog, job: JobRow, tool: Tool, invocation: Invocation[Any]
+) -> None:
+    if seconds := pace.lock_tool_turn(db, tool.name, tool.config.requests_per_minute):
+        raise Postponed(seconds)
+    if tool.config.cost_usd and (allowance := spending.lock_allowance(db, job.id, job.tenant_id)):
+        kept = _kept(catalog, job, invocation, len(job.task.query.encode()) + _NOTES)
+        _require(tool.config.cost_usd + kept, allowance, job, invocation)
+        _await_room(tool.config.cost_usd + kept, allowance)
+
+
+def _require(
+    least: Decimal, allowance: Allowance, job: JobRow, invocation: Invocation[Any]
+) -> None:
+    if least > allowance.at_best:
         left = max(allowance.at_best, 0)
         message = f"The next call needs ${least:.6f}, and {allowance.cap} has ${left:.6f} left."
-        raise Short(
-            "budget_exceeded", message, drop=adapting and calls_after is not None, needed_usd=least
-        )
-    if price.output:
-        most = int((allowance.at_best - fixed) / price.output)
-        attempt = replace(attempt, max_tokens=min(attempt.max_tokens, most))
-    if least and fixed + attempt.max_tokens * price.output > allowance.now:
-        # Only reservations stand in the way, and those will settle for less.
+        drop = job.on_budget == "adapt" and invocation.calls_after is not None
+        raise Short("budget_exceeded", message, drop=drop, needed_usd=least)
+
+
+def _await_room(amount: Decimal, allowance: Allowance) -> None:
+    if amount > allowance.now:  # Only reservations stand in the way, and they will settle for less.
         raise Postponed(random.uniform(0.1, 1))
-    return attempt
 
 
 def unknown_price(model: str) -> PonderError:
@@ -73,19 +93,24 @@ def unknown_price(model: str) -> PonderError:
     )
 
 
-def _later_calls(
-    catalog: Catalog, job: JobRow, attempt: Attempt, calls: int, output_follows: bool
-) -> Decimal:
-    """What to keep for that many calls like the answer's, and for shaping the output."""
+def _output_follows(job: JobRow, invocation: Invocation[Any]) -> bool:
+    return job.task.output_schema is not None and invocation.stage is not shape_output
+
+
+def _kept(catalog: Catalog, job: JobRow, invocation: Invocation[Any], prompt: int) -> Decimal:
+    """What an adapting job keeps for its later calls, given the tokens of its present prompt."""
+    if job.on_budget != "adapt":
+        return Decimal(0)
 
     def one(kind: str, more_input: int) -> Decimal:
         model = catalog.config.stage(kind).model or job.model
         if (price := catalog.price(model)) is None:
             raise unknown_price(model)
-        return price.at_most(attempt.most_input_tokens + more_input, _LATER_OUTPUT)
+        return price.at_most(prompt + more_input, _LATER_OUTPUT)
 
+    calls = invocation.calls_after
     kept = calls * one("answer", _LATER_PROMPT_GROWTH) if calls else Decimal(0)
-    if output_follows:  # Its schema is sent twice: in the prompt, and as the response format.
+    if _output_follows(job, invocation):  # The prompt and the response format each hold its schema.
         schema = len(json.dumps(job.task.output_schema))
         kept += one("output", _LATER_PROMPT_GROWTH + 2 * schema)
     return kept

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from ponder.models.catalog import Catalog
 from ponder.settings import Config
 from ponder.store.database import Database
+from ponder.tools.toolbox import Toolbox
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Change:
 class Runtime:
     database: Database
     catalog: Catalog
+    toolbox: Toolbox
     dispatch: Callable[[Delivery], None]
     """It may lose, repeat or delay a delivery, but must not raise."""
     lease_seconds: float

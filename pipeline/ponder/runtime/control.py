@@ -3,10 +3,10 @@
 from decimal import Decimal
 from uuid import UUID
 
-from ponder.reasoning.chain import Fault
+from ponder.errors import PonderError
 from ponder.runtime import advancing
 from ponder.runtime.context import Runtime
-from ponder.store import jobs, ledger, stages
+from ponder.store import jobs, stages
 from ponder.store.database import Database
 
 
@@ -39,16 +39,14 @@ def reassign(runtime: Runtime, job_id: UUID, private_worker: str | None) -> None
 
 def interrupt(runtime: Runtime, job_id: UUID) -> None:
     """Stop work on a job until it is resumed. One that has just ended is left as it is."""
-    why = Fault(code="interrupted", message="The job was interrupted.")
-    with runtime.change() as change:
-        if jobs.lock(change.db, job_id).active:
-            advancing.park(change, job_id, why)
+    with runtime.database.transaction() as db:
+        if jobs.lock(db, job_id).active:
+            advancing.stop_for(db, job_id, PonderError("interrupted", "The job was interrupted."))
 
 
 def cancel(database: Database, job_id: UUID) -> None:
     """End a job for good. Workers abort its calls at their next heartbeat."""
     with database.transaction() as db:
         if jobs.lock(db, job_id).status != "cancelled":
-            stages.stop_open(db, job_id)
-            ledger.abandon_pending(db, job_id, "cancelled", stage=None)
+            advancing.halt(db, job_id, "cancelled")
             jobs.cancel(db, job_id)

@@ -3,9 +3,9 @@
 from uuid import UUID
 
 from ponder.reasoning.chain import Fault
-from ponder.runtime import advancing
+from ponder.runtime import advancing, deciding
 from ponder.runtime.context import Delivery, Runtime
-from ponder.store import jobs, ledger, spending, stages, workers
+from ponder.store import jobs, ledger, spending, stages, waits, workers
 
 MAX_LOST_LEASES = 5
 """A stage that has lost this many workers may be what kills them."""
@@ -21,8 +21,11 @@ def sweep(runtime: Runtime) -> None:
         unadvanced = jobs.overdue_to_advance(db)
         late = jobs.past_deadline(db, limit=_BATCH)
         funded = spending.affordable_again(db, limit=_BATCH)
+        unapproved = waits.expired(db, limit=_BATCH)
     for job_id in late:
         _fail_at_deadline(runtime, job_id)
+    for job_id, wait_id in unapproved:
+        deciding.expire(runtime, job_id, wait_id)
     for job_id in funded:
         _wake(runtime, job_id)
     for job_id in overdue:
@@ -35,9 +38,8 @@ def sweep(runtime: Runtime) -> None:
 def _fail_at_deadline(runtime: Runtime, job_id: UUID) -> None:
     with runtime.database.transaction() as db:
         job = jobs.lock(db, job_id)
-        if job.deadline and (job.active or job.waiting_for):
-            stages.stop_open(db, job_id)
-            ledger.abandon_pending(db, job_id, "deadline_exceeded", stage=None)
+        if job.deadline and job.unfinished:
+            advancing.halt(db, job_id, "deadline_exceeded")
             jobs.fail(db, job_id, Fault(code="deadline_exceeded", message="The deadline passed."))
 
 

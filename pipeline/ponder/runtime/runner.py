@@ -15,8 +15,9 @@ from ponder.models.gateway import Gateway
 from ponder.reasoning.chain import Fault
 from ponder.runtime import advancing
 from ponder.runtime.context import Runtime
+from ponder.runtime.engine import Engine
 from ponder.runtime.journal import Abort, Journal
-from ponder.runtime.signals import Postponed, Short
+from ponder.runtime.signals import Postponed, Short, Suspended
 from ponder.store import jobs, ledger, stages, workers
 from ponder.store.database import Database
 from ponder.store.jobs import JobRow
@@ -54,7 +55,7 @@ class Runner:
         self._stopping = False
 
     def run(self, job_id: UUID, key: str, *, in_chord: bool) -> bool:
-        """Run a stage if it is still to be run. Returns whether this call finished it."""
+        """Run a stage if it is still to be run. Returns whether its chord may count it as done."""
         try:
             with self.runtime.database.transaction() as db:
                 seconds = self.runtime.lease_seconds
@@ -121,13 +122,15 @@ class Runner:
         except PonderError as error:
             with self.runtime.change() as change:
                 stages.hold(change.db, lease)
-                advancing.park(change, job.id, Fault(code=error.code, message=error.message))
+                advancing.stop_for(change.db, job.id, error)
             return False
 
-        journal = Journal(self.runtime, self._gateway, job, invocation, lease, abort)
+        journal = Journal(self.runtime, job, invocation, lease, abort)
         try:
-            output = invocation.run(journal)
+            output = invocation.run(Engine(journal, self._gateway))
             self._finish(lease, in_chord, lambda db: stages.complete(db, lease, output))
+        except Suspended:
+            self._finish(lease, in_chord, lambda db: stages.suspend(db, lease))
         except Short as short:
             return self._go_short(lease, job, journal, short, in_chord)
         except Postponed as postponed:

@@ -10,6 +10,10 @@ class Postponed(BaseException):
         self.seconds = seconds
 
 
+class Suspended(BaseException):
+    """The stage has an open wait, and is to be run again once that is decided."""
+
+
 class Short(BaseException):
     """There is too little money or time for the stage's next call."""
 

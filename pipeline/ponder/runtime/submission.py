@@ -10,9 +10,11 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError
+from ponder.reasoning.chain import Role
 from ponder.reasoning.request import AgentRequest, Fork, Request, Task
 from ponder.reasoning.strategies.agents import Inheritance
 from ponder.reasoning.strategy import find_strategy
+from ponder.reasoning.tools import User
 from ponder.runtime import advancing, forking
 from ponder.runtime.affording import unknown_price
 from ponder.runtime.context import Runtime
@@ -42,6 +44,7 @@ class Submitter:
     """Gives the model for a requested name, or refuses it."""
     idempotency_key: str | None = None
     private_worker: str | None = None
+    role: Role = "admin"
 
     def submit(self, request: Request) -> Receipt:
         return self._accept(request, _digest(request.model_dump(exclude_defaults=True)))
@@ -57,7 +60,7 @@ class Submitter:
             fields["options"] = parent.options | fork.options
         else:
             fields["options"] = fork.options
-        request = Request.parse(fields | _subject(task) | {"output_schema": task.output_schema})
+        request = Request.parse(_subject(task) | fields | {"output_schema": task.output_schema})
 
         def reuse(db: Connection, job_id: UUID) -> None:
             forking.reuse(db, parent_id, jobs.read(db, job_id), fork.stage)
@@ -74,7 +77,7 @@ class Submitter:
         if agent.parent_id:
             task, inherited = self._inherit(agent.parent_id)
             if agent.query is None and agent.messages is None:
-                fields |= _subject(task)
+                fields = _subject(task) | fields
         digest = _digest([kind, agent.model_dump(exclude_defaults=True)])
         return self._accept(Request.parse(fields), digest, agent.parent_id, inherited)
 
@@ -104,7 +107,9 @@ class Submitter:
             if earlier := self._earlier(db, digest):
                 return earlier
         strategy = find_strategy(request.mode)
+        self.runtime.toolbox.require(request.tools, User(tenant=self.tenant.name, role=self.role))
         new = NewJob(
+            role=self.role,
             tenant_id=self.tenant.id,
             idempotency_key=self.idempotency_key,
             request_digest=digest,
@@ -148,7 +153,9 @@ class Submitter:
 
 
 def _subject(task: Task) -> dict[str, Any]:
-    return {"messages": [*task.model_dump()["history"], {"role": "user", "content": task.query}]}
+    fields = task.model_dump()
+    messages = [*fields["history"], {"role": "user", "content": task.query}]
+    return {"messages": messages, "tools": fields["tools"]}
 
 
 def _digest(asked: Any) -> str:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from ponder.reasoning.chain import Event, HiddenStep, Job, Result, Role, Step
 from ponder.reasoning.reports import Evidence, JobFilter, Page
+from ponder.reasoning.strategies.agents import ALONE
 from ponder.store import accounts, jobs, reading
 
 _WITHHELD = "[hidden]"
@@ -58,13 +59,8 @@ class Viewer:
         """Take out of jobs' results whatever repeats a step that may not be seen."""
         if self.role == "admin":
             return found
-        restricted = reading.restricted_steps(db, [job.id for job in found if job.result])
-        return [
-            job.model_copy(update={"result": _redacted(job.result, restricted[job.id])})
-            if job.result and restricted[job.id]
-            else job
-            for job in found
-        ]
+        restricted = reading.restricted_steps(db, [j.id for j in found if j.result or j.waits])
+        return [_shown(job, steps) if (steps := restricted.get(job.id)) else job for job in found]
 
     def _step(self, step: Step) -> Step | HiddenStep:
         if self.role == "admin" or step.visibility == "full":
@@ -77,7 +73,19 @@ class Viewer:
 OPERATOR = Viewer(tenant_id=None, role="admin")
 
 
-def _redacted(result: Result, restricted: dict[int, Step]) -> Result:
+def _shown(job: Job, restricted: dict[int, Step]) -> Job:
+    # Whoever is to run a tool must see its arguments.
+    waits = [
+        wait.model_copy(update={"arguments": None})
+        if wait.step_number in restricted and wait.waiting_for != "tool_result"
+        else wait
+        for wait in job.waits
+    ]
+    result = job.result and _redacted(job.result, restricted, is_alone=job.mode in ALONE)
+    return job.model_copy(update={"waits": waits, "result": result})
+
+
+def _redacted(result: Result, restricted: dict[int, Step], *, is_alone: bool) -> Result:
     def shown(step: Step) -> str:
         return step.summary if step.visibility == "summary" else _WITHHELD
 
@@ -95,14 +103,21 @@ def _redacted(result: Result, restricted: dict[int, Step]) -> Result:
     for entry in fields["path"]:
         if step := restricted.get(entry["step_number"]):
             # The answer of a stage run alone is that stage's step.
-            if fields["answer"] == entry["content"] and "citations" not in fields:
+            if fields["answer"] == entry["content"] and is_alone:
                 fields["answer"] = shown(step)
             entry["content"] = shown(step)
     for step in restricted.values():
         if (step.stage, step.type) == ("complexity.1", "thinking"):
             fields["complexity"] = {"step_number": step.number}
-            fields["answer"] = fields["answer"] if "citations" in fields else shown(step)
+            fields["answer"] = shown(step) if is_alone else fields["answer"]
     if any(critique["step_number"] in restricted for critique in fields.get("critiques", ())):
         fields["objections"] = [_WITHHELD] * len(fields.get("objections", ()))
-    extras = {name: without_findings(fields[name]) for name in fields.keys() - {"path", "output"}}
+    if fields.get("outputs") and any(
+        entry["step_number"] in restricted for entry in fields["path"]
+    ):
+        fields["outputs"] = dict.fromkeys(fields["outputs"], _WITHHELD)
+    extras = {
+        name: without_findings(fields[name])
+        for name in fields.keys() - {"path", "output", "outputs"}
+    }
     return Result.model_validate(fields | extras)

@@ -26,6 +26,7 @@ class ModelConfig(Table):
     cached_input_usd_per_mtok: Price | None = None
     context_tokens: int | None = Field(None, ge=512)
     structured_output: bool | None = None
+    native_tools: bool | None = None
     timeout_seconds: float | None = Field(None, gt=0, le=3600)
     max_attempts: int = Field(4, ge=1, le=100)
     fallback: str | None = None

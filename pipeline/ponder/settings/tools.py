@@ -17,13 +17,13 @@ from ponder.settings.fields import NearbyPath, Price, Table, VariableName, WebAd
 Safety = Literal["read", "idempotent", "effect"]
 
 
-def _tool_name(name: str) -> str:
+def checked_name(name: str) -> str:
     if not (0 < len(name) <= 128 and all(letter.isalnum() or letter in "_.-" for letter in name)):
         raise ValueError("a tool's name is 1 to 128 letters, digits and any of _ . -")
     return name
 
 
-ToolName = Annotated[str, AfterValidator(_tool_name)]
+ToolName = Annotated[str, AfterValidator(checked_name)]
 
 
 class ToolConfig(Table):

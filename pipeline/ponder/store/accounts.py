@@ -24,8 +24,14 @@ def calls_of(db: Connection, job_id: UUID) -> list[Call]:
     parts = {part.digest: part.content for part in stored}
     found = []
     for row in db.execute(_CALLS.where(calls.c.job_id == job_id)):
-        turns = [Turn(role=t["role"], parts=[parts[d] for d in t["parts"]]) for t in row.prompt]
-        prompt = [{"role": turn.role, "content": turn.content} for turn in turns]
+        prompt = row.prompt and [
+            Turn(
+                role=turn["role"],
+                parts=[parts[digest] for digest in turn["parts"]],
+                extra=parts.get(turn.get("extra"), ""),
+            ).message
+            for turn in row.prompt
+        ]
         found.append(Call(**row._asdict() | {"prompt": prompt}))
     return found
 

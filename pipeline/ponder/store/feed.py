@@ -48,13 +48,41 @@ def add_step(
             summary=storable(summary),
             content=storable(content),
             data=storable(data),
-            sources=list(sources),
+            sources=[source for source in sources if source],
             call_id=call_id,
         )
         .returning(steps)
     ).one()
     add_event(db, job_id, "reasoning.step", step_number=row.number)
     return Step(**row._asdict(), correlation_id=call_id, tokens=0, cost_usd=0)
+
+
+def add_notice(
+    db: Connection,
+    job_id: UUID,
+    stage: str,
+    code: str,
+    content: str,
+    phase: Phase,
+    visibility: Visibility,
+    *,
+    summary: str | None = None,
+    data: dict[str, Any] | None = None,
+    sources: Sequence[int] = (),
+) -> Step:
+    """Without a `summary`, the content must quote nothing of the job's."""
+    return add_step(
+        db,
+        job_id,
+        stage,
+        type="notice",
+        phase=phase,
+        visibility=visibility,
+        summary=summary or content,
+        content=content,
+        data={"code": code, **(data or {})},
+        sources=sources,
+    )
 
 
 def add_event(

@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 from datetime import datetime
-from decimal import Decimal
 from typing import Any
 from uuid import UUID, uuid4
 
@@ -11,13 +10,23 @@ from sqlalchemy import Connection, Select, case, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import ACTIVE, EventType, Fault, OnBudget, Result, Status, WaitingFor
+from ponder.reasoning.chain import (
+    ACTIVE,
+    EventType,
+    Fault,
+    OnBudget,
+    Result,
+    Role,
+    Status,
+    WaitingFor,
+)
 from ponder.reasoning.request import Request, Task
 from ponder.reasoning.text import storable
+from ponder.reasoning.tools import User
 from ponder.store import feed, outbox, workers
 from ponder.store.clock import NOW, after
 from ponder.store.reading import not_found
-from ponder.store.tables import jobs
+from ponder.store.tables import jobs, tenants
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,8 @@ class JobRow:
 
     id: UUID
     tenant_id: int
+    user: User
+    has_parent: bool
     status: Status
     run: int
     mode: str
@@ -43,10 +54,15 @@ class JobRow:
     def active(self) -> bool:
         return self.status in ACTIVE
 
+    @property
+    def unfinished(self) -> bool:
+        return self.active or self.status == "waiting"
+
 
 @dataclass(frozen=True, kw_only=True)
 class NewJob:
     tenant_id: int
+    role: Role
     idempotency_key: str | None
     request_digest: str
     parent_id: UUID | None
@@ -66,6 +82,7 @@ def create(db: Connection, request: Request, new: NewJob) -> UUID | None:
         id=job_id,
         root_id=parents_root if new.parent_id else job_id,
         output_schema=None if task.output_schema is None else json.dumps(task.output_schema),
+        tools=json.dumps(task.model_dump(include={"tools"})["tools"]),
         deadline=after(request.deadline_seconds) if request.deadline_seconds else None,
         **task.model_dump(include={"query", "history"}),
         **request.model_dump(include=kept),
@@ -97,11 +114,6 @@ def lock(db: Connection, job_id: UUID) -> JobRow:
     if job := _first(db, _ROW.where(jobs.c.id == job_id).with_for_update(of=jobs, key_share=True)):
         return job
     raise not_found(job_id)
-
-
-def budget_of(db: Connection, job_id: UUID) -> Decimal | None:
-    budget: Decimal | None = db.scalar(select(jobs.c.budget_usd).where(jobs.c.id == job_id))
-    return budget
 
 
 def past_deadline(db: Connection, *, limit: int) -> list[UUID]:
@@ -195,7 +207,9 @@ _VERBS = {"queued": "resumed", "running": "started", "waiting": "paused"}
 _ROW = select(
     *jobs.c["id", "status", "run", "mode", "strategy_version", "options", "model"],
     *jobs.c["tenant_id", "waiting_for", "on_budget", "deadline"],
-    *jobs.c["query", "history", "output_schema", "inherited"],
+    *jobs.c["query", "history", "output_schema", "inherited", "tools", "role"],
+    select(tenants.c.name).where(tenants.c.id == jobs.c.tenant_id).label("tenant"),
+    jobs.c.parent_id.is_not(None).label("has_parent"),
     workers.if_alive(jobs.c.private_worker).label("private_worker"),
 )
 
@@ -204,6 +218,7 @@ def _first(db: Connection, query: Select[Any]) -> JobRow | None:
     if (row := db.execute(query).first()) is None:
         return None
     fields = row._asdict()
-    fields["output_schema"] = json.loads(fields["output_schema"] or "null")
+    fields |= {name: json.loads(fields[name] or "null") for name in ("output_schema", "tools")}
+    user = User(tenant=fields.pop("tenant"), role=fields.pop("role"))
     task = Task(**{name: fields.pop(name) for name in Task.model_fields})
-    return JobRow(**fields, task=task)
+    return JobRow(**fields, task=task, user=user)

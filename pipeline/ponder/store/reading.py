@@ -4,13 +4,25 @@ from collections.abc import Collection
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Connection, Select, case, func, literal, select, true, tuple_
+from pydantic import BaseModel
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    Table,
+    case,
+    func,
+    literal,
+    select,
+    true,
+    tuple_,
+)
 from sqlalchemy.dialects.postgresql import aggregate_order_by
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import Event, Job, Metrics, StageSummary, Status, Step
+from ponder.reasoning.chain import Event, Job, Metrics, StageSummary, Status, Step, Wait
 from ponder.reasoning.reports import JobFilter, Page
-from ponder.store.tables import calls, events, jobs, stages, steps, tenants
+from ponder.store.tables import calls, events, jobs, stages, steps, tenants, waits
 
 TOKENS = calls.c.input_tokens + calls.c.output_tokens
 _UNPRICED = (calls.c.status == "settled") & calls.c.cost_usd.is_(None)
@@ -30,14 +42,23 @@ _SPEND = (
     .where(calls.c.job_id == jobs.c.id)
     .lateral()
 )
-_SUMMARY = func.jsonb_build_object(
-    *(part for name in StageSummary.model_fields for part in (literal(name), stages.c[name]))
-)
+
+
+def _listed(shape: type[BaseModel], table: Table, order: str) -> ColumnElement[Any]:
+    pairs = (part for name in shape.model_fields for part in (literal(name), table.c[name]))
+    rows = func.jsonb_agg(aggregate_order_by(func.jsonb_build_object(*pairs), table.c[order]))
+    return func.coalesce(rows, func.jsonb_build_array())
+
+
 _JOBS = (
     select(
         *jobs.c[tuple(name for name in Job.model_fields if name in jobs.c)],
         tenants.c.name.label("tenant"),
-        select(func.jsonb_agg(aggregate_order_by(_SUMMARY, stages.c.position)))
+        select(_listed(Wait, waits, "created_at"))
+        .where(waits.c.job_id == jobs.c.id, waits.c.decision.is_(None))
+        .where(jobs.c.status != "cancelled")
+        .label("waits"),
+        select(_listed(StageSummary, stages, "position"))
         .where(stages.c.job_id == jobs.c.id)
         .label("stages"),
         select(func.count()).where(steps.c.job_id == jobs.c.id).label("total_steps"),
@@ -117,6 +138,17 @@ def steps_by_operation(db: Connection, job_id: UUID, stage: str) -> dict[int, St
     return {row.operation: Step(**row._asdict()) for row in db.execute(_STEPS.where(own))}
 
 
+def steps_of_call(db: Connection, call_id: UUID) -> dict[str, Step]:
+    """By type: `tool_call`, and `tool_result` unless it is pending."""
+    rows = db.execute(_STEPS.where(steps.c.call_id == call_id))
+    return {row.type: Step(**row._asdict()) for row in rows}
+
+
+def has_notice(db: Connection, job_id: UUID, content: str) -> bool:
+    same = select(steps.c.number).filter_by(job_id=job_id, type="notice", content=content)
+    return db.scalar(same.limit(1)) is not None
+
+
 def events_of(
     db: Connection, job_id: UUID, *, after: int = 0, limit: int | None = None
 ) -> list[Event]:
@@ -135,4 +167,4 @@ def events_of(
 
 def _jobs(db: Connection, query: Select[Any]) -> list[Job]:
     rows = [row._asdict() for row in db.execute(query)]
-    return [Job(**row | {"stages": row["stages"] or []}, metrics=Metrics(**row)) for row in rows]
+    return [Job(**row, metrics=Metrics(**row)) for row in rows]

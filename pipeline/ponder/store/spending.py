@@ -64,15 +64,13 @@ def of_tenant(db: Connection, tenant_id: int) -> tuple[Decimal, Decimal]:
     return committed, in_flight
 
 
-def lock_allowance(
-    db: Connection, job_id: UUID, job_cap: Decimal | None, tenant_id: int
-) -> Allowance | None:
+def lock_allowance(db: Connection, job_id: UUID, tenant_id: int) -> Allowance | None:
     """None if there is no cap. The caller holds the job's lock, and this takes the tenant's.
 
     No other reservation can be made under either cap until the caller's transaction ends.
     """
     caps: list[tuple[Decimal, Decimal, Decimal, str]] = []
-    if job_cap is not None:
+    if (job_cap := db.scalar(select(jobs.c.budget_usd).filter_by(id=job_id))) is not None:
         sums = _sums(_COMMITTED, _IN_FLIGHT).where(calls.c.job_id == job_id)
         committed, in_flight = db.execute(sums).one()
         caps.append((job_cap, committed, in_flight, "the job's budget"))

@@ -14,7 +14,7 @@ from sqlalchemy import ColumnElement, Connection, func, insert, null, or_, selec
 from ponder.reasoning.chain import Fault, StageStatus
 from ponder.reasoning.text import storable
 from ponder.store.clock import NOW, after
-from ponder.store.tables import jobs, stages
+from ponder.store.tables import jobs, stages, waits
 
 _OPEN = ("pending", "running")
 _MOST_DOUBLINGS = 3
@@ -77,8 +77,20 @@ def reopen(db: Connection, job_id: UUID, *, resend_seconds: float) -> list[str]:
     return list(db.scalars(reopened.returning(stages.c.key)))
 
 
+def wake(db: Connection, job_id: UUID, *, resend_seconds: float) -> list[str]:
+    """Make pending each waiting stage that has no open wait left, and return their keys."""
+    undecided = select(waits.c.stage).where(waits.c.job_id == job_id, waits.c.decision.is_(None))
+    woken = (
+        update(stages)
+        .where(stages.c.job_id == job_id, stages.c.status == "waiting")
+        .where(stages.c.key.not_in(undecided))
+        .values(status="pending", due_at=after(resend_seconds), resends=0)
+    )
+    return list(db.scalars(woken.returning(stages.c.key)))
+
+
 def stop_open(db: Connection, job_id: UUID) -> None:
-    _stop(db, job_id, _OPEN)
+    _stop(db, job_id, (*_OPEN, "waiting"))
 
 
 def stop_pending(db: Connection, job_id: UUID) -> None:
@@ -125,6 +137,10 @@ def give_up(
 ) -> None:
     """A failed stage fails its job, a stopped one makes it wait, and a dropped one is skipped."""
     _end(db, lease, status=status, error=storable(why.model_dump()), finished_at=NOW)
+
+
+def suspend(db: Connection, lease: Lease) -> None:
+    _end(db, lease, status="waiting")
 
 
 def release(db: Connection, lease: Lease, *, for_seconds: float = 0) -> None:

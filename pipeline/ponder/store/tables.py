@@ -29,6 +29,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 
 from ponder.reasoning.chain import (
     CallStatus,
+    Decision,
     OnBudget,
     Period,
     Role,
@@ -153,8 +154,11 @@ jobs = Table(
     _required("query", Text),
     _required("history", _Json),
     _required("inherited", _Json),
-    # As text, because jsonb would reorder its properties, and models write them in order.
+    # Schemas are text, because jsonb would reorder their properties, which models follow.
     Column("output_schema", Text),
+    _required("tools", Text, default="[]"),
+    # That of the key that submitted it, which decides the tools that it may use.
+    _required("role", Text, default="admin"),
     _required("mode", Text),
     _required("strategy_version", Integer),
     _required("options", _Json),
@@ -245,6 +249,11 @@ calls = Table(
     Column("model", Text),
     Column("provider_model", Text),
     Column("tool", Text),
+    Column("arguments", _Json),
+    # As it was when the tool was started. Null if no worker started it.
+    Column("safety", Text),
+    # True on the attempt at a tool whose outcome the stage is given.
+    Column("final", Boolean),
     # Messages as lists of `prompt_parts` digests.
     Column("prompt", _Json),
     Column("prompt_version", Text),
@@ -269,6 +278,37 @@ calls = Table(
     CheckConstraint("(status = 'pending') = (finished_at IS NULL)", name="ends_with_time"),
     Index("calls_of_stage", "job_id", "stage"),
     Index("calls_by_age", "started_at"),
+)
+
+waits = Table(
+    "waits",
+    metadata,
+    Column("id", Uuid, primary_key=True),
+    _required("job_id", Uuid),
+    _required("stage", Text),
+    _required("operation", Integer),
+    _required("waiting_for", Text),
+    _required("tool", Text),
+    _required("arguments", _Json),
+    # The schema that an approver's edits must fit.
+    Column("parameters", _Json),
+    _required("step_number", Integer),
+    _required("admin_only", Boolean),
+    Column("expires_at", _Time),
+    Column("decision", Text),
+    Column("edited_arguments", _Json),
+    Column("reason", Text),
+    # The key or the login that decided, and the person whom it named.
+    Column("decided_by", Text),
+    Column("person", Text),
+    _stamp("created_at"),
+    Column("decided_at", _Time),
+    _of_stage(),
+    _one_of("waiting_for", WaitingFor),
+    _one_of("decision", Decision),
+    CheckConstraint("(decision IS NULL) = (decided_at IS NULL)", name="ends_with_time"),
+    Index("waits_of_stage", "job_id", "stage"),
+    Index("waits_expiring", "expires_at", postgresql_where=text("decision IS NULL")),
 )
 
 prompt_parts = Table(

@@ -44,6 +44,7 @@ class Key(Record):
 class Caller:
     tenant: Tenant
     role: Role
+    key_id: str
 
 
 def add(db: Connection, name: str) -> None:
@@ -97,8 +98,9 @@ def revoke_key(db: Connection, key_or_id: str) -> None:
 
 def holder_of(db: Connection, key: str) -> Caller | None:
     valid = (api_keys.c.digest == _digest(key)) & api_keys.c.revoked_at.is_(None)
-    row = db.execute(select(tenants, api_keys.c.role).join(api_keys).where(valid)).first()
-    return Caller(Tenant(**row._asdict()), row.role) if row else None
+    holders = select(tenants, api_keys.c.role, api_keys.c.id.label("key_id")).join(api_keys)
+    row = db.execute(holders.where(valid)).first()
+    return Caller(Tenant(**row._asdict()), row.role, row.key_id) if row else None
 
 
 def count_request(db: Connection, tenant: Tenant) -> float:

@@ -22,7 +22,7 @@ _MAX_ERROR_CHARACTERS = 4000
 class McpServer:
     def __init__(self, name: str, config: McpConfig, folder: Path) -> None:
         self._name = name
-        self._config = config
+        self.config = config
         self._folder = folder
         self._connections: list[Connection] = []
         """The last is the current one. Any others are finishing their calls or shutting down."""
@@ -47,13 +47,13 @@ class McpServer:
             raise ToolFailed("tool_unreachable", message, ran="no", retryable=True)
         if not self._connections or _is_replaceable(self._connections[-1]):
             self._connections = [each for each in self._connections if not each.ended]
-            self._connections.append(Connection(self._name, self._config, self._folder))
+            self._connections.append(Connection(self._name, self.config, self._folder))
         connection = self._connections[-1]
         await connection.opened()
         return connection
 
     def _tool(self, listed: types.Tool) -> Tool:
-        config = _config_of(listed, self._config)
+        config = _config_of(listed, self.config)
         return Tool(
             name=f"{self._name}.{listed.name}",
             kind="mcp",

@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ponder.reasoning.tools import MAX_RESULT_CHARACTERS
 from ponder.tools.plain_values import plain
-from ponder.tools.tool import MAX_RESULT_CHARACTERS, ToolFailed
+from ponder.tools.tool import ToolFailed
 
 MAX_BYTES = MAX_RESULT_CHARACTERS - 100
 """For all the rows as JSON, leaving room for what encloses them."""

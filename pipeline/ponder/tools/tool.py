@@ -1,16 +1,13 @@
 """What every kind of tool comes down to, and how one says that it failed."""
 
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 from uuid import UUID
 
 from ponder.errors import PonderError
 from ponder.settings.tools import ToolConfig
-
-MAX_RESULT_CHARACTERS = 1_000_000
-"""The most of a result that is stored. A tool need never read more."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class Tool:
     parameters: dict[str, Any]
     """A JSON Schema for its arguments."""
     config: ToolConfig
-    run: Callable[[dict[str, Any], ToolContext], Awaitable[Any]] | None
+    run: Callable[[dict[str, Any], ToolContext], Coroutine[Any, Any, Any]] | None
     """Makes one attempt, with valid arguments, and gives a JSON value or raises `ToolFailed`.
 
     It is cancelled a moment after `config.timeout_seconds`. None if the job's caller runs it.

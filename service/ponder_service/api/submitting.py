@@ -34,8 +34,10 @@ class Desk:
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None
 
     def accept(self, submit: Callable[[Submitter], Receipt]) -> Job:
-        runtime, tenant = self.service.runtime, self.caller.tenant
-        receipt = submit(Submitter(runtime, tenant, self._choose_model, self.idempotency_key))
+        runtime, caller, key = self.service.runtime, self.caller, self.idempotency_key
+        receipt = submit(
+            Submitter(runtime, caller.tenant, self._choose_model, key, role=caller.role)
+        )
         self.response.status_code = 202 if receipt.new else 200
         self.response.headers["Location"] = f"/v1/jobs/{receipt.id}"
         # The answer never waits for Redis.

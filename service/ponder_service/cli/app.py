@@ -14,7 +14,7 @@ app = Typer(
 
 Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
 JobId = Annotated[str, Argument(metavar="ID", help="A request ID, or its first characters.")]
-Mode = Annotated[str, Option(help="deliberate or quick.")]
+Mode = Annotated[str, Option(help="deliberate, quick or react.")]
 Model = Annotated[
     str | None,
     Option(help="A name from ponder.toml or LiteLLM, hf:OWNER/REPO or a .gguf file."),
@@ -22,4 +22,8 @@ Model = Annotated[
 Passes = Annotated[int | None, Option(help="Thought passes, whatever the complexity.")]
 ModeOptions = Annotated[
     list[str] | None, Option(metavar="NAME=VALUE", help="An option of the mode. Repeatable.")
+]
+Tools = Annotated[
+    list[str] | None,
+    Option("--tool", metavar="NAME", help="A tool or an MCP server that it may use. Repeatable."),
 ]

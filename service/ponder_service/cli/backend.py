@@ -8,7 +8,8 @@ from uuid import UUID
 
 from ponder.errors import PonderError
 from ponder.reasoning.chain import HiddenStep, Job, Step
-from ponder.reasoning.reports import JobFilter, Page
+from ponder.reasoning.decisions import Approval, ToolOutcome
+from ponder.reasoning.reports import JobFilter, Page, ToolList
 from ponder.reasoning.request import Fork, Request
 from ponder.settings import Settings
 
@@ -44,6 +45,12 @@ class Backend(ABC):
 
     @abstractmethod
     def resume(self, job_id: UUID, *, budget_usd: Decimal | None = None) -> Job: ...
+
+    @abstractmethod
+    def decide(self, job: Job, wait_id: UUID, decision: Approval | ToolOutcome) -> Job: ...
+
+    @abstractmethod
+    def tools(self) -> ToolList: ...
 
     @abstractmethod
     def interrupt(self, job_id: UUID) -> None:

@@ -1,5 +1,7 @@
 """Commands' jobs, straight from Postgres, with a private worker where no other is running."""
 
+import getpass
+import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
@@ -8,10 +10,13 @@ from uuid import UUID
 from ponder.errors import PonderError
 from ponder.models.catalog import is_local
 from ponder.reasoning.chain import HiddenStep, Job, Step
-from ponder.reasoning.reports import JobFilter, Page
+from ponder.reasoning.decisions import Approval, ToolOutcome
+from ponder.reasoning.reports import JobFilter, Page, ToolList
 from ponder.reasoning.request import Fork, Request
 from ponder.reasoning.strategy import find_strategy
-from ponder.runtime import advancing, control
+from ponder.reasoning.tools import User
+from ponder.runtime import advancing, control, deciding
+from ponder.runtime.deciding import Decider
 from ponder.runtime.submission import Receipt, Submitter
 from ponder.runtime.viewing import OPERATOR
 from ponder.store import jobs, tenants, workers
@@ -24,6 +29,7 @@ from ponder_workers.canvas import queues_in_use
 from ponder_workers.worker import Worker
 
 _PRIVATE_CONCURRENCY = 32
+_OPERATOR = User(tenant=DEFAULT_TENANT, role="admin")
 
 
 @dataclass
@@ -32,6 +38,7 @@ class Direct(Backend):
     _worker: Worker | None = None
 
     def pin(self, request: Request) -> Request:
+        self.deployment.toolbox.require(request.tools, _OPERATOR)
         find_strategy(request.mode).pin(request.options)
         return request.model_copy(update={"model": self.deployment.choose_model(request.model)})
 
@@ -73,6 +80,18 @@ class Direct(Backend):
         )
         return self.job(job_id)
 
+    def decide(self, job: Job, wait_id: UUID, decision: Approval | ToolOutcome) -> Job:
+        runtime, decider = self.deployment.runtime, Decider(f"login {_login()}", "admin")
+        if isinstance(decision, Approval):
+            deciding.approve(runtime, job.id, wait_id, decision, decider)
+        else:
+            deciding.supply(runtime, job.id, wait_id, decision, decider)
+        control.reassign(runtime, job.id, self._private_worker(job.model))
+        return self.job(job.id)
+
+    def tools(self) -> ToolList:
+        return self.deployment.toolbox.listing(_OPERATOR)
+
     def interrupt(self, job_id: UUID) -> None:
         control.interrupt(self.deployment.runtime, job_id)
 
@@ -112,3 +131,10 @@ class Direct(Backend):
             worker = deployment.worker(queues=[], concurrency=_PRIVATE_CONCURRENCY)
             self._worker = deployment.enter_context(worker.running())
         return self._worker.name
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return str(os.getuid())

@@ -1,5 +1,6 @@
 """How jobs and their steps look in a terminal."""
 
+import json
 from collections.abc import Sequence
 
 from rich.table import Column, Table
@@ -9,11 +10,16 @@ from ponder.reasoning.chain import HiddenStep, Job, Step
 from ponder_service.terminal import err, one_line, out, plain, usd
 
 _PROGRESS_CHARACTERS = 240
+_COMMANDS = {
+    "approval": ["approve {} [--arguments JSON]", "reject {} --reason TEXT"],
+    "tool_result": ["tool-result {} (--value JSON | --error TEXT)"],
+    "operator": ["tool-result {} (--value JSON | --error TEXT | --retry)"],
+}
 
 
 def print_progress(step: Step) -> None:
-    """One entry for each step that says something. A call that goes well says nothing."""
-    if step.correlation_id is None or step.data.get("error_code"):
+    """One entry for each step that says something. A model call that goes well says nothing."""
+    if (not step.is_model_call and step.type != "plan_status") or step.data.get("error_code"):
         content = one_line(
             step.content.replace("\n", " · "), _style(step), most=_PROGRESS_CHARACTERS
         )
@@ -32,7 +38,8 @@ def print_result(job: Job) -> None:
         lines = [plan["goal"]]
         for step in plan["steps"]:
             after = f" (after {', '.join(step['dependencies'])})" if step["dependencies"] else ""
-            lines.append(f"  {step['id']}. {step['description']}{after}")
+            status = "" if step["status"] == "pending" else f" [{step['status']}]"
+            lines.append(f"  {step['id']}. {step['description']}{after}{status}")
         _section("Plan", "\n".join(lines))
     if objections := result.get("objections"):
         _section("Objections left", "\n".join(f"  - {objection}" for objection in objections))
@@ -81,12 +88,29 @@ def outcome(job: Job) -> str:
     """What became of a job that has no result, and what can be done."""
     if job.error is None:
         return f"Job {job.id} is {job.status}."
+    if job.status == "waiting" and job.waits:
+        return "\n".join(
+            [f"The job is waiting ({job.error.code}): {job.error.message}", *waits(job)]
+        )
     where = f" in {job.error.stage}" if job.error.stage else ""
     state = f"failed{where}" if job.status == "failed" else "is waiting"
     return (
         f"The job {state} ({job.error.code}): {job.error.message}\n"
         f"Its finished calls are kept. To carry on: ponder resume {job.id}"
     )
+
+
+def waits(job: Job) -> list[str]:
+    """For each open wait, what it is about and the commands that end it."""
+    lines = []
+    for wait in job.waits:
+        arguments = (
+            "…" if wait.arguments is None else json.dumps(wait.arguments, ensure_ascii=False)
+        )
+        which = f"{job.id} --wait {str(wait.id)[:8]}" if len(job.waits) > 1 else job.id
+        lines.append(f"  {wait.tool}({arguments})")
+        lines += [f"    ponder {command.format(which)}" for command in _COMMANDS[wait.waiting_for]]
+    return lines
 
 
 def _section(title: str, body: str) -> None:
@@ -116,13 +140,14 @@ def _label(key: str) -> str:
 def _style(step: Step) -> str:
     if step.type == "notice" or step.data.get("error_code"):
         return "yellow"
-    return "dim" if step.correlation_id else ""
+    return "dim" if step.is_model_call else ""
 
 
 def _totals(job: Job) -> str:
     metrics = job.metrics
+    tools = f"{metrics.tool_calls} tool calls · " if metrics.tool_calls else ""
     totals = (
-        f"{metrics.llm_calls} model calls · {metrics.total_tokens:,} tokens · "
+        f"{metrics.llm_calls} model calls · {tools}{metrics.total_tokens:,} tokens · "
         f"cost {usd(metrics.total_cost_usd)}"
     )
     if metrics.reserved_usd:

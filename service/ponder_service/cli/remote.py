@@ -7,7 +7,8 @@ from uuid import UUID
 
 from ponder.client import Client
 from ponder.reasoning.chain import HiddenStep, Job, Step
-from ponder.reasoning.reports import JobFilter, Page
+from ponder.reasoning.decisions import Approval, ToolOutcome
+from ponder.reasoning.reports import JobFilter, Page, ToolList
 from ponder.reasoning.request import Fork, Request
 from ponder_service.cli.backend import Backend
 
@@ -45,6 +46,16 @@ class Remote(Backend):
 
     def resume(self, job_id: UUID, *, budget_usd: Decimal | None = None) -> Job:
         return self.client.resume(job_id, budget_usd=budget_usd)
+
+    def decide(self, job: Job, wait_id: UUID, decision: Approval | ToolOutcome) -> Job:
+        if isinstance(decision, ToolOutcome):
+            return self.client.tool_result(job.id, wait_id, **dict(decision))
+        if decision.decision == "reject":
+            return self.client.reject(job.id, wait_id, decision.reason, by=decision.by)
+        return self.client.approve(job.id, wait_id, arguments=decision.arguments, by=decision.by)
+
+    def tools(self) -> ToolList:
+        return self.client.tools()
 
     def interrupt(self, job_id: UUID) -> None:
         """The job goes on without us."""

@@ -14,12 +14,12 @@ _INTERRUPTED = 130
 
 def run(request: Request, *, as_json: bool) -> int:
     with connect() as backend:
-        return _see_through(backend, backend.submit(backend.pin(request)), 0, as_json)
+        return see_through(backend, backend.submit(backend.pin(request)), 0, as_json)
 
 
 def fork(prefix: str, changes: Fork, *, as_json: bool) -> int:
     with connect() as backend:
-        return _see_through(backend, backend.fork(backend.find(prefix).id, changes), 0, as_json)
+        return see_through(backend, backend.fork(backend.find(prefix).id, changes), 0, as_json)
 
 
 def resume(prefix: str, budget_usd: Decimal | None, *, as_json: bool) -> int:
@@ -28,10 +28,10 @@ def resume(prefix: str, budget_usd: Decimal | None, *, as_json: bool) -> int:
         if job.status == "completed":
             return _conclude(job, as_json)
         resumed = backend.resume(job.id, budget_usd=budget_usd)
-        return _see_through(backend, resumed, job.metrics.total_steps, as_json)
+        return see_through(backend, resumed, job.metrics.total_steps, as_json)
 
 
-def _see_through(backend: Backend, job: Job, steps_seen: int, as_json: bool) -> int:
+def see_through(backend: Backend, job: Job, steps_seen: int, as_json: bool) -> int:
     try:
         say(f"Job {job.id}", "bold")
         job = _follow(backend, job, steps_seen)

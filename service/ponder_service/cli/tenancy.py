@@ -120,7 +120,16 @@ def calls(
                 jobs.lock(db, call.request_id)
                 amount = call.reserved_usd if cost is None else cost
                 ledger.settle_by_hand(db, call.id, amount or Decimal(0))
-    shown = {"request_id", "stage", "model", "status", "error_code", "reserved_usd", "started_at"}
+    shown = {
+        "request_id",
+        "stage",
+        "model",
+        "tool",
+        "status",
+        "error_code",
+        "reserved_usd",
+        "started_at",
+    }
     _print([call.model_dump(mode="json", include=shown) for call in found], as_json)
     if settle:
         say(f"Settled {len(found)} calls.")

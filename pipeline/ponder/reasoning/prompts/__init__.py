@@ -5,15 +5,19 @@ history, query, notes, instruction), so that a provider can cache its beginning.
 """
 
 import hashlib
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, Self
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ponder.reasoning.chain import Record
+from ponder.reasoning.moves import Exchange
 from ponder.reasoning.request import Message, Task
+from ponder.reasoning.text import clipped
+from ponder.reasoning.tools import ToolInfo
 
 _LOADER = PackageLoader("ponder.reasoning", "prompts")
 _TEMPLATES = Environment(
@@ -23,6 +27,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+_TEMPLATES.filters["json"] = partial(json.dumps, ensure_ascii=False)
 _CUT = "\n[… cut to fit the model …]\n"
 _SHORTEST_PART = 200
 
@@ -32,10 +37,17 @@ class Turn(Record):
 
     role: str
     parts: list[str]
+    extra: str = ""
+    """The message's other fields, such as its tool calls, as a JSON object."""
 
     @property
     def content(self) -> str:
         return "\n\n".join(self.parts)
+
+    @property
+    def message(self) -> dict[str, Any]:
+        extra: dict[str, Any] = json.loads(self.extra or "{}")
+        return {"role": self.role, "content": self.content} | extra
 
 
 @dataclass(frozen=True)
@@ -45,6 +57,15 @@ class Prompt:
     """Earlier work, oldest first."""
     instructions: Sequence[str]
     version: str
+    tools: Sequence[ToolInfo] = ()
+    trail: Sequence[Exchange] = ()
+    """The model's own earlier turns with those tools."""
+
+    def as_text(self) -> Self:
+        """With the tools and the trail as notes, for a call that is not offered native tools."""
+        tools = [render("tools_note", tools=self.tools)] if self.tools else []
+        trail = [render("exchange_note", exchange=exchange) for exchange in self.trail]
+        return replace(self, notes=[*tools, *self.notes, *trail], tools=(), trail=())
 
     def adding(self, instruction: str) -> Self:
         return replace(self, instructions=[*self.instructions, instruction])
@@ -62,7 +83,12 @@ class Prompt:
     @property
     def size(self) -> int:
         """The length in characters."""
-        return sum(len(part) for turn in self.turns() for part in turn.parts)
+        parts = [part for turn in self.turns() for part in turn.parts]
+        return sum(map(len, [*parts, *self._observations]))
+
+    @property
+    def _observations(self) -> list[str]:
+        return [text for exchange in self.trail for text in exchange.observations]
 
     def shortened(self, size: int) -> tuple[Self, str]:
         """Fit the prompt into about `size` characters, and say what that cost.
@@ -82,7 +108,7 @@ class Prompt:
             else:
                 history.append(message)
 
-        parts = [self.task.query, *self.notes, *(message.content for message in history)]
+        parts = [self.task.query, *self.notes, *self._observations, *(m.content for m in history)]
         limit = _fair_limit([len(part) for part in parts], excess)
         cut = sum(len(part) > limit for part in parts)
         task = Task(
@@ -94,12 +120,25 @@ class Prompt:
             which = "the query among them" if len(self.task.query) > limit else "not the query"
             losses.append(f"cut the middle from {cut} of its parts, {which}")
         notes = [_clip(note, limit) for note in self.notes]
-        return replace(self, task=task, notes=notes), " and ".join(losses)
+        trail = [
+            each.model_copy(update={"observations": [_clip(o, limit) for o in each.observations]})
+            for each in self.trail
+        ]
+        return replace(self, task=task, notes=notes, trail=trail), " and ".join(losses)
 
 
-def compose(template: str, task: Task, *, notes: Iterable[str] = (), **values: Any) -> Prompt:
+def compose(
+    template: str,
+    task: Task,
+    *,
+    notes: Iterable[str] = (),
+    tools: Sequence[ToolInfo] = (),
+    trail: Sequence[Exchange] = (),
+    **values: Any,
+) -> Prompt:
     """A prompt about `task` whose instruction is the named template."""
-    return Prompt(task, list(notes), [render(template, **values)], _version(template))
+    instruction = render(template, tools=tools, **values)
+    return Prompt(task, list(notes), [instruction], _version(template), tools, trail)
 
 
 def render(template: str, **values: Any) -> str:
@@ -130,7 +169,4 @@ def _fair_limit(lengths: list[int], excess: int) -> int:
 
 
 def _clip(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    half = (limit - len(_CUT)) // 2
-    return text[:half] + _CUT + text[-half:]
+    return clipped(text, limit, _CUT)

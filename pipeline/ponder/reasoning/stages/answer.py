@@ -6,15 +6,16 @@ from typing import Annotated
 
 from pydantic import AliasChoices, Field
 
-from ponder.reasoning.confidence import ConfidenceParts
+from ponder.reasoning.confidence import ConfidenceParts, from_observations
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import NUMERAL, Names, Prose, Reply
+from ponder.reasoning.plan import Plan
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.request import Task
 from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.finding import Finding
 from ponder.reasoning.stages.metacognition import Review
-from ponder.reasoning.stages.planner import Plan
+from ponder.reasoning.stages.plan_step import Outcome
 from ponder.reasoning.stages.thought import Thought
 
 
@@ -37,7 +38,7 @@ class Answer(Finding):
     citations: list[int]
     """The numbers of the steps that the answer rests on."""
     citations_derived: bool
-    """True where the model cited no real step, and every step that it was shown stands in."""
+    """True where the model cited no real step, or none of the results, and all of them stand in."""
     confidence: float
     confidence_parts: ConfidenceParts
 
@@ -49,14 +50,17 @@ def write_answer(
     thoughts: Sequence[Thought],
     plan: Plan | None,
     review: Review | None = None,
+    *,
+    results: Sequence[Outcome] = (),
 ) -> Answer:
-    basis: list[Thought | Plan] = [*thoughts, plan] if plan else [*thoughts]
+    basis: list[Thought | Plan | Outcome] = [*thoughts, *filter(None, [plan]), *results]
     citable = {str(finding.step_number): finding.step_number for finding in basis}
     prompt = compose(
         "answer",
         task,
         notes=(finding.note() for finding in basis),
         objections=review.objections if review else [],
+        results=results,
         citable=citable,
     )
     reply = engine.call_llm(prompt, AnswerReply, temperature=0.3, max_tokens=8192)
@@ -67,16 +71,21 @@ def write_answer(
         engine.add_notice(
             "citations_dropped", f"Dropped citations that do not exist: {', '.join(unknown)}."
         )
-    citations = sorted({number for number in cited.values() if number is not None})
+    citations = {number for number in cited.values() if number is not None}
+    grounds = {each.step_number for each in results or basis}
+    derived = not citations & grounds
     unreviewed = ConfidenceParts(
         thought=thoughts[-1].confidence if thoughts else None,
         plan=plan.confidence if plan else None,
     )
     parts = review.confidence_parts if review else unreviewed
+    if results:
+        observed = from_observations([each.success for each in results])
+        parts = parts.model_copy(update={"observed": observed})
     answer = Answer(
         answer=reply.answer,
-        citations=citations or list(citable.values()),
-        citations_derived=not citations,
+        citations=sorted(citations | grounds if derived else citations),
+        citations_derived=derived,
         confidence=parts.overall,
         confidence_parts=parts,
     )

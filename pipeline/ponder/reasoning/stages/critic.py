@@ -7,11 +7,11 @@ from pydantic import AliasChoices, BeforeValidator, Field
 
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Lines, Reply
+from ponder.reasoning.plan import Plan
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.request import Task
 from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.finding import Finding
-from ponder.reasoning.stages.planner import Plan
 
 Lens = Literal["feasibility", "completeness", "risk"]
 Verdict = Literal["accept", "revise"]
@@ -62,7 +62,8 @@ class Critique(Finding):
 @stage("critic", phase="result_evaluation")
 def criticise(engine: ReasoningEngine, task: Task, plan: Plan | None, lens: Lens) -> Critique:
     """With no `plan`, the query itself is the plan to criticise."""
-    prompt = compose("critic", task, notes=[plan.note()] if plan else [], lens=lens)
+    notes = [plan.note()] if plan else []
+    prompt = compose("critic", task, notes=notes, tools=engine.get_available_tools(), lens=lens)
     reply = engine.call_llm(prompt, CritiqueReply, temperature=0.3)
     revision = plan.revision if plan else 0
     critique = Critique(**reply.model_dump(), lens=lens, plan_revision=revision)

@@ -6,10 +6,10 @@ from typing import Literal
 from ponder.reasoning.chain import PathEntry
 from ponder.reasoning.confidence import ConfidenceParts
 from ponder.reasoning.engine import ReasoningEngine
+from ponder.reasoning.plan import Plan
 from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.critic import Critique
 from ponder.reasoning.stages.finding import Finding
-from ponder.reasoning.stages.planner import Plan
 from ponder.reasoning.stages.thought import Thought
 
 

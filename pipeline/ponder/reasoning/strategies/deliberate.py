@@ -5,19 +5,21 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from ponder.reasoning.complexity import Complexity
+from ponder.reasoning.execution import ExecutionOptions, execute
+from ponder.reasoning.plan import Plan
 from ponder.reasoning.replay import parallel
 from ponder.reasoning.request import Task
 from ponder.reasoning.stages.answer import write_answer
 from ponder.reasoning.stages.complexity import assess
 from ponder.reasoning.stages.critic import LENSES, Critique, criticise
 from ponder.reasoning.stages.metacognition import Review, review_plan
-from ponder.reasoning.stages.planner import Plan, make_plan
+from ponder.reasoning.stages.planner import make_plan
 from ponder.reasoning.stages.thought import Thought, think
 from ponder.reasoning.strategies.quick import QuickResult
-from ponder.reasoning.strategy import Options, strategy
+from ponder.reasoning.strategy import strategy
 
 
-class DeliberateOptions(Options):
+class DeliberateOptions(ExecutionOptions):
     passes: int | None = Field(None, ge=1, le=5)
     """Overrides the number that the complexity gives."""
     assess_with_model: bool = False
@@ -68,14 +70,16 @@ async def deliberate(task: Task, options: DeliberateOptions) -> DeliberateResult
         await think_again(review.objections)
         draft = await make_plan(task, thoughts, previous=plan, issues=review.objections).optional()
 
-    answer = await write_answer(task, thoughts, plan, review)
+    done = await execute(task, thoughts, plan, options)
+    answer = await write_answer(task, thoughts, done.plan, review, results=done.outcomes)
     behind: list[Thought | Plan | Review | None] = [*thoughts, plan, review]
     return DeliberateResult(
         **answer.step_data(),
-        path=[finding.path_entry() for finding in behind if finding],
+        path=[finding.path_entry() for finding in behind if finding] + done.path,
         complexity=complexity,
         thoughts=thoughts,
-        plan=plan,
+        plan=done.plan,
+        outputs=done.outputs,
         critiques=critiques,
         objections=review.objections if review else [],
     )

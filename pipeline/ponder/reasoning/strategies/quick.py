@@ -1,17 +1,19 @@
 """One thought, one plan and the answer."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from ponder.reasoning.chain import Result
 from ponder.reasoning.confidence import ConfidenceParts
+from ponder.reasoning.execution import ExecutionOptions, execute
+from ponder.reasoning.plan import Plan
 from ponder.reasoning.request import Task
 from ponder.reasoning.stages.answer import write_answer
-from ponder.reasoning.stages.planner import Plan, make_plan
+from ponder.reasoning.stages.planner import make_plan
 from ponder.reasoning.stages.thought import Thought, think
-from ponder.reasoning.strategy import Options, strategy
+from ponder.reasoning.strategy import strategy
 
 
-class QuickOptions(Options):
+class QuickOptions(ExecutionOptions):
     passes: Literal[1] = 1
 
 
@@ -21,6 +23,8 @@ class QuickResult(Result):
     confidence_parts: ConfidenceParts
     thoughts: list[Thought]
     plan: Plan | None
+    outputs: dict[str, Any]
+    """The plan's `result`, with its references resolved."""
 
 
 @strategy("quick", options=QuickOptions)
@@ -28,6 +32,12 @@ async def quick(task: Task, options: QuickOptions) -> QuickResult:
     thought = await think(task).optional()
     thoughts = [thought] if thought else []
     plan = await make_plan(task, thoughts).optional()
-    answer = await write_answer(task, thoughts, plan)
-    path = [finding.path_entry() for finding in (thought, plan) if finding]
-    return QuickResult(**answer.step_data(), path=path, thoughts=thoughts, plan=plan)
+    done = await execute(task, thoughts, plan, options)
+    answer = await write_answer(task, thoughts, done.plan, results=done.outcomes)
+    return QuickResult(
+        **answer.step_data(),
+        path=[finding.path_entry() for finding in (thought, plan) if finding] + done.path,
+        thoughts=thoughts,
+        plan=done.plan,
+        outputs=done.outputs,
+    )

@@ -5,5 +5,6 @@ Each command imports its work only when it runs, so that `--help` answers at onc
 
 from importlib import import_module
 
-for _name in ("jobs", "batch", "servers", "tenants", "analysts"):  # in the order of `--help`
+# In the order of `--help`.
+for _name in ("jobs", "tools", "batch", "servers", "tenants", "analysts"):
     import_module(f"{__name__}.{_name}")

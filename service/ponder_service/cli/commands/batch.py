@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from ponder_service.cli.app import Json, Mode, Model, ModeOptions, Passes, app
+from ponder_service.cli.app import Json, Mode, Model, ModeOptions, Passes, Tools, app
 
 FileFormat = Literal["csv", "tsv", "jsonl", "lines"]
 
@@ -29,6 +29,7 @@ def batch(
     model: Model = None,
     passes: Passes = None,
     option: ModeOptions = None,
+    tools: Tools = None,
     budget_usd: Annotated[
         str | None, Option(metavar="USD", help="The most that each job may cost.")
     ] = None,
@@ -42,6 +43,12 @@ def batch(
     from ponder_service.cli import inputs
 
     options = inputs.mode_options(passes, option)
-    flags = {"mode": mode, "model": model, "budget_usd": budget_usd, "options": options}
+    flags: dict[str, object] = {
+        "mode": mode,
+        "model": model,
+        "budget_usd": budget_usd,
+        "options": options,
+    }
+    flags["tools"] = tools or []
     table = reading.read_table(file, column=column, format=format, encoding=encoding)
     raise Exit(command.run(table, flags, output=output, concurrency=concurrency, as_json=json))

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from ponder_service.cli.app import JobId, Json, Mode, Model, ModeOptions, Passes, app
+from ponder_service.cli.app import JobId, Json, Mode, Model, ModeOptions, Passes, Tools, app
 
 
 class JobStatus(StrEnum):
@@ -28,6 +28,7 @@ def run(
     model: Model = None,
     passes: Passes = None,
     option: ModeOptions = None,
+    tools: Tools = None,
     messages: Annotated[
         Path | None, Option(metavar="FILE", help="A conversation as JSON. QUERY continues it.")
     ] = None,
@@ -40,7 +41,9 @@ def run(
 
     terms = {"mode": mode, "model": model, "budget_usd": budget_usd, "on_budget": on_budget}
     request = inputs.request(
-        query, messages, terms | {"options": inputs.mode_options(passes, option)}
+        query,
+        messages,
+        terms | {"options": inputs.mode_options(passes, option), "tools": tools or []},
     )
     raise Exit(running.run(request, as_json=json))
 

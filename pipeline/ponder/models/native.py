@@ -1,0 +1,73 @@
+"""Offers tools through a provider's own tool calling, and keeps its reply as text."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import Any
+
+from ponder.reasoning.prompts import Prompt, Turn
+from ponder.reasoning.tools import ToolInfo
+
+_LONGEST_NAME = 64
+
+
+def definitions(tools: Sequence[ToolInfo]) -> list[dict[str, Any]]:
+    names = _wire_names(tools)
+    return [
+        {
+            "type": "function",
+            "function": tool.model_dump(include={"description", "parameters"})
+            | {"name": names[tool.name]},
+        }
+        for tool in tools
+    ]
+
+
+def trail_turns(prompt: Prompt) -> Iterator[Turn]:
+    names, numbers = _wire_names(prompt.tools), count(1)
+    for exchange in prompt.trail:
+        calls = [
+            {
+                "id": f"call{next(numbers):05}",  # Mistral takes nine letters and digits.
+                "type": "function",
+                "function": {
+                    "name": names.get(action.tool) or _plain(action.tool),
+                    "arguments": _object(action.arguments),
+                },
+            }
+            for action in exchange.actions
+        ]
+        said = [exchange.thought] if exchange.thought else []
+        yield Turn(role="assistant", parts=said, extra=json.dumps({"tool_calls": calls}))
+        for call, text in zip(calls, exchange.observations, strict=True):
+            extra = json.dumps({"tool_call_id": call["id"]})
+            yield Turn(role="tool", parts=[text or '""'], extra=extra)
+
+
+def reply_text(content: str, tool_calls: Sequence[Any], tools: Sequence[ToolInfo]) -> str:
+    """The whole reply as JSON for the ledger, with each tool under its own name again."""
+    names = {wire: name for name, wire in _wire_names(tools).items()}
+    functions = [call.function for call in tool_calls]
+    calls = [{"name": names.get(f.name, f.name), "arguments": f.arguments} for f in functions]
+    return json.dumps({"content": content, "tool_calls": calls}, ensure_ascii=False)
+
+
+def _wire_names(tools: Sequence[ToolInfo]) -> dict[str, str]:
+    """Providers take only ASCII letters, digits, `_` and `-` in a name."""
+    names = {tool.name: tool.name for tool in tools if tool.name == _plain(tool.name)}
+    for tool in tools:
+        wire, numbers = _plain(tool.name), count(2)
+        while tool.name not in names and wire in names.values():
+            wire = f"{_plain(tool.name)[: _LONGEST_NAME - 5]}_{next(numbers)}"
+        names.setdefault(tool.name, wire)
+    return names
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:_LONGEST_NAME] or "_"
+
+
+def _object(arguments: dict[str, Any] | str) -> str:
+    whole = {"input": arguments} if isinstance(arguments, str) else arguments
+    return json.dumps(whole, ensure_ascii=False)

@@ -1,0 +1,33 @@
+"""One turn of ReAct: what a model replies, and what it is shown of its earlier turns."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from ponder.reasoning.chain import Record
+from ponder.reasoning.fields import Confidence, Line, Prose, Reply
+from ponder.reasoning.tools import Action
+
+MAX_PARALLEL_ACTIONS = 32
+
+
+class MoveReply(Reply):
+    """Asked for as native tool calls where the model has them, and otherwise as text."""
+
+    thought: Line = ""
+    actions: list[Action] = Field([], max_length=MAX_PARALLEL_ACTIONS)
+    answer: Prose | None = None
+    confidence: Confidence = None
+
+    @model_validator(mode="after")
+    def _moves(self) -> Self:
+        if not self.actions and self.answer is None:
+            raise ValueError("it has no action or answer")
+        return self
+
+
+class Exchange(Record):
+    thought: str
+    actions: list[Action]
+    observations: list[str]
+    """One for each action."""

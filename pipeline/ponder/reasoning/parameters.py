@@ -1,0 +1,114 @@
+"""Mends tools' schemas as people write them, and arguments as models do."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from ponder.reasoning.json_schema import checked_schema, violation
+from ponder.reasoning.text import nested_deeper_than
+
+Schema = dict[str, Any]
+
+MAX_ARGUMENT_CHARACTERS = 200_000
+
+_DEEPEST = 64
+_TYPES = {
+    "dict": "object",
+    "list": "array",
+    "tuple": "array",
+    "float": "number",
+    "double": "number",
+    "int": "integer",
+    "bool": "boolean",
+    "str": "string",
+}
+_HOLDS_SCHEMAS_BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
+_HOLDS_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not")
+
+
+def parameters_schema(written: Schema) -> Schema:
+    """A valid JSON Schema for an object of arguments, or `ValueError`."""
+    try:
+        if nested_deeper_than(_DEEPEST, written):
+            raise ValueError(f"is nested more than {_DEEPEST} deep")
+        schema = {"type": "object", "properties": {}} | _mended(written)
+        if schema["type"] != "object":
+            raise ValueError("must describe an object, with a property for each argument")
+        return checked_schema(schema)
+    except ValueError as error:
+        raise ValueError(f"parameters {error}") from None
+
+
+def _mended(node: Any) -> Any:
+    """With Python's names for types as JSON's, and `required: true` moved to where it belongs."""
+    if isinstance(node, list):
+        return [_mended(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    schema = node | {key: _mended(node[key]) for key in _HOLDS_SCHEMAS if key in node}
+    if isinstance(schema.get("required"), bool):
+        del schema["required"]
+    for key in _HOLDS_SCHEMAS_BY_NAME:
+        if isinstance(node.get(key), dict):
+            schema[key] = {name: _mended(inner) for name, inner in node[key].items()}
+    match node, schema.get("required", []):
+        case {"properties": dict(properties)}, list(required):
+            for name, inner in properties.items():
+                if isinstance(inner, dict) and inner.get("required") is True:
+                    schema["required"] = required = list(dict.fromkeys([*required, name]))
+    if types := [_TYPES.get(name.lower(), name.lower()) for name in _listed(node.get("type"))]:
+        schema["type"] = types if len(types) > 1 else types[0]
+        if "any" in types:
+            del schema["type"]
+    return schema
+
+
+def fit_arguments(schema: Schema, given: dict[str, Any] | str) -> dict[str, Any]:
+    """Mend only slips that have one meaning. Raises `ValueError` for text that has none."""
+    properties, required = schema.get("properties", {}), schema.get("required", [])
+    if isinstance(given, str):
+        sole = required or list(properties)
+        if not given.strip():
+            return {}
+        if given.lstrip().startswith("{") or len(sole) != 1:
+            raise ValueError("they must be one whole JSON object")
+        given = {sole[0]: given}
+    fitted = {}
+    for name, value in given.items():
+        types = _types_of(properties.get(name))
+        if value is not None or name in required or "null" in types or not types:
+            fitted[name] = _converted(value, types)
+    return fitted
+
+
+def require_valid(schema: Schema, arguments: dict[str, Any]) -> dict[str, Any]:
+    if nested_deeper_than(_DEEPEST, arguments):
+        raise ValueError(f"they are nested more than {_DEEPEST} deep")
+    if len(json.dumps(arguments, ensure_ascii=False)) > MAX_ARGUMENT_CHARACTERS:
+        raise ValueError(f"they are over {MAX_ARGUMENT_CHARACTERS:,} characters of JSON")
+    if fault := violation(schema, arguments):
+        raise ValueError(fault)
+    return arguments
+
+
+def _converted(value: Any, types: set[str]) -> Any:
+    """A plan gives every argument as text, and models write an ID such as "7" as a number."""
+    if isinstance(value, str) and types and "string" not in types:
+        with suppress(ValueError, RecursionError):
+            return json.loads(json.dumps(json.loads(value), allow_nan=False))
+    if type(value) is int and "string" in types and not types & {"integer", "number"}:
+        return str(value)
+    return value
+
+
+def _types_of(node: Any) -> set[str]:
+    """Empty where any type may do."""
+    if not isinstance(node, dict):
+        return set()
+    if options := [_types_of(option) for option in node.get("anyOf", ())]:
+        return set().union(*options) if all(options) else set()
+    return set(_listed(node.get("type")))
+
+
+def _listed(types: Any) -> list[str]:
+    return [str(name) for name in (types if isinstance(types, list) else [types]) if name]

@@ -1,0 +1,78 @@
+"""Checks a model's plan before any of it runs, and makes sound steps of it."""
+
+import re
+from collections.abc import Sequence
+
+from ponder.errors import suggestion
+from ponder.reasoning.fields import lines
+from ponder.reasoning.plan import PlanStep
+from ponder.reasoning.plan_graph import arrange
+from ponder.reasoning.plan_reply import PlanReply, StepReply
+from ponder.reasoning.references import steps_named_in
+from ponder.reasoning.tools import ToolInfo, match_tool
+
+_LIKE_A_TOOL = re.compile(r"\w+[_.]\w+")
+
+
+class Draft:
+    def __init__(
+        self, reply: PlanReply, tools: Sequence[ToolInfo], completed: Sequence[PlanStep]
+    ) -> None:
+        """The `completed` steps of an earlier plan stay, unless the reply takes their IDs."""
+        self.reply = reply
+        self._tools = {tool.name: tool for tool in tools}
+        taken = [step.id for step in reply.steps]
+        self._kept = [step for step in completed if step.id not in taken]
+        self._ids = [*(step.id for step in self._kept), *taken]
+        self.graph = arrange(
+            [(step.id, []) for step in self._kept]
+            + [(step.id, self._needs(step)) for step in reply.steps]
+        )
+
+    @property
+    def defects(self) -> list[str]:
+        return list(dict.fromkeys([*self.graph.defects, *self.obstacles]))
+
+    @property
+    def obstacles(self) -> list[str]:
+        """The defects that code may not repair by a guess, because tools would act on it."""
+        if not self._tools:
+            return []
+        ids = self.graph.ids
+        repeated = {id for id in self._ids if id and self._ids.count(id) > 1}
+        found = [*(f"Several steps have the ID {id}." for id in sorted(repeated)), *self.graph.lost]
+        for id, step in zip(ids[len(self._kept) :], self.reply.steps, strict=True):
+            name = self._tool_of(step)
+            if name and name not in self._tools:
+                near = suggestion(name, self._tools)
+                found.append(f"Step {id} calls {name[:200]}, which is not a tool.{near}")
+            elif name:
+                required = self._tools[name].parameters.get("required", ())
+                if missing := [each for each in required if each not in step.parameters]:
+                    found.append(f"Step {id} calls {name} without {', '.join(missing)}.")
+        unknown = set(steps_named_in(getattr(self.reply, "result", {}), ids)) - set(ids)
+        return found + [f"The result refers to {id}, which is unknown." for id in sorted(unknown)]
+
+    def require_sound(self) -> None:
+        if obstacles := self.obstacles:
+            raise ValueError(" ".join(["the plan cannot be carried out.", *obstacles[:10]]))
+
+    def steps(self) -> list[PlanStep]:
+        fields = [step.model_dump() for step in self._kept]
+        fields += [step.model_dump() | {"tool": self._tool_of(step)} for step in self.reply.steps]
+        ids, needs = self.graph.ids, self.graph.dependencies
+        return [
+            PlanStep(**fields[at] | {"id": ids[at], "order": order, "dependencies": needs[at]})
+            for order, at in enumerate(self.graph.order, 1)
+        ]
+
+    def _needs(self, step: StepReply) -> list[str]:
+        referred = steps_named_in(step.parameters, self._ids) if self._tools else ()
+        return list(dict.fromkeys([*step.dependencies, *referred]))
+
+    def _tool_of(self, step: StepReply) -> str | None:
+        """Models also name the tool as the step's action."""
+        for named in lines(getattr(step, "tool", None))[:1]:
+            return match_tool(named, self._tools) or named
+        meant_as_one = self._tools and step.parameters and _LIKE_A_TOOL.fullmatch(step.action)
+        return match_tool(step.action, self._tools) or (step.action if meant_as_one else None)

@@ -1,0 +1,106 @@
+"""Carries out one step of a plan: with its tool, or else by asking the model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic import Field
+
+from ponder.reasoning.chain import PathEntry, Record, Step
+from ponder.reasoning.engine import ReasoningEngine
+from ponder.reasoning.fields import Prose, Reply
+from ponder.reasoning.plan import Plan, PlanStep, StepStatus
+from ponder.reasoning.prompts import compose
+from ponder.reasoning.references import resolve
+from ponder.reasoning.request import Task
+from ponder.reasoning.stage import stage
+from ponder.reasoning.stages.finding import Finding
+from ponder.reasoning.stages.tool import Observation, already_done, reuse, use_tool
+from ponder.reasoning.tools import Action
+
+
+class JudgementReply(Reply):
+    result: Prose = Field(description="what this step finds, and nothing else")
+    proceed: bool = Field(description="false if the steps after it should not run")
+
+
+class Judgement(Finding):
+    """What came of a step that ran no tool."""
+
+    success: bool
+    value: str
+
+    def note(self) -> str:
+        return f"[{self.step_number}] {'Found' if self.success else 'Stopped'}: {self.value}"
+
+    def path_entries(self) -> list[PathEntry]:
+        return [PathEntry(step_number=self.step_number, type="thought", content=self.value)]
+
+
+Outcome = Observation | Judgement
+
+
+class Tally(Record):
+    statuses: dict[str, StepStatus]
+
+
+@stage("plan_step")
+def carry_out(
+    engine: ReasoningEngine,
+    task: Task,
+    plan: Plan,
+    step: PlanStep,
+    given: Mapping[str, Outcome],
+    earlier: Sequence[Observation],
+) -> Outcome:
+    """`given` are the outcomes of the steps that it depends on, and `earlier` of earlier plans."""
+    sources = sorted({plan.step_number, *(outcome.step_number for outcome in given.values())})
+    _mark(engine, plan, step.id, "in_progress")
+    outcome: Outcome
+    if step.tool:
+        results = {id: each.value for id, each in given.items()}
+        outcome = _use(engine, step.tool, step.parameters, results, earlier, sources)
+    else:
+        notes = [plan.note(), *(each.note() for each in given.values())]
+        prompt = compose("plan_step", task, notes=notes, step=step)
+        reply = engine.call_llm(prompt, JudgementReply, temperature=0.2)
+        outcome = _judged(engine, reply.proceed, reply.result, sources)
+    _mark(engine, plan, step.id, "completed" if outcome.success else "failed")
+    return outcome
+
+
+@stage("plan_tally", phase="result_evaluation")
+def tally(engine: ReasoningEngine, plan: Plan, rest: Mapping[str, StepStatus]) -> Tally:
+    """Record what became of the steps that had no stage of their own."""
+    for id, status in rest.items():
+        _mark(engine, plan, id, status)
+    return Tally(statuses=dict(rest))
+
+
+def _use(
+    engine: ReasoningEngine,
+    tool: str,
+    parameters: dict[str, Any],
+    results: Mapping[str, Any],
+    earlier: Sequence[Observation],
+    sources: Sequence[int],
+) -> Outcome:
+    try:
+        action = Action(tool=tool, arguments=resolve(parameters, results))
+    except LookupError as error:
+        return _judged(engine, False, f"{tool} was not run: {error}", sources)
+    if done := already_done(engine, action, earlier):
+        return reuse(engine, done, "", sources)
+    return use_tool.function(engine, action, sources=sources)
+
+
+def _judged(engine: ReasoningEngine, success: bool, text: str, sources: Sequence[int]) -> Judgement:
+    step = engine.add_thinking(text, sources=sources, summary="Worked on a step of the plan.")
+    return Judgement(success=success, value=text).recorded_as(step)
+
+
+def _mark(engine: ReasoningEngine, plan: Plan, id: str, status: StepStatus) -> Step:
+    said = status.replace("_", " ")
+    data = {"plan_step_number": plan.step_number, "id": id, "status": status}
+    return engine.add_step(
+        "plan_status", f"Step {id}: {said}.", data=data, summary=f"A step of the plan is {said}."
+    )

@@ -1,0 +1,79 @@
+"""Tools as stages and models see them."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from ponder.reasoning.chain import Record, Role, Step
+from ponder.reasoning.text import clipped
+from ponder.settings.tools import Safety
+
+MAX_RESULT_CHARACTERS = 1_000_000
+"""The most of a tool's result that is stored."""
+MAX_SHOWN_CHARACTERS = 12_000
+"""The most of a tool's result that a prompt or a step holds."""
+
+
+class ToolInfo(Record):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    """A JSON Schema for its arguments."""
+    kind: str
+    """python, http, mcp, sql, sandbox or caller."""
+    safety: Safety
+    approval: bool
+
+
+class User(Record):
+    """Whose rights a job uses tools with: those of the key that submitted it."""
+
+    tenant: str
+    role: Role
+
+
+class Action(Record):
+    """A use of a tool, as a model asked for it."""
+
+    tool: str
+    arguments: dict[str, Any] | str
+    """Bare text, as in `Search[Ghent]`, stands for the tool's sole argument."""
+
+    def __str__(self) -> str:
+        return f"{self.tool}({shown(json.dumps(self.arguments, ensure_ascii=False))})"
+
+
+class ToolResult(Record):
+    success: bool
+    value: Any
+    error: str | None
+    error_code: str | None
+    action: Action
+    """As it was run: with the tool's exact name, and with any edits that an approver made."""
+    call_step: Step
+    result_step: Step
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def shown(value: Any) -> str:
+    text = as_text(value)
+    mark = f"\n[… shortened from {len(text):,} characters …]\n"
+    return clipped(text, MAX_SHOWN_CHARACTERS, mark)
+
+
+def match_tool(name: str, known: Iterable[str]) -> str | None:
+    """The one tool that a model means, though it changed the case or left out the server."""
+
+    def bare(name: str) -> str:
+        return re.sub(r"[\W_]", "", name.removeprefix("functions.")).casefold()
+
+    names = list(known)
+    if name in names:
+        return name
+    alike = [each for each in names if bare(each) == bare(name)]
+    alike = alike or [each for each in names if each.partition(".")[2] == name != ""]
+    return alike[0] if len(alike) == 1 else None

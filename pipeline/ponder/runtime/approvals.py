@@ -1,0 +1,66 @@
+"""Holds a use of a tool until a person has approved it."""
+
+from uuid import uuid4
+
+from sqlalchemy import Connection
+
+from ponder.reasoning.tools import Action
+from ponder.runtime.journal import Journal
+from ponder.runtime.signals import Suspended
+from ponder.store import feed, tool_calls, waits
+from ponder.store.waits import NewWait
+from ponder.tools.tool import Tool, ToolFailed
+
+
+def approved_action(journal: Journal, operation: int, tool: Tool, action: Action) -> Action:
+    """The action as it may be run. Suspends the stage until that is known."""
+    may_repeat = journal.job.has_parent and tool.config.safety == "effect" and tool.run
+    if not (tool.config.approval or may_repeat or journal.is_rerun):
+        return action
+    with journal.holding() as db:
+        own = {"stage": journal.lease.key, "operation": operation, "waiting_for": "approval"}
+        asked = waits.find(db, journal.job.id, **own)
+        if not asked:
+            relative = may_repeat and tool_calls.run_by_a_relative(db, journal.job.id, action)
+            if not (tool.config.approval or relative):
+                return action
+            why = f", because job {relative} has done the same." if relative else "."
+            _ask(db, journal, operation, tool, action, f"{action} needs approval{why}")
+    if not asked or (wait := asked[0]).decision is None:
+        raise Suspended
+    if wait.decision == "expired":
+        raise ToolFailed("approval_expired", "Nobody approved this in time.", ran="no")
+    if wait.decision == "rejected":
+        reason = f": {wait.reason}" if wait.reason else "."
+        raise ToolFailed("approval_rejected", f"A person rejected this{reason}", ran="no")
+    edited = wait.edited_arguments
+    return Action(tool=wait.tool, arguments=wait.arguments if edited is None else edited)
+
+
+def _ask(
+    db: Connection, journal: Journal, operation: int, tool: Tool, action: Action, said: str
+) -> None:
+    assert isinstance(action.arguments, dict)
+    wait_id = uuid4()
+    step = feed.add_notice(
+        db,
+        journal.job.id,
+        journal.lease.key,
+        "approval_needed",
+        said,
+        journal.phase,
+        journal.visibility("tool_call", tool.name),
+        summary=f"{tool.name} needs approval.",
+        data={"id": str(wait_id), **action.model_dump()},
+    )
+    wait = NewWait(
+        id=wait_id,
+        operation=operation,
+        waiting_for="approval",
+        tool=tool.name,
+        arguments=action.arguments,
+        parameters=tool.parameters,
+        step_number=step.number,
+        admin_only=tool.config.approval == "admin",
+    )
+    waits.add(db, journal.lease, wait, seconds=tool.config.approval_expiry_seconds)

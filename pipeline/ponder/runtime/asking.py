@@ -1,0 +1,128 @@
+"""Asks a model a stage's question, until it has a usable reply or no attempt is left."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from uuid import UUID
+
+from ponder.models import attempts
+from ponder.models.attempts import Attempt, Miss, Question
+from ponder.models.failures import CallFailed
+from ponder.models.gateway import Completion, Gateway
+from ponder.models.replies import Unusable, read_reply
+from ponder.reasoning.engine import R
+from ponder.runtime.affording import afford
+from ponder.runtime.journal import Journal, outcome_of
+from ponder.runtime.signals import Postponed
+from ponder.store import ledger
+from ponder.store.ledger import Opening, Outcome
+
+
+@dataclass(frozen=True)
+class Asker:
+    journal: Journal
+    gateway: Gateway
+
+    def ask(
+        self,
+        operation: int,
+        question: Question,
+        shape: type[R],
+        check: Callable[[R], object] | None,
+    ) -> R:
+        def read(text: str, finish_reason: str) -> R:
+            return read_reply(text, finish_reason, shape, check)
+
+        journal, recorded = self.journal, []
+        if journal.is_rerun:
+            with journal.runtime.database.transaction() as db:
+                recorded = ledger.of_operation(db, journal.lease, operation)
+        # Newest first: where a late reply left two, the stage's steps came from the newer.
+        for call in reversed(recorded):
+            if call.status == "settled":
+                with suppress(Unusable):
+                    return read(call.reply or "", call.finish_reason or "stop")
+
+        # A resumed job starts its attempts afresh, and our own interruptions never count.
+        misses = [
+            Miss(call.model, call.error_code, call.error_message or "")
+            for call in recorded
+            if call.run == journal.job.run
+            and call.error_code
+            and call.error_code not in ledger.INTERRUPTIONS
+        ]
+        catalog = journal.runtime.catalog
+        while True:
+            attempt = attempts.next_attempt(catalog, question, misses)
+            try:
+                return self._send(attempt, operation, question.prompt.version, read)
+            except (CallFailed, Unusable) as error:
+                misses.append(Miss(attempt.model.name, error.code, error.message))
+                retry_after = error.retry_after if isinstance(error, CallFailed) else 0
+            if seconds := attempts.delay(catalog, question, misses, retry_after):
+                raise Postponed(seconds)
+
+    def _send(
+        self, attempt: Attempt, operation: int, version: str, read: Callable[[str, str], R]
+    ) -> R:
+        journal = self.journal
+        journal.abort.check()
+        attempt, call_id = self._open(attempt, operation, version)
+        headers = {"X-Ponder-Request-Id": str(journal.job.id), "X-Ponder-Stage": journal.lease.key}
+        sent = journal.abort.watch(call_id, self.gateway.send(attempt, headers))
+        try:
+            completion = outcome_of(sent)
+        except CallFailed as error:
+            journal.close_call(call_id, failed(error))
+            raise
+        unusable = None
+        try:
+            return read(completion.text, completion.finish_reason)
+        except Unusable as error:
+            unusable = error
+            raise
+        finally:
+            journal.close_call(call_id, settled(completion, unusable))
+
+    def _open(self, attempt: Attempt, operation: int, version: str) -> tuple[Attempt, UUID]:
+        journal = self.journal
+        with journal.holding() as db:
+            attempt = afford(db, journal.runtime.catalog, journal.job, attempt, journal.invocation)
+            if attempt.shortening:
+                said = f"The prompt was shortened to fit the model: {attempt.shortening}."
+                journal.note(db, "prompt_shortened", said)
+            opening = Opening(
+                operation=operation,
+                run=journal.job.run,
+                model=attempt.model.name,
+                provider_model=attempt.model.litellm_name,
+                prompt_version=version,
+                temperature=attempt.temperature,
+                max_tokens=attempt.max_tokens,
+                reserved_tokens=attempt.most_input_tokens + attempt.most_output_tokens,
+                reserved_usd=attempt.most_usd,
+            )
+            visibility = journal.visibility("tool_call")
+            return attempt, ledger.open_call(
+                db, journal.lease, opening, attempt.turns, journal.phase, visibility
+            )
+
+
+def settled(completion: Completion, unusable: Unusable | None = None) -> Outcome:
+    return Outcome(
+        status="settled",
+        reply=completion.text,
+        finish_reason=completion.finish_reason,
+        error_code=unusable.code if unusable else None,
+        error_message=unusable.message if unusable else None,
+        cost_usd=completion.cost_usd,
+        **(vars(completion.usage) if completion.usage else {}),
+    )
+
+
+def failed(error: CallFailed) -> Outcome:
+    outcome = Outcome(status=error.status, error_code=error.code, error_message=error.message)
+    if error.status != "failed":
+        return outcome
+    return replace(outcome, input_tokens=0, output_tokens=0, cost_usd=Decimal(0))

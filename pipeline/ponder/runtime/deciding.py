@@ -1,0 +1,155 @@
+"""Ends a job's waits: by a person's decision, the caller's result, or the passing of time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Connection
+
+from ponder.errors import PonderError
+from ponder.reasoning.chain import Decision, Role
+from ponder.reasoning.decisions import Approval, ToolOutcome
+from ponder.reasoning.parameters import require_valid
+from ponder.runtime import advancing
+from ponder.runtime.context import Change, Runtime
+from ponder.store import feed, jobs, ledger, tool_calls, waits
+from ponder.store.jobs import JobRow
+from ponder.store.waits import WaitRow
+
+_TOLD: dict[Decision, str] = {
+    "approved": "{by} approved {tool}.",
+    "rejected": "{by} rejected {tool}.",
+    "expired": "Nobody approved {tool} in time.",
+    "supplied": "{by} supplied the outcome of {tool}.",
+    "retried": "{by} ordered {tool} to run again.",
+}
+
+
+@dataclass(frozen=True)
+class Decider:
+    identity: str
+    """What Ponder itself knows of who this is: an API key's ID, or a login on this machine."""
+    role: Role
+
+
+def approve(
+    runtime: Runtime, job_id: UUID, wait_id: UUID, approval: Approval, decider: Decider
+) -> None:
+    with runtime.database.transaction() as db:
+        schema = _find(db, job_id, wait_id, decider, "approval").parameters or {}
+    if approval.arguments is not None:  # This may take seconds, so it holds no lock.
+        try:
+            require_valid(schema, approval.arguments)
+        except ValueError as error:
+            raise PonderError("invalid_request", f"arguments: {error}.") from None
+    with _deciding(runtime, job_id) as db:
+        _decide(
+            runtime,
+            db,
+            job_id,
+            _find(db, job_id, wait_id, decider, "approval"),
+            "approved" if approval.decision == "approve" else "rejected",
+            decided_by=decider.identity,
+            person=approval.by,
+            edited_arguments=approval.arguments,
+            reason=approval.reason,
+        )
+
+
+def supply(
+    runtime: Runtime, job_id: UUID, wait_id: UUID, given: ToolOutcome, decider: Decider
+) -> None:
+    with _deciding(runtime, job_id) as db:
+        wait = _find(db, job_id, wait_id, decider, "tool_result", "operator")
+        who = {"decided_by": decider.identity, "person": given.by}
+        if given.retry and wait.waiting_for != "operator":
+            raise PonderError("invalid_request", "retry: this tool is the caller's to run.")
+        _decide(runtime, db, job_id, wait, "retried" if given.retry else "supplied", **who)
+        if given.retry:
+            return
+        [call] = tool_calls.find(db, job_id, id=wait.id)
+        if given.error is None:
+            outcome = tool_calls.succeeded(given.value, call.reserved_usd or Decimal(0))
+        else:
+            outcome = tool_calls.failed("tool_failed", given.error, Decimal(0), final=True)
+        visibility = runtime.config.visibility.of("tool_result", wait.tool)
+        ledger.close_call(db, call.id, outcome, visibility)
+
+
+def expire(runtime: Runtime, job_id: UUID, wait_id: UUID) -> None:
+    with runtime.change() as change:
+        job = jobs.lock(change.db, job_id)
+        if job.unfinished:
+            for wait in waits.find(change.db, job_id, id=wait_id, decision=None):
+                _decide(runtime, change.db, job_id, wait, "expired")
+                _carry_on(runtime, change, job)
+
+
+def settle_late(runtime: Runtime, change: Change, job: JobRow, call_id: UUID) -> None:
+    """A worker that was taken for dead has told how its tool went, so nobody else need."""
+    if waits.decide(change.db, call_id, "settled"):
+        _carry_on(runtime, change, job)
+
+
+@contextmanager
+def _deciding(runtime: Runtime, job_id: UUID) -> Iterator[Connection]:
+    """Decisions take turns on the job's lock, so of two at once, the second finds it made."""
+    with runtime.change() as change:
+        job = jobs.lock(change.db, job_id)
+        yield change.db
+        if not job.unfinished:
+            mend = " Resume it first." if job.status == "failed" else ""
+            raise PonderError("wrong_status", f"Job {job_id} is {job.status}.{mend}")
+        _carry_on(runtime, change, job)
+    advancing.admit(runtime)
+
+
+def _find(db: Connection, job_id: UUID, wait_id: UUID, decider: Decider, *kinds: str) -> WaitRow:
+    match waits.find(db, job_id, id=wait_id):
+        case [wait] if wait.waiting_for in kinds:
+            if wait.admin_only and decider.role != "admin":
+                raise PonderError("forbidden", "Only an admin's key can decide this.")
+            if wait.decision or wait.expired:
+                raise PonderError("already_decided", f"It is already {wait.decision or 'expired'}.")
+            return wait
+    what = "approval" if "approval" in kinds else "tool result"
+    raise PonderError("wait_not_found", f"The job has no {what} {wait_id} to wait for.")
+
+
+def _decide(
+    runtime: Runtime,
+    db: Connection,
+    job_id: UUID,
+    wait: WaitRow,
+    decision: Decision,
+    **details: Any,
+) -> None:
+    waits.decide(db, wait.id, decision, **details)
+    if wait.waiting_for == "tool_result":  # Its `tool_result` step says all that there is to say.
+        return
+    by = details.get("decided_by")
+    by = f"{details['person']} ({by})" if details.get("person") else by
+    feed.add_notice(
+        db,
+        job_id,
+        wait.stage,
+        decision,
+        _TOLD[decision].format(by=by, tool=wait.tool),
+        "execution",
+        runtime.config.visibility.of("tool_call", wait.tool),
+        summary=f"A use of {wait.tool} was {decision}.",
+        data={"id": str(wait.id), "tool": wait.tool, **details},
+        sources=[wait.step_number],
+    )
+
+
+def _carry_on(runtime: Runtime, change: Change, job: JobRow) -> None:
+    if job.status == "waiting":
+        jobs.reopen(change.db, job.id)
+        if job.private_worker:
+            advancing.start(runtime, change, job.id)
+    else:
+        advancing.advance_locked(runtime, change, job)

@@ -1,0 +1,113 @@
+"""The ledger's rows for attempts at tools. The caller holds the job's lock."""
+
+import json
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Connection, select
+
+from ponder.reasoning.chain import CallStatus, Phase, Step, Visibility
+from ponder.reasoning.text import nested_deeper_than, storable
+from ponder.reasoning.tools import MAX_RESULT_CHARACTERS, Action, as_text, shown
+from ponder.settings.tools import Safety
+from ponder.store import ledger
+from ponder.store.ledger import Outcome
+from ponder.store.stages import Lease
+from ponder.store.tables import calls, jobs
+
+_DEEPEST_VALUE = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class Opening:
+    operation: int
+    run: int
+    safety: Safety | None = None
+    reserved_usd: Decimal | None = None
+    """Set only where a worker runs the tool."""
+
+
+@dataclass(frozen=True)
+class ToolCallRow:
+    id: UUID
+    tool: str
+    arguments: dict[str, Any] | str
+    safety: Safety | None
+    status: CallStatus
+    final: bool | None
+    reply: str | None
+    error_code: str | None
+    error_message: str | None
+    reserved_usd: Decimal | None
+
+    @property
+    def action(self) -> Action:
+        return Action(tool=self.tool, arguments=self.arguments)
+
+    @property
+    def value(self) -> Any:
+        return json.loads(self.reply or "null")
+
+
+def find(db: Connection, job_id: UUID, **equal: Any) -> list[ToolCallRow]:
+    columns = calls.c[tuple(ToolCallRow.__dataclass_fields__)]
+    own = select(*columns).filter_by(job_id=job_id, kind="tool", **equal)
+    return [ToolCallRow(*row) for row in db.execute(own.order_by(calls.c.started_at))]
+
+
+def open_call(
+    db: Connection,
+    lease: Lease,
+    action: Action,
+    opening: Opening,
+    *,
+    phase: Phase,
+    visibility: Visibility,
+    sources: list[int],
+) -> Step:
+    """Gives the `tool_call` step, whose correlation ID is the call's."""
+    fields = storable(action.model_dump())
+    return ledger.add_call(
+        db,
+        lease,
+        {"kind": "tool", **fields, **vars(opening)},
+        phase=phase,
+        visibility=visibility,
+        summary=f"Called {action.tool}.",
+        content=str(action),
+        data={"kind": "tool", **fields},
+        sources=sources,
+    )
+
+
+def succeeded(value: Any, cost_usd: Decimal) -> Outcome:
+    """A value too large or too deep to store whole is kept as the start of its text."""
+    if nested_deeper_than(_DEEPEST_VALUE, value):
+        value = f"[… a value nested more than {_DEEPEST_VALUE} deep, which was not kept …]"
+    if len(text := as_text(value := storable(value))) > MAX_RESULT_CHARACTERS:
+        value = f"{text[:MAX_RESULT_CHARACTERS]}\n[… cut at {MAX_RESULT_CHARACTERS:,} characters …]"
+    reply = json.dumps(value, ensure_ascii=False)
+    return _outcome("settled", cost_usd, reply=reply, final=True)
+
+
+def failed(code: str, message: str, cost_usd: Decimal | None, *, final: bool) -> Outcome:
+    """With no `cost_usd`, the tool may or may not have run, and it keeps its reservation."""
+    timed_out = code == "tool_timeout"
+    status: CallStatus = "failed" if cost_usd is not None else "aborted" if timed_out else "unknown"
+    return _outcome(status, cost_usd, error_code=code, error_message=shown(message), final=final)
+
+
+def run_by_a_relative(db: Connection, job_id: UUID, action: Action) -> UUID | None:
+    """Another job of the same family, such as a fork's parent, that may have done this."""
+    root = select(jobs.c.root_id).where(jobs.c.id == job_id).scalar_subquery()
+    same = (calls.c.tool == action.tool) & (calls.c.arguments == storable(action.arguments))
+    relatives = select(jobs.c.id).where(jobs.c.root_id == root, jobs.c.id != job_id)
+    ran = relatives.join(calls, calls.c.job_id == jobs.c.id).where(same, calls.c.status != "failed")
+    relative: UUID | None = db.scalar(ran.limit(1))
+    return relative
+
+
+def _outcome(status: CallStatus, cost_usd: Decimal | None, **fields: Any) -> Outcome:
+    return Outcome(status=status, cost_usd=cost_usd, input_tokens=0, output_tokens=0, **fields)

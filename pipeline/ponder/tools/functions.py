@@ -1,0 +1,98 @@
+"""Python functions as tools."""
+
+import asyncio
+import inspect
+import json
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar, get_type_hints, overload
+
+import httpx
+from pydantic import ConfigDict, Field, ValidationError, create_model
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from ponder.concurrency import in_thread
+from ponder.errors import PonderError, explain
+from ponder.settings.tools import ToolConfig, checked_name
+from ponder.tools.tool import Tool, ToolContext, ToolFailed
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+FUNCTIONS: dict[str, Tool] = {}
+"""Every declared Python tool, by name."""
+
+_HIDES_THE_OUTCOME = (TimeoutError, ConnectionError, httpx.TransportError)
+
+
+@overload
+def tool(function: F, /) -> F: ...
+@overload
+def tool(*, name: str | None = None, **settings: Any) -> Callable[[F], F]: ...
+def tool(function: Any = None, /, *, name: str | None = None, **settings: Any) -> Any:
+    """Make a function, sync or async, into a tool. It stays an ordinary function too.
+
+    The model is shown its docstring and the schema of its signature. A parameter of type
+    `ToolContext`, or one named `idempotency_key`, is filled in by Ponder. `settings` are those of
+    a `[tools.NAME]` table, such as `safety="read"`, and that table overrides them.
+    """
+    if function is None:
+        return partial(tool, name=name, **settings)
+    try:
+        name = checked_name(name or function.__name__)
+        config = ToolConfig(**{"description": inspect.getdoc(function) or ""} | settings)
+    except ValidationError as error:
+        raise PonderError("invalid_setting", f"Tool {name}: {explain(error)}") from None
+    if name in FUNCTIONS:
+        raise PonderError("invalid_setting", f"Two Python tools are named {name!r}.")
+    adapter = _Adapter(function)
+    FUNCTIONS[name] = Tool(name, "python", config.description, adapter.schema, config, adapter.run)
+    return function
+
+
+class _Adapter:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._supplied: dict[str, Callable[[ToolContext], object]] = {}
+        hints = get_type_hints(function, include_extras=True)
+        fields: dict[str, Any] = {}
+        for name, parameter in inspect.signature(function).parameters.items():
+            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                raise TypeError(f"A tool takes only named parameters, unlike {parameter}.")
+            if hints.get(name) is ToolContext:
+                self._supplied[name] = lambda context: context
+            elif name == "idempotency_key":
+                self._supplied[name] = lambda context: context.idempotency_key
+            else:
+                default = ... if parameter.default is parameter.empty else parameter.default
+                # Under an alias, a parameter may have any name, such as `schema` or `json`.
+                fields[f"of_{name}"] = (hints.get(name, Any), Field(default, alias=name))
+        self._arguments = create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
+        self.schema = self._arguments.model_json_schema()
+        for node in (self.schema, *self.schema["properties"].values()):
+            node.pop("title", None)
+
+    async def run(self, arguments: dict[str, Any], context: ToolContext) -> Any:
+        try:
+            typed = self._arguments.model_validate_json(json.dumps(arguments))
+        except ValidationError as error:
+            message = f"Bad arguments: {explain(error)}"
+            raise ToolFailed("invalid_arguments", message, ran="no") from None
+        given = {name.removeprefix("of_"): value for name, value in typed}
+        given |= {name: supply(context) for name, supply in self._supplied.items()}
+        try:
+            value = await in_thread(partial(self._function, **given))
+            value = await value if inspect.isawaitable(value) else value
+        except _HIDES_THE_OUTCOME as error:
+            raise ToolFailed("tool_failed", _said(error), ran="maybe", retryable=True) from error
+        except BaseException as error:  # A tool's `sys.exit()` must not end the loop.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise ToolFailed("tool_failed", _said(error)) from error
+        try:
+            return to_jsonable_python(value, bytes_mode="base64", fallback=str)
+        except (PydanticSerializationError, ValueError):
+            return repr(value)  # It has run, so this must not read as a failure.
+
+
+def _said(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
