@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack
 from pathlib import Path
@@ -7,14 +8,28 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Site, docker_answers, start_containers  # noqa: E402
+from harness import Site, docker_answers, skip_disk_flushes, start_containers  # noqa: E402
 from ponder.settings import Settings  # noqa: E402
 from ponder_service.local.postgres import Postgres  # noqa: E402
 from ponder_service.local.valkey import Valkey  # noqa: E402
+from ponder_workers.app import Transport  # noqa: E402
 from shop import Shop  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+
+# A worker that is stopping waits out its blocking read of Redis. Spawned ones keep Kombu's second.
+Transport.brpop_timeout = 0.1
+
+
+def pytest_collection_modifyitems(items):
+    """A long test that started last would leave the other processes idle."""
+    items.sort(key=lambda item: not item.get_closest_marker("long"))
+
+
+def pytest_collection_finish():
+    """What is imported by now stays, so the garbage collector need not scan it again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -40,10 +55,13 @@ def servers(tmp_path_factory):
     """The URLs of a real Postgres and a real Redis."""
     with ExitStack() as stack:
         if docker_answers():
-            yield start_containers(stack)
+            urls = start_containers(stack)
         else:
             embedded = Settings(home=tmp_path_factory.mktemp("servers"))
-            yield [stack.enter_context(kind(embedded).running()).url for kind in (Postgres, Valkey)]
+            kinds = (Postgres, Valkey)
+            urls = [stack.enter_context(kind(embedded).running()).url for kind in kinds]
+        skip_disk_flushes(urls[0])
+        yield urls
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import sys
 import threading
 import time
 from collections import Counter
-from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache, cached_property, partial
 from pathlib import Path
 from uuid import uuid4
 
@@ -24,6 +24,7 @@ from ponder import Client
 from ponder.reasoning.request import Request
 from ponder.runtime import advancing
 from ponder.runtime.submission import Submitter
+from ponder.runtime.viewing import OPERATOR
 from ponder.store import reading, tenants
 from ponder.store.database import Database
 from ponder.testing import ScriptedModel
@@ -63,12 +64,34 @@ def start_containers(stack):
     return postgres.get_connection_url(), f"redis://{address}/0"
 
 
+def skip_disk_flushes(postgres_url):
+    """Flushes guard against a crash of the machine, which no test's database needs to outlive."""
+    with psycopg.connect(postgres_url, autocommit=True) as db:
+        db.execute("ALTER SYSTEM SET fsync = off")
+        db.execute("ALTER SYSTEM SET full_page_writes = off")
+        db.execute("SELECT pg_reload_conf()")
+
+
+@cache
+def migrated_template(postgres_url):
+    """The name of a database with the current schema, for each site to copy."""
+    name = "migrated"
+    with psycopg.connect(postgres_url, autocommit=True) as db:
+        db.execute(f"CREATE DATABASE {name}")
+    url = f"{postgres_url.rpartition('/')[0]}/{name}"
+    with closing(Database(url)) as database, database.transaction() as db:
+        ponder_migrations.upgrade(db)
+    return name
+
+
 def eventually(condition, seconds=90):
     """Wait for a truthy value and return it. The limit only ends a hung test."""
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.03)
+        waited = time.monotonic() - started
+        assert waited < seconds, "the condition never held"
+        # Each look takes processor time from the work that it is waiting for.
+        time.sleep(min(0.03 + waited / 20, 0.2))
     return value
 
 
@@ -114,11 +137,9 @@ class Site(ExitStack):
         self.folder = folder
         self.redis = self.enter_context(redis.Redis.from_url(redis_url))
         self.redis.flushall()
-        self.url = self.new_database()
+        self.url = self.new_database(template=migrated_template(postgres_url))
         self.database = Database(self.url)
         self.callback(self.database.close)
-        with self.database.transaction() as db:
-            ponder_migrations.upgrade(db)
         self.model = self.enter_context(ScriptedModel())
         self.configure("")
         monkeypatch.chdir(folder)
@@ -127,9 +148,9 @@ class Site(ExitStack):
         monkeypatch.setenv("PONDER_HOME", str(folder / "home"))
         monkeypatch.setenv("PONDER_LEASE_SECONDS", "4")
 
-    def new_database(self):
+    def new_database(self, template="template1"):
         name = f"test_{uuid4().hex}"
-        self.sql(f"CREATE DATABASE {name}", url=self._postgres_url)
+        self.sql(f"CREATE DATABASE {name} TEMPLATE {template}", url=self._postgres_url)
         self.callback(self.sql, f"DROP DATABASE {name} WITH (FORCE)", url=self._postgres_url)
         return f"{self._postgres_url.rpartition('/')[0]}/{name}"
 
@@ -219,7 +240,7 @@ class Site(ExitStack):
         return self.read(reading.steps_of, job_id)
 
     def events(self, job_id):
-        return self.read(reading.events_of, job_id)
+        return self.read(partial(OPERATOR.events, after=0, limit=100_000), job_id)
 
     def notices(self, job_id):
         return {s.data["code"]: s.content for s in self.steps(job_id) if s.type == "notice"}

@@ -1,4 +1,7 @@
-"""Durable LLM reasoning jobs. The names here and in `ponder.testing` are public; no others are."""
+"""Durable LLM reasoning jobs.
+
+The names here, in `ponder.events` and in `ponder.testing` are public. No others are.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,22 +9,30 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ponder.client import AsyncClient, Client
     from ponder.errors import PonderError
+    from ponder.reasoning.chain import Result
     from ponder.reasoning.complexity import assess_complexity
     from ponder.reasoning.engine import ReasoningEngine
-    from ponder.reasoning.replay import parallel
+    from ponder.reasoning.replay import GiveUp, parallel
+    from ponder.reasoning.request import Task
     from ponder.reasoning.stage import stage
-    from ponder.reasoning.strategy import strategy
+    from ponder.reasoning.strategy import Options, strategy
+    from ponder.reasoning.validation import rule
     from ponder.tools.functions import tool
     from ponder.tools.tool import ToolContext
 
 __all__ = [
     "AsyncClient",
     "Client",
+    "GiveUp",
+    "Options",
     "PonderError",
     "ReasoningEngine",
+    "Result",
+    "Task",
     "ToolContext",
     "assess_complexity",
     "parallel",
+    "rule",
     "stage",
     "strategy",
     "tool",
@@ -30,14 +41,19 @@ __all__ = [
 _HOMES = {
     "AsyncClient": "ponder.client",
     "Client": "ponder.client",
+    "GiveUp": "ponder.reasoning.replay",
+    "Options": "ponder.reasoning.strategy",
     "PonderError": "ponder.errors",
     "ReasoningEngine": "ponder.reasoning.engine",
+    "Result": "ponder.reasoning.chain",
+    "Task": "ponder.reasoning.request",
+    "ToolContext": "ponder.tools.tool",
     "assess_complexity": "ponder.reasoning.complexity",
     "parallel": "ponder.reasoning.replay",
+    "rule": "ponder.reasoning.validation",
     "stage": "ponder.reasoning.stage",
     "strategy": "ponder.reasoning.strategy",
     "tool": "ponder.tools.functions",
-    "ToolContext": "ponder.tools.tool",
 }
 
 

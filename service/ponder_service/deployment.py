@@ -7,6 +7,7 @@ from typing import NoReturn, TypeVar
 
 import ponder_migrations
 from ponder.errors import PonderError, suggestion
+from ponder.models import local_embedder
 from ponder.models.catalog import LOCAL, Catalog, is_file
 from ponder.reasoning.stage import STAGES
 from ponder.runtime import plugins
@@ -29,9 +30,9 @@ S = TypeVar("S", bound=SharedServer)
 class Deployment(ExitStack):
     """Each part starts when it is first used, and all stop when the `with` block ends."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings | None = None) -> None:
         super().__init__()
-        self.settings = Settings.load()
+        self.settings = settings or Settings.load()
         self.embedded = not (self.settings.database_url or self.settings.redis_url)
         self._embedded_servers: list[SharedServer] = []
 
@@ -58,7 +59,9 @@ class Deployment(ExitStack):
             )
         named = [stage.model for stage in config.stages.values()]
         named += [config.default_model, *(model.fallback for model in config.models.values())]
-        for name in filter(None, named):
+        if config.memory.embedder == LOCAL:
+            local_embedder.require_installed()
+        for name in filter(None, [*named, config.memory.embedder]):
             catalog.check(name)
         return catalog
 

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from contextlib import suppress
 
 import psutil
 import psycopg
@@ -66,8 +67,10 @@ def test_a_job_resumes_after_everything_was_killed_and_left_stale_files(home, mo
     model.script("planner", held := Hold())
     with in_background("run", EASY) as run:
         held.wait()
+        run.send_signal(signal.SIGSTOP)  # or it would revive the servers
         for process in psutil.Process(run.pid).children(recursive=True):
-            process.kill()
+            with suppress(psutil.NoSuchProcess):  # Postgres's children follow it by themselves.
+                process.kill()
     # As after a reboot: the recorded process IDs now belong to something else.
     lock = home / "postgres/cluster/data/postmaster.pid"
     lock.write_text("\n".join([str(os.getpid()), *lock.read_text().splitlines()[1:]]))

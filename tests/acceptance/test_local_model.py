@@ -63,6 +63,7 @@ def hub(weights, home, monkeypatch):
         server.shutdown()
 
 
+@pytest.mark.long
 def test_with_no_model_named_a_job_completes_on_the_local_fallback(hub, home):
     query = "Plan a move from MySQL to Postgres."
     done = ponder("run", query, "--json", "--passes", 1, "--option", "max_revisions=0", timeout=590)

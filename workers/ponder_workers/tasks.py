@@ -1,12 +1,15 @@
 """The Celery tasks: one for each kind of stage, and the body of every chord."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 from uuid import UUID
 
 from celery import Celery, Task
 from celery.exceptions import Ignore
+from celery.signals import task_unknown
 
-from ponder.errors import Unavailable
+from ponder.errors import PonderError, Unavailable
 from ponder.reasoning.stage import STAGES
 from ponder.runtime import advancing
 from ponder.runtime.runner import Runner, StageFailed
@@ -25,3 +28,18 @@ def register_tasks(app: Celery, runner: Runner) -> None:
     for kind in STAGES:
         app.task(name=task_name(kind), bind=True, shared=False, throws=(StageFailed,))(run_stage)
     app.task(name=task_name(ADVANCE), shared=False, throws=(Unavailable,))(advance)
+
+
+@contextmanager
+def parking_unknown_stages(runner: Runner) -> Iterator[None]:
+    """Celery drops a task that this code lacks, and its job would be resent for ever."""
+
+    def advance(message: Any, **_: object) -> None:
+        with suppress(PonderError, KeyError, TypeError, ValueError):
+            advancing.advance(runner.runtime, UUID(message.headers["root_id"]))
+
+    task_unknown.connect(advance)
+    try:
+        yield
+    finally:
+        task_unknown.disconnect(advance)

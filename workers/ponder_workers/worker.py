@@ -1,22 +1,25 @@
 """A Celery worker with its heartbeat and its sweeper, on threads of the calling process."""
 
+import gc
 import secrets
 import socket
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from typing import Any
 
 from celery import Celery
 from celery.worker import state
 
 from ponder.errors import Unavailable
+from ponder.models.library import litellm
 from ponder.runtime.context import Runtime
 from ponder.runtime.runner import Runner
 from ponder.store.workers import WorkerRow
 from ponder_workers.canvas import private_queue
 from ponder_workers.periodic import every, housekeeping
-from ponder_workers.tasks import register_tasks
+from ponder_workers.tasks import parking_unknown_stages, register_tasks
 
 _START_SECONDS = 60
 _STOP_SECONDS = 10
@@ -31,6 +34,7 @@ class Worker:
         """With no `queues` the worker is private: it runs only the jobs assigned to its name."""
         self.name = f"ponder-{secrets.token_hex(4)}@{socket.gethostname()}"
         self._app = app
+        _load_for_good()
         self._runner = Runner(runtime, WorkerRow(self.name, queues, concurrency))
         self._ready = threading.Event()
         register_tasks(app, self._runner)
@@ -59,6 +63,7 @@ class Worker:
             stack.callback(self._retire)
             beat_seconds = min(1, runner.runtime.lease_seconds / 5)
             stack.enter_context(every(beat_seconds, runner.beat, name="heartbeat"))
+            stack.enter_context(parking_unknown_stages(runner))
             state.should_stop = None
             self._thread.start()
             stack.callback(self._stop)
@@ -87,3 +92,20 @@ class Worker:
                     queue = self._app.amqp.queues[private_queue(self.name)](connection.channel())
                     queue.declare()  # Kombu deletes only what its own connection has declared.
                     queue.delete()
+
+
+@cache
+def _load_for_good() -> None:
+    """Import LiteLLM out of the garbage collector's sight.
+
+    Its objects live as long as the process, and scanning them for cycles costs seconds: during
+    the import, at each full collection, and at exit.
+    """
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        litellm()
+        gc.freeze()
+    finally:
+        if collecting:
+            gc.enable()

@@ -15,6 +15,8 @@ _SCRIPTS = (
     "0001_analytics_findings.sql",
     "0001_analytics_passes.sql",
     "0001_analytics_waits.sql",
+    "0001_analytics_memories.sql",
+    "0001_pgvector.sql",
 )
 
 

@@ -15,7 +15,9 @@ from httpx_sse import aconnect_sse
 from ponder.client.fields import AgentFields, Filters, ForkFields, JobFields
 from ponder.client.transport import Transport
 from ponder.errors import PonderError, Unavailable
-from ponder.reasoning.chain import Event, HiddenStep, Job, Step
+from ponder.events import Event, parse_event
+from ponder.reasoning.chain import HiddenStep, Job, Step
+from ponder.reasoning.memory import Memory, MemoryKind
 from ponder.reasoning.reports import Evidence, ModelInfo, Page, ToolList, Usage
 
 JobId = UUID | str
@@ -115,7 +117,7 @@ class AsyncClient:
                     failures = 0
                     async for message in source.aiter_sse():
                         if message.data:
-                            event = Event.model_validate_json(message.data)
+                            event = parse_event(json.loads(message.data))
                             after = event.id
                             yield event
             except (httpx.TransportError, Unavailable) as error:
@@ -200,6 +202,17 @@ class AsyncClient:
 
     async def tools(self) -> ToolList:
         return ToolList(**await self._transport.send("GET", "/v1/tools"))
+
+    async def memories(
+        self, *, kind: MemoryKind | None = None, cursor: str | None = None, limit: int = 50
+    ) -> Page[Memory]:
+        """A page of the tenant's memories, newest first."""
+        query = {"kind": kind, "cursor": cursor, "limit": limit}
+        return Page[Memory](**await self._transport.send("GET", "/v1/memories", query=query))
+
+    async def forget(self, memory_id: int) -> None:
+        """Delete a memory. An episode takes its job's other memories with it."""
+        await self._transport.send("DELETE", f"/v1/memories/{memory_id:d}")
 
     async def _decide(self, job_id: JobId, route: str, wait_id: JobId, body: Any) -> Job:
         path = _path(job_id, f"/{route}/{quote(str(wait_id), safe='')}")

@@ -8,7 +8,7 @@ from functools import cache, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from ponder.client.asynchronous import AsyncClient, JobId
-from ponder.reasoning.chain import Event
+from ponder.events import Event
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -80,6 +80,8 @@ class Client:
     usage = _blocking(AsyncClient.usage)
     models = _blocking(AsyncClient.models)
     tools = _blocking(AsyncClient.tools)
+    memories = _blocking(AsyncClient.memories)
+    forget = _blocking(AsyncClient.forget)
 
     def stream(self, job_id: JobId, *, after: int = 0) -> Iterator[Event]:
         """Each event after number `after`, once and in order, until the job ends."""

@@ -20,6 +20,7 @@ from ponder.models.failures import SCHEMA_REFUSED, TOO_LONG, TOOLS_REFUSED, TRAN
 from ponder.models.library import litellm
 from ponder.models.replies import TRUNCATED, UNUSABLE
 from ponder.models.schemas import Dialect, describe, move_format, response_format
+from ponder.reasoning.fields import TextReply
 from ponder.reasoning.moves import MoveReply
 from ponder.reasoning.prompts import Prompt, Turn, render
 from ponder.reasoning.tools import ToolInfo
@@ -134,12 +135,27 @@ def next_attempt(catalog: Catalog, question: Question, misses: Sequence[Miss]) -
     )
 
 
+def embedding_attempt(catalog: Catalog, name: str, text: str) -> Attempt:
+    return Attempt(
+        model=catalog.resolve(name),
+        turns=[Turn(role="user", parts=[text])],
+        response_format=None,
+        tools=(),
+        temperature=0,
+        max_tokens=0,
+        least_tokens=0,
+        shortening="",
+    )
+
+
 def _posed(
     question: Question, dialect: Dialect | None, native_tools: bool
 ) -> tuple[Prompt, dict[str, Any] | None]:
     """The prompt with the form of the reply in words, and that form as a response format."""
     prompt, form = question.prompt, None
-    if not issubclass(question.reply, MoveReply):
+    if question.reply is TextReply:
+        return prompt.as_text(), None
+    if question.reply is not MoveReply:
         words = describe(question.reply)
         form = response_format(question.reply, dialect) if dialect else None
     elif native_tools and prompt.tools:
@@ -147,7 +163,7 @@ def _posed(
     elif dialect in ("llama.cpp", "tiny"):
         words, form = render("react_json"), move_format(prompt.tools, dialect)
     else:
-        words = render("react_text")
+        words = render("react_text", tools=prompt.tools)
     # A tiny model writes about whatever it read last, and its grammar supplies the shape.
     return prompt.as_text().adding(prompt.task.query[-500:] if dialect == "tiny" else words), form
 

@@ -1,6 +1,8 @@
 """Sends calls on one event loop that all of a worker's threads share."""
 
 import asyncio
+import json
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from decimal import Decimal
@@ -9,6 +11,7 @@ from typing import Any
 from ponder.concurrency import BackgroundLoop
 from ponder.models import native
 from ponder.models.attempts import Attempt
+from ponder.models.catalog import Model
 from ponder.models.failures import CallFailed, classify
 from ponder.models.library import litellm
 from ponder.models.pricing import Usage
@@ -32,46 +35,30 @@ class Gateway:
         """Make exactly one request. Cancelling the future closes its connection."""
         return self._loop.submit(_complete(attempt, headers))
 
+    def embed(self, attempt: Attempt, headers: dict[str, str]) -> Future[Completion]:
+        """The completion's text is the vector, as JSON."""
+        return self._loop.submit(_embed(attempt, headers))
+
     def close(self) -> None:
         self._loop.close()
 
 
 async def _complete(attempt: Attempt, headers: dict[str, str]) -> Completion:
     model = attempt.model
-    arguments: dict[str, Any] = model.parameters | {
-        "model": model.litellm_name,
-        "api_base": model.api_base,
-        "api_key": model.api_key,
+    arguments: dict[str, Any] = {
         "messages": attempt.messages,
         "temperature": attempt.temperature,
         "max_tokens": attempt.max_tokens,
         "response_format": attempt.response_format,
         "stream": False,
         "n": None,
-        # Every request needs its own ledger row, so the libraries may not retry.
-        "max_retries": 0,
-        "num_retries": 0,
-        # Some models take no temperature but their own.
-        "drop_params": True,
-        # This bounds each read only. The deadline below bounds the whole call.
-        "timeout": model.timeout_seconds + 1,
     }
     if attempt.tools:
         arguments["tools"] = native.definitions(attempt.tools)
         # LiteLLM would drop them silently for a model that its table does not list.
-        arguments["allowed_openai_params"] = [*arguments.get("allowed_openai_params", ()), "tools"]
-    if model.api_base:
-        arguments["extra_headers"] = arguments.get("extra_headers", {}) | headers
-    try:
-        async with asyncio.timeout(model.timeout_seconds):
-            response = await litellm().acompletion(**arguments)
-    except TimeoutError:
-        detail = f"no reply in {model.timeout_seconds:g} s."
-        raise CallFailed("model_timeout", model, detail, status="aborted") from None
-    except Exception as error:
-        raise classify(error, model, with_tools=bool(attempt.tools)) from None
-
-    usage = _usage(response)
+        allowed = model.parameters.get("allowed_openai_params", ())
+        arguments["allowed_openai_params"] = [*allowed, "tools"]
+    response = await _request(litellm().acompletion, model, arguments, headers)
     text, finish_reason = "", "stop"
     if response.choices:
         message = response.choices[0].message
@@ -80,9 +67,48 @@ async def _complete(attempt: Attempt, headers: dict[str, str]) -> Completion:
         if attempt.tools:
             text = native.reply_text(text, message.tool_calls or (), attempt.tools)
         finish_reason = "content_filter" if refusal else response.choices[0].finish_reason
-    listed_cost = response._hidden_params.get("response_cost")
+    return _priced(model, response, storable(text), finish_reason)
+
+
+async def _embed(attempt: Attempt, headers: dict[str, str]) -> Completion:
+    arguments = {"input": [attempt.turns[0].content]}
+    response = await _request(litellm().aembedding, attempt.model, arguments, headers)
+    vector: Any = next((item["embedding"] for item in response.data), [])
+    return _priced(attempt.model, response, json.dumps(vector), "stop")
+
+
+async def _request(
+    send: Callable[..., Awaitable[Any]], model: Model, own: dict[str, Any], headers: dict[str, str]
+) -> Any:
+    arguments = model.parameters | own
+    arguments |= {
+        "model": model.litellm_name,
+        "api_base": model.api_base,
+        "api_key": model.api_key,
+        # Every request needs its own ledger row, so the libraries may not retry.
+        "max_retries": 0,
+        "num_retries": 0,
+        # Some models take no temperature but their own.
+        "drop_params": True,
+        # This bounds each read only. The deadline below bounds the whole call.
+        "timeout": model.timeout_seconds + 1,
+    }
+    if model.api_base:
+        arguments["extra_headers"] = arguments.get("extra_headers", {}) | headers
+    try:
+        async with asyncio.timeout(model.timeout_seconds):
+            return await send(**arguments)
+    except TimeoutError:
+        detail = f"no reply in {model.timeout_seconds:g} s."
+        raise CallFailed("model_timeout", model, detail, status="aborted") from None
+    except Exception as error:
+        raise classify(error, model, with_tools="tools" in own) from None
+
+
+def _priced(model: Model, response: Any, text: str, finish_reason: str) -> Completion:
+    usage, listed_cost = _usage(response), response._hidden_params.get("response_cost")
     cost = model.price.cost(usage, listed_cost) if model.price else None
-    return Completion(storable(text), finish_reason, usage, cost)
+    return Completion(text, finish_reason, usage, cost)
 
 
 def _usage(response: Any) -> Usage | None:
@@ -92,7 +118,7 @@ def _usage(response: Any) -> Usage | None:
         return None
     return Usage(
         input_tokens=usage.prompt_tokens,
-        output_tokens=usage.completion_tokens,
+        output_tokens=usage.completion_tokens or 0,
         cached_tokens=getattr(usage.prompt_tokens_details, "cached_tokens", 0) or 0,
         reasoning_tokens=getattr(usage.completion_tokens_details, "reasoning_tokens", 0) or 0,
     )

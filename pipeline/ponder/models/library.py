@@ -21,6 +21,8 @@ def litellm() -> Any:
     # Anthropic refuses to think after a tool call whose thinking is not sent back, as ours is not.
     litellm.modify_params = True
     logging.getLogger("LiteLLM").disabled = True
+    # For an embedding, it takes `max_retries=0` to mean this default.
+    litellm.DEFAULT_MAX_RETRIES = 0  # type: ignore[misc]
     return litellm
 
 

@@ -28,7 +28,7 @@ _LONGEST_CALL = 100_000
 
 @dataclass
 class Reading:
-    thought: Any = ""
+    thought: Any = None
     actions: list[dict[str, Any]] = field(default_factory=list)
     answer: Any = None
     confidence: Any = None
@@ -64,7 +64,7 @@ def _native(content: str, calls: list[Any]) -> Reading:
             for call in calls
             if isinstance(call, dict)
         ]
-        return Reading(found.text.strip(), actions)
+        return Reading(found.text.strip() or None, actions)
     # Such an answer is free prose, which may quote labels and JSON of its own.
     reading = (
         _written(content) if _OPENS_AS_JSON.match(found.text) or _MARKED.search(content) else None
@@ -91,7 +91,7 @@ def _labelled(text: str, pattern: re.Pattern[str]) -> Reading:
     labels = [(re.sub(r"\W|_|final", "", m["label"].lower()), m) for m in pattern.finditer(text)]
     starts = [label.start() for _, label in labels] + [len(text)]
     bodies = [text[m.end() : end].strip() for (_, m), end in zip(labels, starts[1:], strict=True)]
-    reading = Reading(text[: starts[0]].strip())
+    reading = Reading(text[: starts[0]].strip() or None)
     for place, (name, label) in enumerate(labels):
         if reading.moves and name not in ("action", "actioninput", "confidence"):
             reading.whole = True
@@ -176,7 +176,7 @@ def _as_json(values: list[Any]) -> Reading:
         name = fields.get("action") or fields.get("tool")
         key = next((key for key in _ARGUMENT_KEYS if key in fields), None)
         name = name or (fields.get("name") if key else None)
-        reading.thought = fields.get("thought") or reading.thought
+        reading.thought = fields.get("thought", reading.thought)
         reading.confidence = fields.get("confidence", reading.confidence)
         if isinstance(name, str) and not _NO_ACTION.fullmatch(name):
             reading.act(name, fields[key] if key else {})

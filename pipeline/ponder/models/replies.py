@@ -15,6 +15,7 @@ from ponder.models.moves import read_move
 from ponder.models.scanning import Scan, scan
 from ponder.models.schemas import given_schema
 from ponder.models.sections import markup, sections
+from ponder.reasoning.fields import TextReply
 from ponder.reasoning.moves import MoveReply
 from ponder.reasoning.text import nested_deeper_than, storable
 
@@ -45,7 +46,7 @@ def read_reply(
         raise Unusable("reply_refused", "The model refused, or its reply was filtered.")
     if len(text) > MAX_REPLY_CHARACTERS:
         raise _malformed(f"it is over {MAX_REPLY_CHARACTERS:,} characters long.")
-    read = _read_move if issubclass(shape, MoveReply) else _read
+    read = _read_move if shape is MoveReply else _read_text if shape is TextReply else _read
     try:
         reply = read(text, finish_reason == "length", shape)
     except RecursionError:
@@ -58,6 +59,15 @@ def read_reply(
     except ValueError as error:
         raise Unusable("reply_unsound", f"The model's reply was unsound: {error}") from None
     return reply
+
+
+def _read_text(text: str, cut_off: bool, shape: type[R]) -> R:
+    found = scan(text)
+    if cut_off or found.still_thinking:
+        raise _truncated()
+    if not found.text.strip():
+        raise _empty()
+    return shape(text=storable(found.text).strip("\n").rstrip())
 
 
 def _read_move(text: str, cut_off: bool, shape: type[R]) -> R:
@@ -93,7 +103,7 @@ def _read(text: str, cut_off: bool, shape: type[R]) -> R:
     if cut_off:
         raise _truncated()
     if _SAYS_NOTHING.fullmatch(found.text):
-        raise Unusable("reply_empty", "The model's reply was empty.")
+        raise _empty()
     raise _malformed(faults[0] if faults else "it has none of the fields that were asked for.")
 
 
@@ -152,6 +162,10 @@ def _escaped(text: str) -> list[Any]:
         if escaped := _ESCAPED_OBJECT.search(text):
             return scan(json.loads(f'"{escaped[0]}"', strict=False)).values
     return []
+
+
+def _empty() -> Unusable:
+    return Unusable("reply_empty", "The model's reply was empty.")
 
 
 def _truncated() -> Unusable:

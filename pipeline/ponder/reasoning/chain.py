@@ -1,5 +1,6 @@
-"""The record of a job: its steps, events, metrics and result."""
+"""The record of a job: its steps, metrics and result."""
 
+from collections.abc import Collection
 from datetime import datetime
 from decimal import Decimal
 from typing import Annotated, Any, Literal
@@ -28,6 +29,8 @@ EventType = Literal[
     "reasoning.started",
     "reasoning.step",
     "reasoning.waiting",
+    "reasoning.consensus",
+    "reasoning.graph.updated",
     "reasoning.completed",
     "reasoning.failed",
     "reasoning.aborted",
@@ -92,22 +95,6 @@ class Fault(Record):
     stage: str | None = None
 
 
-class Event(Record):
-    """One entry in a job's feed."""
-
-    id: int
-    """Counts 1, 2, 3… within the job, with no gaps."""
-    request_id: UUID
-    type: EventType
-    run: int
-    """1, and one more each time that the job is resumed."""
-    step: Step | HiddenStep | None = Field(union_mode="left_to_right")
-    """Set on `reasoning.step`."""
-    error: Fault | None
-    """Set on `reasoning.failed` and `reasoning.waiting`."""
-    created_at: datetime
-
-
 class Metrics(Record):
     """Sums over a job's steps and calls."""
 
@@ -129,6 +116,51 @@ class PathEntry(Record):
     content: str
 
 
+class Violation(Record):
+    """A finding of the validator."""
+
+    rule: str
+    message: str
+    remedy: str
+    penalty: float
+    """The share of the confidence that it cost."""
+    step_number: int = 0
+
+    @property
+    def text(self) -> str:
+        return f"{self.rule}: {self.message} {self.remedy}"
+
+
+class Node(Record):
+    step_number: int
+    type: str
+    stage: str
+    confidence: float | None
+
+
+class Edge(Record):
+    source: int
+    target: int
+    kind: Literal["supports", "repeats"]
+
+
+class Graph(Record):
+    """Everything in it is a step's number. The steps themselves hold the text."""
+
+    nodes: list[Node]
+    edges: list[Edge]
+    cycles: list[list[int]]
+    best_path: list[int]
+
+    def without(self, numbers: Collection[int]) -> "Graph":
+        return Graph(
+            nodes=[node for node in self.nodes if node.step_number not in numbers],
+            edges=[e for e in self.edges if e.source not in numbers and e.target not in numbers],
+            cycles=[cycle for cycle in self.cycles if not any(n in numbers for n in cycle)],
+            best_path=[number for number in self.best_path if number not in numbers],
+        )
+
+
 class Result(Record):
     """What every strategy returns. Each mode adds fields of its own."""
 
@@ -136,8 +168,11 @@ class Result(Record):
 
     answer: str
     confidence: float | None = Field(ge=0, le=1)
-    """None only for a stage run alone that has nothing to be confident of."""
-    path: list[PathEntry]
+    """None for a stage run alone that has nothing to be confident of, or for `plain`."""
+    path: list[PathEntry] = Field(default_factory=list)
+    """Left out, it is every thought, action and observation in the chain."""
+    violations: list[Violation] = Field(default_factory=list)
+    reasoning_graph: Graph | None = None
     dropped: list[Fault] = Field(default_factory=list)
     """The stages that were left out for want of money or time."""
 

@@ -2,16 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 from pydantic import BaseModel
 
 from ponder.reasoning.chain import Step
+from ponder.reasoning.fields import TextReply
+from ponder.reasoning.memory import MemoryStore
 from ponder.reasoning.prompts import Prompt
 from ponder.reasoning.tools import ToolInfo, ToolResult
 
 R = TypeVar("R", bound=BaseModel)
 Data = BaseModel | dict[str, Any] | None
+
+
+class CallSettings(TypedDict, total=False):
+    temperature: float
+    max_tokens: int
 
 
 class ReasoningEngine(ABC):
@@ -38,20 +45,38 @@ class ReasoningEngine(ABC):
         not see its content, so it should quote none.
         """
 
-    @abstractmethod
+    @overload
+    def call_llm(self, prompt: Prompt | str, **settings: Unpack[CallSettings]) -> str: ...
+    @overload
     def call_llm(
         self,
-        prompt: Prompt,
+        prompt: Prompt | str,
         reply: type[R],
         *,
-        temperature: float,
-        max_tokens: int = 4096,
         check: Callable[[R], object] | None = None,
-    ) -> R:
-        """Ask the stage's model for a `reply`. If it gives no usable one, the stage fails.
+        **settings: Unpack[CallSettings],
+    ) -> R: ...
+    def call_llm(
+        self, prompt: Prompt | str, reply: Any = None, *, check: Any = None, **settings: Any
+    ) -> Any:
+        """Ask the stage's model for a `reply`, or for text. With no usable one, the stage fails.
 
-        A reply is unusable too if `check` raises `ValueError`, whose message the model is shown.
+        A string is an instruction that follows the job's request. A reply is unusable too if
+        `check` raises `ValueError`, whose message the model is shown.
         """
+        given = self._ask(prompt, reply or TextReply, check, **settings)
+        return given if reply else given.text
+
+    @abstractmethod
+    def _ask(
+        self,
+        prompt: Prompt | str,
+        reply: type[R],
+        check: Callable[[R], object] | None,
+        *,
+        temperature: float = 0.5,
+        max_tokens: int = 4096,
+    ) -> R: ...
 
     @abstractmethod
     def call_tool(
@@ -63,13 +88,25 @@ class ReasoningEngine(ABC):
     def get_available_tools(self) -> Sequence[ToolInfo]:
         """The tools that this job may use."""
 
+    @abstractmethod
+    def run_python(self, code: str, *, sources: Sequence[int] = ()) -> ToolResult:
+        """Run a program in the sandbox. Its value has the `value`, the `output` and the `steps`."""
+
+    @abstractmethod
+    def get_steps(self) -> Sequence[Step]:
+        """The job's chain so far."""
+
+    @property
+    @abstractmethod
+    def memory(self) -> MemoryStore: ...
+
     def add_thinking(
         self, content: str, *, data: Data = None, sources: Sequence[int] = (), summary: str = ""
     ) -> Step:
         return self.add_step("thinking", content, data=data, sources=sources, summary=summary)
 
     def add_synthesis(
-        self, content: str, *, data: Data = None, sources: Sequence[int], summary: str = ""
+        self, content: str, *, data: Data = None, sources: Sequence[int] = (), summary: str = ""
     ) -> Step:
         return self.add_step("synthesis", content, data=data, sources=sources, summary=summary)
 

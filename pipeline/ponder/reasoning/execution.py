@@ -11,7 +11,7 @@ from pydantic import Field
 from ponder.reasoning.chain import PathEntry
 from ponder.reasoning.plan import Plan, PlanStep, StepStatus
 from ponder.reasoning.references import resolve, steps_named_in
-from ponder.reasoning.replay import Node, dataflow
+from ponder.reasoning.replay import Branch, dataflow
 from ponder.reasoning.request import Task
 from ponder.reasoning.stages.plan_step import Outcome, carry_out, tally
 from ponder.reasoning.stages.planner import make_plan
@@ -96,7 +96,7 @@ async def _run(task: Task, plan: Plan, execution: Execution) -> Plan:
         outcome = await carry_out(task, plan, step, given, earlier).optional()
         return {step.id: outcome} if outcome else None
 
-    ends = await dataflow({s.id: Node(s.dependencies, partial(one, s)) for s in plan.steps})
+    ends = await dataflow({s.id: Branch(s.dependencies, partial(one, s)) for s in plan.steps})
     outcomes = {id: end[id] for id, end in ends.items() if end}
     rest: dict[str, StepStatus] = {
         id: "skipped" if end is None else "completed" for id, end in ends.items() if not end

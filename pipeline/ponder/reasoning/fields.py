@@ -5,7 +5,14 @@ import re
 from contextlib import suppress
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, WithJsonSchema
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    WithJsonSchema,
+)
 
 LEVELS = {"very low": 0.1, "low": 0.3, "medium": 0.6, "high": 0.8, "very high": 0.95}
 _LEVELS_AND_SYNONYMS = LEVELS | {"moderate": LEVELS["medium"]}
@@ -99,6 +106,8 @@ def _names(value: Any) -> list[str]:
 
 def _confidence(value: Any) -> float | None:
     """A share from 0 to 1, or None where the model gave none that has one meaning."""
+    if type(value) is float and 0 <= value <= 1:
+        return value
     if isinstance(value, dict):
         value = next((value[key] for key in ("score", "value", "level") if key in value), None)
     text = str(value).lower().replace("_", " ").strip(" *\"'")[:100]
@@ -131,3 +140,23 @@ Share = Annotated[
 """A number from 0 to 1, which may be given as one of the `LEVELS`."""
 
 Confidence = Annotated[Share, Field(description="how sure you are, from 0 to 1")]
+
+Score = Annotated[
+    float, BeforeValidator(_confidence), WithJsonSchema({"type": "number", "share": True})
+]
+"""A share that must be there."""
+
+
+class FinalReply(Reply):
+    prose_field = "answer"
+
+    answer: Prose = Field(
+        description="the whole answer",
+        validation_alias=AliasChoices("answer", "final_answer", "response"),
+    )
+
+
+class TextReply(Reply):
+    """Whatever the model writes, with no form asked of it."""
+
+    text: str

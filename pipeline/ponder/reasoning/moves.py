@@ -14,7 +14,8 @@ MAX_PARALLEL_ACTIONS = 32
 class MoveReply(Reply):
     """Asked for as native tool calls where the model has them, and otherwise as text."""
 
-    thought: Line = ""
+    thought: Line | None = None
+    """None where the model wrote none, and empty where it left one blank."""
     actions: list[Action] = Field([], max_length=MAX_PARALLEL_ACTIONS)
     answer: Prose | None = None
     confidence: Confidence = None

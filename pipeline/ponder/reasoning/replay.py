@@ -48,23 +48,23 @@ def parallel(branches: Iterable[Awaitable[T]]) -> Awaitable[list[T]]:
 
 
 @dataclass(frozen=True)
-class Node(Generic[T]):
+class Branch(Generic[T]):
     needs: Collection[str]
-    """The names of earlier nodes."""
+    """The names of earlier branches."""
     start: Callable[[dict[str, T]], Awaitable[T]]
     """Is given their outputs."""
 
 
 @dataclass(frozen=True)
 class _Dataflow(Generic[T]):
-    nodes: Mapping[str, Node[T]]
+    nodes: Mapping[str, Branch[T]]
 
     def __await__(self) -> Generator[Any, Any, dict[str, T]]:
         outputs: dict[str, T] = yield self
         return outputs
 
 
-def dataflow(nodes: Mapping[str, Node[T]]) -> Awaitable[dict[str, T]]:
+def dataflow(nodes: Mapping[str, Branch[T]]) -> Awaitable[dict[str, T]]:
     """Like `parallel`, but each branch waits for those that it needs, and for no others."""
     return _Dataflow(nodes)
 
@@ -144,7 +144,7 @@ class _Walk:
         ]
         return _BLOCKED if any(value is _BLOCKED for value in values) else values
 
-    def _dataflow(self, key: str, nodes: Mapping[str, Node[Any]]) -> Any:
+    def _dataflow(self, key: str, nodes: Mapping[str, Branch[Any]]) -> Any:
         values: dict[str, Any] = {}
         for index, (name, node) in enumerate(nodes.items()):
             if all(need in values for need in node.needs):

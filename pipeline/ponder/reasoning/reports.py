@@ -9,6 +9,7 @@ from pydantic import Field
 from ponder.reasoning.chain import (
     CallStatus,
     Fault,
+    Graph,
     HiddenStep,
     Job,
     Period,
@@ -80,6 +81,8 @@ class Evidence(Record):
     job: Job
     request: Task
     steps: list[Step | HiddenStep]
+    reasoning_graph: Graph
+    """Of the steps so far, even for a job that has not completed."""
     calls: list[Call]
     feedback: list[Feedback]
 
@@ -113,3 +116,7 @@ class ModelInfo(Record):
 class ToolList(Page[ToolInfo]):
     unavailable: list[Fault]
     """Why each MCP server that is down could not list its tools."""
+
+
+class Deleted(Record):
+    deleted: int

@@ -110,6 +110,8 @@ class Task(Record):
     output_schema: dict[str, Any] | None = None
     inherited: dict[str, Any] = Field(default_factory=dict)
     """For a stage run alone: the complexity, thoughts and plan of the jobs before it."""
+    recalled: list[str] = Field(default_factory=list, exclude=True)
+    """Notes from memory, which every prompt about the task starts with."""
 
 
 class Body(Record):

@@ -10,6 +10,7 @@ from pydantic import BaseModel, TypeAdapter, create_model
 from ponder.reasoning.chain import Phase
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.text import storable
+from ponder.reasoning.tools import ToolInfo
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -29,15 +30,26 @@ class Stage(Generic[P, T]):
         self.function = function
         hints = get_type_hints(function, include_extras=True)
         _engine, *parameters = inspect.signature(function).parameters.values()
+        if inspect.iscoroutinefunction(function):
+            raise TypeError(f"The stage {kind!r} must be a plain function, and not an async one.")
         self._signature = inspect.Signature(parameters)
-        fields: dict[str, Any] = {p.name: (hints[p.name], ...) for p in parameters}
+        fields: dict[str, Any] = {p.name: (hints.get(p.name, Any), ...) for p in parameters}
         self.input: type[BaseModel] = create_model(f"{kind.title()}Input", **fields)
-        self.output: TypeAdapter[T] = TypeAdapter(hints["return"])
+        self.output: TypeAdapter[T] = TypeAdapter(hints.get("return", Any))
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> "Invocation[T]":
         arguments = self._signature.bind(*args, **kwargs)
         arguments.apply_defaults()
         return Invocation(self, self.input(**arguments.arguments))
+
+
+@dataclass(frozen=True)
+class Means:
+    """What a stage works with, where that is not all that its job has."""
+
+    model: str | None = None
+    tools: Callable[[ToolInfo], bool] = lambda _: True
+    """Says which of the job's tools the stage may see and use."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +60,7 @@ class Invocation(Generic[T]):
     input: BaseModel
     calls_after: int | None = None
     """For an optional stage: how many later calls matter more than its own."""
+    means: Means = Means()
 
     def __await__(self) -> Generator[Any, Any, T]:
         output = yield self
@@ -58,6 +71,9 @@ class Invocation(Generic[T]):
     def optional(self, *, calls_after: int = 1) -> "Invocation[T | None]":
         """Give None in place of running, if that would leave too little for the later calls."""
         return cast("Invocation[T | None]", replace(self, calls_after=calls_after))
+
+    def using(self, means: Means | None) -> "Invocation[T]":
+        return replace(self, means=means) if means else self
 
     def run(self, engine: ReasoningEngine) -> Any:
         """Do the work, and return its output as JSON for the record."""

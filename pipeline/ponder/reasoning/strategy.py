@@ -2,20 +2,41 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import ConfigDict, ValidationError
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 
 from ponder.errors import PonderError, explain, suggestion
 from ponder.reasoning.chain import Record, Result
+from ponder.reasoning.replay import GiveUp
 from ponder.reasoning.request import Task
+from ponder.reasoning.stages.memory import recall, remember
 from ponder.reasoning.stages.output import shape_output
+
+_SWITCH = {"true": "on", "false": "off"}
+
+MemoryUse = Annotated[
+    Literal["off", "write", "on"],
+    BeforeValidator(lambda given: _SWITCH.get(str(given).lower(), given)),
+]
+"""With `write` a job is remembered, and with `on` it recalls others too."""
 
 
 class Options(Record):
     """The base of a strategy's options. A job stores them with their defaults filled in."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    memory: MemoryUse = "off"
+    max_unsupported_claims: int = Field(2, ge=0, le=10_000)
+
+    def models_named(self) -> list[str]:
+        """The models that these options name, which the job's tenant must be allowed."""
+        return []
+
+    def tools_named(self) -> list[str]:
+        """The tools that these options name, which must be among the job's."""
+        return []
 
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Result]])
@@ -30,40 +51,52 @@ class Strategy:
     version: int
     options: type[Options] | None
     function: Callable[..., Awaitable[Result]]
+    uses_tools: bool
 
-    def pin(self, options: dict[str, Any]) -> dict[str, Any]:
+    def pin(self, options: dict[str, Any]) -> Options:
         """Check a request's options and fill in the defaults, which may change in a release."""
         try:
-            return (self.options or Options).model_validate(options).model_dump(mode="json")
+            return (self.options or Options).model_validate(options)
         except ValidationError as error:
             raise PonderError(
                 "invalid_request", f"Bad option for mode {self.mode!r}: {explain(error)}"
             ) from None
 
-    async def start(self, task: Task, options: dict[str, Any]) -> Result:
-        arguments = [self.options.model_validate(options)] if self.options else []
-        result = await self.function(task, *arguments)
+    async def start(self, task: Task, pinned: dict[str, Any]) -> Result:
+        options = (self.options or Options).model_validate(pinned)
+        if options.memory == "on" and (recalled := await recall().optional()) and recalled.note:
+            task = task.model_copy(update={"recalled": [recalled.note]})
+        try:
+            result = await self.function(task, *([options] if self.options else []))
+        except GiveUp as failure:
+            if options.memory != "off":
+                await remember(self.mode, f"The job failed with {failure.code}.", None, 0)
+            raise
         if not isinstance(result, Result):
             raise TypeError("A strategy must return a Result.")
-        if task.output_schema is None:
-            return result
-        output = await shape_output(task, result.answer)
-        return result.model_copy(update={"output": output.value})
+        if task.output_schema is not None:
+            output = await shape_output(task, result.answer)
+            result = result.model_copy(update={"output": output.value})
+        if options.memory != "off":
+            passed = getattr(result, "passed", None)
+            await remember(self.mode, result.answer, result.confidence, passed)
+        return result
 
 
 def strategy(
-    mode: str, *, version: int = 1, options: type[Options] | None = None
+    mode: str, *, version: int = 1, options: type[Options] | None = None, uses_tools: bool = True
 ) -> Callable[[F], F]:
     """Make an `async def` of a task, and of `options` if given, into a mode.
 
     It is replayed many times, so it may await only stages and `parallel`, and must decide from
     their outputs alone. Raise `version` when a change alters which stages it awaits.
+    With `uses_tools` false, a job that names tools is refused.
     """
     if mode in STRATEGIES:
         raise ValueError(f"The mode {mode!r} is taken.")
 
     def declare(function: F) -> F:
-        STRATEGIES[mode] = Strategy(mode, version, options, function)
+        STRATEGIES[mode] = Strategy(mode, version, options, function, uses_tools)
         return function
 
     return declare

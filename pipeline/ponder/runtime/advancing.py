@@ -12,6 +12,7 @@ from ponder.errors import PonderError, explain
 from ponder.reasoning.chain import Fault, Result
 from ponder.reasoning.replay import Departure, GiveUp, Progress, replay
 from ponder.reasoning.strategy import STRATEGIES
+from ponder.runtime import concluding
 from ponder.runtime.context import Change, Delivery, Runtime
 from ponder.store import admission, jobs, ledger, stages, waits
 from ponder.store.jobs import JobRow
@@ -74,8 +75,7 @@ def advance_locked(
         stop_for(db, job.id, error)
         return True
     if progress.result is not None:
-        dropped = [Fault.model_validate(stage.error) for stage in record if stage.error]
-        jobs.complete(db, job.id, progress.result.model_copy(update={"dropped": dropped}))
+        concluding.complete(db, runtime.config, job, progress.result, record)
         return True
 
     known = {stage.key for stage in record}

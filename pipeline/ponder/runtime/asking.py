@@ -1,9 +1,13 @@
 """Asks a model a stage's question, until it has a usable reply or no attempt is left."""
 
+import json
+import math
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from typing import TypeVar
 from uuid import UUID
 
 from ponder.models import attempts
@@ -17,6 +21,10 @@ from ponder.runtime.journal import Journal, outcome_of
 from ponder.runtime.signals import Postponed
 from ponder.store import ledger
 from ponder.store.ledger import Opening, Outcome
+
+T = TypeVar("T")
+
+_MOST_DIMENSIONS = 16_000
 
 
 @dataclass(frozen=True)
@@ -56,25 +64,37 @@ class Asker:
         while True:
             attempt = attempts.next_attempt(catalog, question, misses)
             try:
-                return self._send(attempt, operation, question.prompt.version, read)
+                return self._send(
+                    self.gateway.send, attempt, operation, question.prompt.version, read
+                )
             except (CallFailed, Unusable) as error:
                 misses.append(Miss(attempt.model.name, error.code, error.message))
                 retry_after = error.retry_after if isinstance(error, CallFailed) else 0
             if seconds := attempts.delay(catalog, question, misses, retry_after):
                 raise Postponed(seconds)
 
+    def embed(self, model: str, text: str) -> str:
+        """One attempt, which is none of the stage's operations. Gives the vector as JSON."""
+        attempt = attempts.embedding_attempt(self.journal.runtime.catalog, model, text)
+        return self._send(self.gateway.embed, attempt, 0, ledger.EMBEDDING, _read_vector)
+
     def _send(
-        self, attempt: Attempt, operation: int, version: str, read: Callable[[str, str], R]
-    ) -> R:
+        self,
+        send: Callable[[Attempt, dict[str, str]], Future[Completion]],
+        attempt: Attempt,
+        operation: int,
+        version: str,
+        read: Callable[[str, str], T],
+    ) -> T:
         journal = self.journal
         journal.abort.check()
         attempt, call_id = self._open(attempt, operation, version)
         headers = {"X-Ponder-Request-Id": str(journal.job.id), "X-Ponder-Stage": journal.lease.key}
-        sent = journal.abort.watch(call_id, self.gateway.send(attempt, headers))
+        sent = journal.abort.watch(call_id, send(attempt, headers))
         try:
             completion = outcome_of(sent)
         except CallFailed as error:
-            journal.close_call(call_id, failed(error))
+            journal.close_call(call_id, _failed(error))
             raise
         unusable = None
         try:
@@ -83,7 +103,7 @@ class Asker:
             unusable = error
             raise
         finally:
-            journal.close_call(call_id, settled(completion, unusable))
+            journal.close_call(call_id, _settled(completion, unusable))
 
     def _open(self, attempt: Attempt, operation: int, version: str) -> tuple[Attempt, UUID]:
         journal = self.journal
@@ -109,7 +129,15 @@ class Asker:
             )
 
 
-def settled(completion: Completion, unusable: Unusable | None = None) -> Outcome:
+def _read_vector(text: str, _finish_reason: str) -> str:
+    vector = json.loads(text)
+    sound = isinstance(vector, list) and 0 < len(vector) <= _MOST_DIMENSIONS
+    if sound and all(isinstance(x, int | float) and math.fabs(x) < 1e30 for x in vector):
+        return text
+    raise Unusable("reply_malformed", "The embedder's reply was not a vector.")
+
+
+def _settled(completion: Completion, unusable: Unusable | None) -> Outcome:
     return Outcome(
         status="settled",
         reply=completion.text,
@@ -121,7 +149,7 @@ def settled(completion: Completion, unusable: Unusable | None = None) -> Outcome
     )
 
 
-def failed(error: CallFailed) -> Outcome:
+def _failed(error: CallFailed) -> Outcome:
     outcome = Outcome(status=error.status, error_code=error.code, error_message=error.message)
     if error.status != "failed":
         return outcome

@@ -11,11 +11,14 @@ from ponder.models.attempts import Question
 from ponder.models.gateway import Gateway
 from ponder.reasoning.chain import Step
 from ponder.reasoning.engine import Data, R, ReasoningEngine
-from ponder.reasoning.prompts import Prompt
+from ponder.reasoning.memory import MemoryStore
+from ponder.reasoning.prompts import Prompt, instruct
+from ponder.reasoning.request import Task
 from ponder.reasoning.tools import Action, ToolInfo, ToolResult
 from ponder.runtime.asking import Asker
 from ponder.runtime.executor import ToolUse
 from ponder.runtime.journal import Journal
+from ponder.runtime.remembering import JobMemory
 from ponder.store import reading
 from ponder.tools.toolbox import Offer
 
@@ -44,20 +47,20 @@ class Engine(ReasoningEngine):
             summary=summary or f"A {type} step.",
         )
 
-    def call_llm(
+    def _ask(
         self,
-        prompt: Prompt,
+        prompt: Prompt | str,
         reply: type[R],
+        check: Callable[[R], object] | None,
         *,
-        temperature: float,
+        temperature: float = 0.5,
         max_tokens: int = 4096,
-        check: Callable[[R], object] | None = None,
     ) -> R:
         journal = self._journal
         override = journal.runtime.config.stage(journal.invocation.stage.kind)
         question = Question(
-            model=override.model or journal.job.model,
-            prompt=prompt,
+            model=journal.invocation.means.model or override.model or journal.job.model,
+            prompt=instruct(prompt, self._task) if isinstance(prompt, str) else prompt,
             reply=reply,
             temperature=temperature if override.temperature is None else override.temperature,
             max_tokens=override.max_tokens or max_tokens,
@@ -70,8 +73,28 @@ class Engine(ReasoningEngine):
         action = Action(tool=name[:200], arguments=arguments)
         return ToolUse(self._journal, next(self._operations), action, sources).finish(self._offer)
 
+    def run_python(self, code: str, *, sources: Sequence[int] = ()) -> ToolResult:
+        tool = self._journal.runtime.toolbox.program_runner
+        action = Action(tool=tool.name, arguments={"code": code})
+        use = ToolUse(self._journal, next(self._operations), action, sources)
+        return use.finish(Offer({tool.name: tool}))
+
+    def get_steps(self) -> Sequence[Step]:
+        with self._journal.runtime.database.transaction() as db:
+            return reading.steps_of(db, self._journal.job.id)
+
+    @property
+    def memory(self) -> MemoryStore:
+        return JobMemory(self._journal, self._asker)
+
     def get_available_tools(self) -> Sequence[ToolInfo]:
         return self._offer.infos
+
+    @property
+    def _task(self) -> Task:
+        """As the strategy passed it, with whatever was recalled, or else as the job has it."""
+        given = (value for _, value in self._journal.invocation.input if isinstance(value, Task))
+        return next(given, self._journal.job.task)
 
     @cached_property
     def _offer(self) -> Offer:
@@ -82,4 +105,6 @@ class Engine(ReasoningEngine):
             with journal.holding() as db:
                 if not reading.has_notice(db, job.id, said):
                     journal.note(db, why.code, said)
+        admits = journal.invocation.means.tools
+        offer.tools = {info.name: offer.tools[info.name] for info in offer.infos if admits(info)}
         return offer

@@ -13,7 +13,7 @@ from ponder.errors import PonderError
 from ponder.reasoning.chain import Role
 from ponder.reasoning.request import AgentRequest, Fork, Request, Task
 from ponder.reasoning.strategies.agents import Inheritance
-from ponder.reasoning.strategy import find_strategy
+from ponder.reasoning.strategy import Options, Strategy, find_strategy
 from ponder.reasoning.tools import User
 from ponder.runtime import advancing, forking
 from ponder.runtime.affording import unknown_price
@@ -107,7 +107,10 @@ class Submitter:
             if earlier := self._earlier(db, digest):
                 return earlier
         strategy = find_strategy(request.mode)
-        self.runtime.toolbox.require(request.tools, User(tenant=self.tenant.name, role=self.role))
+        options = strategy.pin(request.options)
+        self._require_tools(request, strategy, options)
+        for name in options.models_named():
+            self._model(request, name)
         new = NewJob(
             role=self.role,
             tenant_id=self.tenant.id,
@@ -115,9 +118,9 @@ class Submitter:
             request_digest=digest,
             parent_id=parent_id,
             inherited=inherited or {},
-            options=strategy.pin(request.options),
+            options=options.model_dump(mode="json"),
             strategy_version=strategy.version,
-            model=self._model(request),
+            model=self._model(request, request.model),
             private_worker=self.private_worker,
         )
         with self.runtime.change() as change:
@@ -143,8 +146,19 @@ class Submitter:
                 )
         return None
 
-    def _model(self, request: Request) -> str:
-        model = self.choose_model(request.model)
+    def _require_tools(self, request: Request, strategy: Strategy, options: Options) -> None:
+        if request.tools and not strategy.uses_tools:
+            raise PonderError("invalid_request", f"tools: the mode {strategy.mode!r} uses none.")
+        self.runtime.toolbox.require(request.tools, User(tenant=self.tenant.name, role=self.role))
+        names = {tool if isinstance(tool, str) else tool.name for tool in request.tools}
+        for name in options.tools_named():
+            if not names & {name, name.partition(".")[0]}:
+                raise PonderError(
+                    "invalid_request", f"options: {name!r} is not in the job's tools."
+                )
+
+    def _model(self, request: Request, name: str | None) -> str:
+        model = self.choose_model(name)
         self.tenant.require_model(model)
         capped = request.budget_usd is not None or self.tenant.budget_usd is not None
         if capped and self.runtime.catalog.price(model) is None:

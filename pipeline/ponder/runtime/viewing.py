@@ -1,17 +1,23 @@
 """What a reader may see. Every route, stream, webhook and evidence pack reads through here."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
+from pydantic import ValidationError
 from sqlalchemy import Connection
 
-from ponder.reasoning.chain import Event, HiddenStep, Job, Result, Role, Step
+from ponder.events import Event, parse_event
+from ponder.reasoning.chain import HiddenStep, Job, Result, Role, Step
+from ponder.reasoning.consensus import Consensus
+from ponder.reasoning.graph import graph_of
 from ponder.reasoning.reports import Evidence, JobFilter, Page
 from ponder.reasoning.strategies.agents import ALONE
 from ponder.store import accounts, jobs, reading
 
 _WITHHELD = "[hidden]"
+_CARRY_THE_RESULT = ("reasoning.graph.updated", "reasoning.completed")
 
 
 @dataclass(frozen=True)
@@ -36,24 +42,33 @@ class Viewer:
 
     def events(self, db: Connection, job_id: UUID, *, after: int, limit: int) -> list[Event]:
         reading.require_job(db, job_id, self.tenant_id)
-        return [
-            event.model_copy(update={"step": self._step(event.step)})
-            if isinstance(event.step, Step)
-            else event
-            for event in reading.events_of(db, job_id, after=after, limit=limit)
-        ]
+        found = reading.events_of(db, job_id, after=after, limit=limit)
+        concluded = any(fields["type"] in _CARRY_THE_RESULT for fields in found)
+        result = self.job(db, job_id).result if concluded else None
+        return [self._event(fields, result) for fields in found]
 
     def evidence(self, db: Connection, job_id: UUID) -> Evidence:
         job, task = self.job(db, job_id), jobs.read(db, job_id).task
-        calls, steps = accounts.calls_of(db, job_id), self.steps(db, job_id)
+        calls, whole = accounts.calls_of(db, job_id), reading.steps_of(db, job_id)
+        steps = [self._step(step) for step in whole]
+        unseen = {
+            step.number for step in steps if step.visibility != "full" and self.role != "admin"
+        }
         # A prompt quotes earlier steps, and a reply is the step that follows it. While a job is
         # unfinished, a reply may be on record before the step that would restrict it.
         unsafe = task.inherited or job.status != "completed"
-        if self.role != "admin" and (unsafe or any(step.visibility != "full" for step in steps)):
+        if self.role != "admin" and (unsafe or unseen):
             calls = [call.model_copy(update={"prompt": None, "reply": None}) for call in calls]
             task = task.model_copy(update={"inherited": {}})
         feedback = accounts.feedback_of(db, job_id)
-        return Evidence(job=job, request=task, steps=steps, calls=calls, feedback=feedback)
+        return Evidence(
+            job=job,
+            request=task,
+            steps=steps,
+            reasoning_graph=graph_of(whole).without(unseen),
+            calls=calls,
+            feedback=feedback,
+        )
 
     def redact(self, db: Connection, found: list[Job]) -> list[Job]:
         """Take out of jobs' results whatever repeats a step that may not be seen."""
@@ -61,6 +76,20 @@ class Viewer:
             return found
         restricted = reading.restricted_steps(db, [j.id for j in found if j.result or j.waits])
         return [_shown(job, steps) if (steps := restricted.get(job.id)) else job for job in found]
+
+    def _event(self, fields: dict[str, Any], result: Result | None) -> Event:
+        step = fields["step"] and self._step(fields["step"])
+        payload: dict[str, Any] = {"step": step}
+        if fields["type"] == "reasoning.consensus":
+            payload["step"] = None
+            with suppress(ValidationError):  # It is hidden, or a user's step of that type.
+                payload["consensus"] = Consensus(
+                    **getattr(step, "data", {}) | {"step_number": step.number}
+                )
+        elif fields["type"] in _CARRY_THE_RESULT and result:
+            payload |= {name: getattr(result, name) for name in ("answer", "confidence")}
+            payload["graph"] = result.reasoning_graph
+        return parse_event(fields | payload)
 
     def _step(self, step: Step) -> Step | HiddenStep:
         if self.role == "admin" or step.visibility == "full":
@@ -116,8 +145,10 @@ def _redacted(result: Result, restricted: dict[int, Step], *, is_alone: bool) ->
         entry["step_number"] in restricted for entry in fields["path"]
     ):
         fields["outputs"] = dict.fromkeys(fields["outputs"], _WITHHELD)
-    extras = {
-        name: without_findings(fields[name])
-        for name in fields.keys() - {"path", "output", "outputs"}
-    }
-    return Result.model_validate(fields | extras)
+    for violation in fields["violations"]:
+        if violation["step_number"] in restricted:
+            violation["message"] = _WITHHELD
+    graph = result.reasoning_graph
+    fields["reasoning_graph"] = graph and graph.without(restricted)
+    own = (result.model_extra or {}).keys() - {"output", "outputs"}
+    return Result.model_validate(fields | {name: without_findings(fields[name]) for name in own})

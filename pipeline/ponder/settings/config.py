@@ -9,7 +9,7 @@ from pydantic import Field, JsonValue, PrivateAttr, ValidationError, model_valid
 from ponder.errors import PonderError, explain
 from ponder.files import read_file
 from ponder.settings.fields import Price, Table, VariableName, WebAddress
-from ponder.settings.tools import AnyToolConfig, ToolName
+from ponder.settings.tools import AnyToolConfig, SandboxConfig, ToolName
 
 DEFAULT_CONFIG = Path("ponder.toml")
 MAX_CONFIG_BYTES = 1_000_000
@@ -66,6 +66,15 @@ class VisibilityConfig(Table):
         return self.tools.get(str(tool)) or self.steps.get(step_type, "full")
 
 
+class MemoryConfig(Table):
+    """The `[memory]` table."""
+
+    embedder: str | None = Field(None, min_length=1)
+    """An embedding model, by its name here or in LiteLLM, or `local`."""
+    max_recalled: int = Field(3, ge=1, le=20)
+    min_similarity: float = Field(0.4, ge=0, le=1)
+
+
 class Config(Table):
     default_model: str | None = Field(None, min_length=1)
     modules: list[str] = []
@@ -73,6 +82,8 @@ class Config(Table):
     models: dict[str, ModelConfig] = {}
     tools: dict[ToolName, AnyToolConfig] = {}
     stages: dict[str, StageConfig] = {}
+    program: SandboxConfig = SandboxConfig()
+    memory: MemoryConfig = MemoryConfig()
     visibility: VisibilityConfig = VisibilityConfig()
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
 

@@ -99,7 +99,7 @@ class SqlConfig(ToolConfig):
 
 
 class SandboxConfig(ToolConfig):
-    sandbox: Literal[True]
+    sandbox: Literal[True] = True
     safety: Safety = "read"
     timeout_seconds: float = Field(10, gt=0, le=3600)
     max_memory_mb: int = Field(128, ge=8, le=16_384)

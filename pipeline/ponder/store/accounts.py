@@ -8,6 +8,7 @@ from sqlalchemy import Connection, func, insert, select
 from ponder.reasoning.prompts import Turn
 from ponder.reasoning.reports import Call, DailyUsage, Usage
 from ponder.reasoning.request import Feedback
+from ponder.store import memories
 from ponder.store.clock import NOW
 from ponder.store.ledger import UNCOSTED
 from ponder.store.reading import TOKENS, TOTAL_COST
@@ -78,6 +79,9 @@ def usage_of(db: Connection, tenant: Tenant, *, days: int) -> Usage:
 
 def add_feedback(db: Connection, job_id: UUID, given: Feedback) -> None:
     db.execute(insert(feedback).values(job_id=job_id, **given.model_dump()))
+    memories.rate(db, job_id)
+    if given.score < 0.5 and given.comment:
+        memories.add_complaint(db, job_id, given.comment)
 
 
 def feedback_of(db: Connection, job_id: UUID) -> list[Feedback]:

@@ -54,6 +54,8 @@ def add_step(
         .returning(steps)
     ).one()
     add_event(db, job_id, "reasoning.step", step_number=row.number)
+    if type == "consensus":
+        add_event(db, job_id, "reasoning.consensus", step_number=row.number)
     return Step(**row._asdict(), correlation_id=call_id, tokens=0, cost_usd=0)
 
 

@@ -220,5 +220,5 @@ def _first(db: Connection, query: Select[Any]) -> JobRow | None:
     fields = row._asdict()
     fields |= {name: json.loads(fields[name] or "null") for name in ("output_schema", "tools")}
     user = User(tenant=fields.pop("tenant"), role=fields.pop("role"))
-    task = Task(**{name: fields.pop(name) for name in Task.model_fields})
+    task = Task(**{name: fields.pop(name) for name in Task.model_fields if name in fields})
     return JobRow(**fields, task=task, user=user)

@@ -24,6 +24,9 @@ from ponder.store.clock import NOW
 from ponder.store.stages import Lease
 from ponder.store.tables import calls, prompt_parts, steps
 
+EMBEDDING = "embedding"
+"""Stands as the prompt's version on a call for an embedding."""
+
 UNCOSTED = (
     (calls.c.status != "pending")
     & calls.c.cost_usd.is_(None)
@@ -91,6 +94,12 @@ def of_operation(db: Connection, lease: Lease, operation: int) -> list[CallRow]:
     columns = calls.c[tuple(CallRow.__dataclass_fields__)]
     own = select(*columns).filter_by(job_id=lease.job_id, stage=lease.key, operation=operation)
     return [CallRow(*row) for row in db.execute(own.order_by(calls.c.started_at))]
+
+
+def embedding_of(db: Connection, job_id: UUID, model: str) -> str | None:
+    own = select(calls.c.reply).filter_by(job_id=job_id, model=model, prompt_version=EMBEDDING)
+    reply: str | None = db.scalar(own.filter_by(status="settled", error_code=None).limit(1))
+    return reply
 
 
 def open_call(

@@ -20,7 +20,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import aggregate_order_by
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import Event, Job, Metrics, StageSummary, Status, Step, Wait
+from ponder.reasoning.chain import Job, Metrics, StageSummary, Status, Step, Wait
 from ponder.reasoning.reports import JobFilter, Page
 from ponder.store.tables import calls, events, jobs, stages, steps, tenants, waits
 
@@ -151,16 +151,16 @@ def has_notice(db: Connection, job_id: UUID, content: str) -> bool:
 
 def events_of(
     db: Connection, job_id: UUID, *, after: int = 0, limit: int | None = None
-) -> list[Event]:
+) -> list[dict[str, Any]]:
+    """Each event's fields, with its step if it has one."""
     query = select(events).where(events.c.job_id == job_id, events.c.number > after).limit(limit)
     rows = db.execute(query.order_by(events.c.number)).all()
     numbers = [row.step_number for row in rows if row.step_number]
     found = steps_of(db, job_id, after=numbers[0] - 1, limit=len(numbers)) if numbers else []
     by_number = {step.number: step for step in found}
     return [
-        Event(
-            **row._asdict(), id=row.number, request_id=job_id, step=by_number.get(row.step_number)
-        )
+        row._asdict()
+        | {"id": row.number, "request_id": job_id, "step": by_number.get(row.step_number)}
         for row in rows
     ]
 

@@ -25,7 +25,7 @@ from sqlalchemy import (
     func,
     text,
 )
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import JSONB, REAL, TSVECTOR
 
 from ponder.reasoning.chain import (
     CallStatus,
@@ -38,6 +38,7 @@ from ponder.reasoning.chain import (
     Visibility,
     WaitingFor,
 )
+from ponder.reasoning.memory import MemoryKind
 
 DEFAULT_TENANT = "default"
 
@@ -375,6 +376,36 @@ feedback = Table(
     _stamp("created_at"),
     CheckConstraint("score BETWEEN 0 AND 1", name="score_is_a_share"),
     Index("feedback_of_job", "job_id"),
+)
+
+memories = Table(
+    "memories",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    _tenant_id(),
+    # No foreign key, because a memory outlives the pruning of its job.
+    _required("job_id", Uuid),
+    _required("kind", Text),
+    _required("query", Text),
+    _required("content", Text),
+    _required("data", _Json),
+    Column("pattern", Text),
+    Column("success", Float),
+    # An episode is found by its query's words or embedding. As a plain array, the embedding needs
+    # pgvector only to be searched, so the schema is the same on a server without it.
+    Column("words", TSVECTOR),
+    Column("embedding", ARRAY(REAL)),
+    Column("embedder", Text),
+    _stamp("created_at"),
+    _one_of("kind", MemoryKind),
+    Index("memories_of_tenant", "tenant_id", "kind", "id"),
+    Index("memories_of_job", "job_id"),
+    Index("memories_one_episode", "job_id", unique=True, postgresql_where=text("kind = 'episode'")),
+    Index(
+        "memories_of_pattern",
+        *("tenant_id", "pattern", "success"),
+        postgresql_where=text("pattern IS NOT NULL"),
+    ),
 )
 
 webhooks = Table(

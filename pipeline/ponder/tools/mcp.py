@@ -8,6 +8,7 @@ from typing import Any
 
 from mcp import types
 
+from ponder.reasoning.parameters import parameters_schema
 from ponder.settings.tools import McpConfig, ToolConfig
 from ponder.tools.mcp_connection import Connection
 from ponder.tools.tool import Tool, ToolContext, ToolFailed
@@ -58,7 +59,7 @@ class McpServer:
             name=f"{self._name}.{listed.name}",
             kind="mcp",
             description=config.description or listed.description or listed.title or "",
-            parameters=listed.input_schema,
+            parameters=_schema_of(listed),
             config=config,
             run=partial(self._run, listed.name, config),
         )
@@ -84,6 +85,14 @@ def _is_replaceable(connection: Connection) -> bool:
     if connection.failed_at is not None:
         return time.monotonic() - connection.failed_at >= REST_SECONDS
     return connection.retired
+
+
+def _schema_of(listed: types.Tool) -> dict[str, Any]:
+    """Where its schema is unusable, the server alone checks the arguments."""
+    try:
+        return parameters_schema(listed.input_schema)
+    except ValueError:
+        return parameters_schema({})
 
 
 def _config_of(listed: types.Tool, server: McpConfig) -> ToolConfig:

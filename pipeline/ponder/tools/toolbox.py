@@ -64,6 +64,7 @@ class Toolbox:
 
     def __init__(self, config: Config) -> None:
         self._http, self._sandbox = HttpTools(), Sandbox()
+        self.program_runner = self._sandbox.tool("program", config.program, trace=True)
         self._servers: dict[str, McpServer] = {}
         self._tools = dict(FUNCTIONS)
         self._loop: BackgroundLoop | None = None

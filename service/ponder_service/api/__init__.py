@@ -7,7 +7,16 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from ponder.runtime.context import Runtime
-from ponder_service.api import account, following, health, jobs, problems, submitting, tools
+from ponder_service.api import (
+    account,
+    following,
+    health,
+    jobs,
+    memories,
+    problems,
+    submitting,
+    tools,
+)
 from ponder_service.api.bodies import BodyGuard
 from ponder_service.api.context import Service
 from ponder_service.api.listener import Listener
@@ -34,7 +43,7 @@ def create_app(runtime: Runtime, *, default_model: str, redis_url: str) -> FastA
     app.state.service = service
     app.add_middleware(BodyGuard)
     problems.install(app)
-    for module in (submitting, jobs, following, tools, account):
+    for module in (submitting, jobs, following, tools, memories, account):
         app.include_router(module.router, prefix="/v1", responses=problems.RESPONSES)
     app.include_router(health.router)
     return app

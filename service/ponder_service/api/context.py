@@ -37,7 +37,8 @@ class Service:
 
     def models_for(self, tenant: Tenant) -> list[str]:
         """A request can name only what the operator has: never an address, a file or a key."""
-        offered = [self.default_model, *self.runtime.config.models]
+        config = self.runtime.config
+        offered = [self.default_model, *(n for n in config.models if n != config.memory.embedder)]
         names = dict.fromkeys(offered if tenant.models is None else tenant.models)
         return sorted(names, key=lambda name: name != self.default_model)
 

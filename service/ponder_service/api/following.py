@@ -11,7 +11,8 @@ from sqlalchemy import Connection
 from sse_starlette import EventSourceResponse, ServerSentEvent
 
 from ponder.errors import Unavailable
-from ponder.reasoning.chain import ACTIVE, Event, Job
+from ponder.events import Event
+from ponder.reasoning.chain import ACTIVE, Job
 from ponder.runtime.viewing import Viewer
 from ponder.store import reading
 from ponder_service.api.context import OwnJob, Service, TheService, TheViewer

@@ -22,6 +22,7 @@ _STATUSES = {
     "model_forbidden": 403,
     "tool_forbidden": 403,
     "job_not_found": 404,
+    "memory_not_found": 404,
     "wait_not_found": 404,
     "already_decided": 409,
     "idempotency_conflict": 409,

@@ -14,7 +14,10 @@ app = Typer(
 
 Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
 JobId = Annotated[str, Argument(metavar="ID", help="A request ID, or its first characters.")]
-Mode = Annotated[str, Option(help="deliberate, quick or react.")]
+Mode = Annotated[
+    str,
+    Option(help="deliberate, quick, react, tot, reflexion, multi-agent, program, vote or plain."),
+]
 Model = Annotated[
     str | None,
     Option(help="A name from ponder.toml or LiteLLM, hf:OWNER/REPO or a .gguf file."),

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -50,8 +51,12 @@ def read_conversation(path: Path) -> list[Any]:
     return conversation
 
 
-def _option(text: str) -> tuple[str, str]:
+def _option(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:
         raise PonderError("invalid_request", f"Write the option {text[:60]!r} as NAME=VALUE.")
-    return name.strip().replace("-", "_"), value.strip()
+    name = name.strip().replace("-", "_")
+    if value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return name, json.loads(value)
+    return name, value.strip()

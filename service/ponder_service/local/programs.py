@@ -1,7 +1,9 @@
 """Installs the servers from conda-forge into the cache, once."""
 
 import asyncio
+import os
 import shutil
+import zlib
 from pathlib import Path
 
 from ponder.errors import PonderError
@@ -9,31 +11,25 @@ from ponder_service.local.folders import cache_folder
 from ponder_service.local.locks import exclusively
 from ponder_service.terminal import say
 
-POSTGRES = "postgresql 18.*"
+POSTGRES = "postgresql 18.* + pgvector >=0.8"
 VALKEY = "valkey-server 9.*"
 LLAMA_CPP = "llama.cpp >=9000 cpu*"
 
 
 def program_folder(cache: Path, spec: str) -> Path:
-    """The `bin` folder of the package that `spec` names."""
+    """The `bin` folder of the package that `spec` names, with any that follow a `+`."""
     name = spec.split()[0]
-    prefix = (cache / "programs").resolve() / name
+    # A folder for each spec, so that a release never replaces what another one is running.
+    prefix = (cache / "programs").resolve() / f"{name}-{zlib.crc32(spec.encode()):08x}"
     stamp = prefix / "installed"
-    if not _says(stamp, spec):
+    if not os.access(stamp, os.F_OK):
         with cache_folder(cache, "programs") as programs, exclusively(programs / ".lock"):
-            if not _says(stamp, spec):
+            if not os.access(stamp, os.F_OK):
                 say(f"Installing {name} into {prefix}. This happens once.")
                 shutil.rmtree(prefix, ignore_errors=True)
                 _install(spec, prefix, downloads=programs / "downloads")
                 stamp.write_text(spec)
     return prefix / "bin"
-
-
-def _says(stamp: Path, spec: str) -> bool:
-    try:
-        return stamp.read_text() == spec
-    except OSError:
-        return False
 
 
 def _install(spec: str, prefix: Path, downloads: Path) -> None:
@@ -42,7 +38,7 @@ def _install(spec: str, prefix: Path, downloads: Path) -> None:
     async def install() -> None:
         records = await rattler.solve(
             ["conda-forge"],
-            [spec],
+            spec.split(" + "),
             gateway=rattler.Gateway(cache_dir=downloads / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )

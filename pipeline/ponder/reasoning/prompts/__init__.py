@@ -138,7 +138,12 @@ def compose(
 ) -> Prompt:
     """A prompt about `task` whose instruction is the named template."""
     instruction = render(template, tools=tools, **values)
-    return Prompt(task, list(notes), [instruction], _version(template), tools, trail)
+    return Prompt(task, [*task.recalled, *notes], [instruction], _version(template), tools, trail)
+
+
+def instruct(instruction: str, task: Task) -> Prompt:
+    """A prompt about `task` whose instruction is a user's own text."""
+    return Prompt(task, task.recalled, [instruction], "own")
 
 
 def render(template: str, **values: Any) -> str:

@@ -8,7 +8,7 @@ from pydantic import AliasChoices, Field
 
 from ponder.reasoning.confidence import ConfidenceParts, from_observations
 from ponder.reasoning.engine import ReasoningEngine
-from ponder.reasoning.fields import NUMERAL, Names, Prose, Reply
+from ponder.reasoning.fields import NUMERAL, FinalReply, Names
 from ponder.reasoning.plan import Plan
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.request import Task
@@ -19,13 +19,7 @@ from ponder.reasoning.stages.plan_step import Outcome
 from ponder.reasoning.stages.thought import Thought
 
 
-class AnswerReply(Reply):
-    prose_field = "answer"
-
-    answer: Prose = Field(
-        description="the whole answer",
-        validation_alias=AliasChoices("answer", "final_answer", "response"),
-    )
+class AnswerReply(FinalReply):
     citations: Annotated[Names, NUMERAL] = Field(
         [],
         description="the numbers of the notes that it rests on",

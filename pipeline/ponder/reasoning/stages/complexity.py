@@ -1,12 +1,10 @@
 """Decides how many thought passes a task deserves."""
 
-from typing import Annotated
-
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from ponder.reasoning.complexity import Complexity, assess_complexity, passes_for
 from ponder.reasoning.engine import ReasoningEngine
-from ponder.reasoning.fields import Line, Reply, Share
+from ponder.reasoning.fields import Line, Reply, Score
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.request import Task
 from ponder.reasoning.stage import stage
@@ -14,13 +12,7 @@ from ponder.reasoning.stage import stage
 
 class ComplexityReply(Reply):
     reasoning: Line = Field("", description="what makes the request easy or hard")
-    score: Annotated[Share, Field(description="from 0 to 1")]
-
-    @model_validator(mode="after")
-    def _has_score(self) -> "ComplexityReply":
-        if self.score is None:
-            raise ValueError("score must be a number from 0 to 1")
-        return self
+    score: Score = Field(description="from 0 to 1")
 
 
 @stage("complexity", phase="prompt_analysis")
@@ -31,7 +23,6 @@ def assess(
     complexity = score_task(engine, task)
     if ask_model:
         reply = engine.call_llm(compose("complexity", task), ComplexityReply, temperature=0)
-        assert reply.score is not None
         shares = complexity.factors | {"model_assessment": reply.score}
         score = round((complexity.score + reply.score) / 2, 4)
         factors = {name: round(share / 2, 4) for name, share in shares.items()}

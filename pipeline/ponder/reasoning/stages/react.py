@@ -14,14 +14,17 @@ from ponder.reasoning.stages.tool import Observation, exactly
 from ponder.reasoning.tools import Action
 
 
-class Move(Finding):
-    thought: str
-    actions: list[Action]
-    answer: str | None = None
-    confidence: float | None = None
-    confidence_derived: bool = False
+class Conclusion(Finding):
+    answer: str
+    confidence: float
+    confidence_derived: bool
     """True where the model stated none, and code derived it from the observations."""
-    answer_step_number: int = 0
+
+
+class Move(Finding):
+    thought: str | None
+    actions: list[Action]
+    conclusion: Conclusion | None = None
 
 
 class Turn(Record):
@@ -29,14 +32,15 @@ class Turn(Record):
     observations: list[Observation]
 
     def path_entries(self) -> list[PathEntry]:
-        move = self.move
-        thought = PathEntry(step_number=move.step_number, type="thought", content=move.thought)
+        number, said = self.move.step_number, self.move.thought
         seen = [entry for each in self.observations for entry in each.path_entries()]
-        return [thought, *seen] if move.thought else seen
+        if said is None:
+            return seen
+        return [PathEntry(step_number=number, type="thought", content=said), *seen]
 
     def exchange(self) -> Exchange:
-        texts = [each.text for each in self.observations]
-        return Exchange(thought=self.move.thought, actions=self.move.actions, observations=texts)
+        move, texts = self.move, [each.text for each in self.observations]
+        return Exchange(thought=move.thought or "", actions=move.actions, observations=texts)
 
 
 def observations_in(trail: Sequence[Turn]) -> list[Observation]:
@@ -51,12 +55,18 @@ def take_turn(
     *,
     last: bool = False,
     notes: Sequence[str] = (),
+    before: Sequence[Observation] = (),
 ) -> Move:
+    """`before` is what earlier attempts saw, whose side effects the model is told of."""
+    offered = engine.get_available_tools()
+    effects = {tool.name for tool in offered if tool.safety == "effect"}
+    done = {each.step_number: each for each in before if each.success}.values()
     prompt = compose(
         "react",
         task,
         notes=notes,
-        tools=engine.get_available_tools(),
+        tools=offered,
+        done=[each for each in done if each.action.tool in effects],
         trail=[turn.exchange() for turn in trail],
         last=last,
     )
@@ -66,9 +76,9 @@ def take_turn(
     actions = [action for place, action in enumerate(exact) if action not in exact[:place]]
     tools = [action.tool for action in actions]
     move = Move(thought=reply.thought, actions=actions)
-    if reply.thought or actions:
+    if reply.thought is not None or actions:
         step = engine.add_thinking(
-            reply.thought or f"Chose {', '.join(tools)}.",
+            f"Chose {', '.join(tools)}." if reply.thought is None else reply.thought,
             data={"turn": len(trail) + 1, "tools": tools},
             sources=[each.step_number for each in observations_in(trail[-1:])],
             summary=f"Took turn {len(trail) + 1}.",
@@ -79,15 +89,15 @@ def take_turn(
 
     seen = observations_in(trail)
     derived = from_observations([each.success for each in seen])
-    conclusion = {
-        "answer": reply.answer,
-        "confidence": derived if reply.confidence is None else reply.confidence,
-        "confidence_derived": reply.confidence is None,
-    }
+    conclusion = Conclusion(
+        answer=reply.answer,
+        confidence=derived if reply.confidence is None else reply.confidence,
+        confidence_derived=reply.confidence is None,
+    )
     step = engine.add_synthesis(
         reply.answer,
-        data=conclusion,
+        data=conclusion.step_data(),
         sources=sorted({move.step_number, *(each.step_number for each in seen)}),
-        summary=f"Answered, with confidence {conclusion['confidence']:.2f}.",
+        summary=f"Answered, with confidence {conclusion.confidence:.2f}.",
     )
-    return move.model_copy(update=conclusion | {"answer_step_number": step.number})
+    return move.model_copy(update={"conclusion": conclusion.recorded_as(step)})

@@ -65,6 +65,12 @@ def use_tool(
         return reuse(engine, done, remark, sources)
     result = engine.call_tool(action.tool, action.arguments, sources=sources)
     remarks = []
+    other = succeeded(each for each in before if each.action.tool == exact.tool)
+    if other and info and info.safety == "effect" and result.success:
+        remarks.append(
+            f"An earlier attempt also ran {info.name}, in step {other.call_step_number}."
+        )
+        engine.add_notice("effect_repeated", remarks[-1])
     if alike:
         remarks.append("You have repeated an identical action. Try another, or give your answer.")
     if result.success and result.action != exact:

@@ -1,11 +1,4 @@
-"""A scripted model for tests: an OpenAI-compatible server on loopback.
-
-    with ScriptedModel() as model:
-        model.script("thought.1", Failure(429), {"reasoning": "Second time lucky."})
-        Path("ponder.toml").write_text(model.config())
-
-A stage with no script gets a plain, valid reply, so a test scripts only what it is about.
-"""
+"""A scripted model: an OpenAI-compatible server on loopback."""
 
 import json
 import threading
@@ -15,8 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self, TypeAlias
-
-__all__ = ["Disconnect", "Failure", "Hold", "ModelRequest", "ScriptedModel", "Text", "ToolCalls"]
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "complexity": {"reasoning": "A scripted assessment.", "score": 0.5},
@@ -38,7 +29,18 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "critic": {"verdict": "accept"},
     "react": {"thought": "A scripted thought.", "final_answer": "A scripted answer."},
     "plan_step": {"result": "A scripted finding.", "proceed": True},
+    "propose": {"thoughts": ["A scripted step", "Another scripted step"]},
+    "score": {"score": 0.5},
+    "tree_answer": {"answer": "A scripted answer."},
+    "evaluate": {"passed": True},
+    "reflect": {"reflection": "A scripted reflection."},
+    "panel_critic": {"issues": []},
+    "verifier": {"sound": list(range(1, 11))},
+    "synthesizer": {"answer": "A scripted answer."},
+    "program": {"code": "ans = 6 * 7"},
+    "sample": {"reasoning": "A scripted sample.", "answer": "A scripted answer."},
     "answer": {"answer": "A scripted answer."},
+    "plain": {"answer": "A scripted answer.", "confidence": 0.8},
 }
 
 
@@ -59,7 +61,8 @@ class ModelRequest:
 
     @property
     def prompt(self) -> str:
-        return "\n\n".join(message.get("content") or "" for message in self.body["messages"])
+        said = [message.get("content") or "" for message in self.body.get("messages", ())]
+        return "\n\n".join([*said, *self.body.get("input", ())])
 
 
 @dataclass(frozen=True)
@@ -122,7 +125,10 @@ Script: TypeAlias = (
     "dict[str, Any] | str | Text | Failure | Disconnect | Hold"
     " | Callable[[ModelRequest], Script] | None"
 )
-"""A dict is sent as JSON, a string as it is, and None stands for the default reply."""
+"""A dict is sent as JSON, a string as it is, and None stands for the default reply.
+
+To a request for an embedding, the reply is the vector as a string of JSON.
+"""
 
 
 class ScriptedModel:
@@ -212,6 +218,9 @@ class _Handler(BaseHTTPRequestHandler):
             body=json.loads(self.rfile.read(int(self.headers["Content-Length"]))),
         )
         match self.server.model._answer(request):
+            case Text(content, _, usage) if self.path.endswith("/embeddings"):
+                vector = {"object": "embedding", "index": 0, "embedding": json.loads(content or "")}
+                self._send(200, {"object": "list", "data": [vector], "usage": usage})
             case Text(content, finish_reason, usage, tool_calls):
                 message = {"role": "assistant", "content": content, "tool_calls": tool_calls}
                 choice = {"index": 0, "message": message, "finish_reason": finish_reason}

@@ -1,0 +1,205 @@
+"""Decides, with no model and in linear time, whether two answers say the same."""
+
+import re
+import unicodedata
+from fractions import Fraction
+
+from ponder.reasoning.numerals import NUMBER, agree, in_digits, spelled, value
+
+_BOX = re.compile(r"\\(?:boxed|fbox)\s*+\{")
+_REWRITES = [
+    (re.compile(pattern, re.MULTILINE), replacement)
+    for pattern, replacement in (
+        (r"[^\S\n]+", " "),
+        (r"^ ?```\w*+ ?$|`|\\(?:left|right)\b|\\[()\[\]!,;]|\\?\$|(?<=\w)['’](?=\w)", ""),
+        (r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]*+)\}", r"\1"),
+        (r"\\[dt]?frac\{(-?\w++)\}\{(\w++)\}", r"\1/\2"),
+        (r"\\?%| ?\bper ?cent\b", "%"),
+        (r"\{,\}", ","),
+        (r"(?<![\w*])(\*{1,3}+|_{1,3}+)(?! )([^*_\n]++)\1(?![\w*])", r"\2"),
+        (r"^ ?(?:#{1,3} |[>*•] (?=[^\W\d])|- (?=[^\W\d]{2}))", ""),
+        (r" +", " "),
+    )
+]
+_SIGNS = str.maketrans({"−": "-", "–": "-", "‐": "-", "⁄": "/", "×": "*"})
+_MARKER = re.compile(
+    r"(?:^| )#### ?(?=[^\n#]*+\Z)"
+    r"|\banswer(?: is\b(?! not\b) ?:?| ?[:=])|^ ?(?:final )?answer ?$",
+    re.IGNORECASE | re.MULTILINE,
+)
+_SENTENCE_END = re.compile(r"\n|。|(?<!\b[A-Z])(?<!\b[DMSJ][rt])(?<!\bMrs)(?<!\bNo)[.!?] ")
+_VERDICTS = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
+_VERDICT = re.compile(r"(yes|no|true|false)(?:\W*+\Z|(?:[,.!;:\n]| ?[—-] )\s*+(?=[^\W\d]))")
+_ANY_VERDICT = re.compile(r"\b(yes|no|true|false)\b(?= ?(?:[^\w ]|\Z|or\b))")
+_UNSAID = re.compile(
+    r"\Aan? (?=[^\W\d]{2})(?!and\b|or\b)|\bthe (?=\w)|(?<=\d) (?:dollars?|usd)\b"
+    r"|(?<=[^\W\d]{2})-(?=\w)|(?<= )-(?= [^\W\d]{2})"
+)
+_INITIAL = re.compile(r"(?<=\b[a-z])\.(?=[a-z]\b)")
+_OPERATORS = r"\-+*/^=<>%#()\[\]{}"
+_PUNCTUATION = r""".,;:!?"'“”‘’«»„¿¡…—、。「」"""
+_TOKEN = re.compile(rf"[{_OPERATORS}]|(?:[^\s{_OPERATORS}{_PUNCTUATION}]|(?<=\d)[.:](?=\d))++")
+_FORMULA = re.compile(r"[+*/^=<>-]|\d ?,")
+
+_ASIDE = re.compile(r"(?<=\S) \([^()]*+\)")
+_BETWEEN_OPTIONS = re.compile(r"(?:[\s,;/%.()-]|\b(?:or|and|to|maybe|perhaps)\b)*+")
+_OR = re.compile(r"\bor\b(?! (?:so|more|less)\b)")
+_DENIAL = re.compile(r"\b(?:not|never|isnt|wasnt|than) (?:be )?\Z")
+_DOUBTS = {"not", "never", "isnt", "wasnt", "neither", "nor", "or", "could", "might", "maybe"}
+_LINKS = re.compile(
+    "is|was|are|were|be|its|an?|by|in|on|at|to|as|for|from|with|called|named|because|since|which"
+    "|who|has|had|did|wrote|so|therefore|thus"
+)
+_LETTER = re.compile(
+    r"\(([A-Za-z])\)|(?i:\b(?:option|choice) ([a-z])\b)"
+    r"|(?<![\w.°-])(?![AI] (?!is\b|or\b|and\b)[a-z]|I')([A-Z])(?![\w+#-]|\.\w)"
+)
+_CHOSEN = re.compile(r"\b([A-Z])\)? is (?:the )?(?:correct|right|best)\b")
+
+
+def normalise(answer: str) -> str:
+    """One form for answers that differ only in how they are written."""
+    return _canonical(_final(answer)[0]) or answer.strip()
+
+
+def matches(answer: str, expected: str) -> bool:
+    """Whether `answer`, which may be prose, commits to `expected` and to no other option."""
+    wanted = normalise(expected)
+    if not wanted or normalise(answer) == wanted:
+        return bool(wanted)
+    text, marked = _final(answer)
+    if number := NUMBER.fullmatch(wanted.removesuffix(" %")):
+        return _gives_number(text.casefold(), marked, value(number), wanted.endswith("%"))
+    if wanted in ("yes", "no"):
+        return _gives_verdict(text.casefold(), wanted)
+    if re.fullmatch("[a-z]", wanted):
+        letters = _CHOSEN.findall(text) or ["".join(each) for each in _LETTER.findall(text)]
+        return {letter.lower() for letter in letters} == {wanted} and not _denies(text, wanted)
+    return _gives_phrase(text, wanted)
+
+
+def _final(answer: str) -> tuple[str, bool]:
+    """The answer without its markup, cut to what it marks as final, and whether it marks any."""
+    boxed = _boxed(answer)
+    text = re.sub("[⁰¹²³⁴-⁹⁻]+", r"^\g<0>", boxed or answer)
+    text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text)
+    # Normalising a long run of combining marks takes quadratic time.
+    pieces = re.findall(r"(?s).{1,200}[^\x00-\x7f]{0,200}", text)
+    text = "".join(unicodedata.normalize("NFKC", piece) for piece in pieces).translate(_SIGNS)
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    text = text.strip()
+    *_, marker = None, *_MARKER.finditer(text)
+    if marker and (rest := text[marker.end() :].strip()):
+        return _SENTENCE_END.split(rest, maxsplit=1)[0], True
+    return text, bool(boxed)
+
+
+def _boxed(text: str) -> str:
+    """What the last box holds, after any boxes that are listed right before it."""
+    contents: list[str] = []
+    end = 0
+    while box := _BOX.search(text, end):
+        if not re.fullmatch(r"(?:[\s,$]|\\[()]|or|and)*+", text[end : box.start()]):
+            contents.clear()
+        depth, end = 1, box.end()
+        while depth and end < len(text):
+            depth += {"{": 1, "}": -1}.get(text[end], 0)
+            end += 1
+        contents.append(text[box.end() : end - (depth == 0)])
+    return ", ".join(dict.fromkeys(contents))
+
+
+def _canonical(text: str) -> str:
+    text = text.casefold().strip(" \n\"'“”")
+    if (verdict := _VERDICT.match(text)) and _verdicts(text) == {_VERDICTS[verdict[1]]}:
+        return _VERDICTS[verdict[1]]
+    if choice := re.fullmatch(r"(?:option |choice )?[(\[]?([a-z])[)\]]?\.?", text):
+        return choice[1]
+    text = _UNSAID.sub(" ", in_digits(_INITIAL.sub("", text)))
+    text = NUMBER.sub(lambda n: f" {_plus(n)}{spelled(value(n))} ", text)
+    tokens = _TOKEN.findall(text)
+    if not _FORMULA.search(text):
+        tokens = [token for token in tokens if token not in "()[]{}"]
+    joined = " ".join(tokens)
+    return (
+        joined.replace(" ", "") if re.fullmatch(r"(?:- )?[\d.]++(?: / \d++)?", joined) else joined
+    )
+
+
+def _plus(number: re.Match[str]) -> str:
+    """A sign that is an operator, which the number's own spelling would lose."""
+    return "+" if number["sign"] == "+" and number.start() else ""
+
+
+def _verdicts(text: str) -> set[str]:
+    return {_VERDICTS[word] for word in _ANY_VERDICT.findall(text)}
+
+
+def _gives_verdict(text: str, wanted: str) -> bool:
+    return _verdicts(text) == {wanted} and not _denies(text, "(?:yes|no|true|false)")
+
+
+def _denies(text: str, pattern: str) -> bool:
+    return bool(re.search(rf"\b(?:not|isnt) \(?{pattern}\b", text, re.IGNORECASE))
+
+
+def _gives_number(text: str, marked: bool, wanted: Fraction, percent: bool) -> bool:
+    first, *others = text.split("\n\n", maxsplit=1)
+    if others and NUMBER.fullmatch(first.strip(" .")) and not NUMBER.fullmatch(others[0][:1]):
+        text = first
+    text = _ASIDE.sub("", text) if NUMBER.search(_ASIDE.sub("", text)) else text
+    text = text.rpartition("=")[2] if marked and not _OR.search(text) else text
+    text = text if re.search(r"\d", text) else in_digits(text)
+    numbers = [
+        number
+        for number in NUMBER.finditer(text)
+        if not _DENIAL.search(text[max(0, number.start() - 12) : number.start()])
+    ]
+    if not numbers:
+        return False
+    pair = numbers[:2] if marked else numbers[-2:]
+    chosen = pair[0] if marked else pair[-1]
+    between = text[pair[0].end() : pair[-1].start()]
+    if value(pair[0]) != value(pair[-1]) and (
+        _BETWEEN_OPTIONS.fullmatch(between)
+        or _OR.search(between[-30:])
+        or re.fullmatch(r" ?[+*^] ?|[\s,]*+\(?[a-z][).:] ", between)
+    ):
+        return False
+    given = value(chosen)
+    if text[chosen.end() :].lstrip().startswith("%") != percent:
+        return agree(given, wanted) or agree(given * 100 if percent else given / 100, wanted)
+    return agree(given, wanted)
+
+
+def _gives_phrase(text: str, wanted: str) -> bool:
+    """Whether the first or last sentence has the phrase whole, undoubted, and in no list."""
+    sentences = [each for each in _SENTENCE_END.split(text) if each.strip()]
+    if len(sentences) > 1 and all(len(each.split()) <= 3 for each in sentences[-2:]):
+        return False
+    return any(_states(sentence, wanted) for sentence in {*sentences[:1], *sentences[-1:]})
+
+
+def _states(sentence: str, wanted: str) -> bool:
+    if _OR.search(sentence.casefold()) and not _OR.search(wanted):
+        return False
+    sentence = _ASIDE.sub("", sentence).rpartition(": ")[2]
+    # A phrase with a comma or an "and" of its own is found only in the undivided sentence.
+    clauses = [_canonical(each) for each in re.split(r", |; | and | / ", sentence)]
+    if not any(wanted in clause for clause in clauses):
+        clauses = [_canonical(sentence)]
+    for index, clause in enumerate(clauses):
+        left, found, right = f" {clause} ".partition(f" {wanted} ")
+        before, after = left.split(), right.split()
+        if not found or _DOUBTS.intersection(before + after[:3]):
+            continue
+        follows = index and not (before or after or _LINKS.fullmatch(clauses[index - 1]))
+        leads = not after and any(map(_is_option, clauses[index + 1 : index + 2]))
+        if not (follows or leads) and all(map(_LINKS.fullmatch, before[-1:] + after[:1])):
+            return True
+    return False
+
+
+def _is_option(clause: str) -> bool:
+    return len(clause.split()) <= 3 and not clause.startswith("not ")

@@ -1,0 +1,12 @@
+"""One model call and no reasoning: the baseline that the other modes have to beat."""
+
+from ponder.reasoning.chain import Result
+from ponder.reasoning.request import Task
+from ponder.reasoning.stages.plain import answer_plainly
+from ponder.reasoning.strategy import strategy
+
+
+@strategy("plain", uses_tools=False)
+async def plain(task: Task) -> Result:
+    answer = await answer_plainly(task)
+    return Result(answer=answer.answer, confidence=answer.confidence, path=[])

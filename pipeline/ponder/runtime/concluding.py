@@ -1,0 +1,78 @@
+"""Completes a job whose strategy has returned: validates its result, and draws its graph."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from ponder.reasoning.chain import Fault, PathEntry, Result, Step, Violation
+from ponder.reasoning.graph import graph_of
+from ponder.reasoning.validation import Trace, discounted, validate
+from ponder.settings import Config
+from ponder.store import feed, jobs, reading
+from ponder.store.jobs import JobRow
+from ponder.store.stages import StageRow
+
+_PATH_TYPES = {"thinking": "thought", "tool_call": "action", "tool_result": "observation"}
+
+
+def complete(
+    db: Connection, config: Config, job: JobRow, result: Result, record: Sequence[StageRow]
+) -> None:
+    """It calls nothing, so it is part of the job's last commit and needs no stage of its own."""
+    steps = reading.steps_of(db, job.id)
+    path = result.path if "path" in result.model_fields_set else _path_of(steps)
+    trace = Trace(
+        task=job.task,
+        path=path,
+        answer=result.answer,
+        max_unsupported_claims=job.options["max_unsupported_claims"],
+    )
+    violations = validate(trace)
+    if record:
+        answers = [step.number for step in steps if step.type == "synthesis"][-1:]
+        added = [_add(db, config, job, record[-1].key, each, answers) for each in violations]
+        steps += added
+        numbered = zip(violations, added, strict=True)
+        violations = [each.model_copy(update={"step_number": s.number}) for each, s in numbered]
+    additions = {
+        "path": path,
+        "confidence": result.confidence and discounted(result.confidence, violations),
+        "violations": violations,
+        "reasoning_graph": graph_of(steps),
+        "dropped": [Fault.model_validate(stage.error) for stage in record if stage.error],
+    }
+    feed.add_event(db, job.id, "reasoning.graph.updated")
+    jobs.complete(db, job.id, result.model_copy(update=additions))
+
+
+def _add(
+    db: Connection,
+    config: Config,
+    job: JobRow,
+    stage: str,
+    violation: Violation,
+    sources: list[int],
+) -> Step:
+    return feed.add_step(
+        db,
+        job.id,
+        stage,
+        type="validation",
+        phase="result_evaluation",
+        visibility=config.visibility.of("validation"),
+        summary=f"The rule {violation.rule} was broken.",
+        content=violation.text,
+        data=violation.model_dump(exclude={"step_number"}),
+        sources=sources,
+    )
+
+
+def _path_of(steps: Sequence[Step]) -> list[PathEntry]:
+    """For a strategy that gives none: every thought, and every action with its observation."""
+    calls = {step.correlation_id: step.number for step in steps if step.type == "tool_call"}
+    calls.pop(None, None)
+    return [
+        PathEntry(step_number=step.number, type=_PATH_TYPES[step.type], content=step.content)
+        for step in sorted(steps, key=lambda step: calls.get(step.correlation_id, step.number))
+        if step.type in _PATH_TYPES and not step.is_model_call
+    ]
