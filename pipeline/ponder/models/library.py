@@ -22,7 +22,7 @@ def litellm() -> Any:
     litellm.modify_params = True
     logging.getLogger("LiteLLM").disabled = True
     # For an embedding, it takes `max_retries=0` to mean this default.
-    litellm.DEFAULT_MAX_RETRIES = 0  # type: ignore[misc]
+    litellm.DEFAULT_MAX_RETRIES = 0  # type: ignore[attr-defined]
     return litellm
 
 
