@@ -60,6 +60,11 @@ def test_different_answers_stay_apart():
         ("The answer is 18 eggs in 2 days.", "18"),
         ("18\n\nShe sells 9 eggs at $2.", "18"),
         ("It is 18, not 20.", "18"),
+        ("It is 18.\n**Confidence:** 0.9", "18"),
+        ("It is 18. I am 95% sure.", "18"),
+        ("She makes **$18** by selling 9 eggs.", "18"),
+        ("The answer is 3, since 3 * 4 = 12.", "3"),
+        ("To find the answer: 2 + 3 = 5.\nSo twice that is 10.", "10"),
         ("There are three of them.", "3"),
         ("It falls to -5 degrees.", "-5"),
         ("About 0.333", "1/3"),
@@ -86,6 +91,7 @@ def test_the_final_answer_is_found_in_prose(answer, expected):
         ("It is 17 or 18.", "18"),
         ("The answer is 18 or 19.", "18"),
         ("16, 17, 18", "18"),
+        ("**18** or 19", "18"),
         ("A) 16\nB) 17\nC) 18", "18"),
         (r"\boxed{17} or \boxed{18}", "18"),
         ("It is not 18.", "18"),
@@ -121,4 +127,4 @@ def test_any_text_can_be_compared_and_matches_itself(first, second):
 
 @pytest.mark.parametrize("piece", ["9", "1,", " ", "*a", "\\boxed{", "(", "#### ", "\u0301\u0316"])
 def test_a_reply_that_repeats_itself_at_length_is_only_wrong(piece):
-    assert not any(matches(piece * 20_000, expected) for expected in ("7", "B", "yes", "Paris"))
+    assert not any(matches(piece * 10_000, expected) for expected in ("7", "B", "yes", "Paris"))

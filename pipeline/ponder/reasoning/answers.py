@@ -24,9 +24,16 @@ _REWRITES = [
 _SIGNS = str.maketrans({"−": "-", "–": "-", "‐": "-", "⁄": "/", "×": "*"})
 _MARKER = re.compile(
     r"(?:^| )#### ?(?=[^\n#]*+\Z)"
-    r"|\banswer(?: is\b(?! not\b) ?:?| ?[:=])|^ ?(?:final )?answer ?$",
+    r"|\banswer is\b(?! not\b) ?:?|(?<!the )\banswer ?[:=]|^ ?(?:final )?answer ?$",
     re.IGNORECASE | re.MULTILINE,
 )
+_STATED_CONFIDENCE = re.compile(
+    r"(?<=[\n.(])[ *]{0,4}(?:confidence(?: level| score)?\*{0,2}:[ *]{0,4}([^\n()*]{1,40})"
+    r"|I(?: am|['’]m) (?:about )?(\d{1,3}%) (?:sure|confident|certain))[ .)*]{0,4}\Z",
+    re.IGNORECASE,
+)
+_BOLD_NUMBER = re.compile(r"\*\*([-$]{0,2}\d[\d,./]*+%?)(?: [a-z]++)?\*\*")
+_REASON = re.compile(r"(?<=\S) (?:because|since)\b")
 _SENTENCE_END = re.compile(r"\n|。|(?<!\b[A-Z])(?<!\b[DMSJ][rt])(?<!\bMrs)(?<!\bNo)[.!?] ")
 _VERDICTS = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
 _VERDICT = re.compile(r"(yes|no|true|false)(?:\W*+\Z|(?:[,.!;:\n]| ?[—-] )\s*+(?=[^\W\d]))")
@@ -69,6 +76,9 @@ def matches(answer: str, expected: str) -> bool:
         return bool(wanted)
     text, marked = _final(answer)
     if number := NUMBER.fullmatch(wanted.removesuffix(" %")):
+        bold = set(_BOLD_NUMBER.findall(answer.strip().rpartition("\n")[2]))
+        if len(bold) == 1 and not marked and not _OR.search(text):
+            text, marked = _final(*bold)
         return _gives_number(text.casefold(), marked, value(number), wanted.endswith("%"))
     if wanted in ("yes", "no"):
         return _gives_verdict(text.casefold(), wanted)
@@ -78,8 +88,17 @@ def matches(answer: str, expected: str) -> bool:
     return _gives_phrase(text, wanted)
 
 
+def split_confidence(answer: str) -> tuple[str, str | None]:
+    """The answer without a closing remark such as "Confidence: 0.9", and what that states."""
+    text = answer.strip()
+    if stated := _STATED_CONFIDENCE.search(text):
+        return text[: stated.start()].removesuffix("(").strip() or text, stated[1] or stated[2]
+    return answer, None
+
+
 def _final(answer: str) -> tuple[str, bool]:
     """The answer without its markup, cut to what it marks as final, and whether it marks any."""
+    answer, _ = split_confidence(answer)
     boxed = _boxed(answer)
     text = re.sub("[⁰¹²³⁴-⁹⁻]+", r"^\g<0>", boxed or answer)
     text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text)
@@ -149,7 +168,8 @@ def _gives_number(text: str, marked: bool, wanted: Fraction, percent: bool) -> b
     if others and NUMBER.fullmatch(first.strip(" .")) and not NUMBER.fullmatch(others[0][:1]):
         text = first
     text = _ASIDE.sub("", text) if NUMBER.search(_ASIDE.sub("", text)) else text
-    text = text.rpartition("=")[2] if marked and not _OR.search(text) else text
+    if marked and not _OR.search(text):
+        text = _REASON.split(text, maxsplit=1)[0].rpartition("=")[2]
     text = text if re.search(r"\d", text) else in_digits(text)
     numbers = [
         number

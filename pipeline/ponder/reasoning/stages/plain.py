@@ -1,5 +1,6 @@
 """Answers from the request alone."""
 
+from ponder.reasoning.answers import split_confidence
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Confidence, FinalReply
 from ponder.reasoning.prompts import compose
@@ -21,6 +22,9 @@ class PlainAnswer(Finding):
 @stage("plain")
 def answer_plainly(engine: ReasoningEngine, task: Task) -> PlainAnswer:
     reply = engine.call_llm(compose("plain", task), PlainReply, temperature=0.3, max_tokens=8192)
+    if reply.confidence is None:  # Prose may end with one.
+        text, stated = split_confidence(reply.answer)
+        reply = PlainReply.model_validate({"answer": text, "confidence": stated})
     answer = PlainAnswer(answer=reply.answer, confidence=reply.confidence)
     step = engine.add_synthesis(
         answer.answer, data=answer.step_data(), sources=[], summary="Answered in one call."
