@@ -39,7 +39,7 @@ def everything(site, url):
 
 
 def run_for(site, tenant):
-    job = site.run(f"A question from {tenant}")
+    job = site.run(f"A question from {tenant}", metadata={"eval": {"name": "e", "question": "q"}})
     [(id,)] = site.sql("INSERT INTO ponder.tenants (name) VALUES (%s) RETURNING id", tenant)
     site.sql("UPDATE ponder.jobs SET tenant_id = %s WHERE id = %s", id, job.id)
     site.sql("INSERT INTO ponder.feedback (job_id, score) VALUES (%s, 1)", job.id)

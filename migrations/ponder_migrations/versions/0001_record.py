@@ -13,6 +13,7 @@ _SCRIPTS = (
     "0001_analytics_chains.sql",
     "0001_analytics_costs.sql",
     "0001_analytics_findings.sql",
+    "0001_analytics_evals.sql",
     "0001_analytics_passes.sql",
     "0001_analytics_waits.sql",
     "0001_analytics_memories.sql",

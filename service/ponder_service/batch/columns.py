@@ -29,7 +29,7 @@ def query_names(column: str | None) -> Sequence[str]:
     return QUERY_NAMES if column is None else (column,)
 
 
-def find(columns: Iterable[str], names: Sequence[str]) -> str | None:
+def find(columns: Iterable[str], names: Sequence[str], *, flag: str = "") -> str | None:
     """The one column that has the first of `names`, or else the one that has any of them."""
     folded = [(fold(column), column) for column in columns]
     wanted = [fold(name) for name in names]
@@ -39,7 +39,8 @@ def find(columns: Iterable[str], names: Sequence[str]) -> str | None:
         return found[0] if found else None
     if len(set(map(fold, found))) == 1:
         raise PonderError("invalid_file", f"The columns {listed(found)} have one name. Rename one.")
-    choice = "Choose one with --column." if names[0] == QUERY_NAMES[0] else "Rename one."
+    flag = "--column" if names[0] == QUERY_NAMES[0] else flag
+    choice = f"Choose one with {flag}." if flag else "Rename one."
     raise PonderError("invalid_file", f"Any of {listed(found)} could be the {names[0]}. {choice}")
 
 

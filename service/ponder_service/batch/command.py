@@ -17,7 +17,7 @@ from ponder_service.batch.tally import Tally
 from ponder_service.cli.backend import connect
 from ponder_service.terminal import print_json, say
 
-_INTERRUPTED = 130
+INTERRUPTED = 130
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -29,19 +29,19 @@ def run(
         runner = Runner(backend, make_items(table, flags, backend.pin), concurrency=concurrency)
         for note in table.notes + unapplied_settings(table):
             say(note, "yellow")
-        with _stop_requests() as stop:
+        with stop_requests() as stop:
             try:
-                _see_through(runner, stop)
+                see_through(runner, stop)
             finally:
                 # A run that got nowhere has nothing to put in place of earlier results.
                 if runner.tally.statuses["not_started"] < len(table.rows):
                     _report(table, runner.tally, path, as_json)
     if runner.tally.all_completed:
         return 0
-    return _INTERRUPTED if stop.is_set() else 1
+    return INTERRUPTED if stop.is_set() else 1
 
 
-def _see_through(runner: Runner, stop: Event) -> None:
+def see_through(runner: Runner, stop: Event) -> None:
     try:
         with progress.showing(runner.tally) as refresh:
             for _ in runner.steps():
@@ -55,7 +55,7 @@ def _see_through(runner: Runner, stop: Event) -> None:
 
 
 @contextmanager
-def _stop_requests() -> Iterator[Event]:
+def stop_requests() -> Iterator[Event]:
     """Hold the first signal back, lest it fall between submitting a job and noting its ID."""
     stop = Event()
 

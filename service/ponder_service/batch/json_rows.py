@@ -129,7 +129,9 @@ class _Scanner:
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(value := dict(pairs)) < len(pairs):
+    # The NULs that pad a text go before `storable` would turn them into visible characters.
+    value = {name: item.rstrip("\x00") if isinstance(item, str) else item for name, item in pairs}
+    if len(value) < len(pairs):
         [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
         raise PonderError("invalid_file", f"The key {quoted(name)} is given twice.")
     return value

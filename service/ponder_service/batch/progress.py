@@ -52,9 +52,13 @@ def summarize(rows: Sequence[Row], tally: Tally) -> None:
     say(totals, "bold")
 
 
-def advise(tally: Tally) -> None:
+def mention_active(tally: Tally) -> None:
     if active := tally.statuses["running"] + tally.statuses["queued"]:
         say(f"Jobs left with the workers: {active:,}. `ponder cancel ID` ends one.", "yellow")
+
+
+def advise(tally: Tally) -> None:
+    mention_active(tally)
     if any(outcome.error_code == "budget_exceeded" for outcome in tally.outcomes):
         say("A higher --budget-usd gives the rows that ran out more to spend.", "yellow")
     if tally.statuses["completed"] + tally.statuses["cancelled"] < len(tally.outcomes):

@@ -33,7 +33,9 @@ def read_table(
     if column is not None and not column.strip():
         raise PonderError("invalid_request", "--column needs the name of a column.")
     source = read_source(path, encoding)
-    format, found = _rows(source, format, column) if source.text.strip() else ("lines", iter(()))
+    if not source.text.strip():
+        raise PonderError("invalid_file", f"{path} has no queries.")
+    format, found, delimiter = _rows(source, format, column)
     rows: list[Row] = []
     names: dict[str, None] = {}
     for row in found:
@@ -45,29 +47,29 @@ def read_table(
             raise source.fault(row.line, f"There are more than {MAX_COLUMNS} columns.")
     if not rows:
         raise PonderError("invalid_file", f"{path} has no queries.")
-    return Table(path, format, list(names), rows, source.plain_utf8, source.notes)
+    return Table(path, format, list(names), rows, source.plain_utf8, source.notes, delimiter)
 
 
 def _rows(
     source: Source, forced: Format | None, column: str | None
-) -> tuple[Format, Iterator[Row]]:
+) -> tuple[Format, Iterator[Row], str | None]:
     format = forced or _BY_SUFFIX.get(source.path.suffix.lower())
     if format == "jsonl" or (not forced and _STARTS_AS_JSON.match(source.text)):
-        return "jsonl", json_rows.read_rows(source, column)
+        return "jsonl", json_rows.read_rows(source, column), None
     if format == "lines":
         if column is not None:
             raise PonderError("invalid_request", "Plain lines have no columns. Leave out --column.")
-        return "lines", _lines(source)
+        return "lines", _lines(source), None
 
     header = find_header(source, column)
     if format is None and column is None and not _is_table(source, header):
-        return "lines", _lines(source, headed=True)
+        return "lines", _lines(source, headed=True), None
     if header is None:
         line, names = likeliest_header(source)
         lines = " If each line is a query, give --format lines." if column is None else ""
         raise source.fault(line, columns.no_query(names, column) + lines)
     format = "tsv" if header.delimiter == "\t" else format or "csv"
-    return format, delimited.read_rows(source, header, column)
+    return format, delimited.read_rows(source, header, column), header.delimiter
 
 
 def _is_table(source: Source, header: Header | None) -> bool:

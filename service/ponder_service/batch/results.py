@@ -22,18 +22,22 @@ _SUFFIXES = (*_DELIMITERS, ".jsonl", ".json")
 _NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?")
 
 
-def choose_path(table: Table, output: Path | None) -> Path:
+def choose_path(table: Table, output: Path | None, kind: str = "results") -> Path:
     """Where the results will go. A place that will not do is refused before anything is spent."""
     suffix = "csv" if table.format == "lines" else table.format
     if output is None and not table.path.is_file():
         raise PonderError("invalid_output", f"{table.path} is not a file, so give an --output.")
-    path = output or table.path.with_name(f"{table.path.stem}.results.{suffix}")
-    with _explained(path):
+    path = output or table.path.with_name(f"{table.path.stem}.{kind}.{suffix}")
+    return writable(path, table, "--output", _SUFFIXES)
+
+
+def writable(path: Path, table: Table, flag: str, suffixes: Sequence[str]) -> Path:
+    with _explained(path, flag):
         if path.exists() and path.samefile(table.path):
-            raise PonderError("invalid_output", f"{path} is the input. Choose another --output.")
-        if path.suffix.lower() not in _SUFFIXES:
+            raise PonderError("invalid_output", f"{path} is the input. Choose another {flag}.")
+        if path.suffix.lower() not in suffixes:
             raise PonderError(
-                "invalid_output", f"The name of the --output must end in {', '.join(_SUFFIXES)}."
+                "invalid_output", f"The name of the {flag} must end in {', '.join(suffixes)}."
             )
         if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
             raise PonderError("invalid_output", f"{path} is not a file that can be written.")
@@ -45,7 +49,7 @@ def choose_path(table: Table, output: Path | None) -> Path:
 
 def records(table: Table, outcomes: Sequence[Outcome]) -> Iterator[dict[str, Any]]:
     """The results as JSON values, in the order of the rows."""
-    names = _carried_names(table)
+    names = _carried_names(table, _added_names(outcomes))
     for row, outcome in zip(table.rows, outcomes, strict=True):
         carried = {names[name]: value for name, value in row.cells.items()}
         yield carried | outcome.model_dump(mode="json")
@@ -61,8 +65,14 @@ def write(path: Path, table: Table, outcomes: Sequence[Outcome]) -> None:
         elif suffix == ".json":
             stream.write(f"{json.dumps(list(records(table, outcomes)), indent=2)}\n")
         else:
-            names = [*_carried_names(table).values(), *Outcome.model_fields]
+            added = _added_names(outcomes)
+            names = [*_carried_names(table, added).values(), *added]
             _write_delimited(stream, _DELIMITERS[suffix], names, records(table, outcomes))
+
+
+def write_text(path: Path, text: str, flag: str) -> None:
+    with _explained(path, flag), _replacing(path.resolve(), "utf-8") as stream:
+        stream.write(text)
 
 
 def _write_delimited(
@@ -82,12 +92,16 @@ def _cell(value: Any) -> str:
     return text if _NUMBER.fullmatch(text) else spreadsheet_cell(text)
 
 
-def _carried_names(table: Table) -> dict[str, str]:
+def _added_names(outcomes: Sequence[Outcome]) -> list[str]:
+    return list(type(outcomes[0]).model_fields)
+
+
+def _carried_names(table: Table, added: Sequence[str]) -> dict[str, str]:
     """An outcome's columns keep their names, so the file's own `answer` becomes `input_answer`."""
     names = {}
     for column in table.columns:
         name = column
-        while name.lower() in Outcome.model_fields or (name != column and name in table.columns):
+        while name.lower() in added or (name != column and name in table.columns):
             name = f"input_{name}"
         names[column] = name
     return names
@@ -114,10 +128,10 @@ def _beside(path: Path) -> Path:
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _explained(path: Path, flag: str = "--output") -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise PonderError(
-            "invalid_output", f"Cannot write {path}: {error.strerror}. Choose another --output."
+            "invalid_output", f"Cannot write {path}: {error.strerror}. Choose another {flag}."
         ) from error

@@ -30,6 +30,7 @@ class Row:
     model: str | None
     cells: dict[str, Any]
     """Every value, those above included, under the file's own name for its column."""
+    query_column: str = "query"
 
     def value(self, *names: str) -> Any:
         """The cell in the column with one of these names, however it is spelled, or None."""
@@ -47,6 +48,7 @@ class Table:
     """False for a byte order mark or another encoding, which point to a Windows program."""
     notes: list[str]
     """What was assumed in reading it, for the user to check."""
+    delimiter: str | None = None
 
 
 def make_row(source: Source, line: int, cells: dict[str, Any], query_column: str) -> Row:
@@ -66,7 +68,7 @@ def make_row(source: Source, line: int, cells: dict[str, Any], query_column: str
         raise source.fault(line, error.message) from None
     if mode is not None:
         mode = unicodedata.normalize("NFKC", mode).lower().rstrip(".") or mode
-    return Row(line, query, id, mode, model, cells)
+    return Row(line, query, id, mode, model, cells, query_column)
 
 
 def _text(cells: dict[str, Any], among: Sequence[str], name: str) -> str | None:

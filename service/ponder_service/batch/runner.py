@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from uuid import UUID
 
 from ponder.errors import PonderError
@@ -45,7 +46,7 @@ class Runner:
         if earlier := self._backend.submitted_as(item.key):
             self._record(index, earlier)
             if earlier.status not in ("completed", "cancelled"):
-                self._record(index, self._resume(earlier, item))
+                self._record(index, self._resume(earlier, item.request.budget_usd))
             return
         try:
             job = self._backend.submit(item.request, idempotency_key=item.key)
@@ -57,9 +58,9 @@ class Runner:
             return
         self._record(index, job)
 
-    def _resume(self, job: Job, item: Item) -> Job:
+    def _resume(self, job: Job, budget_usd: Decimal | None) -> Job:
         try:
-            return self._backend.resume(job.id, budget_usd=item.request.budget_usd)
+            return self._backend.resume(job.id, budget_usd=budget_usd)
         except PonderError as error:
             if error.retryable:
                 raise

@@ -9,8 +9,8 @@ from uuid import UUID
 from ponder.errors import PonderError
 from ponder.reasoning.chain import HiddenStep, Job, Step
 from ponder.reasoning.decisions import Approval, ToolOutcome
-from ponder.reasoning.reports import JobFilter, Page, ToolList
-from ponder.reasoning.request import Fork, Request
+from ponder.reasoning.reports import Evidence, JobFilter, Page, ToolList
+from ponder.reasoning.request import Feedback, Fork, Request
 from ponder.settings import Settings
 
 
@@ -41,6 +41,12 @@ class Backend(ABC):
     def steps(self, job_id: UUID, *, after: int = 0) -> list[Step | HiddenStep]: ...
 
     @abstractmethod
+    def evidence(self, job_id: UUID) -> Evidence: ...
+
+    @abstractmethod
+    def rate(self, job_id: UUID, feedback: Feedback) -> None: ...
+
+    @abstractmethod
     def cancel(self, job_id: UUID) -> Job: ...
 
     @abstractmethod
@@ -59,6 +65,10 @@ class Backend(ABC):
     @abstractmethod
     def tend(self, job_ids: Collection[UUID]) -> None:
         """See that some worker is running these jobs. Call it often while waiting for them."""
+
+    def own_jobs(self, wanted: JobFilter) -> Page[Job]:
+        """Only those of the tenant that `submit` submits for."""
+        return self.jobs(wanted)
 
     def find(self, prefix: str) -> Job:
         """The job whose request ID is, or begins with, `prefix`."""

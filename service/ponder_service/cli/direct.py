@@ -11,15 +11,15 @@ from ponder.errors import PonderError
 from ponder.models.catalog import is_local
 from ponder.reasoning.chain import HiddenStep, Job, Step
 from ponder.reasoning.decisions import Approval, ToolOutcome
-from ponder.reasoning.reports import JobFilter, Page, ToolList
-from ponder.reasoning.request import Fork, Request
+from ponder.reasoning.reports import Evidence, JobFilter, Page, ToolList
+from ponder.reasoning.request import Feedback, Fork, Request
 from ponder.reasoning.strategy import find_strategy
 from ponder.reasoning.tools import User
 from ponder.runtime import advancing, control, deciding
 from ponder.runtime.deciding import Decider
 from ponder.runtime.submission import Receipt, Submitter
-from ponder.runtime.viewing import OPERATOR
-from ponder.store import jobs, tenants, workers
+from ponder.runtime.viewing import OPERATOR, Viewer
+from ponder.store import accounts, jobs, tenants, workers
 from ponder.store.tables import DEFAULT_TENANT
 from ponder_service.cli import logs
 from ponder_service.cli.backend import Backend
@@ -64,9 +64,21 @@ class Direct(Backend):
         with self.deployment.database.transaction() as db:
             return OPERATOR.jobs(db, wanted)
 
+    def own_jobs(self, wanted: JobFilter) -> Page[Job]:
+        with self.deployment.database.transaction() as db:
+            return Viewer(tenants.named(db, DEFAULT_TENANT).id, "admin").jobs(db, wanted)
+
     def steps(self, job_id: UUID, *, after: int = 0) -> list[Step | HiddenStep]:
         with self.deployment.database.transaction() as db:
             return OPERATOR.steps(db, job_id, after=after)
+
+    def evidence(self, job_id: UUID) -> Evidence:
+        with self.deployment.database.transaction() as db:
+            return OPERATOR.evidence(db, job_id)
+
+    def rate(self, job_id: UUID, feedback: Feedback) -> None:
+        with self.deployment.database.transaction() as db:
+            accounts.add_feedback(db, job_id, feedback)
 
     def cancel(self, job_id: UUID) -> Job:
         control.cancel(self.deployment.database, job_id)

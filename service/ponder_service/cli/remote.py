@@ -8,8 +8,8 @@ from uuid import UUID
 from ponder.client import Client
 from ponder.reasoning.chain import HiddenStep, Job, Step
 from ponder.reasoning.decisions import Approval, ToolOutcome
-from ponder.reasoning.reports import JobFilter, Page, ToolList
-from ponder.reasoning.request import Fork, Request
+from ponder.reasoning.reports import Evidence, JobFilter, Page, ToolList
+from ponder.reasoning.request import Feedback, Fork, Request
 from ponder_service.cli.backend import Backend
 
 
@@ -40,6 +40,12 @@ class Remote(Backend):
 
     def steps(self, job_id: UUID, *, after: int = 0) -> list[Step | HiddenStep]:
         return self.client.steps(job_id, after=after)
+
+    def evidence(self, job_id: UUID) -> Evidence:
+        return self.client.evidence(job_id)
+
+    def rate(self, job_id: UUID, feedback: Feedback) -> None:
+        self.client.feedback(job_id, feedback.score, feedback.comment)
 
     def cancel(self, job_id: UUID) -> Job:
         return self.client.cancel(job_id)

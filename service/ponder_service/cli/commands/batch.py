@@ -7,24 +7,27 @@ from typer import Argument, Exit, Option
 
 from ponder_service.cli.app import Json, Mode, Model, ModeOptions, Passes, Tools, app
 
-FileFormat = Literal["csv", "tsv", "jsonl", "lines"]
+Output = Annotated[
+    Path | None, Option(metavar="FILE", help="A .csv, .tsv, .jsonl or .json file for the results.")
+]
+Concurrency = Annotated[
+    int, Option(min=1, max=1_000, help="The most jobs that are unfinished at once.")
+]
+Column = Annotated[str | None, Option(help="The column that holds the queries.")]
+FileFormat = Annotated[
+    Literal["csv", "tsv", "jsonl", "lines"] | None, Option(help="Read FILE as this format.")
+]
+Encoding = Annotated[str | None, Option(help="For a file that is not Unicode or Windows-1252.")]
 
 
 @app.command()
 def batch(
     file: Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, JSON Lines or plain lines.")],
-    output: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="A .csv, .tsv, .jsonl or .json file for the results."),
-    ] = None,
-    concurrency: Annotated[
-        int, Option(min=1, max=1_000, help="The most jobs that are unfinished at once.")
-    ] = 8,
-    column: Annotated[str | None, Option(help="The column that holds the queries.")] = None,
-    format: Annotated[FileFormat | None, Option(help="Read FILE as this format.")] = None,
-    encoding: Annotated[
-        str | None, Option(help="For a file that is not Unicode or Windows-1252.")
-    ] = None,
+    output: Output = None,
+    concurrency: Concurrency = 8,
+    column: Column = None,
+    format: FileFormat = None,
+    encoding: Encoding = None,
     mode: Mode = "deliberate",
     model: Model = None,
     passes: Passes = None,

@@ -1,0 +1,1 @@
+"""`ponder eval`: modes and models against one plain call, on questions with known answers."""

@@ -1,0 +1,80 @@
+"""The jobs of an eval, and the marks by which a later run and `analytics` know them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Self
+
+from ponder.errors import PonderError
+from ponder.reasoning.chain import Job
+from ponder.reasoning.reports import JobFilter
+from ponder.reasoning.request import Resumption
+from ponder_service.batch.items import Item
+from ponder_service.cli.backend import Backend
+from ponder_service.evaluation.questions import Question, short_key
+from ponder_service.evaluation.variants import Variant
+
+_LONGEST_LABEL = 255
+
+
+@dataclass(frozen=True)
+class Terms:
+    name: str
+    budget_usd: Decimal | None
+    concurrency: int
+
+    @classmethod
+    def checked(cls, name: str, budget_usd: str | None, concurrency: int) -> Self:
+        if not 0 < len(name.strip()) <= _LONGEST_LABEL:
+            raise PonderError("invalid_request", f"--name needs 1 to {_LONGEST_LABEL} characters.")
+        budget = Resumption.parse({"budget_usd": budget_usd}).budget_usd
+        return cls(name.strip(), budget, concurrency)
+
+
+@dataclass(frozen=True)
+class Trial(Item):
+    """One question for one variant."""
+
+    accepted: list[str]
+
+
+def make_trials(
+    name: str, questions: Sequence[Question], variants: Sequence[Variant]
+) -> list[Trial]:
+    """Question by question, so that an eval that stops early has whole questions to compare."""
+    keyed = [(variant.key, _fields(variant)) for variant in variants]
+    trials = []
+    for question in questions:
+        label = question.row.id and question.row.id[:_LONGEST_LABEL]
+        for key, fields in keyed:
+            mark = {"name": name, "question": question.key, "variant": key, "id": label}
+            terms = fields | {"metadata": {"eval": mark}}
+            request = question.request.model_copy(update=terms)
+            trials.append(Trial(question.row, request, _key(mark), question.accepted))
+    return trials
+
+
+def earlier_jobs(backend: Backend, name: str) -> Iterator[tuple[str, Job]]:
+    """Every job of the eval, with the key of its trial. A fork only inherits the mark."""
+    fields: dict[str, object] = {"metadata": {"eval": {"name": name}}, "limit": 200}
+    while True:
+        page = backend.own_jobs(JobFilter.parse(fields))
+        for job in page.data:
+            if job.parent_id is None:
+                yield _key(job.metadata["eval"]), job
+        if page.next_cursor is None:
+            return
+        fields["cursor"] = page.next_cursor
+
+
+def _fields(variant: Variant) -> dict[str, object]:
+    return variant.model_dump() | {
+        # A mode that dropped stages to fit its share would not be the mode that was asked for.
+        "on_budget": "fail",
+        # A remembered job keeps its grade's comment, and a later job could recall the answer.
+        "options": variant.options | {"memory": "off"},
+    }
+
+
+def _key(mark: dict[str, str | None]) -> str:
+    return f"eval-{short_key(str(mark['name']))}-{mark.get('question')}-{mark.get('variant')}"
