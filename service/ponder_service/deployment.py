@@ -1,11 +1,13 @@
 """Connects a command to its servers: the user's own, or else the embedded stack."""
 
+import math
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from functools import cached_property
 from typing import NoReturn, TypeVar
 
 import ponder_migrations
+from ponder import redaction
 from ponder.errors import PonderError, suggestion
 from ponder.models import local_embedder
 from ponder.models.catalog import LOCAL, Catalog, is_file
@@ -20,6 +22,7 @@ from ponder_service.local.postgres import Postgres
 from ponder_service.local.server import SharedServer
 from ponder_service.local.valkey import Valkey
 from ponder_service.local.weights import weights_on_disk
+from ponder_service.telemetry import exporting_traces
 from ponder_workers.app import check_broker, create_app
 from ponder_workers.canvas import Canvas
 from ponder_workers.worker import Worker
@@ -40,6 +43,7 @@ class Deployment(ExitStack):
     def config(self) -> Config:
         """With the modules that it names loaded."""
         config = Config.load(self.settings.config)
+        redaction.guard(config.secret_variables)
         plugins.load(config)
         return config
 
@@ -86,7 +90,7 @@ class Deployment(ExitStack):
     @cached_property
     def database(self) -> Database:
         """The database, with the schema that this release expects."""
-        with self.unchecked_database.transaction() as db:
+        with self.unchecked_database.transaction(seconds=math.inf) as db:
             if self.embedded:
                 ponder_migrations.upgrade(db)
             else:
@@ -105,8 +109,16 @@ class Deployment(ExitStack):
 
     @cached_property
     def runtime(self) -> Runtime:
-        catalog, toolbox, lease = self.catalog, self.toolbox, self.settings.lease_seconds
-        return Runtime(self.database, catalog, toolbox, self.canvas.dispatch, lease)
+        catalog, toolbox, settings = self.catalog, self.toolbox, self.settings
+        self.enter_context(exporting_traces())
+        return Runtime(
+            self.database,
+            catalog,
+            toolbox,
+            self.canvas.dispatch,
+            settings.lease_seconds,
+            traces_content=settings.trace_content,
+        )
 
     def require_broker(self) -> None:
         """A worker needs Redis to start. Submitting a job does not."""

@@ -41,9 +41,10 @@ def every(seconds: float, chore: Callable[[], None], *, name: str) -> Iterator[N
 
 @contextmanager
 def housekeeping(runtime: Runtime) -> Iterator[None]:
-    """Sweep and send webhooks. Every worker and every API process does both."""
+    """Sweep, send webhooks and save counts. Every worker and every API process does these."""
     with (
-        every(0.5, lambda: recovery.sweep(runtime), name="sweeper"),
+        every(0.5, recovery.Sweeper(runtime), name="sweeper"),
         every(0.5, lambda: webhooks.deliver(runtime.database), name="outbox"),
+        every(2, lambda: runtime.meter.save(runtime.database), name="meter"),
     ):
         yield

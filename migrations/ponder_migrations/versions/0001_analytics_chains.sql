@@ -32,7 +32,8 @@ SELECT
     spend.total_cost_usd,
     (SELECT avg(score) FROM ponder.feedback WHERE job_id = job.id) AS feedback_score,
     job.created_at,
-    job.finished_at
+    job.finished_at,
+    job.pruned_at
 FROM ponder_visible.jobs AS job
 -- The result of a stage that ran alone is that stage's step, and is no more visible than the step.
 CROSS JOIN LATERAL (
@@ -106,6 +107,8 @@ COMMENT ON COLUMN analytics.chains.feedback_score IS
     'The mean of the job''s feedback, from 0 to 1. Null if it has none.';
 COMMENT ON COLUMN analytics.chains.created_at IS 'When the job was submitted.';
 COMMENT ON COLUMN analytics.chains.finished_at IS 'When it completed, failed or was cancelled.';
+COMMENT ON COLUMN analytics.chains.pruned_at IS
+    'When its query, answer and steps were removed, if they were. Its calls and costs stay.';
 
 CREATE VIEW analytics.steps WITH (security_barrier) AS
 SELECT

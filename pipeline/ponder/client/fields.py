@@ -41,6 +41,9 @@ class AgentFields(Terms, total=False):
 
 class Filters(TypedDict, total=False):
     status: Status
+    tenant: str
+    error_code: str
+    created_after: str
     mode: str
     model: str
     task_id: str

@@ -236,6 +236,8 @@ class Job(Record):
     stages: list[StageSummary]
     created_at: datetime
     finished_at: datetime | None
+    pruned_at: datetime | None
+    """Once set, the query, the result and the steps are gone."""
 
     @property
     def active(self) -> bool:

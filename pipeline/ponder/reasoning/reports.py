@@ -4,7 +4,7 @@ from datetime import date, datetime
 from typing import Any, Generic, Literal, TypeVar
 from uuid import UUID
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from ponder.reasoning.chain import (
     CallStatus,
@@ -32,6 +32,9 @@ class Page(Record, Generic[T]):
 
 class JobFilter(Body):
     status: Status | None = None
+    tenant: str | None = None
+    error_code: str | None = None
+    created_after: AwareDatetime | None = None
     mode: str | None = None
     model: str | None = None
     task_id: str | None = None

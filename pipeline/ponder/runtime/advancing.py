@@ -12,6 +12,7 @@ from ponder.errors import PonderError, explain
 from ponder.reasoning.chain import Fault, Result
 from ponder.reasoning.replay import Departure, GiveUp, Progress, replay
 from ponder.reasoning.strategy import STRATEGIES
+from ponder.redaction import scrubbed
 from ponder.runtime import concluding
 from ponder.runtime.context import Change, Delivery, Runtime
 from ponder.store import admission, jobs, ledger, stages, waits
@@ -131,7 +132,7 @@ def replay_job(job: JobRow, record: list[StageRow]) -> Progress[Result]:
         raise PonderError("strategy_error", f"The strategy raised {describe(error)}") from error
 
 
-def describe(error: Exception) -> str:
+def describe(error: BaseException) -> str:
     """An unexpected exception, in one line for the record."""
     said = explain(error) if isinstance(error, ValidationError) else str(error)
-    return f"{type(error).__name__}: {said[:500]}"
+    return f"{type(error).__name__}: {scrubbed(said)[:500]}"

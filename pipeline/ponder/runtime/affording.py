@@ -14,7 +14,7 @@ from ponder.models.catalog import Catalog
 from ponder.reasoning.stage import Invocation
 from ponder.reasoning.stages.output import shape_output
 from ponder.runtime.signals import Postponed, Short
-from ponder.store import pace, spending
+from ponder.store import pace, pauses, spending
 from ponder.store.jobs import JobRow
 from ponder.store.spending import Allowance
 from ponder.tools.tool import Tool
@@ -25,12 +25,15 @@ _LATER_OUTPUT = 512
 _NOTES = 4000
 """In tokens: what a later prompt is taken to hold besides the query, where none is at hand."""
 _TIME_MARGIN = 1.5
+_PAUSE_SECONDS = 5
+"""How often a stage looks whether its pause has been lifted."""
 
 
 def afford(
     db: Connection, catalog: Catalog, job: JobRow, attempt: Attempt, invocation: Invocation[Any]
 ) -> Attempt:
     """The attempt, with a lower output limit if that is all that fits. The job is locked."""
+    _require_unpaused(db, job, attempt.model.name)
     calls_after = invocation.calls_after
     if calls_after is not None and job.deadline:
         calls = 1 + calls_after + _output_follows(job, invocation)
@@ -62,12 +65,18 @@ def afford(
 def afford_tool(
     db: Connection, catalog: Catalog, job: JobRow, tool: Tool, invocation: Invocation[Any]
 ) -> None:
+    _require_unpaused(db, job, None)
     if seconds := pace.lock_tool_turn(db, tool.name, tool.config.requests_per_minute):
         raise Postponed(seconds)
     if tool.config.cost_usd and (allowance := spending.lock_allowance(db, job.id, job.tenant_id)):
         kept = _kept(catalog, job, invocation, len(job.task.query.encode()) + _NOTES)
         _require(tool.config.cost_usd + kept, allowance, job, invocation)
         _await_room(tool.config.cost_usd + kept, allowance)
+
+
+def _require_unpaused(db: Connection, job: JobRow, model: str | None) -> None:
+    if pauses.holds(db, job.user.tenant, model):
+        raise Postponed(_PAUSE_SECONDS * random.uniform(0.5, 1))
 
 
 def _require(

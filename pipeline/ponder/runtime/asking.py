@@ -10,12 +10,16 @@ from decimal import Decimal
 from typing import TypeVar
 from uuid import UUID
 
+from opentelemetry.trace import SpanKind
+
 from ponder.models import attempts
 from ponder.models.attempts import Attempt, Miss, Question
 from ponder.models.failures import CallFailed
 from ponder.models.gateway import Completion, Gateway
 from ponder.models.replies import Unusable, read_reply
 from ponder.reasoning.engine import R
+from ponder.redaction import scrubbed
+from ponder.runtime import tracing
 from ponder.runtime.affording import afford
 from ponder.runtime.journal import Journal, outcome_of
 from ponder.runtime.signals import Postponed
@@ -63,6 +67,8 @@ class Asker:
         catalog = journal.runtime.catalog
         while True:
             attempt = attempts.next_attempt(catalog, question, misses)
+            if misses:
+                journal.runtime.meter.count("retries", "llm")
             try:
                 return self._send(
                     self.gateway.send, attempt, operation, question.prompt.version, read
@@ -90,20 +96,31 @@ class Asker:
         journal.abort.check()
         attempt, call_id = self._open(attempt, operation, version)
         headers = {"X-Ponder-Request-Id": str(journal.job.id), "X-Ponder-Stage": journal.lease.key}
-        sent = journal.abort.watch(call_id, send(attempt, headers))
-        try:
-            completion = outcome_of(sent)
-        except CallFailed as error:
-            journal.close_call(call_id, _failed(error))
-            raise
-        unusable = None
-        try:
-            return read(completion.text, completion.finish_reason)
-        except Unusable as error:
-            unusable = error
-            raise
-        finally:
-            journal.close_call(call_id, _settled(completion, unusable))
+        model = attempt.model
+        task = "embeddings" if version == ledger.EMBEDDING else "chat"
+        attributes = {
+            "gen_ai.operation.name": task,
+            "gen_ai.provider.name": model.litellm_name.rpartition("/")[0].partition("/")[0] or None,
+            "gen_ai.request.model": model.litellm_name,
+            "gen_ai.request.max_tokens": attempt.max_tokens,
+            "gen_ai.request.temperature": attempt.temperature,
+            "gen_ai.conversation.id": str(journal.job.id),
+            "ponder.prompt": journal.traced(attempt.messages),
+        }
+        with tracing.span(f"{task} {model.name}", attributes, kind=SpanKind.CLIENT):
+            try:
+                completion = outcome_of(journal.abort.watch(call_id, send(attempt, headers)))
+            except CallFailed as error:
+                journal.close_call(call_id, _failed(error), model=model.name)
+                raise
+            unusable = None
+            try:
+                return read(completion.text, completion.finish_reason)
+            except Unusable as error:
+                unusable = error
+                raise
+            finally:
+                journal.close_call(call_id, _settled(completion, unusable), model=model.name)
 
     def _open(self, attempt: Attempt, operation: int, version: str) -> tuple[Attempt, UUID]:
         journal = self.journal
@@ -150,7 +167,9 @@ def _settled(completion: Completion, unusable: Unusable | None) -> Outcome:
 
 
 def _failed(error: CallFailed) -> Outcome:
-    outcome = Outcome(status=error.status, error_code=error.code, error_message=error.message)
+    outcome = Outcome(
+        status=error.status, error_code=error.code, error_message=scrubbed(error.message)
+    )
     if error.status != "failed":
         return outcome
     return replace(outcome, input_tokens=0, output_tokens=0, cost_usd=Decimal(0))

@@ -8,6 +8,7 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.models.catalog import Catalog
+from ponder.runtime.meter import Meter
 from ponder.settings import Config
 from ponder.store.database import Database
 from ponder.tools.toolbox import Toolbox
@@ -41,6 +42,8 @@ class Runtime:
     dispatch: Callable[[Delivery], None]
     """It may lose, repeat or delay a delivery, but must not raise."""
     lease_seconds: float
+    traces_content: bool = False
+    meter: Meter = field(default_factory=Meter)
 
     @property
     def config(self) -> Config:

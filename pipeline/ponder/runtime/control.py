@@ -1,13 +1,17 @@
-"""What people do to jobs: resume, interrupt and cancel them."""
+"""What people do to jobs: resume, interrupt, cancel and prune them."""
 
 from decimal import Decimal
 from uuid import UUID
 
+from sqlalchemy import Connection
+
 from ponder.errors import PonderError
 from ponder.runtime import advancing
 from ponder.runtime.context import Runtime
-from ponder.store import jobs, stages
+from ponder.store import jobs, pruning, stages
 from ponder.store.database import Database
+
+_PRUNED_AT_ONCE = 200
 
 
 def resume(
@@ -19,7 +23,7 @@ def resume(
 ) -> None:
     """Carry a job on from its record. One that is still active only changes workers."""
     with runtime.change() as change:
-        if not jobs.lock(change.db, job_id).active:
+        if not jobs.lock(change.db, job_id).require_content().active:
             jobs.reopen(change.db, job_id)
         if budget_usd is not None:
             jobs.amend(change.db, job_id, budget_usd=budget_usd)
@@ -48,5 +52,22 @@ def cancel(database: Database, job_id: UUID) -> None:
     """End a job for good. Workers abort its calls at their next heartbeat."""
     with database.transaction() as db:
         if jobs.lock(db, job_id).status != "cancelled":
-            advancing.halt(db, job_id, "cancelled")
-            jobs.cancel(db, job_id)
+            _cancel_locked(db, job_id)
+
+
+def prune(database: Database, choice: pruning.Choice, *, erasing: bool) -> int:
+    """In short transactions, so that jobs run on beside it. Erasing cancels an unfinished job."""
+    count, last = 0, None
+    while True:
+        with database.transaction(seconds=600) as db:
+            if not (batch := pruning.lock_batch(db, choice, after=last, size=_PRUNED_AT_ONCE)):
+                return count
+            for job_id in pruning.unfinished(db, batch):
+                _cancel_locked(db, job_id)
+            (pruning.erase if erasing else pruning.prune)(db, batch)
+        count, last = count + len(batch), batch[-1]
+
+
+def _cancel_locked(db: Connection, job_id: UUID) -> None:
+    advancing.halt(db, job_id, "cancelled")
+    jobs.cancel(db, job_id)

@@ -19,6 +19,8 @@ from ponder.errors import suggestion
 from ponder.reasoning.chain import Step
 from ponder.reasoning.parameters import fit_arguments, require_valid
 from ponder.reasoning.tools import Action, ToolResult, match_tool, shown
+from ponder.redaction import scrubbed
+from ponder.runtime import tracing
 from ponder.runtime.affording import afford_tool
 from ponder.runtime.approvals import approved_action
 from ponder.runtime.journal import Journal, outcome_of
@@ -102,11 +104,20 @@ class ToolUse:
                 return
             afford_tool(db, journal.runtime.catalog, journal.job, tool, journal.invocation)
             call_id = _id_of(self._open(db, action, config))
-        try:
-            outcome = tool_calls.succeeded(self._run(tool, action, call_id), config.cost_usd)
-        except ToolFailed as error:
-            outcome = self._failure(error, config)
-        journal.close_call(call_id, outcome, tool.name)
+        if self._misses:
+            journal.runtime.meter.count("retries", "tool")
+        attributes = {
+            "gen_ai.operation.name": "execute_tool",
+            "gen_ai.tool.name": tool.name,
+            "gen_ai.tool.call.id": str(call_id),
+            "gen_ai.tool.call.arguments": journal.traced(action.arguments),
+        }
+        with tracing.span(f"execute_tool {tool.name}", attributes):
+            try:
+                outcome = tool_calls.succeeded(self._run(tool, action, call_id), config.cost_usd)
+            except ToolFailed as error:
+                outcome = self._failure(error, config)
+            journal.close_call(call_id, outcome, tool=tool.name)
 
     def _run(self, tool: Tool, action: Action, call_id: UUID) -> Any:
         journal, seconds = self.journal, tool.config.timeout_seconds
@@ -137,7 +148,7 @@ class ToolUse:
         else:
             final = not error.retryable or self._misses + 1 >= config.max_attempts
         cost = {"yes": config.cost_usd, "no": Decimal(0), "maybe": None}[error.ran]
-        return tool_calls.failed(error.code, error.message, cost, final=final)
+        return tool_calls.failed(error.code, scrubbed(error.message), cost, final=final)
 
     def _open(self, db: Connection, action: Action, running: ToolConfig | None = None) -> Step:
         journal = self.journal

@@ -1,5 +1,6 @@
 """What one lease of a stage writes to the record: each step and each outcome, as it happens."""
 
+import json
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -13,7 +14,7 @@ from sqlalchemy import Connection
 from ponder.errors import Unavailable
 from ponder.reasoning.chain import Step, Visibility
 from ponder.reasoning.stage import Invocation
-from ponder.runtime import deciding
+from ponder.runtime import deciding, tracing
 from ponder.runtime.context import Runtime
 from ponder.runtime.signals import Postponed
 from ponder.store import feed, jobs, ledger, reading, stages
@@ -119,8 +120,15 @@ class Journal:
             db, self.job.id, self.lease.key, code, content, self.phase, self.visibility("notice")
         )
 
-    def close_call(self, call_id: UUID, outcome: Outcome, tool: str | None = None) -> None:
+    def traced(self, content: Any) -> str | None:
+        """Content for a span, if the operator has asked for that."""
+        return json.dumps(content, ensure_ascii=False) if self.runtime.traces_content else None
+
+    def close_call(
+        self, call_id: UUID, outcome: Outcome, *, model: str | None = None, tool: str | None = None
+    ) -> None:
         """Record an outcome even without the lease, and wait out Postgres: it has been paid for."""
+        self._measure(outcome, model)
         while True:
             try:
                 with self.runtime.change() as change:
@@ -133,3 +141,13 @@ class Journal:
                 if self.abort.requested.is_set():
                     raise
                 time.sleep(0.5)
+
+    def _measure(self, outcome: Outcome, model: str | None) -> None:
+        runtime = self.runtime
+        tracing.describe_outcome(outcome, is_tool=not model, with_content=runtime.traces_content)
+        label = "tools" if not model else model if model in runtime.config.models else "other"
+        runtime.meter.count("calls", label, outcome.status)
+        runtime.meter.count("spend_usd", label, by=float(outcome.cost_usd or 0))
+        if model:
+            runtime.meter.count("tokens", label, "input", by=outcome.input_tokens or 0)
+            runtime.meter.count("tokens", label, "output", by=outcome.output_tokens or 0)

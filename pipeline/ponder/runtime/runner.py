@@ -1,10 +1,11 @@
 """Runs stages for one worker: claim, work with no connection held, commit under the lease."""
 
 import logging
+import random
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from uuid import UUID
 
@@ -13,14 +14,13 @@ from sqlalchemy import Connection
 from ponder.errors import PonderError, Unavailable
 from ponder.models.gateway import Gateway
 from ponder.reasoning.chain import Fault
-from ponder.runtime import advancing
+from ponder.runtime import advancing, tracing
 from ponder.runtime.context import Runtime
 from ponder.runtime.engine import Engine
 from ponder.runtime.journal import Abort, Journal
 from ponder.runtime.signals import Postponed, Short, Suspended
 from ponder.store import jobs, ledger, stages, workers
 from ponder.store.database import Database
-from ponder.store.jobs import JobRow
 from ponder.store.stages import Lease, LeaseLost
 from ponder.store.workers import WorkerRow
 
@@ -29,16 +29,25 @@ logger = logging.getLogger(__name__)
 MAX_STAGE_SECONDS = 4 * 3600
 """A thread cannot be killed, so past this a hung stage's lease is simply left to run out."""
 
+_SUSPECT_AFTER = 2
+"""A stage that has lost this many workers may be what kills them. A worker runs only one such at
+a time, so that those which were merely beside it can finish."""
+
 _CHORD_SECONDS = 2
 """How long a chord's body has to advance the job before the sweeper does."""
 
 
-class StageFailed(Exception):
+class StageFailed(PonderError):
     """A stage's failure has been recorded. This holds its code alone, and no user's text."""
+
+    def __init__(self, code: str, *_: object) -> None:
+        super().__init__(code, code)
 
 
 @dataclass
 class _Work:
+    crowded: bool
+    """Whether it is a suspect that found another on this worker."""
     abort: Abort = field(default_factory=Abort)
     deadline: float = field(default_factory=lambda: time.monotonic() + MAX_STAGE_SECONDS)
 
@@ -63,7 +72,11 @@ class Runner:
             if lease is None:
                 return False
             with self._keeping(lease) as work:
-                return self._run(lease, work.abort, in_chord)
+                try:
+                    return self._run(lease, work, in_chord)
+                except Unavailable as error:
+                    logger.warning("Stage %s of job %s will be handed back. %s", key, job_id, error)
+                    self._hand_back_after_outage(lease, work.abort)
         except LeaseLost:
             logger.info("Stage %s of job %s was taken from this worker.", key, job_id)
         except Unavailable as error:
@@ -76,7 +89,7 @@ class Runner:
         with self._lock:
             now = time.monotonic()
             working = {lease: work for lease, work in self._working.items() if now < work.deadline}
-        with self._beats.transaction() as db:
+        with self._beats.transaction(seconds=seconds / 4) as db:
             workers.announce(db, self.worker, for_seconds=seconds)
             if not working:
                 return
@@ -96,6 +109,7 @@ class Runner:
     def retire(self) -> None:
         self._gateway.close()
         try:
+            self.runtime.meter.save(self._beats)
             with self._beats.transaction() as db:
                 workers.retire(db, self.worker.name)
         finally:
@@ -103,9 +117,10 @@ class Runner:
 
     @contextmanager
     def _keeping(self, lease: Lease) -> Iterator[_Work]:
-        work = _Work()
         with self._lock:
-            self._working[lease] = work
+            running = (each for each, work in self._working.items() if not work.crowded)
+            crowded = _is_suspect(lease) and any(map(_is_suspect, running))
+            work = self._working[lease] = _Work(crowded)
             if self._stopping:
                 work.abort()
         try:
@@ -114,44 +129,77 @@ class Runner:
             with self._lock:
                 del self._working[lease]
 
-    def _run(self, lease: Lease, abort: Abort, in_chord: bool) -> bool:
+    def _run(self, lease: Lease, work: _Work, in_chord: bool) -> bool:
+        if work.crowded:
+            self._release(lease, random.uniform(0.5, 2))
+            return False
         with self.runtime.database.transaction() as db:
             job, record = jobs.read(db, lease.job_id), stages.of_job(db, lease.job_id)
         try:
-            invocation = advancing.replay_job(job, record).wanted[lease.key].invocation
+            wanted = advancing.replay_job(job, record).wanted.get(lease.key)
         except PonderError as error:
             with self.runtime.change() as change:
                 stages.hold(change.db, lease)
                 advancing.stop_for(change.db, job.id, error)
             return False
+        if wanted is None:  # Since the claim, another worker has taken it over and finished it.
+            raise LeaseLost
 
-        journal = Journal(self.runtime, job, invocation, lease, abort)
+        journal = Journal(self.runtime, job, wanted.invocation, lease, work.abort)
+        kind, started, outcome = wanted.invocation.stage.kind, time.monotonic(), "lost"
+        with tracing.working_on(job, lease.key, kind) as span:
+            try:
+                outcome = self._perform(journal, in_chord)
+            except StageFailed:
+                outcome = "failed"
+                raise
+            finally:
+                seconds = time.monotonic() - started
+                span.set_attribute("ponder.outcome", outcome)
+                self.runtime.meter.time_stage(kind, outcome, seconds)
+                logger.info("The stage is %s after %.3f s.", outcome, seconds)
+        return outcome in ("completed", "waiting", "dropped")
+
+    def _perform(self, journal: Journal, in_chord: bool) -> str:
+        """Run the stage and record its end, which is also returned in a word."""
+        lease = journal.lease
         try:
-            output = invocation.run(Engine(journal, self._gateway))
+            output = journal.invocation.run(Engine(journal, self._gateway))
             self._finish(lease, in_chord, lambda db: stages.complete(db, lease, output))
         except Suspended:
             self._finish(lease, in_chord, lambda db: stages.suspend(db, lease))
+            return "waiting"
         except Short as short:
-            return self._go_short(lease, job, journal, short, in_chord)
+            self._go_short(journal, short, in_chord)
+            return "dropped" if short.drop else "stopped"
         except Postponed as postponed:
-            with self.runtime.database.transaction() as db:
-                stages.hold(db, lease)
-                ledger.abandon_pending(db, job.id, "worker_stopped", lease.key)
-                stages.release(db, lease, for_seconds=postponed.seconds)
-            return False
+            self._release(lease, postponed.seconds)
+            return "postponed"
         except Unavailable:
             raise
         except PonderError as error:
             raise self._fail(lease, error.code, error.message) from None
-        except Exception as error:
-            logger.exception("Stage %s of job %s raised.", lease.key, job.id)
+        except (Exception, SystemExit) as error:
+            logger.exception("The stage raised.")
             message = f"The stage raised {advancing.describe(error)}"
             raise self._fail(lease, "stage_error", message) from None
-        return True
+        return "completed"
 
-    def _go_short(
-        self, lease: Lease, job: JobRow, journal: Journal, short: Short, in_chord: bool
-    ) -> bool:
+    def _release(self, lease: Lease, seconds: float = 0) -> None:
+        with self.runtime.database.transaction() as db:
+            stages.hold(db, lease)
+            ledger.abandon_pending(db, lease.job_id, "worker_stopped", lease.key)
+            stages.release(db, lease, for_seconds=seconds)
+
+    def _hand_back_after_outage(self, lease: Lease, abort: Abort) -> None:
+        """That is quicker than letting the lease run out, and is not held against the stage."""
+        while not abort.requested.wait(0.5):
+            with suppress(Unavailable):
+                self._release(lease)
+                return
+
+    def _go_short(self, journal: Journal, short: Short, in_chord: bool) -> None:
+        lease, job = journal.lease, journal.job
         why = Fault(code=short.code, message=short.message, stage=lease.key)
 
         def drop(db: Connection) -> None:
@@ -168,7 +216,6 @@ class Runner:
             self._finish(lease, False, wait)
         else:
             raise self._fail(lease, short.code, short.message)
-        return short.drop
 
     def _fail(self, lease: Lease, code: str, message: str) -> StageFailed:
         def fail(db: Connection) -> None:
@@ -191,3 +238,7 @@ class Runner:
             freed_slot = advancing.advance_locked(self.runtime, change, job)
         if freed_slot:
             advancing.admit(self.runtime)
+
+
+def _is_suspect(lease: Lease) -> bool:
+    return lease.lost_before >= _SUSPECT_AFTER

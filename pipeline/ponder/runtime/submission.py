@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from uuid import UUID
 
@@ -15,7 +15,7 @@ from ponder.reasoning.request import AgentRequest, Fork, Request, Task
 from ponder.reasoning.strategies.agents import Inheritance
 from ponder.reasoning.strategy import Options, Strategy, find_strategy
 from ponder.reasoning.tools import User
-from ponder.runtime import advancing, forking
+from ponder.runtime import advancing, forking, tracing
 from ponder.runtime.affording import unknown_price
 from ponder.runtime.context import Runtime
 from ponder.store import admission, jobs, reading, stages
@@ -45,6 +45,8 @@ class Submitter:
     idempotency_key: str | None = None
     private_worker: str | None = None
     role: Role = "admin"
+    traceparent: str | None = None
+    """The caller's own trace, which the job's joins."""
 
     def submit(self, request: Request) -> Receipt:
         return self._accept(request, _digest(request.model_dump(exclude_defaults=True)))
@@ -52,7 +54,10 @@ class Submitter:
     def fork(self, parent_id: UUID, fork: Fork) -> Receipt:
         with self.runtime.database.transaction() as db:
             reading.require_job(db, parent_id, self.tenant.id)
-            parent, task = reading.job(db, parent_id), jobs.read(db, parent_id).task
+            parent, task = (
+                reading.job(db, parent_id),
+                jobs.read(db, parent_id).require_content().task,
+            )
         changes = fork.model_dump(exclude_unset=True, exclude={"stage"})
         fields = parent.model_dump(include=Fork.model_fields.keys() - {"stage"})
         fields |= {name: value for name, value in changes.items() if value or name != "mode"}
@@ -84,7 +89,10 @@ class Submitter:
     def _inherit(self, parent_id: UUID) -> tuple[Task, dict[str, Any]]:
         with self.runtime.database.transaction() as db:
             status = reading.require_job(db, parent_id, self.tenant.id)
-            task, record = jobs.read(db, parent_id).task, stages.of_job(db, parent_id)
+            task, record = (
+                jobs.read(db, parent_id).require_content().task,
+                stages.of_job(db, parent_id),
+            )
         if status != "completed":
             raise PonderError("wrong_status", f"parent_id: that job is {status}, not completed.")
         outputs = [(stage.kind, stage.output) for stage in record if stage.status == "completed"]
@@ -123,11 +131,27 @@ class Submitter:
             model=self._model(request, request.model),
             private_worker=self.private_worker,
         )
+        attributes = {
+            "gen_ai.operation.name": "invoke_agent",
+            "gen_ai.agent.name": request.mode,
+            "ponder.tenant": self.tenant.name,
+        }
+        name = f"invoke_agent {request.mode}"
+        with tracing.span(name, attributes, traceparent=self.traceparent) as span:
+            receipt = self._create(
+                request, replace(new, traceparent=tracing.traceparent()), prepare
+            )
+            span.set_attribute("ponder.request_id", str(receipt.id))
+        return receipt
+
+    def _create(
+        self, request: Request, new: NewJob, prepare: Callable[[Connection, UUID], None] | None
+    ) -> Receipt:
         with self.runtime.change() as change:
             if admission.has_backlog_of(change.db, self.tenant.id, MAX_BACKLOG):
                 raise PonderError("backlog_full", f"The tenant has {MAX_BACKLOG:,} jobs queued.")
             if (job_id := jobs.create(change.db, request, new)) is None:
-                earlier = self._earlier(change.db, digest)
+                earlier = self._earlier(change.db, new.request_digest)
                 assert earlier
                 return earlier
             if prepare:

@@ -91,6 +91,16 @@ class Config(Table):
     def folder(self) -> Path:
         return self._folder
 
+    @property
+    def secret_variables(self) -> list[str]:
+        keys = [model.api_key_env for model in self.models.values()]
+        for tool in self.tools.values():
+            keys += [
+                *getattr(tool, "headers_env", {}).values(),
+                getattr(tool, "database_url_env", ""),
+            ]
+        return [name for name in keys if name]
+
     def stage(self, kind: str) -> StageConfig:
         return self.stages.get(kind) or StageConfig()
 

@@ -12,6 +12,7 @@ from ponder.errors import PonderError, explain
 from ponder.files import absolute
 from ponder.settings.fields import WebAddress, url_of
 
+_DatabaseUrl = Annotated[str, url_of("postgresql", "postgres", "postgresql+psycopg")]
 _Folder = Annotated[Path, AfterValidator(lambda path: absolute(str(path)))]
 
 
@@ -25,9 +26,8 @@ def _default_folder(for_root: str, xdg_variable: str, xdg_default: str) -> Path:
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="PONDER_", env_ignore_empty=True, frozen=True)
 
-    database_url: Annotated[str, url_of("postgresql", "postgres", "postgresql+psycopg")] | None = (
-        Field(None, repr=False)
-    )
+    database_url: _DatabaseUrl | None = Field(None, repr=False)
+    direct_database_url: _DatabaseUrl | None = Field(None, repr=False)
     redis_url: Annotated[str, url_of("redis", "rediss")] | None = Field(None, repr=False)
     home: _Folder = Field(
         default_factory=lambda: _default_folder("/var/lib", "XDG_DATA_HOME", "~/.local/share")
@@ -41,6 +41,9 @@ class Settings(BaseSettings):
     api_key: str | None = Field(None, repr=False)
     lease_seconds: float = Field(10, ge=1, le=3600)
     log_level: Literal["debug", "info", "warning", "error"] | None = None
+    log_format: Literal["json", "text"] | None = None
+    metrics_token: str | None = Field(None, repr=False)
+    trace_content: bool = False
 
     @classmethod
     def load(cls) -> Self:

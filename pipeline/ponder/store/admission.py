@@ -6,12 +6,15 @@ from sqlalchemy import Connection, exists, func, or_, select, update
 
 from ponder.store import workers
 from ponder.store.clock import NOW
+from ponder.store.pauses import is_paused
 from ponder.store.tables import jobs, stages, tenants
 
 _LOCK = int.from_bytes(b"admit")
 
 _QUEUED = jobs.c.status == "queued"
-_RUNNING = select(func.count()).where(jobs.c.status == "running")
+_ON_A_PAUSED_MODEL = is_paused("model", jobs.c.model)
+_READY = _QUEUED & ~_ON_A_PAUSED_MODEL
+_RUNNING = select(func.count()).where(jobs.c.status == "running", ~_ON_A_PAUSED_MODEL)
 _POSTPONED = exists().where(
     stages.c.job_id == jobs.c.id, stages.c.status == "pending", stages.c.not_before > NOW
 )
@@ -24,7 +27,8 @@ _OF_TENANT = _RUNNING.where(jobs.c.tenant_id == tenants.c.id).scalar_subquery()
 
 _NEXT_TENANT = (
     select(tenants.c.id)
-    .where(exists().where(_QUEUED, jobs.c.tenant_id == tenants.c.id))
+    .where(exists().where(_READY, jobs.c.tenant_id == tenants.c.id))
+    .where(~is_paused("tenant", tenants.c.name))
     .where(_TAKEN_SLOTS.scalar_subquery() < workers.SHARED_SLOTS)
     .where(or_(tenants.c.max_running_jobs.is_(None), tenants.c.max_running_jobs > _OF_TENANT))
     .order_by(_OF_TENANT, tenants.c.last_admitted_at.nulls_first())
@@ -40,7 +44,7 @@ def lock_next(db: Connection) -> UUID | None:
         return None
     job_id: UUID | None = db.scalar(
         select(jobs.c.id)
-        .where(_QUEUED, jobs.c.tenant_id == tenant_id)
+        .where(_READY, jobs.c.tenant_id == tenant_id)
         .order_by(jobs.c.priority.desc(), jobs.c.created_at)
         .limit(1)
         .with_for_update(key_share=True, skip_locked=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import psycopg
 from sqlalchemy import Connection, create_engine, make_url
@@ -9,6 +10,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from ponder.errors import PonderError, Unavailable
+from ponder.store.watchdog import limited
 
 # Without these, a half-open connection hangs its thread for many minutes.
 _TIMEOUTS = {
@@ -18,6 +20,9 @@ _TIMEOUTS = {
     "keepalives_count": "3",
     "tcp_user_timeout": "30000",
 }
+_GREETING_SECONDS = 5
+# Otherwise a worker that froze, or lost its network, would hold its locks for hours.
+_RELEASE_LOCKS = "SET LOCAL idle_in_transaction_session_timeout = '10s'"
 
 
 class Database:
@@ -31,17 +36,21 @@ class Database:
             parsed.set(drivername="postgresql+psycopg"),
             pool_size=connections,
             max_overflow=0,
-            pool_pre_ping=True,
             isolation_level="READ COMMITTED",
             hide_parameters=True,
         )
 
     @contextmanager
-    def transaction(self) -> Iterator[Connection]:
-        """Raises `Unavailable` for a fault of the server or the network, and not of the SQL."""
+    def transaction(self, *, seconds: float = 60) -> Iterator[Connection]:
+        """Raises `Unavailable` for a fault of the server or the network, or after `seconds`."""
         try:
-            with self._engine.begin() as connection:
-                yield connection
+            with self._begin(min(seconds, _GREETING_SECONDS)) as db, limited(_driver(db), seconds):
+                try:
+                    yield db
+                    db.commit()
+                except BaseException:
+                    db.rollback()
+                    raise
         except PoolTimeout as error:
             raise self._unavailable("every connection is busy") from error
         except DBAPIError as error:
@@ -55,9 +64,26 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
+    def _begin(self, seconds: float, *, may_retry: bool = True) -> Connection:
+        """The first statement finds out a pooled connection that has died, and the pool goes."""
+        db = self._engine.connect()
+        try:
+            with limited(_driver(db), seconds):
+                db.exec_driver_sql(_RELEASE_LOCKS)
+        except BaseException as error:
+            db.close()
+            if may_retry and isinstance(error, DBAPIError) and error.connection_invalidated:
+                return self._begin(seconds, may_retry=False)
+            raise
+        return db
+
     def _unavailable(self, cause: str) -> Unavailable:
         return Unavailable(
             "database_unreachable",
             f"Cannot reach Postgres at {self.address}: {cause}. "
             "Check that it is running, and check PONDER_DATABASE_URL.",
         )
+
+
+def _driver(db: Connection) -> Any:
+    return db.connection.driver_connection

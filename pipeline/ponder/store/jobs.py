@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 from uuid import UUID, uuid4
 
 from sqlalchemy import Connection, Select, case, select, update
@@ -37,6 +37,8 @@ class JobRow:
     tenant_id: int
     user: User
     has_parent: bool
+    pruned: bool
+    traceparent: str | None
     status: Status
     run: int
     mode: str
@@ -58,11 +60,17 @@ class JobRow:
     def unfinished(self) -> bool:
         return self.active or self.status == "waiting"
 
+    def require_content(self) -> Self:
+        if self.pruned:
+            raise PonderError("job_pruned", f"Job {self.id} was pruned, so its content is gone.")
+        return self
+
 
 @dataclass(frozen=True, kw_only=True)
 class NewJob:
     tenant_id: int
     role: Role
+    traceparent: str | None = None
     idempotency_key: str | None
     request_digest: str
     parent_id: UUID | None
@@ -210,6 +218,8 @@ _ROW = select(
     *jobs.c["query", "history", "output_schema", "inherited", "tools", "role"],
     select(tenants.c.name).where(tenants.c.id == jobs.c.tenant_id).label("tenant"),
     jobs.c.parent_id.is_not(None).label("has_parent"),
+    jobs.c.pruned_at.is_not(None).label("pruned"),
+    jobs.c.traceparent,
     workers.if_alive(jobs.c.private_worker).label("private_worker"),
 )
 

@@ -7,7 +7,7 @@ pending, so the two always pair. The caller holds the job's lock.
 import hashlib
 import json
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, Literal
 from uuid import UUID, uuid4
@@ -139,12 +139,14 @@ def close_call(
     call = db.execute(
         select(*calls.c["job_id", "stage", "kind", "model", "tool", "status"])
         .add_columns(*steps.c["number", "phase", "visibility"])
-        .join(steps, (steps.c.call_id == calls.c.id) & (steps.c.type == "tool_call"))
+        .outerjoin(steps, (steps.c.call_id == calls.c.id) & (steps.c.type == "tool_call"))
         .where(calls.c.id == call_id)
     ).one()
     definite = ("settled", "failed")
     if call.status in definite or (call.status != "pending" and outcome.status not in definite):
         return False
+    if call.number is None:  # The job was erased meanwhile. Only the cost may be kept.
+        outcome = replace(outcome, reply=None, error_message=None)
     _revise(db, call_id, **storable(vars(outcome)), finished_at=NOW)
     if call.status != "pending":
         return True

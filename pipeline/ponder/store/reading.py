@@ -85,9 +85,13 @@ def job(db: Connection, job_id: UUID) -> Job:
 
 def list_jobs(db: Connection, tenant_id: int | None, wanted: JobFilter) -> Page[Job]:
     """Newest first. With no tenant, every tenant's."""
-    equal = wanted.model_dump(exclude={"id_prefix", "metadata", "cursor", "limit"})
-    equal["tenant_id"] = tenant_id
-    query = _JOBS.where(*(jobs.c[name] == value for name, value in equal.items() if value))
+    named = {"tenant": tenants.c.name, "error_code": jobs.c.error["code"].astext}
+    apart = {"id_prefix", "metadata", "created_after", "cursor", "limit"}
+    equal = wanted.model_dump(exclude=apart) | {"tenant_id": tenant_id}
+    columns = named | dict(jobs.c.items())
+    query = _JOBS.where(*(columns[name] == value for name, value in equal.items() if value))
+    if wanted.created_after:
+        query = query.where(jobs.c.created_at > wanted.created_after)
     if wanted.id_prefix:
         digits = wanted.id_prefix.replace("-", "")[:32]
         lowest, highest = (UUID(digits.ljust(32, pad)) for pad in "0f")

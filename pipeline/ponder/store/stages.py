@@ -4,7 +4,7 @@ Only a running job has pending or running stages.
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Literal
 from uuid import UUID
@@ -26,6 +26,8 @@ class Lease:
     job_id: UUID
     key: str
     fence: int
+    lost_before: int = field(default=0, compare=False)
+    """How many workers have died or hung while they held this stage."""
 
 
 class LeaseLost(BaseException):
@@ -71,7 +73,7 @@ def reopen(db: Connection, job_id: UUID, *, resend_seconds: float) -> list[str]:
     reopened = (
         update(stages)
         .where(stages.c.job_id == job_id, stages.c.status.in_(("failed", "stopped")))
-        .values(status="pending", error=None, finished_at=None, not_before=None)
+        .values(status="pending", error=None, finished_at=None, not_before=NOW)
         .values(due_at=after(resend_seconds), resends=0, lost_leases=0)
     )
     return list(db.scalars(reopened.returning(stages.c.key)))
@@ -84,7 +86,7 @@ def wake(db: Connection, job_id: UUID, *, resend_seconds: float) -> list[str]:
         update(stages)
         .where(stages.c.job_id == job_id, stages.c.status == "waiting")
         .where(stages.c.key.not_in(undecided))
-        .values(status="pending", due_at=after(resend_seconds), resends=0)
+        .values(status="pending", not_before=NOW, due_at=after(resend_seconds), resends=0)
     )
     return list(db.scalars(woken.returning(stages.c.key)))
 
@@ -99,15 +101,15 @@ def stop_pending(db: Connection, job_id: UUID) -> None:
 
 def claim(db: Connection, job_id: UUID, key: str, *, worker: str, seconds: float) -> Lease | None:
     """Lease a stage, if it is pending and its time has come."""
-    fence = db.scalar(
+    claimed = db.execute(
         update(stages)
         .where(stages.c.job_id == job_id, stages.c.key == key, stages.c.status == "pending")
         .where(or_(stages.c.not_before.is_(None), stages.c.not_before <= NOW))
         .values(status="running", fence=stages.c.fence + 1, worker=worker, due_at=after(seconds))
         .values(started_at=func.coalesce(stages.c.started_at, NOW))
-        .returning(stages.c.fence)
-    )
-    return None if fence is None else Lease(job_id, key, fence)
+        .returning(*stages.c["fence", "lost_leases"])
+    ).first()
+    return Lease(job_id, key, *claimed) if claimed else None
 
 
 def hold(db: Connection, lease: Lease) -> None:
@@ -154,15 +156,15 @@ def overdue_jobs(db: Connection, *, limit: int) -> list[UUID]:
     return list(dict.fromkeys(db.scalars(overdue.order_by(stages.c.due_at).limit(limit))))
 
 
-def expire(db: Connection, job_id: UUID) -> dict[Lease, int]:
-    """The job's leases that have run out, each with how many its stage has now lost."""
+def expire(db: Connection, job_id: UUID) -> list[Lease]:
+    """Count each of the job's leases that has run out as lost, and give them."""
     expired = db.execute(
         update(stages)
         .where(stages.c.job_id == job_id, stages.c.status == "running", stages.c.due_at < NOW)
         .values(lost_leases=stages.c.lost_leases + 1)
         .returning(*stages.c["key", "fence", "lost_leases"])
     )
-    return {Lease(job_id, key, fence): lost for key, fence, lost in expired}
+    return [Lease(job_id, *row) for row in expired]
 
 
 def resend_overdue(db: Connection, job_id: UUID, *, resend_seconds: float) -> dict[str, str]:

@@ -181,10 +181,18 @@ jobs = Table(
     Column("error", _Json),
     _stamp("created_at"),
     Column("finished_at", _Time),
+    # Once set, the job has lost its content, and can be neither resumed nor forked.
+    Column("pruned_at", _Time),
+    # The W3C context of the span that submitted it.
+    Column("traceparent", Text),
     _one_of("status", Status),
     _one_of("waiting_for", WaitingFor),
     CheckConstraint("(status = 'waiting') = (waiting_for IS NOT NULL)", name="waits_for_something"),
-    CheckConstraint("(status = 'completed') = (result IS NOT NULL)", name="completes_with_result"),
+    CheckConstraint(
+        "(status = 'completed' AND pruned_at IS NULL) = (result IS NOT NULL)",
+        name="completes_with_result",
+    ),
+    CheckConstraint("pruned_at IS NULL OR finished_at IS NOT NULL", name="is_pruned_once_ended"),
     CheckConstraint("status <> 'failed' OR error IS NOT NULL", name="fails_with_error"),
     CheckConstraint(
         "(status IN ('completed', 'failed', 'cancelled')) = (finished_at IS NOT NULL)",
@@ -202,7 +210,7 @@ jobs = Table(
         postgresql_where=text("status = 'queued'"),
     ),
     Index("jobs_running", "tenant_id", postgresql_where=text("status = 'running'")),
-    Index("jobs_unfunded", "tenant_id", postgresql_where=text("waiting_for = 'budget'")),
+    Index("jobs_waiting", "waiting_for", postgresql_where=text("waiting_for IS NOT NULL")),
     Index("jobs_timed", "deadline", postgresql_where=text("finished_at IS NULL")),
 )
 
@@ -279,6 +287,7 @@ calls = Table(
     CheckConstraint("(status = 'pending') = (finished_at IS NULL)", name="ends_with_time"),
     Index("calls_of_stage", "job_id", "stage"),
     Index("calls_by_age", "started_at"),
+    Index("calls_unknown", "started_at", postgresql_where=text("status = 'unknown'")),
 )
 
 waits = Table(
@@ -445,4 +454,23 @@ workers = Table(
     _required("queues", ARRAY(Text)),
     _required("concurrency", Integer),
     _required("expires_at", _Time),
+)
+
+pauses = Table(
+    "pauses",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("reason", Text),
+    _stamp("created_at"),
+)
+
+# The sums of every process's counts, for monitoring. Unlike the ledger, they lose a second or two
+# when a process is killed.
+counters = Table(
+    "counters",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("labels", ARRAY(Text), primary_key=True),
+    _required("value", Float),
 )

@@ -7,12 +7,15 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from ponder.runtime.context import Runtime
+from ponder.settings import Settings
+from ponder.store.database import Database
 from ponder_service.api import (
     account,
     following,
     health,
     jobs,
     memories,
+    metrics,
     problems,
     submitting,
     tools,
@@ -23,7 +26,9 @@ from ponder_service.api.listener import Listener
 
 
 def create_app(runtime: Runtime, *, default_model: str, redis_url: str) -> FastAPI:
-    service = Service(runtime, default_model, redis_url, Listener(runtime.database))
+    settings = Settings.load()
+    direct = Database(settings.direct_database_url or runtime.database.url)
+    service = Service(runtime, settings, default_model, redis_url, Listener(direct.libpq_url))
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
@@ -46,4 +51,5 @@ def create_app(runtime: Runtime, *, default_model: str, redis_url: str) -> FastA
     for module in (submitting, jobs, following, tools, memories, account):
         app.include_router(module.router, prefix="/v1", responses=problems.RESPONSES)
     app.include_router(health.router)
+    app.include_router(metrics.router)
     return app

@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 from ponder.errors import PonderError
 from ponder.runtime.context import Runtime
 from ponder.runtime.viewing import Viewer
+from ponder.settings import Settings
 from ponder.store import reading, tenants
 from ponder.store.tenants import Caller, Tenant
 from ponder_service.api.listener import Listener
@@ -24,6 +25,7 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Service:
     runtime: Runtime
+    settings: Settings
     default_model: str
     redis_url: str
     listener: Listener
@@ -49,10 +51,10 @@ async def _service(request: Request) -> Service:
 
 
 TheService = Annotated[Service, Depends(_service)]
-_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-def _caller(service: TheService, bearer: _Bearer) -> Caller:
+def _caller(service: TheService, bearer: Bearer) -> Caller:
     with service.runtime.database.transaction() as db:
         if (caller := tenants.holder_of(db, bearer.credentials) if bearer else None) is None:
             raise PonderError("unauthorized", "Send a valid key as `Authorization: Bearer KEY`.")

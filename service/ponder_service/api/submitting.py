@@ -32,12 +32,19 @@ class Desk:
     response: Response
     afterwards: BackgroundTasks
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None
+    traceparent: Annotated[str | None, Header()] = None
 
     def accept(self, submit: Callable[[Submitter], Receipt]) -> Job:
         runtime, caller, key = self.service.runtime, self.caller, self.idempotency_key
-        receipt = submit(
-            Submitter(runtime, caller.tenant, self._choose_model, key, role=caller.role)
+        submitter = Submitter(
+            runtime,
+            caller.tenant,
+            self._choose_model,
+            key,
+            role=caller.role,
+            traceparent=self.traceparent,
         )
+        receipt = submit(submitter)
         self.response.status_code = 202 if receipt.new else 200
         self.response.headers["Location"] = f"/v1/jobs/{receipt.id}"
         # The answer never waits for Redis.

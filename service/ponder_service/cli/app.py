@@ -30,3 +30,4 @@ Tools = Annotated[
     list[str] | None,
     Option("--tool", metavar="NAME", help="A tool or an MCP server that it may use. Repeatable."),
 ]
+DryRun = Annotated[bool, Option("--dry-run", help="Only count what it would act on.")]

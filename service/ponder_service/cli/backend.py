@@ -53,6 +53,10 @@ class Backend(ABC):
     def resume(self, job_id: UUID, *, budget_usd: Decimal | None = None) -> Job: ...
 
     @abstractmethod
+    def requeue(self, job_id: UUID) -> None:
+        """Resume a job on the shared workers, which need not be running yet."""
+
+    @abstractmethod
     def decide(self, job: Job, wait_id: UUID, decision: Approval | ToolOutcome) -> Job: ...
 
     @abstractmethod

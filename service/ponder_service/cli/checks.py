@@ -1,5 +1,6 @@
 """`ponder doctor`: what is wrong with this set-up, and what to do about it."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -7,7 +8,9 @@ from typing import Literal
 
 from ponder.errors import PonderError
 from ponder.models.catalog import LOCAL, is_file, is_local
-from ponder.store import workers
+from ponder.reasoning.tools import User
+from ponder.store import memories, pauses, vitals, workers
+from ponder.store.tables import DEFAULT_TENANT
 from ponder_service.deployment import Deployment
 from ponder_service.local import weights
 from ponder_service.terminal import out, plain, print_json
@@ -55,6 +58,11 @@ def _checks(deployment: Deployment) -> Iterator[Check]:
         return
     if postgres.status != "error":
         yield check("workers", _workers)
+        yield check("jobs", _jobs)
+        if deployment.config.memory.embedder:
+            yield check("memory", _memory)
+    if deployment.config.tools:
+        yield check("tools", _tools)
     catalog = deployment.catalog
     stage_models = [stage.model for stage in catalog.config.stages.values() if stage.model]
     for name in dict.fromkeys(
@@ -64,6 +72,7 @@ def _checks(deployment: Deployment) -> Iterator[Check]:
 
 
 def _configuration(deployment: Deployment) -> Verdict:
+    deployment.toolbox  # noqa: B018 - making it checks the tools' tables
     return "ok", f"The default model is {deployment.choose_model(None)}."
 
 
@@ -86,6 +95,43 @@ def _workers(deployment: Deployment) -> Verdict:
         if not any(queue in worker.queues for worker in alive):
             return "error", f"No worker serves {queue}. Run `ponder worker --queues {queue}`."
     return "ok", f"{len(alive)} running, with {sum(w.concurrency for w in alive)} slots."
+
+
+def _jobs(deployment: Deployment) -> Verdict:
+    with deployment.database.transaction() as db:
+        now, paused = vitals.read(db), pauses.every(db)
+    advice = [
+        f"The {each.kind} {each.name} is paused: `ponder pause --lift --{each.kind} {each.name}`."
+        for each in paused
+    ]
+    if stuck := now.waiting.get("operator"):
+        advice.append(f"{stuck} wait for an operator: `ponder jobs --status waiting`.")
+    if now.unknown_calls:
+        advice.append(f"{now.unknown_calls} calls with no outcome hold money: `ponder calls`.")
+    if now.workers and now.oldest_ready_stage_seconds > 300:
+        advice.append("A stage has had no worker for 5 minutes. Check Redis, or add workers.")
+    counts = f"{now.queued} queued, {now.running} running, {sum(now.waiting.values())} waiting."
+    return "warning" if advice else "ok", " ".join([counts, *advice])
+
+
+def _memory(deployment: Deployment) -> Verdict:
+    with deployment.database.transaction() as db:
+        if memories.vector_schema(db):
+            return "ok", "It is searched by meaning, with pgvector."
+    return "warning", "It goes by words until you run CREATE EXTENSION vector in the database."
+
+
+def _tools(deployment: Deployment) -> Verdict:
+    for variable in deployment.config.secret_variables:
+        is_a_models = any(
+            variable == each.api_key_env for each in deployment.config.models.values()
+        )
+        if not (os.environ.get(variable) or is_a_models):
+            return "error", f"A tool needs {variable}. Set it here and on every worker."
+    listing = deployment.toolbox.listing(User(tenant=DEFAULT_TENANT, role="admin"))
+    if listing.unavailable:
+        return "warning", " ".join(fault.message for fault in listing.unavailable)
+    return "ok", f"The default tenant may use {len(listing.data)}."
 
 
 def _model(name: str, deployment: Deployment) -> Verdict:

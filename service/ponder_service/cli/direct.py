@@ -92,6 +92,9 @@ class Direct(Backend):
         )
         return self.job(job_id)
 
+    def requeue(self, job_id: UUID) -> None:
+        control.resume(self.deployment.runtime, job_id)
+
     def decide(self, job: Job, wait_id: UUID, decision: Approval | ToolOutcome) -> Job:
         runtime, decider = self.deployment.runtime, Decider(f"login {_login()}", "admin")
         if isinstance(decision, Approval):

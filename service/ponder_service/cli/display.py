@@ -86,6 +86,8 @@ def print_jobs(jobs: Sequence[Job]) -> None:
 
 def outcome(job: Job) -> str:
     """What became of a job that has no result, and what can be done."""
+    if job.pruned_at:
+        return f"Job {job.id} is {job.status}, and its content was pruned."
     if job.error is None:
         return f"Job {job.id} is {job.status}."
     if job.status == "waiting" and job.waits:

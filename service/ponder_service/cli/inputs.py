@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,13 @@ def request(
 
 def mode_options(passes: int | None, options: list[str] | None) -> dict[str, Any]:
     return dict(map(_option, options or [])) | ({} if passes is None else {"passes": passes})
+
+
+def duration(text: str, flag: str) -> timedelta:
+    if not (found := re.fullmatch(r"(\d{1,5}) ?([smhd])", text.strip())):
+        message = f"{flag} is a number with s, m, h or d, such as 90d, and not {text[:60]!r}."
+        raise PonderError("invalid_request", message)
+    return timedelta(seconds=int(found[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86_400}[found[2]])
 
 
 def read_conversation(path: Path) -> list[Any]:

@@ -53,6 +53,9 @@ class Remote(Backend):
     def resume(self, job_id: UUID, *, budget_usd: Decimal | None = None) -> Job:
         return self.client.resume(job_id, budget_usd=budget_usd)
 
+    def requeue(self, job_id: UUID) -> None:
+        self.client.resume(job_id)
+
     def decide(self, job: Job, wait_id: UUID, decision: Approval | ToolOutcome) -> Job:
         if isinstance(decision, ToolOutcome):
             return self.client.tool_result(job.id, wait_id, **dict(decision))

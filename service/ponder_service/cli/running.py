@@ -62,7 +62,7 @@ def _conclude(job: Job, as_json: bool) -> int:
         print_json(job.model_dump(mode="json"))
     elif job.result:
         display.print_result(job)
-    if job.status == "completed":
+    if job.result:
         return 0
     say(display.outcome(job), "red" if job.status == "failed" else "yellow")
     return 1

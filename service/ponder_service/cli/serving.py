@@ -1,5 +1,6 @@
 """`ponder worker`, `api`, `up` and `migrate`."""
 
+import math
 import socket
 import time
 from contextlib import suppress
@@ -61,7 +62,7 @@ def up(host: str, port: int, concurrency: int) -> None:
 
 def migrate() -> None:
     with Deployment() as deployment:
-        with deployment.unchecked_database.transaction() as db:
+        with deployment.unchecked_database.transaction(seconds=math.inf) as db:
             changed = ponder_migrations.upgrade(db)
         out.print("The schema is now up to date." if changed else "The schema was up to date.")
 

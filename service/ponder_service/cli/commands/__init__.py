@@ -6,5 +6,15 @@ Each command imports its work only when it runs, so that `--help` answers at onc
 from importlib import import_module
 
 # In the order of `--help`.
-for _name in ("jobs", "tools", "batch", "evaluation", "servers", "tenants", "memory", "analysts"):
+for _name in (
+    "jobs",
+    "tools",
+    "batch",
+    "evaluation",
+    "servers",
+    "operators",
+    "tenants",
+    "memory",
+    "analysts",
+):
     import_module(f"{__name__}.{_name}")

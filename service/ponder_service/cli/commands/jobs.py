@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from ponder_service.cli.app import JobId, Json, Mode, Model, ModeOptions, Passes, Tools, app
+from ponder_service.cli.app import DryRun, JobId, Json, Mode, Model, ModeOptions, Passes, Tools, app
 
 
 class JobStatus(StrEnum):
@@ -19,6 +19,11 @@ class JobStatus(StrEnum):
 
 
 Budget = Annotated[str | None, Option(metavar="USD", help="A ceiling on the job's cost.")]
+OneOrAll = Annotated[
+    str | None, Argument(metavar="[ID]", help="A request ID. Without one, give filters.")
+]
+Only = Annotated[str | None, Option(help="Without an ID: only the jobs with this.")]
+Since = Annotated[str | None, Option(metavar="AGE", help="Only those submitted within, say, 2h.")]
 
 
 @app.command()
@@ -49,11 +54,26 @@ def run(
 
 
 @app.command()
-def resume(id: JobId, budget_usd: Budget = None, json: Json = False) -> None:
-    """Finish a job that stopped, without paying twice."""
+def resume(
+    id: OneOrAll = None,
+    budget_usd: Budget = None,
+    status: Only = None,
+    tenant: Only = None,
+    model: Only = None,
+    mode: Only = None,
+    error_code: Only = None,
+    since: Since = None,
+    dry_run: DryRun = False,
+    json: Json = False,
+) -> None:
+    """Finish a job that stopped without paying twice, or queue all failed ones that match."""
     from ponder.reasoning.request import Resumption
-    from ponder_service.cli import running
+    from ponder_service.cli import bulk, running
 
+    filters = bulk.Filters(status, tenant, model, mode, error_code, since)
+    if id is None:
+        return bulk.act_on_all("resume", filters, budget_usd, dry_run=dry_run, as_json=json)
+    filters.refuse(dry_run)
     budget = Resumption.parse({"budget_usd": budget_usd}).budget_usd
     raise Exit(running.resume(id, budget, as_json=json))
 
@@ -79,11 +99,25 @@ def fork(
 
 
 @app.command()
-def cancel(id: JobId, json: Json = False) -> None:
-    """End a job for good, and abort its calls."""
-    from ponder_service.cli import records
+def cancel(
+    id: OneOrAll = None,
+    status: Only = None,
+    tenant: Only = None,
+    model: Only = None,
+    mode: Only = None,
+    error_code: Only = None,
+    since: Since = None,
+    dry_run: DryRun = False,
+    json: Json = False,
+) -> None:
+    """End a job for good and abort its calls, or all unfinished ones that match."""
+    from ponder_service.cli import bulk, records
 
-    records.cancel(id, as_json=json)
+    filters = bulk.Filters(status, tenant, model, mode, error_code, since)
+    if id is None:
+        return bulk.act_on_all("cancel", filters, None, dry_run=dry_run, as_json=json)
+    filters.refuse(dry_run)
+    return records.cancel(id, as_json=json)
 
 
 @app.command()

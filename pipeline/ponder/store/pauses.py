@@ -1,0 +1,41 @@
+"""Models and tenants that an operator has put on hold. Their jobs keep their status."""
+
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import ColumnElement, Connection, delete, select
+from sqlalchemy.dialects.postgresql import insert
+
+from ponder.reasoning.chain import Record
+from ponder.reasoning.text import storable
+from ponder.store.tables import pauses
+
+Kind = Literal["model", "tenant"]
+
+
+class Pause(Record):
+    kind: Kind
+    name: str
+    reason: str | None
+    created_at: datetime
+
+
+def is_paused(kind: Kind, name: ColumnElement[str] | str) -> ColumnElement[bool]:
+    return select(pauses.c.name).where(pauses.c.kind == kind, pauses.c.name == name).exists()
+
+
+def holds(db: Connection, tenant: str, model: str | None) -> bool:
+    return bool(db.scalar(select(is_paused("tenant", tenant) | is_paused("model", model or ""))))
+
+
+def add(db: Connection, kind: Kind, name: str, reason: str | None) -> None:
+    row = insert(pauses).values(kind=kind, name=name, reason=storable(reason))
+    db.execute(row.on_conflict_do_update(pauses.primary_key, set_={"reason": row.excluded.reason}))
+
+
+def lift(db: Connection, kind: Kind, name: str) -> bool:
+    return bool(db.execute(delete(pauses).filter_by(kind=kind, name=storable(name))).rowcount)
+
+
+def every(db: Connection) -> list[Pause]:
+    return [Pause(**row._asdict()) for row in db.execute(select(pauses).order_by("created_at"))]

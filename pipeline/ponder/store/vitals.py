@@ -1,0 +1,76 @@
+"""What monitoring reads: the whole deployment's state, and the sums of its processes' counts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, func, select
+from sqlalchemy.dialects.postgresql import insert
+
+from ponder.store import pauses, workers
+from ponder.store.clock import NOW
+from ponder.store.tables import calls, counters, jobs, outbox, stages
+
+Series = tuple[str, tuple[str, ...]]
+"""A counter's name, and the values of its labels."""
+
+
+@dataclass(frozen=True)
+class Vitals:
+    queued: int
+    running: int
+    waiting: dict[str, int]
+    oldest_queued_seconds: float
+    oldest_ready_stage_seconds: float
+    unknown_calls: int
+    undelivered_webhooks: int
+    workers: int
+    slots: int
+    pauses: int
+
+
+def read(db: Connection) -> Vitals:
+    def count(*where: Any) -> Any:
+        return select(func.count()).where(*where).scalar_subquery()
+
+    def age(time: Any, *where: Any) -> Any:
+        seconds = func.greatest(func.extract("epoch", NOW - func.min(time)), 0)
+        return select(seconds).where(*where).scalar_subquery()
+
+    ready_since = func.greatest(stages.c.created_at, stages.c.not_before)
+    row = db.execute(
+        select(
+            count(jobs.c.status == "queued").label("queued"),
+            count(jobs.c.status == "running").label("running"),
+            age(jobs.c.created_at, jobs.c.status == "queued").label("oldest_queued_seconds"),
+            age(ready_since, stages.c.status == "pending").label("oldest_ready_stage_seconds"),
+            count(
+                calls.c.status == "unknown", calls.c.cost_usd.is_(None), calls.c.reserved_usd > 0
+            ).label("unknown_calls"),
+            count(outbox.c.due_at.is_(None)).label("undelivered_webhooks"),
+        )
+    ).one()
+    waiting = select(jobs.c.waiting_for, func.count()).where(jobs.c.waiting_for.is_not(None))
+    alive = workers.shared(db)
+    return Vitals(
+        **row._asdict(),
+        waiting={r.waiting_for: r[1] for r in db.execute(waiting.group_by(jobs.c.waiting_for))},
+        workers=len(alive),
+        slots=sum(worker.concurrency for worker in alive),
+        pauses=len(pauses.every(db)),
+    )
+
+
+def add_counts(db: Connection, counts: Mapping[Series, float]) -> None:
+    # In one order, so that two processes cannot deadlock.
+    rows = [
+        {"name": n, "labels": list(labels), "value": counts[n, labels]}
+        for n, labels in sorted(counts)
+    ]
+    row = insert(counters).values(rows)
+    total = {"value": counters.c.value + row.excluded.value}
+    db.execute(row.on_conflict_do_update(counters.primary_key, set_=total))
+
+
+def counts(db: Connection) -> dict[Series, float]:
+    return {(row.name, tuple(row.labels)): row.value for row in db.execute(select(counters))}

@@ -1,0 +1,89 @@
+"""`ponder resume` and `cancel` for every job that matches a filter."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from ponder.errors import PonderError
+from ponder.reasoning.chain import Job
+from ponder.reasoning.reports import JobFilter
+from ponder_service.cli.backend import Backend, connect
+from ponder_service.cli.inputs import duration
+from ponder_service.terminal import out, print_json
+
+Act = Literal["resume", "cancel"]
+
+_STATUSES: dict[Act, tuple[str, ...]] = {
+    "resume": ("failed", "waiting"),
+    "cancel": ("queued", "running", "waiting"),
+}
+_DONE = {"resume": "resumed", "cancel": "cancelled"}
+
+
+@dataclass(frozen=True)
+class Filters:
+    status: str | None
+    tenant: str | None
+    model: str | None
+    mode: str | None
+    error_code: str | None
+    since: str | None
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    def refuse(self, dry_run: bool) -> None:
+        """For a command that was given one job's ID."""
+        if self.given or dry_run:
+            raise PonderError("invalid_request", "Filters and --dry-run take the place of an ID.")
+
+
+def act_on_all(
+    act: Act, filters: Filters, budget_usd: str | None, *, dry_run: bool, as_json: bool
+) -> None:
+    given = filters.given
+    if budget_usd is not None:
+        raise PonderError("invalid_request", "--budget-usd is for one job, so give its ID.")
+    if not given or "" in given.values():
+        raise PonderError("invalid_request", "Give a job's ID, or a filter such as --status.")
+    status = given.pop("status", None)
+    if status and status not in _STATUSES[act]:
+        raise PonderError("invalid_request", f"A job that is {status} cannot be {_DONE[act]}.")
+    if "since" in given:
+        given["created_after"] = datetime.now(UTC) - duration(given.pop("since"), "--since")
+    # A job may wait for a person's decision, so waiting ones are resumed only when asked for.
+    statuses = [status] if status else ["failed"] if act == "resume" else _STATUSES[act]
+
+    done = []
+    with connect() as backend:
+        for job in (
+            job for each in statuses for job in _matching(backend, given | {"status": each})
+        ):
+            if job.pruned_at is None and (dry_run or _apply(backend, act, job)):
+                done.append(str(job.id))
+    if as_json:
+        print_json({"jobs": done, "dry_run": dry_run})
+    else:
+        out.print(f"{len(done):,} jobs {'would be' if dry_run else 'were'} {_DONE[act]}.")
+
+
+def _matching(backend: Backend, filters: dict[str, Any]) -> Iterator[Job]:
+    """Newest first, so a job that fails again behind the cursor is not met twice."""
+    cursor = None
+    while True:
+        page = backend.jobs(JobFilter.parse(filters | {"cursor": cursor, "limit": 200}))
+        yield from page.data
+        if (cursor := page.next_cursor) is None:
+            return
+
+
+def _apply(backend: Backend, act: Act, job: Job) -> bool:
+    try:
+        (backend.cancel if act == "cancel" else backend.requeue)(job.id)
+    except PonderError as error:
+        if error.code != "wrong_status":  # That only means that it has moved on since.
+            raise
+        return False
+    return True

@@ -1,0 +1,50 @@
+"""`ponder prune`."""
+
+from ponder.errors import PonderError
+from ponder.runtime import control
+from ponder.store import pruning, tenants
+from ponder_service.cli.direct import Direct
+from ponder_service.cli.inputs import duration
+from ponder_service.deployment import Deployment
+from ponder_service.terminal import out, print_json, say
+
+
+def prune(
+    older_than: str | None,
+    tenant: str | None,
+    erase_job: str | None,
+    erase_tenant: str | None,
+    *,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    given = [each for each in (older_than, erase_job, erase_tenant) if each is not None]
+    if len(given) != 1 or (tenant is not None and older_than is None):
+        raise PonderError(
+            "invalid_request",
+            "Give one of --older-than (with --tenant or without), --erase-job and --erase-tenant.",
+        )
+    age = None if older_than is None else duration(older_than, "--older-than")
+    with Deployment() as deployment:
+        job = None if erase_job is None else Direct(deployment).find(erase_job)
+        with deployment.database.transaction() as db:
+            name = erase_tenant if tenant is None else tenant
+            tenant_id = None if name is None else tenants.named(db, name).id
+            if age is not None:
+                choice = pruning.finished_before(age, tenant_id)
+            else:
+                choice = pruning.one(job.id) if job else pruning.of_tenant(tenant_id or 0)
+            count = pruning.count(db, choice)
+            relatives = pruning.relatives(db, job.id) if job else []
+        if not dry_run:
+            count = control.prune(deployment.database, choice, erasing=age is None)
+    if relatives:
+        say(
+            f"These linked jobs and forks may hold copies: {', '.join(map(str, relatives))}.",
+            "yellow",
+        )
+    if as_json:
+        print_json({"jobs": count, "dry_run": dry_run})
+    else:
+        done = "erased" if age is None else "pruned"
+        out.print(f"{count:,} jobs {'would be' if dry_run else 'were'} {done}.")

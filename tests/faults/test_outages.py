@@ -1,0 +1,109 @@
+"""Postgres that hangs or goes away, and stages that kill their workers."""
+
+import select
+import socket
+import threading
+from contextlib import closing, suppress
+from urllib.parse import urlsplit
+
+import pytest
+
+from harness import eventually
+from ponder.errors import Unavailable
+from ponder.store.database import Database
+from ponder.testing import Hold
+
+
+class Relay:
+    """Passes TCP on to Postgres. It can refuse connections, or swallow what the open ones send."""
+
+    def __init__(self, url):
+        target = urlsplit(url)
+        self._listening = socket.create_server(("127.0.0.1", 0))
+        self.url = url.replace(f"{target.hostname}:{target.port}", f"127.0.0.1:{self._port}")
+        self.refusing, self._open, self._mute = False, [], set()
+        threading.Thread(target=self._accept, args=(target,), daemon=True).start()
+
+    @property
+    def _port(self):
+        return self._listening.getsockname()[1]
+
+    def go_silent(self):
+        self._mute.update(self._open)
+
+    def cut(self):
+        self.refusing = True
+        for client in self._open:
+            with suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
+
+    def close(self):
+        self.cut()
+        self._listening.shutdown(socket.SHUT_RDWR)
+        self._listening.close()
+
+    def _accept(self, target):
+        with suppress(OSError):
+            while client := self._listening.accept()[0]:
+                self._open.append(client)
+                threading.Thread(target=self._pump, args=(client, target), daemon=True).start()
+
+    def _pump(self, client, target):
+        address = (target.hostname, target.port)
+        with suppress(OSError), client, socket.create_connection(address) as server:
+            while not self.refusing:
+                source = select.select([client, server], [], [])[0][0]
+                if not (data := source.recv(65536)):
+                    return
+                if client not in self._mute:
+                    (server if source is client else client).sendall(data)
+
+
+@pytest.fixture
+def relay(site):
+    return site.enter_context(closing(Relay(site.url)))
+
+
+def test_a_connection_that_hangs_is_given_up(relay):
+    with closing(Database(relay.url)) as database:
+        with pytest.raises(Unavailable), database.transaction(seconds=0.5) as db:  # noqa: PT012
+            relay.go_silent()
+            db.exec_driver_sql("SELECT 1")
+        for _ in range(2):  # The second finds its pooled connection silent, and takes another.
+            with database.transaction(seconds=3) as db:
+                assert (
+                    db.exec_driver_sql("SHOW idle_in_transaction_session_timeout").scalar() == "10s"
+                )
+            relay.go_silent()
+
+
+def test_a_reply_that_comes_while_postgres_is_down_is_recorded_and_not_asked_for_again(
+    site, model, relay, monkeypatch
+):
+    monkeypatch.setenv("PONDER_DATABASE_URL", relay.url)
+    monkeypatch.setenv("PONDER_LEASE_SECONDS", "10")
+    model.script("thought", held := Hold())
+    site.start_worker()
+    job_id = site.submit(mode="quick")
+    held.wait()
+    relay.cut()
+    held.release()
+    eventually(lambda: site.sql("SELECT FROM ponder.stages WHERE due_at < now() + '6 s'"))
+    site.sql("UPDATE ponder.stages SET due_at = now()")
+    relay.refusing = False
+    assert site.finish(job_id).status == "completed"
+    assert [call.status for call in site.calls(job_id)] == ["settled"] * 3
+
+
+def test_a_worker_runs_one_suspect_stage_at_a_time(site, model):
+    model.script("plain", first := Hold())
+    site.sql("ALTER TABLE ponder.stages ALTER lost_leases SET DEFAULT 2")
+    site.start_worker()
+    jobs = [site.submit(mode="plain") for _ in range(2)]
+    first.wait()
+    eventually(lambda: site.sql("SELECT FROM ponder.stages WHERE fence > 1"))
+    site.sql("ALTER TABLE ponder.stages ALTER lost_leases SET DEFAULT 0")
+    assert site.run(mode="quick").status == "completed"
+    assert len(site.asked("plain")) == 1
+    first.release()
+    assert {site.finish(job_id).status for job_id in jobs} == {"completed"}
