@@ -1,0 +1,140 @@
+"""A throwaway deployment in which only the model and the tools' far end are played."""
+
+import json
+import os
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+from ponder.errors import PonderError
+from ponder.reasoning.chain import Job
+from ponder.reasoning.decisions import ToolOutcome
+from ponder.reasoning.request import Request
+from ponder.runtime import advancing, deciding
+from ponder.runtime.context import Runtime
+from ponder.runtime.submission import Submitter
+from ponder.store import reading, tenants
+from ponder.store.tables import DEFAULT_TENANT
+from ponder.testing import ModelRequest, ScriptedModel
+from ponder.testing.model import Script
+from ponder_service.deployment import Deployment
+from replays.case import Call, Case, Played, Row
+from replays.tool_server import ToolServer
+
+Tables = Mapping[str, Mapping[str, Any]]
+
+_AT_ONCE = 8
+"""Jobs in flight, and the worker's threads."""
+_POLL_SECONDS = 0.1
+_HUNG_SECONDS = 600
+_CALLER = deciding.Decider("replay", "submitter")
+
+
+class Bench(ExitStack):
+    def __init__(self, data: Path) -> None:
+        super().__init__()
+        self._data = data
+        self._cases: dict[str, Case] = {}
+        self._submitting = threading.Lock()
+
+    def __enter__(self) -> Self:
+        self._home = Path(self.enter_context(TemporaryDirectory(prefix="ponder-replay-")))
+        # Thousands of scripted jobs must never land in the user's own database.
+        for name in [name for name in os.environ if name.startswith("PONDER_")]:
+            if name != "PONDER_CACHE":
+                del os.environ[name]
+        os.environ["PONDER_HOME"] = str(self._home)
+        os.environ["PONDER_CONFIG"] = str(self._home / "ponder.toml")
+        self._model = self.enter_context(ScriptedModel())
+        self._tools = self.enter_context(
+            ToolServer(lambda job_id, call: self._case(job_id).run_tool(call))
+        )
+        self._servers = self.enter_context(Deployment())
+        return self
+
+    def rows(self, name: str) -> list[Row]:
+        path = self._data / f"{name}.jsonl"
+        try:
+            with path.open(encoding="utf-8") as lines:
+                return [json.loads(line) for line in lines if line.strip()]
+        except (OSError, ValueError) as error:
+            raise PonderError("invalid_request", f"{path} cannot be read: {error}") from None
+
+    def http_tool(self, name: str, **settings: Any) -> dict[str, Any]:
+        """The `[tools.NAME]` table of a tool whose results come from each case's `tool`."""
+        return {"url": self._tools.url(name), **settings}
+
+    def play(self, cases: Sequence[Case], tools: Tables | None = None) -> list[Played]:
+        """Run each case's job until it is at rest, on a worker configured with these tools."""
+        (self._home / "ponder.toml").write_text("\n".join(self._config(tools or {})), "utf-8")
+        self._model.reset()
+        for kind in {kind for case in cases for kind in case.replies}:
+            self._model.script(kind, *[self._reply] * _AT_ONCE)
+        # Held by a deployment that outlasts this one, the servers start once for all replays.
+        _ = self._servers.database, self._servers.redis_url
+        with (
+            Deployment() as deployment,
+            deployment.worker(queues=["ponder"], concurrency=_AT_ONCE).running(),
+            ThreadPoolExecutor(_AT_ONCE) as pool,
+        ):
+            return list(pool.map(partial(self._play, deployment), cases))
+
+    def _config(self, tools: Tables) -> Iterator[str]:
+        model = {"model": "openai/scripted", "api_base": self._model.url}
+        models = {name: model | {"native_tools": name == "native"} for name in ("text", "native")}
+        for section, tables in (("models", models), ("tools", tools)):
+            yield f"[{section}]"
+            yield from (f"{_toml(name)} = {_toml(table)}" for name, table in tables.items())
+
+    def _reply(self, request: ModelRequest) -> Script:
+        self._model.script(request.kind, self._reply)  # A script is used once, so put it back.
+        reply = self._case(request.request_id).replies.get(request.kind)
+        return reply(request) if reply else None
+
+    def _case(self, job_id: str) -> Case:
+        with self._submitting:  # A worker may start a job before its submitter has the ID.
+            return self._cases[job_id]
+
+    def _play(self, deployment: Deployment, case: Case) -> Played:
+        runtime, request = deployment.runtime, Request.parse({"model": "text"} | case.request)
+        with runtime.database.transaction() as db:
+            submitter = Submitter(
+                runtime, tenants.named(db, DEFAULT_TENANT), deployment.choose_model
+            )
+        with self._submitting:
+            job_id = submitter.submit(request).id
+            self._cases[str(job_id)] = case
+        advancing.admit(runtime)
+
+        deadline = time.monotonic() + _HUNG_SECONDS
+        while time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+            with runtime.database.transaction() as db:
+                if reading.require_job(db, job_id, None) in ("queued", "running"):
+                    continue
+                job = reading.job(db, job_id)
+                if not job.active and job.waiting_for != "tool_result":
+                    return Played(job, reading.steps_of(db, job_id), case.calls)
+            _run_as_caller(runtime, job, case)
+        raise PonderError("worker_failed", f"A job hung: {request.task.query[:200]}")
+
+
+def _run_as_caller(runtime: Runtime, job: Job, case: Case) -> None:
+    for wait in job.waits:
+        value = case.run_tool(Call(wait.tool, wait.arguments or {}))
+        deciding.supply(runtime, job.id, wait.id, ToolOutcome(value=value), _CALLER)
+
+
+def _toml(value: Any) -> str:
+    match value:
+        case Mapping():
+            return f"{{{', '.join(f'{_toml(key)} = {_toml(value[key])}' for key in value)}}}"
+        case list():
+            return f"[{', '.join(map(_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False)
