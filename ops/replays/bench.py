@@ -21,8 +21,7 @@ from ponder.runtime.context import Runtime
 from ponder.runtime.submission import Submitter
 from ponder.store import reading, tenants
 from ponder.store.tables import DEFAULT_TENANT
-from ponder.testing import ModelRequest, ScriptedModel
-from ponder.testing.model import Script
+from ponder.testing import ModelRequest, Script, ScriptedModel
 from ponder_service.deployment import Deployment
 from replays.case import Call, Case, Played, Row
 from replays.tool_server import ToolServer

@@ -25,3 +25,6 @@ def test_a_sample_of_each_recording_replays_with_no_fault(data_folder):
     assert plans["structure defect: caught before any tool ran"] == plans["structure defect"] > 0
     assert bfcl["schemas: registered"] == bfcl["schemas"] > 0
     assert bfcl["expected calls: valid"] == bfcl["expected calls"] > 0
+    assert figures["pot_gsm8k"]["values as recorded"] == SAMPLE
+    assert figures["tot_game24"]["beams as recorded"] == SAMPLE
+    assert figures["reflexion_hotpotqa"]["outcomes as recorded"] == SAMPLE

@@ -29,7 +29,10 @@ def test_after_a_worker_is_killed_inside_tools_only_the_safe_ones_run_again(site
     assert (job.waiting_for, set(waits)) == ("operator", {"effect", "undeclared"})
 
     supplied = ponder("tool-result", job_id, "--wait", waits["effect"], "--value", '"paid"')
-    assert f"ponder tool-result {job_id} (--value" in supplied.stderr
+    assert (
+        f"ponder tool-result {job_id} --wait {str(waits['undeclared'])[:8]} (--value"
+        in supplied.stderr
+    )
     retried = ponder("tool-result", job_id, "--retry", "--json")
     assert json.loads(retried.stdout)["status"] == "completed"
     assert [len(shop.ran(safety)) for safety in SAFETIES] == [2, 2, 1, 2]

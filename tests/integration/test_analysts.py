@@ -39,9 +39,13 @@ def everything(site, url):
 
 
 def run_for(site, tenant):
-    job = site.run(f"A question from {tenant}", metadata={"eval": {"name": "e", "question": "q"}})
+    labels = {"eval": {"name": "e", "question": "q"}}
+    job = site.run(f"A question from {tenant}", metadata=labels, options={"memory": "write"})
+    site.model.script("react", "Action: mine[]")
+    waiting = site.run(mode="react", tools=[{"name": "mine"}])
     [(id,)] = site.sql("INSERT INTO ponder.tenants (name) VALUES (%s) RETURNING id", tenant)
-    site.sql("UPDATE ponder.jobs SET tenant_id = %s WHERE id = %s", id, job.id)
+    site.sql("UPDATE ponder.jobs SET tenant_id = %s WHERE id IN (%s, %s)", id, job.id, waiting.id)
+    site.sql("UPDATE ponder.memories SET tenant_id = %s WHERE job_id = %s", id, job.id)
     site.sql("INSERT INTO ponder.feedback (job_id, score) VALUES (%s, 1)", job.id)
 
 
@@ -67,7 +71,7 @@ def test_one_tenants_login_sees_no_others_rows_in_any_view(site):
 
     # This condition would fail on any row of the other tenant.
     risky = "SELECT tenant FROM chains WHERE 1 / (strpos(query, 'globex') = 0)::integer = 1"
-    assert site.sql(risky, url=acme) == [("acme",)]
+    assert set(site.sql(risky, url=acme)) == {("acme",)}
 
 
 def test_every_view_is_a_security_barrier(site):

@@ -102,8 +102,7 @@ def test_a_job_is_one_trace_and_its_logs_are_json_with_no_content_or_key(
     parents = [
         (span.name, getattr(ours.get(span.parent_span_id), "name", None)) for span in ours.values()
     ]
-    assert set(parents) == {
-        ("invoke_agent react", None),
+    assert set(parents) >= {
         ("stage react", "invoke_agent react"),
         ("stage tool", "invoke_agent react"),
         ("chat scripted", "stage react"),

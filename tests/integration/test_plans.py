@@ -68,6 +68,17 @@ def test_a_failure_skips_its_dependants_and_the_new_plan_keeps_what_was_done(sit
     assert all(said in asked for said in ("1 (completed)", "2 (failed)", "3 (skipped)", "HTTP 404"))
 
 
+def test_a_new_plan_reads_again_after_an_effect(site, model, shop):
+    site.configure(
+        shop.table("find", 'safety = "read"') + shop.table("stock") + shop.table("refund")
+    )
+    shop.script("find", "before", "after")
+    shop.script("stock", 404)
+    again = plan(step("3", "refund"), step("4", "find", "7", "3"), result={"now": "$4$"})
+    model.script("planner", plan(step("1", "find"), step("2", "stock")), again)
+    assert site.run(mode="quick", tools=TOOLS).result.outputs == {"now": "after"}
+
+
 def test_planning_again_is_bounded_and_the_answer_is_told_of_the_failure(site, model, shop):
     model.script("planner", *[plan(step("1", "find"), step("2", "refund", "$1.absent$"))] * 3)
     job = site.run(mode="quick", tools=TOOLS, options={"max_replans": 2})
@@ -99,6 +110,8 @@ def test_a_step_with_no_tool_is_the_models_and_can_stop_those_after_it(
         (plan(step("1", "refund", "$2$"), step("2", "find", "$1$")), "cycle"),
         (plan(step("1", "refund"), result={"x": "$2$"}), "result refers to 2"),
         (plan(step("1", "refund") | {"parameters": []}), "without order"),
+        (plan(step("1", "refund") | {"parameters": {"order": []}}), "bad arguments"),
+        (plan(step("1", "find"), step("2", "refund", "$1.id")), "not a reference"),
     ],
 )
 def test_a_plan_that_stays_unsound_fails_before_any_tool_runs(site, model, shop, defective, said):

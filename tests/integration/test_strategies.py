@@ -9,6 +9,7 @@ from ponder.events import Completed, ConsensusReached, Event, GraphUpdated
 from ponder.testing import Text, ToolCalls
 
 ROWS = map(json.loads, (ROOT / "tests/unit/replies.jsonl").read_text("utf-8").splitlines())
+SUM_AND_EXAMPLE = "```py\na = 0.1\nb = 0.2\nans = a + b\n```\nFor example:\n```py\nans = 5\n```"
 REFUND = ToolCalls(("refund", {"order": "7"}))
 
 
@@ -151,7 +152,7 @@ def test_each_known_program_gives_its_right_value_with_one_call(site, model):
 
 def test_a_program_is_repaired_and_its_trace_has_each_value(site, model):
     site.configure("[program]\ntimeout_seconds = 0.5")
-    model.script("program", "while True: pass", "x = 1", "a = 0.1\nb = 0.2\nans = a + b")
+    model.script("program", "while True: pass", "x = 1", SUM_AND_EXAMPLE)
     job = site.run(mode="program")
     assert (job.result.answer, job.result.confidence) == ("0.3", 0.6)
     assert [(s["values"], s["depends_on"]) for s in job.result.program["steps"]] == [
@@ -176,6 +177,10 @@ def test_a_vote_stops_once_its_leader_is_safe(site, model):
     job = site.run(mode="vote", options={"samples": 40})
     assert [vote["count"] for vote in job.result.votes] == [6, 1]
     assert (job.metrics.llm_calls, job.result.confidence) == (7, round(7 / 9, 4))
+    model.reset()
+    model.script("parallel.1/0/sample.1", "", "", "")
+    spoilt = site.run(mode="vote")
+    assert (spoilt.result.samples, spoilt.result.dropped[0].code) == (4, "reply_empty")
     with pytest.raises(PonderError, match="uses none"):
         site.submit(mode="vote", tools=[{"name": "mine"}])
 
@@ -223,6 +228,8 @@ def test_no_modes_result_shows_hidden_thinking(site, model, mode):
     model.script("program", "secret = 1\nans = secret")
     model.script("sample", *[{"reasoning": "secret", "answer": "1"}] * 4)
     job, viewer = site.run(mode=mode, options={"memory": True}), site.http(role="viewer")
+    assert "secret" in job.model_dump_json()
+    job = site.finish(site.client().fork(job.id, stage="remember").id)
     assert "secret" in job.model_dump_json()
     routes = [f"jobs/{job.id}{route}" for route in ("", "/events", "/evidence")]
     for route in (*routes, "memories"):

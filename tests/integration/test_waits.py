@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import eventually
-from ponder import PonderError
+from ponder import PonderError, ReasoningEngine, Result, Task, stage, strategy
 from ponder.runtime import control
 from ponder.testing import ToolCalls
 from shop import Gate
@@ -154,3 +154,33 @@ def test_a_fork_repeats_no_effect_without_approval(site, shop):
     whole = site.finish(client.fork(parent.id).id)
     assert (whole.waiting_for, len(shop.runs)) == ("approval", 1)
     assert str(parent.id) in site.notices(whole.id)["approval_needed"]
+
+
+@stage("fickle")
+def fickle(engine: ReasoningEngine, varies: str) -> bool:
+    first_time = not engine.get_steps()
+    if first_time:
+        engine.add_thinking("Only the first run says this.")
+    engine.call_tool("refund", {"order": "7"})
+    changed = varies == "tool" and not first_time
+    return engine.call_tool("wipe" if changed else "credit", {"order": "7"}).success
+
+
+@strategy("fickle")
+async def fickle_mode(task: Task) -> Result:
+    return Result(answer=str(await fickle(task.query)), confidence=None)
+
+
+@pytest.mark.parametrize(
+    ("varies", "code", "ran"),
+    [("steps", None, ["refund", "credit"]), ("tool", "stage_changed", ["refund"])],
+)
+def test_a_stage_that_runs_differently_neither_repeats_an_effect_nor_borrows_an_approval(
+    site, shop, varies, code, ran
+):
+    tools = {"refund": "", "credit": "approval = true", "wipe": 'approval = "admin"'}
+    site.configure("".join(shop.table(*each) for each in tools.items()))
+    job = site.run(varies, mode="fickle", tools=list(tools))
+    site.client().approve(job.id, job.waits[0].id)
+    job = site.finish(job.id)
+    assert (job.error and job.error.code, [run.tool for run in shop.runs]) == (code, ran)

@@ -50,6 +50,9 @@ def test_each_known_reply_gives_its_right_value(row, wrap):
         '<think>Action: refund\nAction Input: {}</think>\nAction: find\nAction Input: {order: "7"}',
         'Action: find({"order": "7"})',
         'Action: find(order="7")',
+        native('[TOOL_CALLS][{"name": "find", "arguments": {"order": "7"}}]'),
+        native('I will look.\n```json\n{"name": "find", "arguments": {"order": "7"}}\n```'),
+        native('I will look.\nAction: find(order="7")'),
         'Action: find {"order": "7"}',
         'Action: find\n```json\n{"order": "7"}\n```',
         'Action: find[{"order": "7"}]',
@@ -87,6 +90,23 @@ def test_an_answer_is_read_whole(text, answer, confidence):
     assert (move(text).answer, move(text).confidence, actions(text)) == (answer, confidence, [])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Next step:\nAction: refund(order="7")\nShall I go ahead?',
+        '{"action": "escalate", "why": "fraud"}',
+        '{"answer": "yes", "total": 3}',
+    ],
+)
+def test_a_native_answer_that_only_looks_like_a_move_is_the_answer(text):
+    assert (move(native(text)).answer, actions(native(text))) == (text, [])
+
+
+def test_arguments_in_brackets_are_read_whole_or_not_at_all():
+    assert actions("Action: pay(order=A1, now=true)") == [("pay", {"order": "A1", "now": True})]
+    assert actions('Action: pay("7", usd=2)') == [("pay", '{"7", usd=2')]
+
+
 def test_actions_in_a_row_are_parallel():
     text = "Action: find\nAction Input: 7\nAction: find\nAction Input: 9"
     assert actions(text) == [("find", "7"), ("find", "9")]
@@ -104,7 +124,17 @@ def test_arguments_that_never_close_are_not_completed():
     assert actions('Action: pay\nAction Input: {"usd": 12') == [("pay", '{"usd": 12')]
 
 
-@pytest.mark.parametrize("text", ["", "Perhaps it has shipped.", native(""), "<think>Action: a[b]"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "Perhaps it has shipped.",
+        native(""),
+        "<think>Action: a[b]",
+        native("<function=find>7</function>"),
+        'I could send {"tool": "refund"} but will not.',
+    ],
+)
 def test_a_reply_with_no_move_is_unusable(text):
     with pytest.raises(Unusable, match="no action or answer"):
         move(text)

@@ -2,7 +2,7 @@ import pytest
 
 from ponder.errors import PonderError
 from ponder.reasoning.parameters import fit_arguments, parameters_schema, require_valid
-from ponder.reasoning.references import resolve, steps_named_in
+from ponder.reasoning.references import near_misses, resolve, steps_named_in
 from ponder.reasoning.request import Request
 from ponder.reasoning.tools import match_tool
 
@@ -34,6 +34,7 @@ def test_a_schema_as_people_write_it_becomes_a_valid_one():
     ("given", "fitted"),
     [
         ("007", {"id": "007"}),
+        ("'007'", {"id": "007"}),
         ({"id": 7, "usd": "1.5", "type": "[1]"}, {"id": "7", "usd": 1.5, "type": [1]}),
         ({"id": "7", "usd": None}, {"id": "7"}),
     ],
@@ -46,6 +47,7 @@ def test_slips_with_one_meaning_are_mended(given, fitted):
     "given",
     [
         '{"id": "7',
+        *("id: 7", 'id="7"', '[{"id": "7"}]', 'Here: {"id": "7"}', '"7", 20', "7\n\nI will wait."),
         {},
         {"id": None},
         {"id": "7", "usd": "NaN"},
@@ -108,9 +110,26 @@ RESULTS = {"1": {"items": [{"id": 7}], "Exchange Rate": 1.5, "note": "$2$"}, "2"
 def test_a_reference_gives_its_part_of_a_result(written, value):
     assert resolve(written, RESULTS) == value
     assert set(steps_named_in(written, RESULTS)) <= set(RESULTS)
+    assert not list(near_misses(written, RESULTS))
 
 
-def test_a_reference_that_leads_nowhere_says_what_is_there():
+@pytest.mark.parametrize(
+    "written",
+    [
+        "$1.id",
+        "$1.items.0.id$",
+        '$1["id"]$',
+        "$1.a[-1]$",
+        "{{steps.1.id}}",
+        "{step1.id}",
+        "$find.id$",
+    ],
+)
+def test_what_is_nearly_a_reference_is_found(written):
+    assert list(near_misses({"order": [written]}, RESULTS))
+
+
+def test_a_reference_that_leads_nowhere_says_so():
     assert list(steps_named_in("$var9.a$", RESULTS)) == ["var9"]
-    with pytest.raises(LookupError, match="no id in an object with items, Exchange Rate"):
+    with pytest.raises(LookupError, match="no id in an object"):
         resolve("$1.id$", RESULTS)

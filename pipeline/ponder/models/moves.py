@@ -19,7 +19,11 @@ _CONFIDENCE = re.compile(r"(?i:\n[ \t*_]{0,4}Confidence[*_]{0,2}:[*_]{0,2})([^\n
 _CALL = re.compile(r"""[\s`*"']*+(?P<name>[\w.-]+(?: Answer)?)[`*"']*+(?P<rest>.*)""", re.DOTALL)
 _FENCE = re.compile(r"```\w*\n(.*?)\n?```|`([^`\n]*)`\Z", re.DOTALL)
 _OPENS_AS_JSON = re.compile(r"\s*+(?:<tool_call>|```\w*)?\s*+\[?\s*+\{")
-_MARKED = re.compile(rf"<tool_call>|(?:Action|Action Input|Final Answer){_END}")
+_MEANT_AS_A_MOVE = re.compile(
+    r"<tool_call>|\[TOOL_CALLS\]|<function=|<\|python_tag\|>"
+    rf"|\A\W{{0,12}}(?:Thought|Action){_END}|(?:Action Input|Final Answer){_END}"
+    rf"|\nAction{_END}\s*[\w.-]+[\[(][^\n]*[\])]\Z|\nAction \d+:"
+)
 _NO_ACTION = re.compile(r"\W*(?:(?:none|null|n/?a|no (?:action|tool))\b.*)?", re.I | re.DOTALL)
 _FINISH = re.compile(r"finish|final[ _]?answer", re.IGNORECASE)
 _ARGUMENT_KEYS = ("action_input", "arguments", "args", "parameters", "input", "tool_input")
@@ -66,21 +70,32 @@ def _native(content: str, calls: list[Any]) -> Reading:
         ]
         return Reading(found.text.strip() or None, actions)
     # Such an answer is free prose, which may quote labels and JSON of its own.
-    reading = (
-        _written(content) if _OPENS_AS_JSON.match(found.text) or _MARKED.search(content) else None
+    text = found.text.strip()
+    if found.still_thinking or _MEANT_AS_A_MOVE.search(text):
+        return _written(content)
+    if any(map(_is_a_move, _objects(found.values))) and _is_all_json(text):
+        return _as_json(found.values)
+    return (
+        Reading() if found.unclosed and _OPENS_AS_JSON.match(text) else _answering(Reading(), text)
     )
-    if reading and reading.moves:
-        return reading
-    cut_short = found.still_thinking or (found.unclosed and _OPENS_AS_JSON.match(found.text))
-    only_thinks = re.match(r"\W{0,12}(?:Thought|Action)\W{0,3}:", found.text)
-    return Reading() if cut_short or only_thinks else _answering(Reading(), found.text)
+
+
+def _is_a_move(fields: dict[str, Any]) -> bool:
+    calls = fields.keys() & {"action", "tool", "name"} and fields.keys() & {*_ARGUMENT_KEYS}
+    return bool(calls) or "final_answer" in fields
+
+
+def _is_all_json(text: str) -> bool:
+    """Or ends in it. A sentence that goes on after an object only mentions it."""
+    return bool(_OPENS_AS_JSON.match(text) or re.search(r"[}\]]\s*(?:```|</\w+>)?\Z", text.strip()))
 
 
 def _written(reply: str) -> Reading:
     found = scan(reply)
     if found.still_thinking:
         return Reading()
-    for reading in (_labelled(found.text, _LABEL), _as_json(found.values)):
+    values = found.values if _is_all_json(found.text) else []
+    for reading in (_labelled(found.text, _LABEL), _as_json(values)):
         if reading.moves:
             return reading
     return _labelled(found.text, _INLINE_LABEL)
@@ -150,11 +165,19 @@ def _call_arguments(text: str) -> Any:
     with suppress(ValueError, SyntaxError, TypeError, MemoryError):
         match ast.parse(f"f({text})" if len(text) < _LONGEST_CALL else "", mode="eval").body:
             case ast.Call(args=[], keywords=keywords):
-                given = {keyword.arg: ast.literal_eval(keyword.value) for keyword in keywords}
+                given = {keyword.arg: _literal(keyword.value) for keyword in keywords}
                 return json.loads(json.dumps(given))
             case ast.Call(args=[ast.Constant(str(sole))], keywords=[]):
                 return sole
+            case ast.Call(args=[_, _, *_]) | ast.Call(keywords=[_, *_]):
+                return f"{{{text}"  # Arguments with no names, which stay text and are refused.
     return text
+
+
+def _literal(node: ast.expr) -> Any:
+    if isinstance(node, ast.Name):
+        return {"true": True, "false": False, "null": None}.get(node.id, node.id)
+    return ast.literal_eval(node)
 
 
 def _arguments(given: Any) -> dict[str, Any] | str:

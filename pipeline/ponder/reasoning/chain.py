@@ -174,7 +174,7 @@ class Result(Record):
     violations: list[Violation] = Field(default_factory=list)
     reasoning_graph: Graph | None = None
     dropped: list[Fault] = Field(default_factory=list)
-    """The stages that were left out for want of money or time."""
+    """The stages that were left out for want of money, time or a usable reply."""
 
 
 class StageSummary(Record):

@@ -24,9 +24,9 @@ class CallSettings(TypedDict, total=False):
 class ReasoningEngine(ABC):
     """A stage's only way to record a step, or to call a model or a tool.
 
-    A stage may be run again after a crash. Its operations are matched to the record by their
-    order, so it must make the same ones when given the same replies. A step that is already
-    recorded is returned and not added again, and so is a reply.
+    A stage may be run again after a crash or a wait. Its steps, its questions and its uses of tools
+    are each matched to the record by their order, and what is recorded is returned and not redone.
+    So given the same replies, it must make the same ones.
     """
 
     @abstractmethod

@@ -1,6 +1,8 @@
 """Mends tools' schemas as people write them, and arguments as models do."""
 
 import json
+import re
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -67,18 +69,25 @@ def fit_arguments(schema: Schema, given: dict[str, Any] | str) -> dict[str, Any]
     """Mend only slips that have one meaning. Raises `ValueError` for text that has none."""
     properties, required = schema.get("properties", {}), schema.get("required", [])
     if isinstance(given, str):
-        sole = required or list(properties)
         if not given.strip():
             return {}
-        if given.lstrip().startswith("{") or len(sole) != 1:
-            raise ValueError("they must be one whole JSON object")
-        given = {sole[0]: given}
+        given = _sole_argument(given.strip(), required or list(properties), properties)
     fitted = {}
     for name, value in given.items():
-        types = _types_of(properties.get(name))
+        types = _types_of(properties.get(name), schema)
         if value is not None or name in required or "null" in types or not types:
             fitted[name] = _converted(value, types)
     return fitted
+
+
+def _sole_argument(text: str, candidates: list[str], names: Iterable[str]) -> dict[str, Any]:
+    """Text that may be several arguments, or one with prose around it, is never taken as one."""
+    labelled = "|".join(rf"""\b{re.escape(name)}["']?\s*[=:]""" for name in names)
+    structured = r"""\A\[?\s*\{|\A["'].*["']\s*,|\n[ \t]*\n""" + (labelled and f"|{labelled}")
+    if len(candidates) != 1 or re.search(structured, text):
+        raise ValueError("they must be one whole JSON object")
+    quoted = re.fullmatch(r"'([^']*)'", text)
+    return {candidates[0]: quoted[1] if quoted else text}
 
 
 def require_valid(schema: Schema, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -101,11 +110,14 @@ def _converted(value: Any, types: set[str]) -> Any:
     return value
 
 
-def _types_of(node: Any) -> set[str]:
+def _types_of(node: Any, root: Schema, depth: int = 0) -> set[str]:
     """Empty where any type may do."""
-    if not isinstance(node, dict):
+    if not isinstance(node, dict) or depth > 3:
         return set()
-    if options := [_types_of(option) for option in node.get("anyOf", ())]:
+    if local := re.fullmatch(r"#/(\$defs|definitions)/([^/]+)", str(node.get("$ref"))):
+        return _types_of(root.get(local[1], {}).get(local[2]), root, depth + 1)
+    inner = (node.get("anyOf") or node.get("oneOf") or node.get("allOf") or [])[:20]
+    if options := [_types_of(option, root, depth + 1) for option in inner]:
         return set().union(*options) if all(options) else set()
     return set(_listed(node.get("type")))
 

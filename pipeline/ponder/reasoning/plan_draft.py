@@ -1,14 +1,16 @@
 """Checks a model's plan before any of it runs, and makes sound steps of it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from ponder.errors import suggestion
 from ponder.reasoning.fields import lines
+from ponder.reasoning.parameters import fit_arguments, require_valid
 from ponder.reasoning.plan import PlanStep
 from ponder.reasoning.plan_graph import arrange
 from ponder.reasoning.plan_reply import PlanReply, StepReply
-from ponder.reasoning.references import steps_named_in
+from ponder.reasoning.references import near_misses, steps_named_in
 from ponder.reasoning.tools import ToolInfo, match_tool
 
 _LIKE_A_TOOL = re.compile(r"\w+[_.]\w+")
@@ -33,7 +35,7 @@ class Draft:
     def defects(self) -> list[str]:
         return list(dict.fromkeys([*self.graph.defects, *self.obstacles]))
 
-    @property
+    @cached_property
     def obstacles(self) -> list[str]:
         """The defects that code may not repair by a guess, because tools would act on it."""
         if not self._tools:
@@ -47,9 +49,7 @@ class Draft:
                 near = suggestion(name, self._tools)
                 found.append(f"Step {id} calls {name[:200]}, which is not a tool.{near}")
             elif name:
-                required = self._tools[name].parameters.get("required", ())
-                if missing := [each for each in required if each not in step.parameters]:
-                    found.append(f"Step {id} calls {name} without {', '.join(missing)}.")
+                found += [f"Step {id} calls {name} {fault}." for fault in self._faults(step, name)]
         unknown = set(steps_named_in(getattr(self.reply, "result", {}), ids)) - set(ids)
         return found + [f"The result refers to {id}, which is unknown." for id in sorted(unknown)]
 
@@ -65,6 +65,19 @@ class Draft:
             PlanStep(**fields[at] | {"id": ids[at], "order": order, "dependencies": needs[at]})
             for order, at in enumerate(self.graph.order, 1)
         ]
+
+    def _faults(self, step: StepReply, tool: str) -> Iterator[str]:
+        """Arguments that refer to results can be checked in full only once those exist."""
+        schema = self._tools[tool].parameters
+        for written in near_misses(step.parameters, self._ids):
+            yield f"with {written[:100]}, which is not a reference such as $1.items[0].id$"
+        if missing := [each for each in schema.get("required", ()) if each not in step.parameters]:
+            yield f"without {', '.join(missing)}"
+        elif not any(steps_named_in(step.parameters, self._ids)):
+            try:
+                require_valid(schema, fit_arguments(schema, step.parameters))
+            except ValueError as error:
+                yield f"with bad arguments: {error}"
 
     def _needs(self, step: StepReply) -> list[str]:
         referred = steps_named_in(step.parameters, self._ids) if self._tools else ()

@@ -11,22 +11,32 @@ from ponder.reasoning.tools import as_text
 _TARGET = r"(\w{1,40})((?:\.[^\W\d][^$.\[\]{}\n]{0,99}(?<! )|\[\d{1,9}\]){0,20})"
 _REFERENCE = re.compile(rf"\${_TARGET}\$|\$\{{{_TARGET}\}}|\{{\{{ ?{_TARGET} ?\}}\}}")
 _LIKE_AN_ID = re.compile(r"(?:step|var)?_?\d+", re.IGNORECASE)
+_NEAR_MISS = re.compile(
+    r"\$(?:steps?|var)?_?\d+(?:\.[^\W\d]|\[)\S*|\{\{? ?(?:steps?|var)[._]?\d\S*"
+    r"|\$\w+\.[^\W\d]\S{0,200}\$",
+    re.IGNORECASE,
+)
 _PIECE = re.compile(r"\.([^.\[]+)|\[(\d+)\]")
 
 
 def steps_named_in(value: Any, ids: Collection[str]) -> Iterator[str]:
     """The ID of each step that `value` refers to, whether or not there is such a step."""
-    match value:
-        case dict():
-            yield from steps_named_in(list(value.values()), ids)
-        case list():
-            for item in value:
-                yield from steps_named_in(item, ids)
-        case str():
-            for reference in _REFERENCE.finditer(value):
-                name, _ = _parts(reference)
-                if step := _step(name, ids) or (_LIKE_AN_ID.fullmatch(name) and name):
-                    yield step
+    for text in _texts(value):
+        for reference in _REFERENCE.finditer(text):
+            name, _ = _parts(reference)
+            if step := _step(name, ids) or (_LIKE_AN_ID.fullmatch(name) and name):
+                yield step
+
+
+def near_misses(value: Any, ids: Collection[str]) -> Iterator[str]:
+    """What is meant as a reference and is none, and so would reach a tool as text."""
+
+    def unless_sound(reference: re.Match[str]) -> str:
+        name, _ = _parts(reference)
+        return " " if _step(name, ids) or _LIKE_AN_ID.fullmatch(name) else reference[0]
+
+    for text in _texts(value):
+        yield from _NEAR_MISS.findall(_REFERENCE.sub(unless_sound, text))
 
 
 def resolve(value: Any, results: Mapping[str, Any]) -> Any:
@@ -49,6 +59,14 @@ def resolve(value: Any, results: Mapping[str, Any]) -> Any:
     return value
 
 
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
 def _parts(reference: re.Match[str]) -> tuple[str, str]:
     name, path = (group for group in reference.groups() if group is not None)
     return name, path
@@ -66,8 +84,7 @@ def _follow(value: Any, path: str, written: str) -> Any:
             case list() if index and int(index) < len(value):
                 value = value[int(index)]
             case dict():
-                keys = ", ".join(list(value)[:30]) or "nothing"
-                raise LookupError(f"{written} finds no {key or index} in an object with {keys}.")
+                raise LookupError(f"{written} finds no {key or index} in an object.")
             case list():
                 raise LookupError(f"{written} finds no {key or index} in a list of {len(value)}.")
             case _:

@@ -60,6 +60,7 @@ class Invocation(Generic[T]):
     input: BaseModel
     calls_after: int | None = None
     """For an optional stage: how many later calls matter more than its own."""
+    expendable: bool = False
     means: Means = Means()
 
     def __await__(self) -> Generator[Any, Any, T]:
@@ -68,9 +69,13 @@ class Invocation(Generic[T]):
             return cast("T", None)
         return self.stage.output.validate_python(output)
 
-    def optional(self, *, calls_after: int = 1) -> "Invocation[T | None]":
-        """Give None in place of running, if that would leave too little for the later calls."""
-        return cast("Invocation[T | None]", replace(self, calls_after=calls_after))
+    def optional(self, *, calls_after: int = 1, expendable: bool = False) -> "Invocation[T | None]":
+        """Give None in place of running, if that would leave too little for the later calls.
+
+        An `expendable` stage, as one of many alike, also gives None if it gets no usable reply.
+        """
+        changed = replace(self, calls_after=calls_after, expendable=expendable)
+        return cast("Invocation[T | None]", changed)
 
     def using(self, means: Means | None) -> "Invocation[T]":
         return replace(self, means=means) if means else self

@@ -63,7 +63,8 @@ class Strategy:
             ) from None
 
     async def start(self, task: Task, pinned: dict[str, Any]) -> Result:
-        options = (self.options or Options).model_validate(pinned)
+        shape = self.options or Options  # It may have lost an option since the job pinned them.
+        options = shape.model_validate({k: v for k, v in pinned.items() if k in shape.model_fields})
         if options.memory == "on" and (recalled := await recall().optional()) and recalled.note:
             task = task.model_copy(update={"recalled": [recalled.note]})
         try:

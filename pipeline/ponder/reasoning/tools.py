@@ -1,5 +1,6 @@
 """Tools as stages and models see them."""
 
+import hashlib
 import json
 import re
 from collections.abc import Iterable
@@ -39,6 +40,12 @@ class Action(Record):
     tool: str
     arguments: dict[str, Any] | str
     """Bare text, as in `Search[Ghent]`, stands for the tool's sole argument."""
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(self.model_dump(), sort_keys=True).encode()).hexdigest()[
+            :32
+        ]
 
     def __str__(self) -> str:
         return f"{self.tool}({shown(json.dumps(self.arguments, ensure_ascii=False))})"

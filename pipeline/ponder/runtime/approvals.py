@@ -12,9 +12,11 @@ from ponder.store.waits import NewWait
 from ponder.tools.tool import Tool, ToolFailed
 
 
-def approved_action(journal: Journal, operation: int, tool: Tool, action: Action) -> Action:
+def approved_action(
+    journal: Journal, operation: int, digest: str, tool: Tool, action: Action
+) -> Action:
     """The action as it may be run. Suspends the stage until that is known."""
-    may_repeat = journal.job.has_parent and tool.config.safety == "effect" and tool.run
+    may_repeat = journal.job.has_parent and tool.config.safety == "effect"
     if not (tool.config.approval or may_repeat or journal.is_rerun):
         return action
     with journal.holding() as db:
@@ -25,7 +27,7 @@ def approved_action(journal: Journal, operation: int, tool: Tool, action: Action
             if not (tool.config.approval or relative):
                 return action
             why = f", because job {relative} has done the same." if relative else "."
-            _ask(db, journal, operation, tool, action, f"{action} needs approval{why}")
+            _ask(db, journal, operation, digest, tool, action, f"{action} needs approval{why}")
     if not asked or (wait := asked[0]).decision is None:
         raise Suspended
     if wait.decision == "expired":
@@ -33,12 +35,20 @@ def approved_action(journal: Journal, operation: int, tool: Tool, action: Action
     if wait.decision == "rejected":
         reason = f": {wait.reason}" if wait.reason else "."
         raise ToolFailed("approval_rejected", f"A person rejected this{reason}", ran="no")
+    if wait.tool != tool.name:  # The name has come to mean another tool since it was approved.
+        raise ToolFailed("unknown_tool", f"{wait.tool} is no longer offered.", ran="no")
     edited = wait.edited_arguments
     return Action(tool=wait.tool, arguments=wait.arguments if edited is None else edited)
 
 
 def _ask(
-    db: Connection, journal: Journal, operation: int, tool: Tool, action: Action, said: str
+    db: Connection,
+    journal: Journal,
+    operation: int,
+    digest: str,
+    tool: Tool,
+    action: Action,
+    said: str,
 ) -> None:
     assert isinstance(action.arguments, dict)
     wait_id = uuid4()
@@ -57,6 +67,7 @@ def _ask(
         id=wait_id,
         operation=operation,
         waiting_for="approval",
+        asked=digest,
         tool=tool.name,
         arguments=action.arguments,
         parameters=tool.parameters,

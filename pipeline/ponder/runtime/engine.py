@@ -27,7 +27,7 @@ class Engine(ReasoningEngine):
     def __init__(self, journal: Journal, gateway: Gateway) -> None:
         self._journal = journal
         self._asker = Asker(journal, gateway)
-        self._operations = count(1)
+        self._steps, self._questions, self._uses = count(1), count(1), count(1)
 
     def add_step(
         self,
@@ -39,7 +39,7 @@ class Engine(ReasoningEngine):
         summary: str = "",
     ) -> Step:
         return self._journal.add_step(
-            next(self._operations),
+            next(self._steps),
             type,
             content,
             data=data.model_dump(mode="json") if isinstance(data, BaseModel) else data or {},
@@ -65,18 +65,18 @@ class Engine(ReasoningEngine):
             temperature=temperature if override.temperature is None else override.temperature,
             max_tokens=override.max_tokens or max_tokens,
         )
-        return self._asker.ask(next(self._operations), question, reply, check)
+        return self._asker.ask(next(self._questions), question, reply, check)
 
     def call_tool(
         self, name: str, arguments: dict[str, Any] | str, *, sources: Sequence[int] = ()
     ) -> ToolResult:
         action = Action(tool=name[:200], arguments=arguments)
-        return ToolUse(self._journal, next(self._operations), action, sources).finish(self._offer)
+        return ToolUse(self._journal, next(self._uses), action, sources).finish(self._offer)
 
     def run_python(self, code: str, *, sources: Sequence[int] = ()) -> ToolResult:
         tool = self._journal.runtime.toolbox.program_runner
         action = Action(tool=tool.name, arguments={"code": code})
-        use = ToolUse(self._journal, next(self._operations), action, sources)
+        use = ToolUse(self._journal, next(self._uses), action, sources)
         return use.finish(Offer({tool.name: tool}))
 
     def get_steps(self) -> Sequence[Step]:
@@ -101,10 +101,17 @@ class Engine(ReasoningEngine):
         journal, job = self._journal, self._journal.job
         offer = journal.runtime.toolbox.offer(job.task.tools, job.user)
         for name, why in offer.missing.items():
-            said = f"The job goes on without {name}. {why.message}"
-            with journal.holding() as db:
-                if not reading.has_notice(db, job.id, said):
-                    journal.note(db, why.code, said)
+            self._note_once(why.code, f"The job goes on without {name}. {why.message}")
         admits = journal.invocation.means.tools
-        offer.tools = {info.name: offer.tools[info.name] for info in offer.infos if admits(info)}
+        withheld = [info.name for info in offer.infos if not admits(info)]
+        if withheld:
+            self._note_once(
+                "tools_withheld", f"This mode keeps from the model: {', '.join(withheld)}."
+            )
+        offer.tools = {name: tool for name, tool in offer.tools.items() if name not in withheld}
         return offer
+
+    def _note_once(self, code: str, content: str) -> None:
+        with self._journal.holding() as db:
+            if not reading.has_notice(db, self._journal.job.id, content):
+                self._journal.note(db, code, content)

@@ -15,7 +15,7 @@ from uuid import UUID, uuid5
 
 from sqlalchemy import Connection
 
-from ponder.errors import suggestion
+from ponder.errors import PonderError, suggestion
 from ponder.reasoning.chain import Step
 from ponder.reasoning.parameters import fit_arguments, require_valid
 from ponder.reasoning.tools import Action, ToolResult, match_tool, shown
@@ -29,7 +29,7 @@ from ponder.settings.tools import ToolConfig
 from ponder.store import ledger, reading, tool_calls, waits
 from ponder.store.ledger import Outcome
 from ponder.store.tool_calls import Opening, ToolCallRow
-from ponder.store.waits import NewWait
+from ponder.store.waits import NewWait, WaitRow
 from ponder.tools.tool import Tool, ToolContext, ToolFailed
 from ponder.tools.toolbox import Offer
 
@@ -66,6 +66,9 @@ class ToolUse:
         with journal.holding() as db:
             own = {"stage": journal.lease.key, "operation": self.operation}
             calls = tool_calls.find(db, journal.job.id, **own)
+            recorded: list[ToolCallRow | WaitRow] = [*calls, *waits.find(db, journal.job.id, **own)]
+            if other := next((each for each in recorded if each.asked != self.action.digest), None):
+                raise _changed(other.tool, self.action.tool)
             final = next((call for call in reversed(calls) if call.final), None)
             steps = reading.steps_of_call(db, final.id) if final else {}
             must_wait = final is None and bool(calls) and self._waits_on(db, calls[-1])
@@ -89,7 +92,7 @@ class ToolUse:
             config = tool.config
             action = Action(tool=tool.name, arguments=action.arguments)
             action = Action(tool=tool.name, arguments=_checked(tool, action.arguments))
-            action = approved_action(journal, self.operation, tool, action)
+            action = approved_action(journal, self.operation, self.action.digest, tool, action)
         except ToolFailed as refusal:
             with journal.holding() as db:
                 call_id = _id_of(self._open(db, action))
@@ -155,6 +158,7 @@ class ToolUse:
         opening = Opening(
             operation=self.operation,
             run=journal.job.run,
+            asked=self.action.digest,
             safety=running.safety if running else None,
             reserved_usd=running.cost_usd if running else None,
         )
@@ -175,6 +179,7 @@ class ToolUse:
             id=_id_of(call),
             operation=self.operation,
             waiting_for=waiting_for,
+            asked=self.action.digest,
             tool=call.data["tool"],
             arguments=call.data["arguments"],
             step_number=call.number,
@@ -186,7 +191,7 @@ class ToolUse:
         success, told = call.status == "settled", steps["tool_result"]
         if told.data["status"] != call.status:  # That step was written before this was known.
             told = self.journal.add_step(
-                self.operation,
+                -self.operation,  # apart from the numbers of the stage's own steps
                 "notice",
                 shown(call.value) if success else call.error_message or "",
                 data={"code": "late_outcome", "tool": call.tool, "status": call.status},
@@ -203,6 +208,15 @@ class ToolUse:
             call_step=steps["tool_call"],
             result_step=told,
         )
+
+
+def _changed(before: str, now: str) -> PonderError:
+    how = "with other arguments" if before == now else f"where it had called {before}"
+    return PonderError(
+        "stage_changed",
+        f"The stage ran again and called {now} {how}, so nothing was run. "
+        "Work out whatever varies in an earlier stage, whose output is recorded.",
+    )
 
 
 def _look_up(offer: Offer, name: str) -> Tool:

@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 
 from ponder.errors import PonderError, Unavailable
 from ponder.models.gateway import Gateway
+from ponder.models.replies import UNUSABLE
 from ponder.reasoning.chain import Fault
 from ponder.runtime import advancing, tracing
 from ponder.runtime.context import Runtime
@@ -178,7 +179,10 @@ class Runner:
         except Unavailable:
             raise
         except PonderError as error:
-            raise self._fail(lease, error.code, error.message) from None
+            if not (error.code in UNUSABLE and journal.invocation.expendable):
+                raise self._fail(lease, error.code, error.message) from None
+            self._go_short(journal, Short(error.code, error.message, drop=True), in_chord)
+            return "dropped"
         except (Exception, SystemExit) as error:
             logger.exception("The stage raised.")
             message = f"The stage raised {advancing.describe(error)}"

@@ -62,6 +62,13 @@ class CallerConfig(ToolConfig):
     caller: Literal[True]
     parameters: dict[str, JsonValue] = {}
 
+    @model_validator(mode="after")
+    def _sets_nothing_for_a_worker(self) -> Self:
+        for_a_worker = {"cost_usd", "max_attempts", "requests_per_minute", "timeout_seconds"}
+        for name in sorted(for_a_worker & self.model_fields_set):
+            raise ValueError(f"{name} does not apply to a tool that the caller runs")
+        return self
+
 
 class McpConfig(ToolConfig):
     """An MCP server. What it sets holds for each of its tools."""

@@ -93,6 +93,7 @@ INTERRUPTIONS: dict[Interruption, tuple[CallStatus, str]] = {
 def of_operation(db: Connection, lease: Lease, operation: int) -> list[CallRow]:
     columns = calls.c[tuple(CallRow.__dataclass_fields__)]
     own = select(*columns).filter_by(job_id=lease.job_id, stage=lease.key, operation=operation)
+    own = own.where(calls.c.kind == "llm")
     return [CallRow(*row) for row in db.execute(own.order_by(calls.c.started_at))]
 
 

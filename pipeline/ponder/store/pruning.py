@@ -54,7 +54,7 @@ def prune(db: Connection, job_ids: Sequence[UUID]) -> None:
     """The jobs are locked, and have ended."""
     for table in (events, steps, prompt_parts, waits, outbox):
         db.execute(delete(table).where(table.c.job_id.in_(job_ids)))
-    said = dict.fromkeys(("prompt", "arguments", "reply", "error_message"))
+    said = dict.fromkeys(("prompt", "arguments", "asked", "reply", "error_message"))
     db.execute(update(calls).where(calls.c.job_id.in_(job_ids)).values(said))
     db.execute(update(feedback).where(feedback.c.job_id.in_(job_ids)).values(comment=None))
     emptied = case((stages.c.status == "completed", func.jsonb_build_object()), else_=null())

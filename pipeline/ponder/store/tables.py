@@ -251,7 +251,7 @@ calls = Table(
     Column("id", Uuid, primary_key=True),
     _required("job_id", Uuid),
     _required("stage", Text),
-    # Which of its stage's operations this is an attempt at.
+    # Which of its stage's questions, or of its uses of tools, this is an attempt at.
     _required("operation", Integer),
     _required("run", Integer),
     _required("kind", Text),
@@ -259,6 +259,8 @@ calls = Table(
     Column("provider_model", Text),
     Column("tool", Text),
     Column("arguments", _Json),
+    # A digest of the action as the stage asked for it, which a rerun must ask for again.
+    Column("asked", Text),
     # As it was when the tool was started. Null if no worker started it.
     Column("safety", Text),
     # True on the attempt at a tool whose outcome the stage is given.
@@ -300,6 +302,7 @@ waits = Table(
     _required("waiting_for", Text),
     _required("tool", Text),
     _required("arguments", _Json),
+    _required("asked", Text),
     # The schema that an approver's edits must fit.
     Column("parameters", _Json),
     _required("step_number", Integer),

@@ -24,6 +24,7 @@ _DEEPEST_VALUE = 64
 class Opening:
     operation: int
     run: int
+    asked: str
     safety: Safety | None = None
     reserved_usd: Decimal | None = None
     """Set only where a worker runs the tool."""
@@ -32,6 +33,7 @@ class Opening:
 @dataclass(frozen=True)
 class ToolCallRow:
     id: UUID
+    asked: str
     tool: str
     arguments: dict[str, Any] | str
     safety: Safety | None

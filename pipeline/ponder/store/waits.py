@@ -31,6 +31,7 @@ class NewWait:
     """For a tool's result or outcome, that of its call."""
     operation: int
     waiting_for: Literal["approval", "tool_result", "operator"]
+    asked: str
     tool: str
     arguments: dict[str, Any]
     step_number: int

@@ -3,11 +3,12 @@
 import asyncio
 import inspect
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, TypeVar, get_type_hints, overload
+from types import SimpleNamespace
+from typing import Annotated, Any, TypeVar, get_args, get_type_hints, overload
 
-import httpx
 from pydantic import ConfigDict, Field, ValidationError, create_model
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
@@ -21,7 +22,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 FUNCTIONS: dict[str, Tool] = {}
 """Every declared Python tool, by name."""
 
-_HIDES_THE_OUTCOME = (TimeoutError, ConnectionError, httpx.TransportError)
+_HIDES_THE_OUTCOME = re.compile(
+    "Timeout|Connection|Disconnect|Transport|Protocol|IncompleteRead|URLError|OperationalError"
+)
+"""In the name of an exception's class, which every HTTP and database library has its own of."""
 
 
 @overload
@@ -37,8 +41,10 @@ def tool(function: Any = None, /, *, name: str | None = None, **settings: Any) -
     """
     if function is None:
         return partial(tool, name=name, **settings)
+    if not callable(function) or not (name := name or getattr(function, "__name__", None)):
+        raise TypeError('Give this tool its name as @tool(name="…").')
     try:
-        name = checked_name(name or function.__name__)
+        name = checked_name(name)
         config = ToolConfig(**{"description": inspect.getdoc(function) or ""} | settings)
     except ValidationError as error:
         raise PonderError("invalid_setting", f"Tool {name}: {explain(error)}") from None
@@ -53,19 +59,20 @@ class _Adapter:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
         self._supplied: dict[str, Callable[[ToolContext], object]] = {}
-        hints = get_type_hints(function, include_extras=True)
         fields: dict[str, Any] = {}
         for name, parameter in inspect.signature(function).parameters.items():
-            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-                raise TypeError(f"A tool takes only named parameters, unlike {parameter}.")
-            if hints.get(name) is ToolContext:
+            named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+            if not named or name == "self":
+                raise TypeError(f"A tool takes only named arguments, unlike {parameter}.")
+            hint = _hint(function, parameter)
+            if _mentions(hint, ToolContext):
                 self._supplied[name] = lambda context: context
             elif name == "idempotency_key":
                 self._supplied[name] = lambda context: context.idempotency_key
             else:
                 default = ... if parameter.default is parameter.empty else parameter.default
                 # Under an alias, a parameter may have any name, such as `schema` or `json`.
-                fields[f"of_{name}"] = (hints.get(name, Any), Field(default, alias=name))
+                fields[f"of_{name}"] = (Annotated[hint, Field(alias=name)], default)
         self._arguments = create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
         self.schema = self._arguments.model_json_schema()
         for node in (self.schema, *self.schema["properties"].values()):
@@ -81,18 +88,38 @@ class _Adapter:
         given |= {name: supply(context) for name, supply in self._supplied.items()}
         try:
             value = await in_thread(partial(self._function, **given))
-            value = await value if inspect.isawaitable(value) else value
-        except _HIDES_THE_OUTCOME as error:
-            raise ToolFailed("tool_failed", _said(error), ran="maybe", retryable=True) from error
+            if inspect.isasyncgen(value):
+                value = [item async for item in value]
+            elif inspect.isawaitable(value):
+                value = await value
+            if isinstance(value, Iterator):  # A generator does its work only as it is read.
+                value = await in_thread(partial(list, value))
         except BaseException as error:  # A tool's `sys.exit()` must not end the loop.
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
-            raise ToolFailed("tool_failed", _said(error)) from error
+            said = f"{type(error).__name__}: {error}".removesuffix(": ")
+            if _hides_the_outcome(error):
+                raise ToolFailed("tool_failed", said, ran="maybe", retryable=True) from error
+            raise ToolFailed("tool_failed", said) from error
         try:
             return to_jsonable_python(value, bytes_mode="base64", fallback=str)
         except (PydanticSerializationError, ValueError):
             return repr(value)  # It has run, so this must not read as a failure.
 
 
-def _said(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
+def _hint(function: Callable[..., Any], parameter: inspect.Parameter) -> Any:
+    """One at a time, so that a return type which only a type checker can see does no harm."""
+    if parameter.annotation is parameter.empty:
+        return Any
+    holder = SimpleNamespace(__annotations__={"hint": parameter.annotation})
+    own = inspect.unwrap(getattr(function, "func", function))
+    return get_type_hints(holder, getattr(own, "__globals__", {}), include_extras=True)["hint"]
+
+
+def _mentions(hint: Any, wanted: type) -> bool:
+    return hint is wanted or any(_mentions(inner, wanted) for inner in get_args(hint))
+
+
+def _hides_the_outcome(error: BaseException) -> bool:
+    errors = filter(None, (error, error.__cause__))
+    return any(_HIDES_THE_OUTCOME.search(c.__name__) for e in errors for c in type(e).__mro__)

@@ -4,10 +4,10 @@ import json
 from typing import Any
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import Job, Wait
+from ponder.reasoning.chain import Job, Step, Wait
 from ponder.reasoning.decisions import Approval, ToolOutcome
 from ponder_service.cli import display
-from ponder_service.cli.backend import connect
+from ponder_service.cli.backend import Backend, connect
 from ponder_service.cli.running import see_through
 from ponder_service.terminal import print_json, print_rows, say
 
@@ -42,6 +42,9 @@ def from_json(text: str, flag: str) -> Any:
 def _decide(prefix: str, which: str | None, decision: Approval | ToolOutcome, as_json: bool) -> int:
     with connect() as backend:
         job = backend.find(prefix)
+        if which is None and isinstance(decision, Approval) and _has_decided(backend, job):
+            # Whoever typed this may have been looking at the earlier one.
+            raise _name_one(job)
         wait = _chosen(job, which or "", approval=isinstance(decision, Approval))
         decided = backend.decide(job, wait.id, decision)
         return see_through(backend, decided, job.metrics.total_steps, as_json)
@@ -56,4 +59,13 @@ def _chosen(job: Job, prefix: str, *, approval: bool) -> Wait:
             what = "approval" if approval else "tool result"
             message = f"The job is {job.status}, and waits for no such {what}."
             raise PonderError("wait_not_found", "\n".join([message, *display.waits(job)]))
-    raise PonderError("ambiguous_wait", "\n".join(["Name one with --wait.", *display.waits(job)]))
+    raise _name_one(job)
+
+
+def _has_decided(backend: Backend, job: Job) -> bool:
+    codes = (step.data.get("code") for step in backend.steps(job.id) if isinstance(step, Step))
+    return bool(job.waits) and not {"approved", "rejected", "expired"}.isdisjoint(map(str, codes))
+
+
+def _name_one(job: Job) -> PonderError:
+    return PonderError("ambiguous_wait", "\n".join(["Name one with --wait.", *display.waits(job)]))

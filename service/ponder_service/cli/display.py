@@ -19,7 +19,8 @@ _COMMANDS = {
 
 def print_progress(step: Step) -> None:
     """One entry for each step that says something. A model call that goes well says nothing."""
-    if (not step.is_model_call and step.type != "plan_status") or step.data.get("error_code"):
+    is_routine = step.type == "plan_status" or step.data.get("kind") == "llm"
+    if not is_routine or step.data.get("error_code"):
         content = one_line(
             step.content.replace("\n", " · "), _style(step), most=_PROGRESS_CHARACTERS
         )
@@ -96,9 +97,12 @@ def outcome(job: Job) -> str:
         )
     where = f" in {job.error.stage}" if job.error.stage else ""
     state = f"failed{where}" if job.status == "failed" else "is waiting"
+    # A strategy that gave up would only do so again, but a fork may have other options.
+    gave_up = job.status == "failed" and not where and job.error.code != "deadline_exceeded"
+    mend = f"fork {job.id} --option NAME=VALUE" if gave_up else f"resume {job.id}"
     return (
         f"The job {state} ({job.error.code}): {job.error.message}\n"
-        f"Its finished calls are kept. To carry on: ponder resume {job.id}"
+        f"Its finished calls are kept. To carry on: ponder {mend}"
     )
 
 
@@ -109,7 +113,7 @@ def waits(job: Job) -> list[str]:
         arguments = (
             "…" if wait.arguments is None else json.dumps(wait.arguments, ensure_ascii=False)
         )
-        which = f"{job.id} --wait {str(wait.id)[:8]}" if len(job.waits) > 1 else job.id
+        which = f"{job.id} --wait {str(wait.id)[:8]}"
         lines.append(f"  {wait.tool}({arguments})")
         lines += [f"    ponder {command.format(which)}" for command in _COMMANDS[wait.waiting_for]]
     return lines

@@ -99,7 +99,10 @@ def synthesize(
 ) -> Opinion:
     prompt = compose("synthesizer", task, notes=_notes(panel, heard))
     reply = engine.call_llm(prompt, SynthesisReply, temperature=0.3, max_tokens=8192)
-    agents = {*_agents(reply.agreeing, panel), *_saying(reply.answer, panel)}
+    named = _agents(
+        reply.agreeing, [each for each in panel if not _clash(each.answer, reply.answer)]
+    )
+    agents = {*named, *_saying(reply.answer, panel)}
     opinion = Opinion(text=reply.answer, agents=sorted(agents))
     sources = _numbers([*panel, *heard])
     return opinion.recorded_as(
@@ -161,3 +164,9 @@ def _agents(names: list[str], panel: Sequence[Participant]) -> list[int]:
 
 def _saying(answer: str, panel: Sequence[Participant]) -> list[int]:
     return [each.agent for each in panel if normalise(each.answer) == normalise(answer)]
+
+
+def _clash(*answers: str) -> bool:
+    """Answers that each give one number do not agree if it differs, whatever a model says."""
+    numbers = [re.findall(r"-?\d[\d./]*", normalise(answer)) for answer in answers]
+    return all(len(found) == 1 for found in numbers) and numbers[0] != numbers[1]

@@ -14,7 +14,7 @@ from ponder.reasoning.references import resolve
 from ponder.reasoning.request import Task
 from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.finding import Finding
-from ponder.reasoning.stages.tool import Observation, already_done, reuse, use_tool
+from ponder.reasoning.stages.tool import Observation, exactly, repeats, reuse, succeeded, use_tool
 from ponder.reasoning.tools import Action
 
 
@@ -57,8 +57,7 @@ def carry_out(
     _mark(engine, plan, step.id, "in_progress")
     outcome: Outcome
     if step.tool:
-        results = {id: each.value for id, each in given.items()}
-        outcome = _use(engine, step.tool, step.parameters, results, earlier, sources)
+        outcome = _use(engine, step.tool, step.parameters, given, earlier, sources)
     else:
         notes = [plan.note(), *(each.note() for each in given.values())]
         prompt = compose("plan_step", task, notes=notes, step=step)
@@ -80,16 +79,21 @@ def _use(
     engine: ReasoningEngine,
     tool: str,
     parameters: dict[str, Any],
-    results: Mapping[str, Any],
+    given: Mapping[str, Outcome],
     earlier: Sequence[Observation],
     sources: Sequence[int],
 ) -> Outcome:
+    results = {id: each.value for id, each in given.items()}
     try:
         action = Action(tool=tool, arguments=resolve(parameters, results))
     except LookupError as error:
         return _judged(engine, False, f"{tool} was not run: {error}", sources)
-    if done := already_done(engine, action, earlier):
-        return reuse(engine, done, "", sources)
+    info, exact = exactly(engine, action)
+    if done := succeeded(reversed(repeats(earlier, action, exact))):
+        # What is read may have changed if something that this step waits for has run since.
+        is_stale = any(each.step_number > done.step_number for each in given.values())
+        if not (is_stale and info and info.safety != "effect"):
+            return reuse(engine, done, "", sources)
     return use_tool.function(engine, action, sources=sources)
 
 

@@ -19,6 +19,8 @@ from ponder.reasoning.tools import as_text, shown
 _FENCED = re.compile(
     r"^[ \t]*```[ \t]*(\w*)[^\n]*\n(.*?)(?:^[ \t]*```|`{1,3}\s*\Z|\Z)", re.M | re.S
 )
+_AFTERTHOUGHT = re.compile(r"(?<=\n```\n)(?=[^`]{0,300}?\b(?:example|usage|instance)\b)", re.I)
+"""Prose after a program which brings in a block that is no part of it."""
 _TAGGED = re.compile(r"<(code|python)>(.*?)(?:</\1|\Z)", re.DOTALL)
 _NO_VALUE = "The program gave no value. Leave the answer in a variable named ans."
 
@@ -118,7 +120,7 @@ def code_in(reply: str) -> str:
         match json.loads(reply):
             case {"program": str(inner)} | {"code": str(inner)}:
                 reply = inner
-    fenced = _FENCED.findall(reply)
+    fenced = _FENCED.findall(_AFTERTHOUGHT.split(reply)[0] if reply.count("```") > 2 else reply)
     blocks = [code for language, code in fenced if language.lower().startswith("py")]
     blocks = blocks or [code for language, code in fenced if not language and code.strip()][:1]
     blocks = blocks or [code for _, code in _TAGGED.findall(reply)]

@@ -78,12 +78,6 @@ def use_tool(
     return Observation.of(result, exact, " ".join(remarks))
 
 
-def already_done(
-    engine: ReasoningEngine, action: Action, earlier: Iterable[Observation]
-) -> Observation | None:
-    return succeeded(repeats(earlier, action, exactly(engine, action)[1]))
-
-
 def repeats(earlier: Iterable[Observation], *spellings: Action) -> list[Observation]:
     return [each for each in earlier if each.asked in spellings or each.action in spellings]
 

@@ -66,7 +66,10 @@ async def _expand(
     parents = [node for node in beam if not node.answer]
     # To propose is of no use unless a score and the answer can follow.
     proposed = await parallel(
-        proposer(task, parent.thoughts, count, last).optional(calls_after=2) for parent in parents
+        proposer(task, parent.thoughts, count, last).optional(
+            calls_after=2, expendable=len(parents) > 1
+        )
+        for parent in parents
     )
     return [
         TreeNode(thought=thought, score=0, parent=parent)
@@ -82,7 +85,9 @@ async def _score(task: Task, options: TreeOptions, candidates: list[TreeNode]) -
     firsts: dict[tuple[str, ...], TreeNode] = {}
     for line, node in zip(lines, candidates, strict=True):
         firsts.setdefault(line, node)
-    given = await parallel(scorer(task, node.thoughts).optional() for node in firsts.values())
+    given = await parallel(
+        scorer(task, node.thoughts).optional(expendable=True) for node in firsts.values()
+    )
     scores = dict(zip(firsts, given, strict=True))
     return [
         node.model_copy(update={"score": scores[line]}) if node is firsts[line] else node

@@ -32,12 +32,13 @@ async def vote(task: Task, options: VoteOptions) -> VoteResult:
     samples: list[Sample] = []
     ballots: Counter[str] = Counter()
     drawing = draw(task, options.temperature)
-    while size := next_wave(ballots.values(), options.samples - len(samples), options.certainty):
-        wave = await parallel([drawing.optional(calls_after=0)] * size)
-        samples += filter(None, wave)
-        ballots = Counter(sample.ballot for sample in samples)
-        if not all(wave):
+    remaining = options.samples
+    while size := next_wave(ballots.values(), remaining, options.certainty):
+        wave = await parallel([drawing.optional(calls_after=0, expendable=True)] * size)
+        if not any(wave):
             break
+        samples += filter(None, wave)
+        ballots, remaining = Counter(sample.ballot for sample in samples), remaining - size
     samples = samples or [await drawing]
 
     tally = await count_votes(samples)
