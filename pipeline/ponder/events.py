@@ -6,11 +6,14 @@ from uuid import UUID
 
 from pydantic import Field
 
+from ponder.errors import PonderError
 from ponder.reasoning.chain import Fault, Graph, HiddenStep, Record, Step
 from ponder.reasoning.consensus import Consensus
 
 __all__ = [
     "Aborted",
+    "AnswerDelta",
+    "AnswerText",
     "Completed",
     "ConsensusReached",
     "Event",
@@ -53,6 +56,16 @@ class Waiting(Event):
     error: Fault
 
 
+class AnswerDelta(Event):
+    """A piece of the answer. `AnswerText` puts them together, and adds what they leave."""
+
+    type: Literal["reasoning.answer.delta"]
+    text: str
+    offset: int
+    """The characters before it. Back at 0, a retry has begun the answer again."""
+    correlation_id: UUID
+
+
 class ConsensusReached(Event):
     type: Literal["reasoning.consensus"]
     consensus: Consensus | None = None
@@ -85,6 +98,7 @@ _BY_TYPE: dict[str, type[Event]] = {
     "reasoning.started": Started,
     "reasoning.step": StepAdded,
     "reasoning.waiting": Waiting,
+    "reasoning.answer.delta": AnswerDelta,
     "reasoning.consensus": ConsensusReached,
     "reasoning.graph.updated": GraphUpdated,
     "reasoning.completed": Completed,
@@ -96,3 +110,27 @@ _BY_TYPE: dict[str, type[Event]] = {
 def parse_event(fields: dict[str, Any]) -> Event:
     """Make an event of its own type from the JSON of a stream's `data`."""
     return _BY_TYPE.get(fields.get("type", ""), Event).model_validate(fields)
+
+
+class AnswerText:
+    """Turns a feed into text for a reader who cannot take any back."""
+
+    def __init__(self) -> None:
+        self.sent = ""
+
+    def take(self, event: Event) -> str:
+        """The text that this event adds, which for most is none."""
+        if isinstance(event, AnswerDelta) and event.offset == len(self.sent):
+            piece = event.text
+        elif isinstance(event, Completed) and event.answer.startswith(self.sent):
+            piece = event.answer[len(self.sent) :]
+        elif isinstance(event, AnswerDelta | Completed):
+            raise PonderError(
+                "answer_restarted",
+                "The answer was begun again after part of it had been sent, so that part is void. "
+                "The job goes on, and will hold the whole answer.",
+            )
+        else:
+            return ""
+        self.sent += piece
+        return piece

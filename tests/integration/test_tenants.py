@@ -23,6 +23,13 @@ def test_another_tenants_job_is_not_found_on_any_route(site):
     for verb, path in routes(site):
         if "{id}" in path:
             response = stranger.request(verb, path.format(id=job_id, wait_id=job_id))
+        elif "{response_id}" in path:
+            response = stranger.request(verb, path.format(response_id=f"resp_{job_id.hex}_0"))
+            assert (response.status_code, response.json()["error"]["code"]) == (
+                404,
+                "job_not_found",
+            )
+            continue
         elif path.startswith("/v1/agents"):
             response = stranger.post(path, json={"parent_id": str(job_id)})
         else:
@@ -34,7 +41,7 @@ def test_another_tenants_job_is_not_found_on_any_route(site):
 def test_every_route_needs_a_key_and_a_viewer_can_only_read(site):
     job_id, viewer = site.submit(), site.http(role="viewer")
     for verb, path in routes(site):
-        path = path.format(id=job_id, wait_id=job_id, memory_id=1)
+        path = path.format(id=job_id, wait_id=job_id, memory_id=1, response_id=1)
         assert httpx.request(verb, site.api_url + path).status_code == 401
         if verb != "get":
             assert viewer.request(verb, path, json={"query": "x"}).status_code == 403

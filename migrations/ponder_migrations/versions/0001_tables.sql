@@ -85,6 +85,7 @@ CREATE TABLE ponder.jobs (
     needed_usd numeric,
     deadline timestamptz,
     priority integer NOT NULL,
+    stream_answer boolean DEFAULT 'false' NOT NULL,
     private_worker text,
     status text DEFAULT 'queued' NOT NULL,
     waiting_for text,
@@ -183,6 +184,7 @@ CREATE TABLE ponder.events (
     run integer NOT NULL,
     step_number integer,
     error jsonb,
+    data jsonb,
     created_at timestamptz DEFAULT clock_timestamp() NOT NULL,
     PRIMARY KEY (job_id, number),
     FOREIGN KEY (job_id) REFERENCES ponder.jobs (id) ON DELETE CASCADE

@@ -198,7 +198,10 @@ class AsyncClient:
         return Usage(**await self._transport.send("GET", "/v1/usage", query={"days": days}))
 
     async def models(self) -> list[ModelInfo]:
-        return Page[ModelInfo](**await self._transport.send("GET", "/v1/models")).data
+        return await self._offered("model")
+
+    async def modes(self) -> list[str]:
+        return [each.id.removeprefix("ponder/") for each in await self._offered("mode")]
 
     async def tools(self) -> ToolList:
         return ToolList(**await self._transport.send("GET", "/v1/tools"))
@@ -213,6 +216,10 @@ class AsyncClient:
     async def forget(self, memory_id: int) -> None:
         """Delete a memory. An episode takes its job's other memories with it."""
         await self._transport.send("DELETE", f"/v1/memories/{memory_id:d}")
+
+    async def _offered(self, kind: str) -> list[ModelInfo]:
+        page = Page[ModelInfo](**await self._transport.send("GET", "/v1/models"))
+        return [each for each in page.data if each.kind == kind]
 
     async def _decide(self, job_id: JobId, route: str, wait_id: JobId, body: Any) -> Job:
         path = _path(job_id, f"/{route}/{quote(str(wait_id), safe='')}")

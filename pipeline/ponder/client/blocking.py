@@ -79,6 +79,7 @@ class Client:
     evidence = _blocking(AsyncClient.evidence)
     usage = _blocking(AsyncClient.usage)
     models = _blocking(AsyncClient.models)
+    modes = _blocking(AsyncClient.modes)
     tools = _blocking(AsyncClient.tools)
     memories = _blocking(AsyncClient.memories)
     forget = _blocking(AsyncClient.forget)

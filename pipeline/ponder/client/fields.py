@@ -16,6 +16,7 @@ class Terms(TypedDict, total=False):
     on_budget: OnBudget
     deadline_seconds: float | None
     priority: int
+    stream_answer: bool
     task_id: str | None
     agent_id: str | None
     metadata: dict[str, Any]

@@ -48,6 +48,7 @@ class Question:
     reply: type[BaseModel]
     temperature: float
     max_tokens: int
+    streams: bool = False
 
 
 @dataclass(frozen=True)

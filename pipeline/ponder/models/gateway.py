@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from ponder.concurrency import BackgroundLoop
@@ -16,6 +17,9 @@ from ponder.models.failures import CallFailed, classify
 from ponder.models.library import litellm
 from ponder.models.pricing import Usage
 from ponder.reasoning.text import storable
+
+Hear = Callable[[str], None]
+"""Is given each piece of a reply's text as it comes."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,11 @@ class Gateway:
         # LiteLLM is imported now, so that no call's deadline pays for it.
         self._loop = BackgroundLoop("models", at_close=litellm().close_litellm_async_clients)
 
-    def send(self, attempt: Attempt, headers: dict[str, str]) -> Future[Completion]:
+    def send(
+        self, attempt: Attempt, headers: dict[str, str], hear: Hear | None = None
+    ) -> Future[Completion]:
         """Make exactly one request. Cancelling the future closes its connection."""
-        return self._loop.submit(_complete(attempt, headers))
+        return self._loop.submit(_complete(attempt, headers, hear))
 
     def embed(self, attempt: Attempt, headers: dict[str, str]) -> Future[Completion]:
         """The completion's text is the vector, as JSON."""
@@ -43,7 +49,7 @@ class Gateway:
         self._loop.close()
 
 
-async def _complete(attempt: Attempt, headers: dict[str, str]) -> Completion:
+async def _complete(attempt: Attempt, headers: dict[str, str], hear: Hear | None) -> Completion:
     model = attempt.model
     arguments: dict[str, Any] = {
         "messages": attempt.messages,
@@ -58,7 +64,8 @@ async def _complete(attempt: Attempt, headers: dict[str, str]) -> Completion:
         # LiteLLM would drop them silently for a model that its table does not list.
         allowed = model.parameters.get("allowed_openai_params", ())
         arguments["allowed_openai_params"] = [*allowed, "tools"]
-    response = await _request(litellm().acompletion, model, arguments, headers)
+    send = partial(_streamed, hear) if hear else litellm().acompletion
+    response = await _request(send, model, arguments, headers)
     text, finish_reason = "", "stop"
     if response.choices:
         message = response.choices[0].message
@@ -68,6 +75,26 @@ async def _complete(attempt: Attempt, headers: dict[str, str]) -> Completion:
             text = native.reply_text(text, message.tool_calls or (), attempt.tools)
         finish_reason = "content_filter" if refusal else response.choices[0].finish_reason
     return _priced(model, response, storable(text), finish_reason)
+
+
+async def _streamed(hear: Hear, **arguments: Any) -> Any:
+    """The whole response, as if it had not been streamed."""
+    streaming = {"stream": True, "stream_options": {"include_usage": True}}
+    stream, chunks, usage = await litellm().acompletion(**arguments | streaming), [], None
+    try:
+        async for chunk in stream:
+            chunks.append(chunk)
+            if chunk.choices and (text := chunk.choices[0].delta.content):
+                hear(text)
+            # Where the provider sent no usage, LiteLLM adds an estimate, which is no bill.
+            if _usage(chunk) and any(map(_usage, stream.chunks)):
+                usage = chunk.usage
+    finally:
+        await stream.aclose()
+    response = litellm().stream_chunk_builder(chunks, messages=arguments["messages"])
+    response.usage = usage
+    response._hidden_params["response_cost"] = getattr(usage, "cost", None)
+    return response
 
 
 async def _embed(attempt: Attempt, headers: dict[str, str]) -> Completion:

@@ -45,3 +45,13 @@ def has_provider(name: str) -> bool:
     except litellm().BadRequestError:
         return False
     return True
+
+
+def first_tokens(text: str, count: int) -> str:
+    """By OpenAI's tokenizer, whichever model wrote it."""
+    tokens = litellm().encode(text=text)
+    return (
+        text
+        if len(tokens) <= count
+        else str(litellm().decode(tokens=tokens[:count])).rstrip("\ufffd")
+    )

@@ -35,12 +35,16 @@ async def reason_and_act(
     notes: Sequence[str] = (),
     before: Sequence[Observation] = (),
     means: Means | None = None,
+    final: bool = False,
 ) -> Attempt:
-    """Take up to `limit` turns. No side effect in `before` is redone."""
+    """Take up to `limit` turns. No side effect in `before` is redone.
+
+    `final` says that its answer is the job's own.
+    """
     attempt = Attempt()
     while len(attempt.trail) < limit and not (attempt.conclusion or attempt.short):
         last = len(attempt.trail) + 1 == limit
-        turn = take_turn(task, attempt.trail, last=last, notes=notes, before=before)
+        turn = take_turn(task, attempt.trail, last=last, final=final, notes=notes, before=before)
         if (move := await turn.using(means).optional()) is None:
             attempt.short = True
             break
@@ -57,8 +61,8 @@ async def reason_and_act(
     return attempt
 
 
-async def conclude(task: Task, seen: Sequence[Observation]) -> Conclusion:
+async def conclude(task: Task, seen: Sequence[Observation], *, final: bool = True) -> Conclusion:
     """Short of money or time, answer from what has been seen."""
-    answer = await write_answer(task, [], None, results=seen)
+    answer = await write_answer(task, [], None, results=seen, final=final)
     fields = answer.model_dump(include={"answer", "confidence", "step_number"})
     return Conclusion(**fields, confidence_derived=True)

@@ -29,6 +29,7 @@ EventType = Literal[
     "reasoning.started",
     "reasoning.step",
     "reasoning.waiting",
+    "reasoning.answer.delta",
     "reasoning.consensus",
     "reasoning.graph.updated",
     "reasoning.completed",

@@ -19,6 +19,8 @@ Data = BaseModel | dict[str, Any] | None
 class CallSettings(TypedDict, total=False):
     temperature: float
     max_tokens: int
+    final: bool
+    """Whether the reply is the job's answer, which its caller may want as it is written."""
 
 
 class ReasoningEngine(ABC):
@@ -76,6 +78,7 @@ class ReasoningEngine(ABC):
         *,
         temperature: float = 0.5,
         max_tokens: int = 4096,
+        final: bool = False,
     ) -> R: ...
 
     @abstractmethod

@@ -111,9 +111,18 @@ class Usage(Record):
 
 class ModelInfo(Record):
     id: str
+    kind: Literal["model", "mode"]
     default: bool
     priced: bool
     """Whether its price is known, without which it cannot run under a budget."""
+    # OpenAI's clients read these.
+    object: Literal["model"] = "model"
+    created: int = 0
+    owned_by: str = "ponder"
+
+
+class ModelList(Page[ModelInfo]):
+    object: Literal["list"] = "list"
 
 
 class ToolList(Page[ToolInfo]):

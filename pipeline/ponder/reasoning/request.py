@@ -145,6 +145,8 @@ class Terms(Body):
     """Counted from submission."""
     priority: _Priority = 0
     """Of a tenant's queued jobs, the highest starts first."""
+    stream_answer: bool = False
+    """Whether the feed carries the answer as the model writes it."""
     task_id: _Name | None = None
     agent_id: _Name | None = None
     metadata: dict[str, Any] = Field(default_factory=dict)

@@ -28,6 +28,8 @@ class Options(Record):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     memory: MemoryUse = "off"
+    temperature: float | None = Field(None, ge=0, le=2)
+    """For every call, in place of each stage's own."""
     max_unsupported_claims: int = Field(2, ge=0, le=10_000)
 
     def models_named(self) -> list[str]:

@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -18,10 +17,12 @@ from ponder.models.failures import CallFailed
 from ponder.models.gateway import Completion, Gateway
 from ponder.models.replies import Unusable, read_reply
 from ponder.reasoning.engine import R
+from ponder.reasoning.moves import MoveReply
 from ponder.redaction import scrubbed
 from ponder.runtime import tracing
 from ponder.runtime.affording import afford
 from ponder.runtime.journal import Journal, outcome_of
+from ponder.runtime.relaying import Relay
 from ponder.runtime.signals import Postponed
 from ponder.store import ledger
 from ponder.store.ledger import Opening, Outcome
@@ -70,9 +71,10 @@ class Asker:
             if misses:
                 journal.runtime.meter.count("retries", "llm")
             try:
-                return self._send(
-                    self.gateway.send, attempt, operation, question.prompt.version, read
-                )
+                # Until a reply with native tools has ended, nothing says that it is the answer.
+                streams = question.streams and not attempt.tools
+                relay = Relay(journal, may_be_prose=shape is not MoveReply) if streams else None
+                return self._send(attempt, operation, question.prompt.version, read, relay)
             except (CallFailed, Unusable) as error:
                 misses.append(Miss(attempt.model.name, error.code, error.message))
                 retry_after = error.retry_after if isinstance(error, CallFailed) else 0
@@ -82,15 +84,15 @@ class Asker:
     def embed(self, model: str, text: str) -> str:
         """One attempt, which is none of the stage's operations. Gives the vector as JSON."""
         attempt = attempts.embedding_attempt(self.journal.runtime.catalog, model, text)
-        return self._send(self.gateway.embed, attempt, 0, ledger.EMBEDDING, _read_vector)
+        return self._send(attempt, 0, ledger.EMBEDDING, _read_vector)
 
     def _send(
         self,
-        send: Callable[[Attempt, dict[str, str]], Future[Completion]],
         attempt: Attempt,
         operation: int,
         version: str,
         read: Callable[[str, str], T],
+        relay: Relay | None = None,
     ) -> T:
         journal = self.journal
         journal.abort.check()
@@ -108,8 +110,13 @@ class Asker:
             "ponder.prompt": journal.traced(attempt.messages),
         }
         with tracing.span(f"{task} {model.name}", attributes, kind=SpanKind.CLIENT):
+            if version == ledger.EMBEDDING:
+                call = self.gateway.embed(attempt, headers)
+            else:
+                call = self.gateway.send(attempt, headers, relay.received.append if relay else None)
+            journal.abort.watch(call_id, call)
             try:
-                completion = outcome_of(journal.abort.watch(call_id, send(attempt, headers)))
+                completion = relay.until_done(call_id, call) if relay else outcome_of(call)
             except CallFailed as error:
                 journal.close_call(call_id, _failed(error), model=model.name)
                 raise

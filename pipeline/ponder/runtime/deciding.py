@@ -1,6 +1,6 @@
 """Ends a job's waits: by a person's decision, the caller's result, or the passing of time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
@@ -63,20 +63,24 @@ def supply(
     runtime: Runtime, job_id: UUID, wait_id: UUID, given: ToolOutcome, decider: Decider
 ) -> None:
     with _deciding(runtime, job_id) as db:
-        wait = _find(db, job_id, wait_id, decider, "tool_result", "operator")
-        who = {"decided_by": decider.identity, "person": given.by}
-        if given.retry and wait.waiting_for != "operator":
-            raise PonderError("invalid_request", "retry: this tool is the caller's to run.")
-        _decide(runtime, db, job_id, wait, "retried" if given.retry else "supplied", **who)
-        if given.retry:
-            return
-        [call] = tool_calls.find(db, job_id, id=wait.id)
-        if given.error is None:
-            outcome = tool_calls.succeeded(given.value, call.reserved_usd or Decimal(0))
-        else:
-            outcome = tool_calls.failed("tool_failed", given.error, Decimal(0), final=True)
-        visibility = runtime.config.visibility.of("tool_result", wait.tool)
-        ledger.close_call(db, call.id, outcome, visibility)
+        _supply(runtime, db, job_id, wait_id, given, decider)
+
+
+def supply_all(
+    runtime: Runtime, job_id: UUID, results: Mapping[UUID, ToolOutcome], decider: Decider
+) -> int:
+    """Post those that are still wanted, as one. Gives the last event from before they were in."""
+    with runtime.change() as change:
+        db, job = change.db, jobs.lock(change.db, job_id)
+        wanted = [w.id for w in waits.find(db, job_id, decision=None) if w.id in results]
+        if wanted:
+            _require_unfinished(job)
+            for wait_id in wanted:
+                _supply(runtime, db, job_id, wait_id, results[wait_id], decider)
+            _carry_on(runtime, change, job)
+        last = waits.last_event_before(db, job_id, results.keys())
+    advancing.admit(runtime)
+    return last
 
 
 def expire(runtime: Runtime, job_id: UUID, wait_id: UUID) -> None:
@@ -100,11 +104,33 @@ def _deciding(runtime: Runtime, job_id: UUID) -> Iterator[Connection]:
     with runtime.change() as change:
         job = jobs.lock(change.db, job_id)
         yield change.db
-        if not job.unfinished:
-            mend = " Resume it first." if job.status == "failed" else ""
-            raise PonderError("wrong_status", f"Job {job_id} is {job.status}.{mend}")
+        _require_unfinished(job)
         _carry_on(runtime, change, job)
     advancing.admit(runtime)
+
+
+def _require_unfinished(job: JobRow) -> None:
+    if not job.unfinished:
+        mend = " Resume it first." if job.status == "failed" else ""
+        raise PonderError("wrong_status", f"Job {job.id} is {job.status}.{mend}")
+
+
+def _supply(
+    runtime: Runtime, db: Connection, job_id: UUID, wait_id: UUID, given: ToolOutcome, by: Decider
+) -> None:
+    wait = _find(db, job_id, wait_id, by, "tool_result", "operator")
+    if given.retry and wait.waiting_for != "operator":
+        raise PonderError("invalid_request", "retry: this tool is the caller's to run.")
+    decision: Decision = "retried" if given.retry else "supplied"
+    _decide(runtime, db, job_id, wait, decision, decided_by=by.identity, person=given.by)
+    if given.retry:
+        return
+    [call] = tool_calls.find(db, job_id, id=wait.id)
+    if given.error is None:
+        outcome = tool_calls.succeeded(given.value, call.reserved_usd or Decimal(0))
+    else:
+        outcome = tool_calls.failed("tool_failed", given.error, Decimal(0), final=True)
+    ledger.close_call(db, call.id, outcome, runtime.config.visibility.of("tool_result", wait.tool))
 
 
 def _find(db: Connection, job_id: UUID, wait_id: UUID, decider: Decider, *kinds: str) -> WaitRow:

@@ -55,15 +55,19 @@ class Engine(ReasoningEngine):
         *,
         temperature: float = 0.5,
         max_tokens: int = 4096,
+        final: bool = False,
     ) -> R:
         journal = self._journal
         override = journal.runtime.config.stage(journal.invocation.stage.kind)
+        if (chosen := journal.job.options.get("temperature")) is not None:
+            temperature = chosen
         question = Question(
             model=journal.invocation.means.model or override.model or journal.job.model,
             prompt=instruct(prompt, self._task) if isinstance(prompt, str) else prompt,
             reply=reply,
             temperature=temperature if override.temperature is None else override.temperature,
             max_tokens=override.max_tokens or max_tokens,
+            streams=final and journal.job.stream_answer,
         )
         return self._asker.ask(next(self._questions), question, reply, check)
 

@@ -43,11 +43,10 @@ class Abort:
         if self.requested.is_set():
             raise Postponed
 
-    def watch(self, call_id: UUID, call: Future[T]) -> Future[T]:
+    def watch(self, call_id: UUID, call: Future[Any]) -> None:
         self.call_id, self._call = call_id, call
         if self.requested.is_set():
             call.cancel()
-        return call
 
 
 def outcome_of(call: Future[T], seconds: float | None = None) -> T:

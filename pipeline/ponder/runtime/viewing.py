@@ -79,7 +79,7 @@ class Viewer:
 
     def _event(self, fields: dict[str, Any], result: Result | None) -> Event:
         step = fields["step"] and self._step(fields["step"])
-        payload: dict[str, Any] = {"step": step}
+        payload: dict[str, Any] = {"step": step, **(fields["data"] or {})}
         if fields["type"] == "reasoning.consensus":
             payload["step"] = None
             with suppress(ValidationError):  # It is hidden, or a user's step of that type.

@@ -1,6 +1,7 @@
 """Reads the ledger and the feedback: for evidence, for usage, and for settling by hand."""
 
 from datetime import datetime
+from typing import NamedTuple
 from uuid import UUID
 
 from sqlalchemy import Connection, func, insert, select
@@ -35,6 +36,18 @@ def calls_of(db: Connection, job_id: UUID) -> list[Call]:
         ]
         found.append(Call(**row._asdict() | {"prompt": prompt}))
     return found
+
+
+class Tokens(NamedTuple):
+    input: int
+    output: int
+    cached: int
+    reasoning: int
+
+
+def tokens_of(db: Connection, job_id: UUID) -> Tokens:
+    sums = (func.coalesce(func.sum(calls.c[f"{name}_tokens"]), 0) for name in Tokens._fields)
+    return Tokens(*map(int, db.execute(select(*sums).where(calls.c.job_id == job_id)).one()))
 
 
 def uncosted_calls(

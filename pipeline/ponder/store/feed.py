@@ -94,6 +94,7 @@ def add_event(
     *,
     step_number: int | None = None,
     error: Fault | None = None,
+    data: dict[str, Any] | None = None,
 ) -> None:
     db.execute(
         insert(events)
@@ -103,6 +104,7 @@ def add_event(
             type=type,
             run=select(jobs.c.run).where(jobs.c.id == job_id).scalar_subquery(),
             step_number=step_number,
+            data=data,
             error=error and storable(error.model_dump()),
         )
         .returning(func.pg_notify(CHANNEL, signal_for(job_id)))

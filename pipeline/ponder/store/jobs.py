@@ -38,6 +38,7 @@ class JobRow:
     user: User
     has_parent: bool
     pruned: bool
+    stream_answer: bool
     traceparent: str | None
     status: Status
     run: int
@@ -85,7 +86,16 @@ def create(db: Connection, request: Request, new: NewJob) -> UUID | None:
     """None if the tenant has used the idempotency key, even in a transaction just before."""
     job_id, task = uuid4(), request.task
     parents_root = select(jobs.c.root_id).where(jobs.c.id == new.parent_id).scalar_subquery()
-    kept = {"mode", "task_id", "agent_id", "metadata", "budget_usd", "on_budget", "priority"}
+    kept = {
+        "mode",
+        "task_id",
+        "agent_id",
+        "metadata",
+        "budget_usd",
+        "on_budget",
+        "priority",
+        "stream_answer",
+    }
     row = insert(jobs).values(
         id=job_id,
         root_id=parents_root if new.parent_id else job_id,
@@ -219,7 +229,7 @@ _ROW = select(
     select(tenants.c.name).where(tenants.c.id == jobs.c.tenant_id).label("tenant"),
     jobs.c.parent_id.is_not(None).label("has_parent"),
     jobs.c.pruned_at.is_not(None).label("pruned"),
-    jobs.c.traceparent,
+    *jobs.c["traceparent", "stream_answer"],
     workers.if_alive(jobs.c.private_worker).label("private_worker"),
 )
 

@@ -170,6 +170,7 @@ jobs = Table(
     Column("needed_usd", Numeric),
     Column("deadline", _Time),
     _required("priority", Integer),
+    _required("stream_answer", Boolean, default="false"),
     # While this worker lives, the job's stages go to it alone.
     Column("private_worker", Text),
     _required("status", Text, default="queued"),
@@ -366,6 +367,7 @@ events = Table(
     _required("run", Integer),
     Column("step_number", Integer),
     Column("error", _Json),
+    Column("data", _Json),
     _stamp("created_at"),
     Index(
         "events_end_a_run_once",

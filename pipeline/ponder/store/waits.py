@@ -1,16 +1,18 @@
 """Uses of tools that wait for a person or the caller. The caller holds the job's lock."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, func, insert, select, update
 
 from ponder.reasoning.chain import Decision, Fault, WaitingFor
 from ponder.reasoning.text import storable
 from ponder.store.clock import NOW, after
 from ponder.store.stages import Lease
-from ponder.store.tables import jobs, waits
+from ponder.store.tables import events, jobs, waits
 
 OPEN = waits.c.decision.is_(None)
 
@@ -68,6 +70,31 @@ def add(db: Connection, lease: Lease, new: NewWait, *, seconds: float | None = N
 def find(db: Connection, job_id: UUID, **equal: Any) -> list[WaitRow]:
     rows = db.execute(_ROW.filter_by(job_id=job_id, **equal))
     return [WaitRow(**row._asdict()) for row in rows]
+
+
+def open_at(db: Connection, job_id: UUID, moment: datetime) -> list[WaitRow]:
+    """The caller's tool calls that had no result at that moment."""
+    undecided = OPEN | (waits.c.decided_at > moment)
+    own = _ROW.filter_by(job_id=job_id, waiting_for="tool_result")
+    rows = db.execute(own.where(waits.c.created_at <= moment, undecided))
+    return [WaitRow(**row._asdict()) for row in rows]
+
+
+def job_of(db: Connection, tenant_id: int, wait_ids: Collection[UUID | None]) -> UUID | None:
+    """The tenant's job that these are all tool calls of, if there is one."""
+    named = select(waits.c.job_id).where(
+        waits.c.id.in_(wait_ids), waits.c.waiting_for == "tool_result"
+    )
+    own = named.join(jobs, jobs.c.id == waits.c.job_id).where(jobs.c.tenant_id == tenant_id)
+    found: list[UUID] = list(db.scalars(own))
+    return found[0] if len(found) == len(wait_ids) and len(set(found)) == 1 else None
+
+
+def last_event_before(db: Connection, job_id: UUID, wait_ids: Collection[UUID]) -> int:
+    """The number of the last event from before the last of these was decided."""
+    decided = select(func.max(waits.c.decided_at)).where(waits.c.id.in_(wait_ids))
+    before = (events.c.job_id == job_id) & (events.c.created_at < decided.scalar_subquery())
+    return db.scalar(select(func.max(events.c.number)).where(before)) or 0
 
 
 def decide(db: Connection, wait_id: UUID, decision: Decision, **details: Any) -> bool:

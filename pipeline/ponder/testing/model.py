@@ -75,6 +75,8 @@ class Text:
         default_factory=lambda: {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
     )
     tool_calls: list[dict[str, Any]] | None = None
+    midway: "Hold | None" = None
+    """If the reply is streamed, it stops here halfway. With `Hold(Disconnect())` it then ends."""
 
 
 def ToolCalls(*calls: tuple[str, dict[str, Any] | str], content: str | None = None) -> Text:
@@ -175,6 +177,12 @@ class ScriptedModel:
         while self._holds:
             self._holds.pop().release()
 
+    def _hold(self, hold: Hold) -> Script:
+        self._holds.append(hold)
+        hold._reached.set()
+        hold._released.wait()
+        return hold.then
+
     def _answer(self, request: ModelRequest) -> Text | Failure | Disconnect:
         with self._lock:
             self.requests.append(request)
@@ -191,10 +199,7 @@ class ScriptedModel:
                 case str():
                     script = Text(script)
                 case Hold():
-                    self._holds.append(script)
-                    script._reached.set()
-                    script._released.wait()
-                    script = script.then
+                    script = self._hold(script)
                 case _:
                     script = script(request)
 
@@ -221,6 +226,9 @@ class _Handler(BaseHTTPRequestHandler):
             case Text(content, _, usage) if self.path.endswith("/embeddings"):
                 vector = {"object": "embedding", "index": 0, "embedding": json.loads(content or "")}
                 self._send(200, {"object": "list", "data": [vector], "usage": usage})
+            case Text() as reply if request.body.get("stream"):
+                with suppress(ConnectionError):
+                    self._stream(reply)
             case Text(content, finish_reason, usage, tool_calls):
                 message = {"role": "assistant", "content": content, "tool_calls": tool_calls}
                 choice = {"index": 0, "message": message, "finish_reason": finish_reason}
@@ -229,6 +237,24 @@ class _Handler(BaseHTTPRequestHandler):
                 self._send(200, head | {"model": model, "choices": [choice], "usage": usage})
             case Failure(status, said, retry_after):
                 self._send(status, {"error": {"message": said}}, retry_after)
+
+    def _stream(self, reply: Text) -> None:
+        def send(**fields: Any) -> None:
+            head = {"id": "scripted", "object": "chat.completion.chunk", "created": 0, "model": ""}
+            self.wfile.write(f"data: {json.dumps(head | fields)}\n\n".encode())
+
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        text = reply.content or ""
+        send(choices=[{"index": 0, "delta": {"content": text[: len(text) // 2]}}])
+        if reply.midway and self.server.model._hold(reply.midway) == Disconnect():
+            return
+        send(choices=[{"index": 0, "delta": {"content": text[len(text) // 2 :]}}])
+        send(choices=[{"index": 0, "delta": {}, "finish_reason": reply.finish_reason}])
+        if reply.usage:
+            send(choices=[], usage=reply.usage)
+        self.wfile.write(b"data: [DONE]\n\n")
 
     def _send(self, status: int, body: dict[str, Any], retry_after: float | None = None) -> None:
         payload = json.dumps(body).encode()

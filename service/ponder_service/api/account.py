@@ -4,7 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from ponder.reasoning.reports import ModelInfo, Page, Usage
+from ponder.reasoning.reports import ModelInfo, ModelList, Usage
+from ponder.reasoning.strategies.agents import ALONE
+from ponder.reasoning.strategy import STRATEGIES
 from ponder.store import accounts
 from ponder_service.api.context import Reader, TheService
 
@@ -20,11 +22,16 @@ def usage(
 
 
 @router.get("/models")
-def models(service: TheService, caller: Reader) -> Page[ModelInfo]:
-    """The models that a job may name. The first is the default."""
+def models(service: TheService, caller: Reader) -> ModelList:
+    """The models that a job may name, the default first, and then each mode as `ponder/MODE`."""
     price = service.runtime.catalog.price
-    data = [
-        ModelInfo(id=name, default=place == 0, priced=price(name) is not None)
+    named = [
+        ModelInfo(id=name, kind="model", default=place == 0, priced=price(name) is not None)
         for place, name in enumerate(service.models_for(caller.tenant))
     ]
-    return Page[ModelInfo](data=data, next_cursor=None)
+    modes = [
+        ModelInfo(id=f"ponder/{mode}", kind="mode", default=False, priced=named[0].priced)
+        for mode in sorted(STRATEGIES.keys() - set(ALONE))
+        if named
+    ]
+    return ModelList(data=named + modes, next_cursor=None)

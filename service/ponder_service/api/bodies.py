@@ -4,6 +4,7 @@ import json
 from typing import Any, NoReturn
 
 from starlette.datastructures import Headers
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ponder.errors import PonderError
@@ -25,7 +26,7 @@ class BodyGuard:
             body = await _read(scope, receive)
             pending = [json.dumps(parse_json(body, "The body")).encode() if body else b""]
         except PonderError as error:
-            return await problem_for(error)(scope, receive, send)
+            return await problem_for(Request(scope), error)(scope, receive, send)
 
         async def replay() -> Message:
             return {"type": "http.request", "body": pending.pop()} if pending else await receive()

@@ -1,7 +1,7 @@
 """Routes that wait on a job. While they wait, they hold no connection and no thread."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from typing import Annotated
 from uuid import UUID
 
@@ -60,25 +60,28 @@ def events(
     ended, unseen = service.query(_read, viewer, job_id, last_event_id)
     if ended and not unseen:
         return Response(status_code=204)  # This is what stops a browser from reconnecting.
-    stream = _stream(service, viewer, job_id, last_event_id)
-    return EventSourceResponse(stream, sep="\n", send_timeout=300)
+    feed = feed_of(service, viewer, job_id, last_event_id)
+    sent = (ServerSentEvent(e.model_dump_json(), event=e.type, id=str(e.id)) async for e in feed)
+    return EventSourceResponse(sent, sep="\n", send_timeout=300)
 
 
-async def _stream(
-    service: Service, viewer: Viewer, job_id: UUID, after: int
-) -> AsyncIterator[ServerSentEvent]:
+async def feed_of(
+    service: Service, viewer: Viewer, job_id: UUID, after: int, wait: bool = True
+) -> AsyncGenerator[Event, None]:
     """The client's pace sets ours. The job writes to Postgres and never knows of either."""
     with service.listener.watch(job_id) as watch:
         while True:
             try:
                 ended, unseen = await run_in_threadpool(service.query, _read, viewer, job_id, after)
             except Unavailable:
+                if not wait:
+                    raise
                 ended, unseen = False, []
             for event in unseen:
-                yield ServerSentEvent(event.model_dump_json(), event=event.type, id=str(event.id))
+                yield event
                 after = event.id
             if len(unseen) < _EVENTS_A_READ:
-                if ended:
+                if ended or not wait:
                     return
                 await watch.changed()
 

@@ -1,6 +1,7 @@
-"""Errors as RFC 9457 problems, each with a stable `code`."""
+"""Errors as RFC 9457 problems, each with a stable `code`, or in OpenAI's shape on its routes."""
 
 import math
+import re
 from http import HTTPStatus
 from typing import Any
 
@@ -15,6 +16,8 @@ from ponder.reasoning.text import storable
 
 MEDIA_TYPE = "application/problem+json"
 
+_OPENAI_ROUTES = ("/v1/chat/", "/v1/responses")
+_OPENAI_TYPES = {401: "authentication_error", 402: "insufficient_quota", 429: "rate_limit_error"}
 _STATUSES = {
     "invalid_json": 400,
     "unauthorized": 401,
@@ -23,6 +26,7 @@ _STATUSES = {
     "tool_forbidden": 403,
     "job_not_found": 404,
     "memory_not_found": 404,
+    "model_not_found": 404,
     "wait_not_found": 404,
     "already_decided": 409,
     "idempotency_conflict": 409,
@@ -34,6 +38,7 @@ _STATUSES = {
     "unknown_mode": 422,
     "unknown_model": 422,
     "unknown_tool": 422,
+    "unsupported_parameter": 422,
     "unknown_price": 422,
     "rate_limited": 429,
     "backlog_full": 429,
@@ -68,42 +73,56 @@ def install(app: FastAPI) -> None:
         app.add_exception_handler(kind, _handle)
 
 
-def problem_for(error: PonderError) -> JSONResponse:
-    status = _STATUSES.get(error.code, 503 if error.retryable else 500)
-    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
-    if status in (429, 503):
-        seconds = error.seconds if isinstance(error, RateLimited) else 60 if status == 429 else 1
-        headers["Retry-After"] = str(max(1, math.ceil(seconds)))
-    # A fault of ours may name servers, which are the operator's business and not the caller's.
-    detail = error.message if status < 500 else "The service cannot answer now."
-    return _problem(status, error.code, detail, headers)
+def problem_for(request: Request, error: Exception) -> JSONResponse:
+    status, code, detail, headers = _described(error)
+    detail, path = storable(detail), request.url.path
+    if path.startswith(_OPENAI_ROUTES):
+        # Their SDK repeats a 409 or a 5xx by itself, which must not make a second job.
+        if status == 409 or getattr(request.state, "accepted", False):
+            headers["x-should-retry"] = "false"
+        status = 400 if status == 422 else status
+        return JSONResponse({"error": openai_error(status, code, detail)}, status, headers)
+    body = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
+    both = {"error": openai_error(status, code, detail)} if path == "/v1/models" else {}
+    return JSONResponse(body.model_dump() | both, status, headers, MEDIA_TYPE)
 
 
-async def _handle(_request: Request, error: Exception) -> JSONResponse:
+def openai_error(status: int, code: str, message: str) -> dict[str, Any]:
+    named = re.match(r"([\w.]+): ", message) if status < 500 else None
+    kind = "server_error" if status >= 500 else _OPENAI_TYPES.get(status, "invalid_request_error")
+    return {"message": message, "type": kind, "param": named and named[1], "code": code}
+
+
+async def _handle(request: Request, error: Exception) -> JSONResponse:
+    return problem_for(request, error)
+
+
+def _described(error: Exception) -> tuple[int, str, str, dict[str, str]]:
     match error:
         case PonderError():
-            return problem_for(error)
+            status = _STATUSES.get(error.code, 503 if error.retryable else 500)
+            # A fault of ours may name servers, which are the operator's business alone.
+            detail = error.message if status < 500 else "The service cannot answer now."
+            return status, error.code, detail, _headers(status, error)
         case RequestValidationError():
             # The first part of a location is "body", "query" or "header".
             faults = [
                 {**fault, "loc": fault["loc"][1:] or _whole(fault)} for fault in error.errors()
             ]
-            return _problem(422, "invalid_request", explain_faults(faults))
+            return 422, "invalid_request", explain_faults(faults), {}
         case HTTPException():
             code = HTTPStatus(error.status_code).name.lower()
-            return _problem(error.status_code, code, error.detail, dict(error.headers or {}))
-    return _problem(500, "internal_error", "The service failed. Its log has the cause.")
+            return error.status_code, code, error.detail, dict(error.headers or {})
+    return 500, "internal_error", "The service failed. Its log has the cause.", {}
+
+
+def _headers(status: int, error: PonderError) -> dict[str, str]:
+    if status in (429, 503):
+        seconds = error.seconds if isinstance(error, RateLimited) else 60 if status == 429 else 1
+        return {"Retry-After": str(max(1, math.ceil(seconds)))}
+    return {"WWW-Authenticate": "Bearer"} if status == 401 else {}
 
 
 def _whole(fault: dict[str, Any]) -> tuple[str, ...]:
     """Our own checks of a whole body name their fields. Pydantic's do not."""
     return () if fault["type"] == "value_error" else ("body",)
-
-
-def _problem(
-    status: int, code: str, detail: str, headers: dict[str, str] | None = None
-) -> JSONResponse:
-    body = Problem(
-        title=HTTPStatus(status).phrase, status=status, code=code, detail=storable(detail)
-    )
-    return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import APIRouter, BackgroundTasks, Depends, Header, Response
+from fastapi import Request as HttpRequest
 
 from ponder.errors import PonderError, Unavailable, suggestion
 from ponder.reasoning.chain import Job
@@ -29,12 +30,21 @@ class Desk:
     service: TheService
     caller: Writer
     viewer: TheViewer
+    http: HttpRequest
     response: Response
     afterwards: BackgroundTasks
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None
     traceparent: Annotated[str | None, Header()] = None
 
     def accept(self, submit: Callable[[Submitter], Receipt]) -> Job:
+        receipt = self.take(submit)
+        self.response.status_code = 202 if receipt.new else 200
+        self.response.headers["Location"] = f"/v1/jobs/{receipt.id}"
+        # The answer never waits for Redis.
+        self.afterwards.add_task(self.admit)
+        return self.service.query(self.viewer.job, receipt.id)
+
+    def take(self, submit: Callable[[Submitter], Receipt]) -> Receipt:
         runtime, caller, key = self.service.runtime, self.caller, self.idempotency_key
         submitter = Submitter(
             runtime,
@@ -44,16 +54,14 @@ class Desk:
             role=caller.role,
             traceparent=self.traceparent,
         )
-        receipt = submit(submitter)
-        self.response.status_code = 202 if receipt.new else 200
-        self.response.headers["Location"] = f"/v1/jobs/{receipt.id}"
-        # The answer never waits for Redis.
-        self.afterwards.add_task(self._admit)
-        return self.service.query(self.viewer.job, receipt.id)
+        return submit(submitter)
+
+    @property
+    def offered(self) -> list[str]:
+        return self.service.models_for(self.caller.tenant)
 
     def _choose_model(self, name: str | None) -> str:
-        offered = self.service.models_for(self.caller.tenant)
-        default = self.service.default_model
+        offered, default = self.offered, self.service.default_model
         if name is None:
             return offered[0]
         if name not in (*offered, default, *self.service.runtime.config.models):
@@ -61,7 +69,7 @@ class Desk:
             raise PonderError("unknown_model", message + suggestion(name, offered))
         return name
 
-    def _admit(self) -> None:
+    def admit(self) -> None:
         with suppress(Unavailable):  # The sweeper admits jobs too.
             advancing.admit(self.service.runtime)
 

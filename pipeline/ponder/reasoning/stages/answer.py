@@ -46,6 +46,7 @@ def write_answer(
     review: Review | None = None,
     *,
     results: Sequence[Outcome] = (),
+    final: bool = True,
 ) -> Answer:
     basis: list[Thought | Plan | Outcome] = [*thoughts, *filter(None, [plan]), *results]
     citable = {str(finding.step_number): finding.step_number for finding in basis}
@@ -57,7 +58,7 @@ def write_answer(
         results=results,
         citable=citable,
     )
-    reply = engine.call_llm(prompt, AnswerReply, temperature=0.3, max_tokens=8192)
+    reply = engine.call_llm(prompt, AnswerReply, temperature=0.3, max_tokens=8192, final=final)
 
     # Models write a citation as 4, "[4]", "step 4" or "note 4".
     cited = {name: citable.get(re.sub(r"^\D+|\D+$", "", name)) for name in reply.citations}

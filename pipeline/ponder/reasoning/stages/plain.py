@@ -21,7 +21,9 @@ class PlainAnswer(Finding):
 
 @stage("plain")
 def answer_plainly(engine: ReasoningEngine, task: Task) -> PlainAnswer:
-    reply = engine.call_llm(compose("plain", task), PlainReply, temperature=0.3, max_tokens=8192)
+    reply = engine.call_llm(
+        compose("plain", task), PlainReply, temperature=0.3, max_tokens=8192, final=True
+    )
     if reply.confidence is None:  # Prose may end with one.
         text, stated = split_confidence(reply.answer)
         reply = PlainReply.model_validate({"answer": text, "confidence": stated})

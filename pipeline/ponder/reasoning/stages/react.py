@@ -54,6 +54,7 @@ def take_turn(
     trail: Sequence[Turn],
     *,
     last: bool = False,
+    final: bool = False,
     notes: Sequence[str] = (),
     before: Sequence[Observation] = (),
 ) -> Move:
@@ -70,7 +71,7 @@ def take_turn(
         trail=[turn.exchange() for turn in trail],
         last=last,
     )
-    reply = engine.call_llm(prompt, MoveReply, temperature=0.2)
+    reply = engine.call_llm(prompt, MoveReply, temperature=0.2, final=final)
     # The same action twice in one turn would run side by side, where neither can see the other.
     exact = [exactly(engine, action)[1] for action in reply.actions]
     actions = [action for place, action in enumerate(exact) if action not in exact[:place]]

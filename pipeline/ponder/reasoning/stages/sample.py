@@ -50,8 +50,8 @@ class Tally(Record):
 
 
 @stage("sample", phase="strategy_planning")
-def draw(engine: ReasoningEngine, task: Task, temperature: float) -> Sample:
-    reply = engine.call_llm(compose("sample", task), SampleReply, temperature=temperature)
+def draw(engine: ReasoningEngine, task: Task) -> Sample:
+    reply = engine.call_llm(compose("sample", task), SampleReply, temperature=0.8)
     sample = Sample(**dict(reply), ballot=normalise(reply.answer))
     content = sample.path_entry().content
     step = engine.add_thinking(content, data={"answer": sample.answer}, summary="Drew a sample.")

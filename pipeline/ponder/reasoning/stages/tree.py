@@ -120,7 +120,7 @@ def answer_from(engine: ReasoningEngine, task: Task, best: TreeNode) -> str:
     """The node's own answer. The model is asked only if the search ended without one."""
     notes = [node.note() for node in best.lineage]
     prompt = compose("tree_answer", task, notes=notes)
-    answer = best.answer or engine.call_llm(prompt, FinalReply, temperature=0.3).answer
+    answer = best.answer or engine.call_llm(prompt, FinalReply, temperature=0.3, final=True).answer
     engine.add_synthesis(
         answer,
         data={"confidence": best.confidence},

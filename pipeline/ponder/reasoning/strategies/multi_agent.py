@@ -86,7 +86,7 @@ async def _reason(
     attempt = await reason_and_act(task, options.max_iterations, notes=[*notes, brief], means=means)
     conclusion = attempt.conclusion
     if attempt.short and agent == 1 and not rounds_done:
-        conclusion = await conclude(task, attempt.observations)
+        conclusion = await conclude(task, attempt.observations, final=False)
     if conclusion is None:
         return None
     return Participant(**dict(conclusion), agent=agent, model=model, trace=attempt.path)

@@ -20,7 +20,7 @@ class ReactResult(Result):
 
 @strategy("react", options=ReactOptions)
 async def react(task: Task, options: ReactOptions) -> ReactResult:
-    attempt = await reason_and_act(task, options.max_iterations)
+    attempt = await reason_and_act(task, options.max_iterations, final=True)
     conclusion = await conclude(task, attempt.observations) if attempt.short else attempt.conclusion
     turns = len(attempt.trail)
     if conclusion is None:

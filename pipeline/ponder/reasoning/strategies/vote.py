@@ -17,7 +17,6 @@ class VoteOptions(Options):
     """The most that are drawn."""
     certainty: float = Field(0.95, gt=0.5, le=1)
     """How sure it must be that the leader is the model's likeliest answer."""
-    temperature: float = Field(0.8, ge=0, le=2)
 
 
 class VoteResult(Result):
@@ -31,7 +30,7 @@ class VoteResult(Result):
 async def vote(task: Task, options: VoteOptions) -> VoteResult:
     samples: list[Sample] = []
     ballots: Counter[str] = Counter()
-    drawing = draw(task, options.temperature)
+    drawing = draw(task)
     remaining = options.samples
     while size := next_wave(ballots.values(), remaining, options.certainty):
         wave = await parallel([drawing.optional(calls_after=0, expendable=True)] * size)

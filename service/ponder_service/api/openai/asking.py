@@ -1,0 +1,177 @@
+"""What both of OpenAI's protocols ask for, and the job that it makes."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from ponder.errors import PonderError
+from ponder.reasoning.request import Request
+from ponder.reasoning.strategy import STRATEGIES
+
+CALL_ID = re.compile(r"call_ponder_([0-9a-f]{32})")
+
+_EXTRAS = {"options", "tools", "budget_usd", "on_budget", "deadline_seconds", "priority"}
+_EXTRAS |= {"task_id", "agent_id"}
+
+
+@dataclass(frozen=True)
+class Called:
+    """A tool call in the caller's history."""
+
+    id: str
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class Returned:
+    id: str
+    output: str
+
+    @property
+    def wait_id(self) -> UUID | None:
+        return UUID(ours[1]) if (ours := CALL_ID.fullmatch(self.id)) else None
+
+
+@dataclass(frozen=True)
+class Said:
+    role: str
+    text: str
+
+
+Item = Called | Returned | Said
+
+
+class Asked(BaseModel):
+    """A parameter that is neither a field nor harmless is refused by name."""
+
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False)
+
+    harmless: ClassVar[dict[str, tuple[Any, ...] | None]] = {
+        "top_p": (1,),
+        "top_logprobs": (0,),
+        "tool_choice": ("auto", "none"),
+        **dict.fromkeys(("store", "service_tier", "safety_identifier", "prompt_cache_key")),
+        "prompt_cache_retention": None,
+    }
+    """The values, or with None any, that change nothing in the result."""
+
+    model: str = Field(max_length=500)
+    stream: bool | None = False
+    stream_options: dict[str, Any] | None = None
+    temperature: float | None = Field(None, ge=0, le=2)
+    tools: list[dict[str, Any]] | None = None
+    parallel_tool_calls: bool | None = True
+    metadata: dict[str, Any] | None = None
+    user: str | None = None
+    ponder: dict[str, Any] = Field(default_factory=dict)
+    """Fields of `POST /v1/jobs`, such as `budget_usd`."""
+
+    @model_validator(mode="after")
+    def _can_be_honoured(self) -> Self:
+        for name, value in (self.model_extra or {}).items():
+            allowed = self.harmless.get(name, ())
+            if value not in (None, [], {}) and allowed is not None and value not in allowed:
+                raise unsupported(name)
+        for name in sorted(self.ponder.keys() - _EXTRAS):
+            raise unsupported(f"ponder.{name}")
+        if any(tool.get("type") != "function" for tool in self.tools or ()):
+            raise unsupported("tools", "Only functions can be tools.")
+        return self
+
+    def request(
+        self, items: list[Item], form: dict[str, Any] | None, offered: list[str], **more: Any
+    ) -> Request:
+        mode, model = _mode_and_model(self.model, offered)
+        extras, schema = dict(self.ponder), _schema_of(form)
+        own, options = extras.pop("tools", []), extras.pop("options", {})
+        if not (isinstance(own, list) and isinstance(options, dict)):
+            raise PonderError("invalid_request", "ponder: tools is a list, and options an object.")
+        declined = (self.model_extra or {}).get("tool_choice") == "none"
+        fields = {
+            "messages": _conversation(items),
+            "mode": mode,
+            "model": model,
+            "tools": [] if declined else [*own, *(self.tools or ())],
+            "output_schema": schema,
+            "options": ({} if self.temperature is None else {"temperature": self.temperature})
+            | options,
+            "metadata": self.metadata or {},
+            "agent_id": self.user or None,
+            # A shaped answer is written after the answer itself, and sent whole.
+            "stream_answer": bool(self.stream) and schema is None,
+        }
+        return Request.parse(fields | extras | more)
+
+
+def unsupported(name: str, why: str = "Ignoring it would change the result.") -> PonderError:
+    return PonderError("unsupported_parameter", f"{name[:60]}: Ponder cannot honour this. {why}")
+
+
+def text_of(content: Any, name: str) -> str:
+    match content:
+        case None | str():
+            return content or ""
+        case list() if all(isinstance(p, dict) and isinstance(p.get("text"), str) for p in content):
+            return "\n".join(part["text"] for part in content)
+    raise unsupported(name, "Only text can be content.")
+
+
+def results_at_end(items: list[Item]) -> list[Returned]:
+    """The tools' results with which a conversation ends, if it does."""
+    last_other = max(
+        (n for n, each in enumerate(items) if not isinstance(each, Returned)), default=-1
+    )
+    return [each for each in items[last_other + 1 :] if isinstance(each, Returned)]
+
+
+def _mode_and_model(name: str, offered: list[str]) -> tuple[str, str | None]:
+    mode, _, model = name.removeprefix("ponder/").partition(":")
+    if name.startswith("ponder/") and mode in STRATEGIES:
+        return mode, model or None
+    if name in offered:
+        return "deliberate", name
+    raise PonderError(
+        "model_not_found",
+        f"model: {name!r} is not offered. Name ponder/MODE or ponder/MODE:MODEL, from /v1/models.",
+    )
+
+
+def _schema_of(form: dict[str, Any] | None) -> Any:
+    match form:
+        case None | {"type": "text"}:
+            return None
+        case {"type": "json_object"}:
+            return {"type": "object"}
+        case {"json_schema": {"schema": dict(schema)}} | {"schema": dict(schema)}:
+            return schema
+    raise unsupported(
+        "response_format", "It may be text, json_object, or json_schema with a schema."
+    )
+
+
+def _conversation(items: list[Item]) -> list[dict[str, str]]:
+    """A job's history is text, so the tool calls of earlier turns are told in words."""
+    names = {each.id: each.name for each in items if isinstance(each, Called)}
+    messages: list[dict[str, str]] = []
+    for item in items:
+        match item:
+            case Said(role, text):
+                message = {"role": role, "content": text}
+            case Called(_, name, arguments):
+                message = {"role": "assistant", "content": f"(I called {name} with {arguments})"}
+            case Returned(id, output):
+                told = (
+                    f"(The tool {names.get(id, 'that was called')} returned {json.dumps(output)})"
+                )
+                message = {"role": "user", "content": told}
+        if messages and messages[-1]["role"] == message["role"] and not isinstance(item, Said):
+            messages[-1]["content"] += f"\n{message['content']}"
+        elif message["content"] or message["role"] == "user":
+            messages.append(message)
+    # Clients often put a last instruction after the request, which a job wants last.
+    return sorted(messages, key=lambda message: message["role"] not in ("system", "developer"))

@@ -1,0 +1,145 @@
+"""`POST /v1/chat/completions`."""
+
+import json
+import time
+from collections.abc import AsyncIterator, Iterator
+from typing import Any, ClassVar
+
+from fastapi import APIRouter, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+from sse_starlette import EventSourceResponse
+
+from ponder_service.api.openai.asking import (
+    Asked,
+    Called,
+    Item,
+    Returned,
+    Said,
+    results_at_end,
+    text_of,
+)
+from ponder_service.api.openai.outcomes import error_of, failure, headers_for
+from ponder_service.api.openai.turns import Thought, Turn, begin, call_id, carry_on
+from ponder_service.api.submitting import Desk, TheDesk
+
+router = APIRouter()
+
+
+class _Function(BaseModel):
+    name: str
+    arguments: str = ""
+
+
+class _ToolCall(BaseModel):
+    id: str
+    function: _Function
+
+
+class _Message(BaseModel):
+    role: str
+    content: Any = None
+    tool_calls: list[_ToolCall] | None = None
+    tool_call_id: str = ""
+
+    def items(self) -> Iterator[Item]:
+        text = text_of(self.content, "messages")
+        yield Returned(self.tool_call_id, text) if self.role == "tool" else Said(self.role, text)
+        for call in self.tool_calls or ():
+            yield Called(call.id, call.function.name, call.function.arguments)
+
+
+class ChatRequest(Asked):
+    harmless: ClassVar = Asked.harmless | {
+        "n": (1,),
+        "logprobs": (False,),
+        "frequency_penalty": (0,),
+        "presence_penalty": (0,),
+        "modalities": (["text"],),
+        "seed": None,
+        "prediction": None,
+    }
+
+    messages: list[_Message] = Field(min_length=1)
+    response_format: dict[str, Any] | None = None
+    max_completion_tokens: int | None = Field(None, ge=1)
+    max_tokens: int | None = Field(None, ge=1)
+
+
+@router.post("/chat/completions", response_class=JSONResponse)
+async def chat_completions(desk: TheDesk, asked: ChatRequest) -> Response:
+    """Run a job, or give the results of its tool calls and carry it on."""
+    turn = await run_in_threadpool(_turn, desk, asked)
+    head = {"id": f"chatcmpl-{turn.job_id}", "created": int(time.time()), "model": asked.model}
+    if asked.stream:
+        with_usage = bool((asked.stream_options or {}).get("include_usage"))
+        chunks = _chunks(turn, head | {"object": "chat.completion.chunk"}, with_usage)
+        return EventSourceResponse(chunks, headers=headers_for(turn), sep="\n", send_timeout=300)
+
+    thoughts = await turn.finish()
+    if turn.error:
+        return failure(turn)
+    message = {"role": "assistant", "content": turn.text or None, "reasoning_content": thoughts}
+    if turn.calls:
+        message["tool_calls"] = _calls(turn)
+    choice = {"index": 0, "message": message, "finish_reason": _finish_reason(turn)}
+    body = head | {"object": "chat.completion", "choices": [choice], "usage": await _usage(turn)}
+    return JSONResponse(body, headers=headers_for(turn))
+
+
+def _turn(desk: Desk, asked: ChatRequest) -> Turn:
+    items = [item for message in asked.messages for item in message.items()]
+    turn = carry_on(desk, results_at_end(items))
+    turn = turn or begin(desk, asked.request(items, asked.response_format, desk.offered))
+    turn.max_tokens = asked.max_completion_tokens or asked.max_tokens
+    turn.one_call = asked.parallel_tool_calls is False
+    return turn
+
+
+async def _chunks(turn: Turn, head: dict[str, Any], with_usage: bool) -> AsyncIterator[str]:
+    def chunk(finish_reason: str | None = None, **delta: Any) -> str:
+        choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+        return json.dumps(head | {"choices": [choice]})
+
+    yield chunk(role="assistant")
+    async for piece in turn.follow():
+        if isinstance(piece, Thought):
+            yield chunk(reasoning_content=f"{piece.text}\n\n")
+        else:
+            yield chunk(content=piece)
+    if turn.error:
+        yield json.dumps({"error": error_of(turn)})
+        return
+    if turn.calls:
+        yield chunk(tool_calls=[call | {"index": n} for n, call in enumerate(_calls(turn))])
+    yield chunk(_finish_reason(turn))
+    if with_usage:
+        yield json.dumps(head | {"choices": [], "usage": await _usage(turn)})
+    yield "[DONE]"
+
+
+def _calls(turn: Turn) -> Any:
+    return [
+        {
+            "id": call_id(wait),
+            "type": "function",
+            "function": {"name": wait.tool, "arguments": json.dumps(wait.arguments)},
+        }
+        for wait in turn.calls
+    ]
+
+
+def _finish_reason(turn: Turn) -> str:
+    return "tool_calls" if turn.calls else "length" if turn.is_cut else "stop"
+
+
+async def _usage(turn: Turn) -> dict[str, Any]:
+    tokens = await turn.usage()
+    return {
+        "prompt_tokens": tokens.input,
+        "completion_tokens": tokens.output,
+        "total_tokens": tokens.input + tokens.output,
+        "prompt_tokens_details": {"cached_tokens": tokens.cached},
+        "completion_tokens_details": {"reasoning_tokens": tokens.reasoning},
+    }

@@ -1,0 +1,128 @@
+"""A turn as a Response object, and as the events that build one. Both are read from the feed."""
+
+import json
+from collections.abc import AsyncIterator
+from itertools import count
+from typing import Any
+
+from ponder.reasoning.chain import Job
+from ponder_service.api.openai.outcomes import error_of
+from ponder_service.api.openai.turns import Thought, Turn, call_id
+
+Json = dict[str, Any]
+
+SETTINGS = "openai"
+"""The key in a job's metadata for what a later retrieval needs of the first request."""
+
+
+def response_id(turn: Turn) -> str:
+    return f"resp_{turn.job_id.hex}_{turn.after}"
+
+
+async def response_of(turn: Turn) -> Json:
+    job, tokens = await turn.job(), await turn.usage()
+    usage = {
+        "input_tokens": tokens.input,
+        "output_tokens": tokens.output,
+        "total_tokens": tokens.input + tokens.output,
+        "input_tokens_details": {"cached_tokens": tokens.cached},
+        "output_tokens_details": {"reasoning_tokens": tokens.reasoning},
+    }
+    status = _status(turn, job)
+    return _unfinished(turn, job) | {
+        "status": status,
+        "output": [*([_message(turn)] if turn.text else []), *_calls(turn)],
+        "error": error_of(turn) if status == "failed" else None,
+        "incomplete_details": {"reason": "max_output_tokens"} if status == "incomplete" else None,
+        "usage": usage,
+    }
+
+
+async def events_of(turn: Turn, starting_after: int = -1) -> AsyncIterator[Json]:
+    """The same feed gives the same events, so a stream can be taken up again by number."""
+    numbers = count()
+    async for type, fields in _events(turn):
+        if (number := next(numbers)) > starting_after:
+            data = {"type": f"response.{type}", "sequence_number": number, **fields}
+            yield {"event": data["type"], "data": json.dumps(data)}
+
+
+async def _events(turn: Turn) -> AsyncIterator[tuple[str, Json]]:
+    opening = {"response": _unfinished(turn, await turn.job())}
+    yield "created", opening
+    yield "in_progress", opening
+    place = {"item_id": _message(turn)["id"], "output_index": 0, "content_index": 0}
+    async for piece in turn.follow():
+        if isinstance(piece, Thought):
+            continue
+        if piece == turn.text:
+            empty = _message(turn) | {"status": "in_progress", "content": []}
+            yield "output_item.added", {"output_index": 0, "item": empty}
+            yield "content_part.added", place | {"part": _part("")}
+        yield "output_text.delta", place | {"delta": piece, "logprobs": []}
+    if turn.text and not turn.error:
+        yield "output_text.done", place | {"text": turn.text, "logprobs": []}
+        yield "content_part.done", place | {"part": _part(turn.text)}
+        yield "output_item.done", {"output_index": 0, "item": _message(turn)}
+    for index, call in enumerate(_calls(turn), bool(turn.text)):
+        at = {"output_index": index, "item_id": call["id"]}
+        yield "output_item.added", {"output_index": index, "item": call | {"arguments": ""}}
+        yield "function_call_arguments.delta", at | {"delta": call["arguments"]}
+        yield "function_call_arguments.done", at | {k: call[k] for k in ("name", "arguments")}
+        yield "output_item.done", {"output_index": index, "item": call}
+    response = await response_of(turn)
+    yield "failed" if turn.error else response["status"], {"response": response}
+
+
+def _unfinished(turn: Turn, job: Job) -> Json:
+    own = job.metadata.get(SETTINGS)
+    return {
+        "id": response_id(turn),
+        "object": "response",
+        "created_at": int(job.created_at.timestamp()),
+        "model": f"ponder/{job.mode}:{job.model}",
+        "status": "in_progress",
+        "output": [],
+        "max_output_tokens": turn.max_tokens,
+        "parallel_tool_calls": not turn.one_call,
+        "tool_choice": "auto",
+        "tools": [],
+        "background": isinstance(own, dict) and bool(own.get("background")),
+        "metadata": {key: value for key, value in job.metadata.items() if key != SETTINGS},
+    }
+
+
+def _status(turn: Turn, job: Job) -> str:
+    if turn.error:
+        return "cancelled" if turn.error.code == "cancelled" else "failed"
+    if turn.is_over:
+        return "incomplete" if turn.is_cut else "completed"
+    return "queued" if job.status == "queued" else "in_progress"
+
+
+def _message(turn: Turn) -> Json:
+    return {
+        "type": "message",
+        "id": f"msg_{turn.job_id.hex}_{turn.after}",
+        "role": "assistant",
+        "status": "incomplete" if turn.is_cut else "completed",
+        "content": [_part(turn.text)],
+    }
+
+
+def _part(text: str) -> Json:
+    return {"type": "output_text", "text": text, "annotations": []}
+
+
+def _calls(turn: Turn) -> list[Json]:
+    return [
+        {
+            "type": "function_call",
+            "id": f"fc_{wait.id.hex}",
+            "call_id": call_id(wait),
+            "name": wait.tool,
+            "arguments": json.dumps(wait.arguments),
+            "status": "completed",
+        }
+        for wait in turn.calls
+    ]

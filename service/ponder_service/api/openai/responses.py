@@ -1,0 +1,159 @@
+"""`/v1/responses`."""
+
+import re
+from contextlib import suppress
+from typing import Annotated, Any, ClassVar
+from uuid import UUID
+
+from fastapi import APIRouter, Depends, Query, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field, ValidationError
+from sse_starlette import EventSourceResponse
+
+from ponder.errors import PonderError
+from ponder.runtime import control
+from ponder.runtime.viewing import Viewer
+from ponder.store import jobs, reading
+from ponder_service.api.context import Service, TheService, TheViewer, Writer
+from ponder_service.api.openai.asking import (
+    Asked,
+    Called,
+    Item,
+    Returned,
+    Said,
+    results_at_end,
+    text_of,
+    unsupported,
+)
+from ponder_service.api.openai.outcomes import failure, headers_for
+from ponder_service.api.openai.response_objects import SETTINGS, events_of, response_of
+from ponder_service.api.openai.turns import Turn, begin, carry_on
+from ponder_service.api.submitting import Desk, TheDesk
+
+router = APIRouter()
+
+
+class _Kept(BaseModel):
+    max_output_tokens: int | None = Field(None, ge=1)
+    parallel_tool_calls: bool | None = True
+    background: bool | None = False
+
+
+class ResponseRequest(_Kept, Asked):
+    harmless: ClassVar = Asked.harmless | {"truncation": None, "include": None}
+
+    input: str | list[dict[str, Any]]
+    instructions: str | None = None
+    previous_response_id: str | None = None
+    text: dict[str, Any] | None = None
+
+
+def _named_turn(service: Service, viewer: Viewer, response_id: str) -> Turn:
+    if not (parts := re.fullmatch(r"resp_([0-9a-f]{32})_(\d{1,9})", response_id)):
+        raise reading.not_found(repr(response_id[:60]))
+    return _as_asked(Turn(service, viewer, UUID(parts[1]), int(parts[2])))
+
+
+def _own_turn(service: TheService, viewer: TheViewer, response_id: str) -> Turn:
+    return _named_turn(service, viewer, response_id)
+
+
+OwnTurn = Annotated[Turn, Depends(_own_turn)]
+
+
+@router.post("/responses", response_class=JSONResponse)
+async def create_response(desk: TheDesk, asked: ResponseRequest) -> Response:
+    """Run a job, or give the results of its tool calls and carry it on."""
+    turn = await run_in_threadpool(_turn, desk, asked)
+    if asked.stream:
+        return _streamed(turn)
+    await turn.finish(wait=not asked.background)
+    return failure(turn) if turn.error and not asked.background else await _as_it_stands(turn)
+
+
+@router.get("/responses/{response_id}", response_class=JSONResponse)
+async def retrieve_response(
+    turn: OwnTurn, stream: bool = False, starting_after: Annotated[int, Query(ge=-1)] = -1
+) -> Response:
+    """The response as it stands, or its events from the start or after one of them."""
+    if stream:
+        return _streamed(turn, starting_after)
+    await turn.finish(wait=False)
+    return await _as_it_stands(turn)
+
+
+@router.post("/responses/{response_id}/cancel", response_class=JSONResponse)
+async def cancel_response(_: Writer, turn: OwnTurn) -> Response:
+    """Cancel the job. One that has ended is left as it is."""
+    try:
+        await run_in_threadpool(control.cancel, turn.service.runtime.database, turn.job_id)
+    except PonderError as error:
+        if error.code != "wrong_status":
+            raise
+    await turn.finish(wait=False)
+    return await _as_it_stands(turn)
+
+
+def _turn(desk: Desk, asked: ResponseRequest) -> Turn:
+    given = asked.input
+    items = (
+        [Said("user", given)] if isinstance(given, str) else list(filter(None, map(_item, given)))
+    )
+    if turn := carry_on(desk, results_at_end(list(items))):
+        return _as_asked(turn)
+    if (asked.text or {}).get("verbosity") not in (None, "medium"):
+        raise unsupported("text.verbosity")
+    before = [Said("system", asked.instructions or ""), *_history(desk, asked.previous_response_id)]
+    kept = asked.model_dump(include=set(_Kept.model_fields), exclude_defaults=True)
+    metadata = (asked.metadata or {}) | ({SETTINGS: kept} if kept else {})
+    form = (asked.text or {}).get("format")
+    return _as_asked(
+        begin(desk, asked.request([*before, *items], form, desk.offered, metadata=metadata))
+    )
+
+
+def _as_asked(turn: Turn) -> Turn:
+    """This also refuses another tenant's job."""
+    job = turn.service.query(turn.viewer.job, turn.job_id)
+    if job.pruned_at:
+        raise PonderError("job_pruned", f"Job {job.id} was pruned, so its content is gone.")
+    with suppress(ValidationError):
+        kept = _Kept.model_validate(job.metadata.get(SETTINGS, {}))
+        turn.max_tokens, turn.one_call = kept.max_output_tokens, kept.parallel_tool_calls is False
+    return turn
+
+
+def _history(desk: Desk, response_id: str | None) -> list[Item]:
+    """As in OpenAI's own, the instructions of an earlier response do not carry over."""
+    if response_id is None:
+        return []
+    job_id = _named_turn(desk.service, desk.viewer, response_id).job_id
+    if (result := desk.service.query(desk.viewer.job, job_id).result) is None:
+        message = "previous_response_id: it has no answer yet. Send its tools' results first."
+        raise PonderError("invalid_request", message)
+    task = desk.service.query(jobs.read, job_id).task
+    said = [Said(m.role, m.content) for m in task.history if m.role != "system"]
+    return [*said, Said("user", task.query), Said("assistant", result.answer)]
+
+
+def _item(given: dict[str, Any]) -> Item | None:
+    match given:
+        case {"type": "function_call", "call_id": str(id), "name": str(name)}:
+            return Called(id, name, str(given.get("arguments", "")))
+        case {"type": "function_call_output", "call_id": str(id), "output": output}:
+            return Returned(id, text_of(output, "input"))
+        case {"type": "reasoning"}:
+            return None
+        case {"role": str(role), "content": content}:
+            return Said(role, text_of(content, "input"))
+    raise unsupported("input", "An item may be a message, a function call or its output.")
+
+
+async def _as_it_stands(turn: Turn) -> Response:
+    return JSONResponse(await response_of(turn), headers=headers_for(turn))
+
+
+def _streamed(turn: Turn, starting_after: int = -1) -> Response:
+    events = events_of(turn, starting_after)
+    return EventSourceResponse(events, headers=headers_for(turn), sep="\n", send_timeout=300)

@@ -1,0 +1,174 @@
+"""The official SDK, unchanged, against the real API."""
+
+import json
+
+import openai
+import pytest
+from pydantic import BaseModel
+
+from harness import eventually
+from ponder.testing import Disconnect, Failure, Hold, Text, ToolCalls
+
+ASK = [{"role": "user", "content": "Where is order 7?"}]
+ANSWER = "It left the warehouse on Monday, and it should be with you by Friday."
+FIND = {
+    "name": "find",
+    "parameters": {"type": "object", "properties": {"order": {"type": "string"}}},
+}
+BOTH = ToolCalls(("find", {"order": "7"}), ("find", {"order": "8"}))
+
+
+class Eta(BaseModel):
+    days: int
+
+
+@pytest.fixture
+def sdk(site):
+    site.start_worker()
+    return site.enter_context(openai.OpenAI(base_url=f"{site.api_url}/v1", api_key=site.key()))
+
+
+def halting(hold):
+    return Text(json.dumps({"answer": ANSWER}), midway=hold)
+
+
+def test_a_chat_has_its_history_its_shape_and_the_whole_jobs_usage(site, model, sdk):
+    model.script("output", {"days": 4})
+    earlier = [{"role": "user", "content": "I am Ada."}, {"role": "assistant", "content": "Hello."}]
+    messages = [*earlier, *ASK, {"role": "system", "content": "Be brief."}]
+    chat = sdk.chat.completions.parse(
+        model="ponder/quick:scripted",
+        messages=messages,
+        response_format=Eta,
+        temperature=0.1,
+        seed=1,
+        extra_body={"ponder": {"budget_usd": 1}},
+    )
+    job = site.finish(chat._request_id)
+    assert (chat.choices[0].message.parsed, job.budget_usd) == (Eta(days=4), 1)
+    assert chat.usage.total_tokens == job.metrics.total_tokens == 480
+    assert "A scripted thought." in chat.choices[0].message.reasoning_content
+    assert all(said in model.requests[0].prompt for said in ("I am Ada.", "Be brief."))
+    assert {request.body["temperature"] for request in model.requests} == {0.1}
+    assert {"scripted", "ponder/vote"} <= {each.id for each in sdk.models.list()}
+
+
+@pytest.mark.parametrize("usage", [{"prompt_tokens": 100, "completion_tokens": 20}, None])
+def test_a_chat_streams_its_thoughts_and_then_its_answer_as_it_is_written(site, model, sdk, usage):
+    model.script(
+        "answer", Text(json.dumps({"answer": ANSWER}), usage=usage, midway=(held := Hold()))
+    )
+    options = {"stream_options": {"include_usage": True}}
+    with sdk.chat.completions.stream(model="ponder/quick", messages=ASK, **options) as stream:
+        for event in stream:
+            if event.type == "content.delta":
+                assert ANSWER.startswith(event.snapshot)
+                held.release()  # The model has not finished, and cannot until a piece is here.
+        chat = stream.get_final_completion()
+    message = chat.choices[0].message
+    assert (message.content, message.reasoning_content[:19]) == (ANSWER, "A scripted thought.")
+    assert chat.usage.total_tokens == (360 if usage else 240)
+    job = site.finish(chat.id.removeprefix("chatcmpl-"))
+    assert (job.metrics.total_cost_usd is None) == (usage is None)
+
+
+def test_a_retry_after_the_first_piece_ends_the_stream_and_not_the_job(site, model, sdk):
+    model.script("plain", halting(held := Hold(Disconnect())), "Another answer.")
+    stream = sdk.chat.completions.create(model="ponder/plain", messages=ASK, stream=True)
+    with pytest.raises(openai.APIError, match="begun again"):  # noqa: PT012
+        for chunk in stream:
+            if chunk.choices[0].delta.content:
+                held.release()
+    job = site.finish(stream.response.headers["x-request-id"])
+    assert job.result.answer == "Another answer."
+    assert site.calls(job.id)[0].cost_usd is None
+
+
+@pytest.mark.parametrize("parallel", [True, False])
+def test_the_callers_tools_come_back_as_calls_and_their_results_continue_the_job(
+    site, model, sdk, parallel
+):
+    model.script("react", BOTH, ANSWER, "You are welcome.")
+    terms = {"model": "ponder/react", "tools": [{"type": "function", "function": FIND}]}
+    terms["parallel_tool_calls"], messages, turns = parallel, list(ASK), []
+    while (
+        (chat := sdk.chat.completions.create(messages=messages, **terms))
+        .choices[0]
+        .message.tool_calls
+    ):
+        turns.append(calls := chat.choices[0].message.tool_calls)
+        messages.append(chat.choices[0].message)
+        messages += [{"role": "tool", "tool_call_id": c.id, "content": "shipped"} for c in calls]
+    assert list(map(len, turns)) == ([2] if parallel else [1, 1])
+    repeated = sdk.chat.completions.create(messages=messages, **terms)
+    assert chat.choices[0].message.content == repeated.choices[0].message.content == ANSWER
+    assert (len(site.sql("SELECT FROM ponder.jobs")), len(model.requests)) == (1, 2)
+
+    thanks = [*messages, chat.choices[0].message, {"role": "user", "content": "Thanks."}]
+    sdk.chat.completions.create(messages=thanks, **terms)
+    assert 'The tool find returned "shipped"' in model.requests[-1].prompt
+
+
+def test_errors_have_openais_shape_and_the_sdk_never_makes_a_second_job(site, model, sdk):
+    def refused(**fields):
+        with pytest.raises(openai.APIStatusError) as raised:
+            sdk.chat.completions.create(**{"model": "ponder/plain", "messages": ASK} | fields)
+        return raised.value.status_code, raised.value.param or raised.value.code
+
+    picture = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "x"}}]}]
+    for name, value in {
+        "n": 2,
+        "stop": "x",
+        "tool_choice": "required",
+        "messages": picture,
+    }.items():
+        assert refused(**{name: value}) == (400, name)
+    assert refused(model="gpt-4o") == (404, "model")
+    assert refused(extra_headers={"Authorization": "Bearer no"}) == (401, "unauthorized")
+    assert not site.sql("SELECT FROM ponder.jobs")
+
+    model.script("plain", Failure(401), ANSWER)
+    assert refused() == (502, "bad_key")
+    once = {"model": "ponder/plain", "messages": ASK, "extra_headers": {"Idempotency-Key": "k"}}
+    cut, again = (sdk.chat.completions.create(**once, max_tokens=3) for _ in range(2))
+    assert (cut.id, cut.choices[0].message.content) == (again.id, "It left the")
+    assert (cut.choices[0].finish_reason, len(site.sql("SELECT FROM ponder.jobs"))) == ("length", 2)
+
+
+def test_responses_follow_on_from_one_another_and_through_tools(site, model, sdk):
+    model.script("react", BOTH, ANSWER)
+    model.script("output", {"days": 4})
+    terms = {"model": "ponder/react", "tools": [{"type": "function", **FIND}]}
+    with sdk.responses.stream(input="Where?", instructions="Be brief.", **terms) as stream:
+        first = stream.get_final_response()
+    outputs = [
+        {"type": "function_call_output", "call_id": call.call_id, "output": call.arguments}
+        for call in first.output
+    ]
+    second = sdk.responses.create(input=outputs, previous_response_id=first.id, **terms)
+    assert (second.output_text, second.usage.total_tokens) == (ANSWER, 240)
+    assert [call.name for call in sdk.responses.retrieve(first.id).output] == ["find"] * 2
+
+    later = {"model": "ponder/plain", "input": "How many days?", "previous_response_id": second.id}
+    assert sdk.responses.parse(**later, text_format=Eta).output_parsed == Eta(days=4)
+    prompt = site.asked("plain")[0].prompt
+    assert (ANSWER in prompt, "Be brief." in prompt) == (True, False)
+
+
+def test_a_background_response_is_retrieved_resumed_and_cancelled(site, model, sdk):
+    model.script("plain", halting(held := Hold()), Hold())
+    terms = {"model": "ponder/plain", "input": "Where?", "background": True}
+    with sdk.responses.create(**terms, stream=True) as stream:
+        seen = [next(stream) for _ in range(5)]
+    id, piece = seen[0].response.id, seen[-1]
+    assert sdk.responses.retrieve(id).status == "in_progress"
+    held.release()
+    rest = list(sdk.responses.retrieve(id, stream=True, starting_after=piece.sequence_number))
+    assert [event.sequence_number for event in seen + rest] == list(range(len(seen + rest)))
+    assert "".join(getattr(event, "delta", "") for event in seen + rest) == ANSWER
+    assert rest[-1].response.output_text == sdk.responses.cancel(id).output_text == ANSWER
+
+    other = sdk.responses.create(**terms)
+    assert (other.status in ("queued", "in_progress"), other.background) == (True, True)
+    eventually(lambda: len(model.requests) == 2)
+    assert [sdk.responses.cancel(other.id).status for _ in range(2)] == ["cancelled"] * 2
