@@ -1,4 +1,4 @@
--- The reasons for these columns are beside their definitions in ponder/store/tables.py.
+-- The reasons for these columns are beside their definitions in ponder/store/tables/.
 
 CREATE TABLE ponder.counters (
     name text NOT NULL,

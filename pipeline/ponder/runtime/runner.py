@@ -176,9 +176,9 @@ class Runner:
         except Postponed as postponed:
             self._release(lease, postponed.seconds)
             return "postponed"
-        except Unavailable:
-            raise
         except PonderError as error:
+            if error.code == "database_unreachable":
+                raise
             if not (error.code in UNUSABLE and journal.invocation.expendable):
                 raise self._fail(lease, error.code, error.message) from None
             self._go_short(journal, Short(error.code, error.message, drop=True), in_chord)

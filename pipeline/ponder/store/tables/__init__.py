@@ -1,0 +1,42 @@
+"""The tables. They are private: analysts read the views in schema `analytics`."""
+
+from ponder.store.tables.chain import calls, events, feedback, prompt_parts, steps
+from ponder.store.tables.columns import metadata
+from ponder.store.tables.deployment import counters, pauses, workers
+from ponder.store.tables.tenancy import (
+    analysts,
+    api_keys,
+    memories,
+    outbox,
+    request_windows,
+    spending,
+    tenants,
+    webhooks,
+)
+from ponder.store.tables.work import jobs, stages, waits
+
+__all__ = [
+    "DEFAULT_TENANT",
+    "analysts",
+    "api_keys",
+    "calls",
+    "counters",
+    "events",
+    "feedback",
+    "jobs",
+    "memories",
+    "metadata",
+    "outbox",
+    "pauses",
+    "prompt_parts",
+    "request_windows",
+    "spending",
+    "stages",
+    "steps",
+    "tenants",
+    "waits",
+    "webhooks",
+    "workers",
+]
+
+DEFAULT_TENANT = "default"

@@ -1,0 +1,41 @@
+"""The state of the deployment itself."""
+
+from sqlalchemy import (
+    ARRAY,
+    Column,
+    Float,
+    Integer,
+    Table,
+    Text,
+)
+
+from ponder.store.tables.columns import Time, metadata, required, stamp
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("name", Text, primary_key=True),
+    # Empty for a private worker.
+    required("queues", ARRAY(Text)),
+    required("concurrency", Integer),
+    required("expires_at", Time),
+)
+
+pauses = Table(
+    "pauses",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("reason", Text),
+    stamp("created_at"),
+)
+
+# The sums of every process's counts, for monitoring. Unlike the ledger, they lose a second or two
+# when a process is killed.
+counters = Table(
+    "counters",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("labels", ARRAY(Text), primary_key=True),
+    required("value", Float),
+)

@@ -1,0 +1,146 @@
+"""Tenants, and what each has: keys, spending, memories and webhooks."""
+
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    Column,
+    Date,
+    Float,
+    ForeignKey,
+    Identity,
+    Index,
+    Integer,
+    Numeric,
+    Table,
+    Text,
+    UniqueConstraint,
+    Uuid,
+    func,
+    text,
+)
+from sqlalchemy.dialects.postgresql import REAL, TSVECTOR
+
+from ponder.reasoning.chain import (
+    Period,
+    Role,
+)
+from ponder.reasoning.memory import MemoryKind
+from ponder.store.tables.columns import Json, Time, metadata, one_of, required, stamp, tenant_id
+
+tenants = Table(
+    "tenants",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    required("name", Text),
+    Column("budget_usd", Numeric),
+    required("budget_period", Text, default="total"),
+    Column("models", ARRAY(Text)),
+    Column("requests_per_minute", Integer),
+    Column("max_running_jobs", Integer),
+    # Of tenants with as many jobs running, the one served longest ago goes next.
+    Column("last_admitted_at", Time),
+    stamp("created_at"),
+    UniqueConstraint("name"),
+    one_of("budget_period", Period),
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    tenant_id(),
+    required("digest", Text),
+    required("role", Text),
+    stamp("created_at"),
+    Column("revoked_at", Time),
+    UniqueConstraint("digest"),
+    one_of("role", Role),
+)
+
+# The Postgres logins that may read the views, and what each may see. No tenant means all.
+analysts = Table(
+    "analysts",
+    metadata,
+    Column("login", Text, primary_key=True),
+    Column("tenant_id", BigInteger, ForeignKey("tenants.id")),
+    required("role", Text),
+    one_of("role", Role),
+)
+
+request_windows = Table(
+    "request_windows",
+    metadata,
+    tenant_id(primary_key=True),
+    required("ends_at", Time),
+    required("requests", Integer),
+)
+
+# The ledger summed by UTC day, so that checking a budget never reads a tenant's every call.
+spending = Table(
+    "spending",
+    metadata,
+    tenant_id(primary_key=True),
+    Column("day", Date, primary_key=True),
+    # Costs, and the reservations of calls that ended with no known cost.
+    required("committed_usd", Numeric),
+    required("in_flight_usd", Numeric),
+)
+
+memories = Table(
+    "memories",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    tenant_id(),
+    # No foreign key, because a memory outlives the pruning of its job.
+    required("job_id", Uuid),
+    required("kind", Text),
+    required("query", Text),
+    required("content", Text),
+    required("data", Json),
+    Column("pattern", Text),
+    Column("success", Float),
+    # An episode is found by its query's words or embedding. As a plain array, the embedding needs
+    # pgvector only to be searched, so the schema is the same on a server without it.
+    Column("words", TSVECTOR),
+    Column("embedding", ARRAY(REAL)),
+    Column("embedder", Text),
+    stamp("created_at"),
+    one_of("kind", MemoryKind),
+    Index("memories_of_tenant", "tenant_id", "kind", "id"),
+    Index("memories_of_job", "job_id"),
+    Index("memories_one_episode", "job_id", unique=True, postgresql_where=text("kind = 'episode'")),
+    Index(
+        "memories_of_pattern",
+        *("tenant_id", "pattern", "success"),
+        postgresql_where=text("pattern IS NOT NULL"),
+    ),
+)
+
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    tenant_id(),
+    required("url", Text),
+    required("secret", Text),
+    required("role", Text),
+    UniqueConstraint("tenant_id", "url"),
+    one_of("role", Role),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Uuid, primary_key=True, server_default=func.gen_random_uuid()),
+    required("webhook_id", BigInteger, ForeignKey("webhooks.id", ondelete="CASCADE")),
+    required("job_id", Uuid, ForeignKey("jobs.id", ondelete="CASCADE")),
+    required("event", Text),
+    # The job as it was then. It may have been resumed by the time that this is sent.
+    required("job", Json),
+    required("attempts", Integer, default="0"),
+    # Null once every attempt has failed. A delivered message is deleted.
+    Column("due_at", Time),
+    Column("last_error", Text),
+    stamp("created_at"),
+    Index("outbox_due", "due_at"),
+)

@@ -1,0 +1,173 @@
+"""Jobs, their stages, and what those wait for."""
+
+from sqlalchemy import (
+    Boolean,
+    CheckConstraint,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    Numeric,
+    Table,
+    Text,
+    UniqueConstraint,
+    Uuid,
+    text,
+)
+from sqlalchemy.dialects.postgresql import JSONB
+
+from ponder.reasoning.chain import (
+    Decision,
+    OnBudget,
+    StageStatus,
+    Status,
+    WaitingFor,
+)
+from ponder.store.tables.columns import (
+    Json,
+    Time,
+    metadata,
+    of_stage,
+    one_of,
+    required,
+    stamp,
+    tenant_id,
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Uuid, primary_key=True),
+    tenant_id(),
+    Column("idempotency_key", Text),
+    Column("request_digest", Text),
+    Column("parent_id", Uuid),
+    required("root_id", Uuid),
+    Column("task_id", Text),
+    Column("agent_id", Text),
+    required("metadata", Json),
+    required("query", Text),
+    required("history", Json),
+    required("inherited", Json),
+    # Schemas are text, because jsonb would reorder their properties, which models follow.
+    Column("output_schema", Text),
+    required("tools", Text, default="[]"),
+    # That of the key that submitted it, which decides the tools that it may use.
+    required("role", Text, default="admin"),
+    required("mode", Text),
+    required("strategy_version", Integer),
+    required("options", Json),
+    required("model", Text),
+    Column("budget_usd", Numeric),
+    required("on_budget", Text),
+    # The least that must be free before a job that waits for budget is woken.
+    Column("needed_usd", Numeric),
+    Column("deadline", Time),
+    required("priority", Integer),
+    required("stream_answer", Boolean, default="false"),
+    # While this worker lives, the job's stages go to it alone.
+    Column("private_worker", Text),
+    required("status", Text, default="queued"),
+    Column("waiting_for", Text),
+    required("run", Integer, default="1"),
+    # Set while a chord's body owes the job an advance. Past it, the sweeper steps in.
+    Column("advance_by", Time),
+    Column("result", Json),
+    Column("error", Json),
+    stamp("created_at"),
+    Column("finished_at", Time),
+    # Once set, the job has lost its content, and can be neither resumed nor forked.
+    Column("pruned_at", Time),
+    # The W3C context of the span that submitted it.
+    Column("traceparent", Text),
+    one_of("status", Status),
+    one_of("waiting_for", WaitingFor),
+    CheckConstraint("(status = 'waiting') = (waiting_for IS NOT NULL)", name="waits_for_something"),
+    CheckConstraint(
+        "(status = 'completed' AND pruned_at IS NULL) = (result IS NOT NULL)",
+        name="completes_with_result",
+    ),
+    CheckConstraint("pruned_at IS NULL OR finished_at IS NOT NULL", name="is_pruned_once_ended"),
+    CheckConstraint("status <> 'failed' OR error IS NOT NULL", name="fails_with_error"),
+    CheckConstraint(
+        "(status IN ('completed', 'failed', 'cancelled')) = (finished_at IS NOT NULL)",
+        name="ends_with_time",
+    ),
+    one_of("on_budget", OnBudget),
+    UniqueConstraint("tenant_id", "idempotency_key"),
+    Index("jobs_by_age", "created_at"),
+    Index("jobs_of_tenant", "tenant_id", "created_at", "id"),
+    Index("jobs_of_root", "root_id"),
+    Index("jobs_of_task", "tenant_id", "task_id", postgresql_where=text("task_id IS NOT NULL")),
+    Index(
+        "jobs_queued",
+        *("tenant_id", text("priority DESC"), "created_at"),
+        postgresql_where=text("status = 'queued'"),
+    ),
+    Index("jobs_running", "tenant_id", postgresql_where=text("status = 'running'")),
+    Index("jobs_waiting", "waiting_for", postgresql_where=text("waiting_for IS NOT NULL")),
+    Index("jobs_timed", "deadline", postgresql_where=text("finished_at IS NULL")),
+)
+
+stages = Table(
+    "stages",
+    metadata,
+    Column("job_id", Uuid, ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("key", Text, primary_key=True),
+    required("position", Integer),
+    required("kind", Text),
+    required("status", Text, default="pending"),
+    # Raised by each claim. A worker may write only while the number it claimed is current.
+    required("fence", Integer, default="0"),
+    Column("worker", Text),
+    # When the sweeper acts: it resends a pending stage, and reclaims a running one.
+    required("due_at", Time),
+    Column("not_before", Time),
+    required("resends", Integer, default="0"),
+    required("lost_leases", Integer, default="0"),
+    # Whether a fork took it from its parent, and did not run it.
+    required("reused", Boolean, default="false"),
+    Column("output", JSONB),
+    Column("error", Json),
+    stamp("created_at"),
+    Column("started_at", Time),
+    Column("finished_at", Time),
+    one_of("status", StageStatus),
+    CheckConstraint("(status = 'completed') = (output IS NOT NULL)", name="completes_with_output"),
+    CheckConstraint(
+        "status NOT IN ('failed', 'dropped') OR error IS NOT NULL", name="fails_with_error"
+    ),
+    Index("stages_open", "due_at", postgresql_where=text("status IN ('pending', 'running')")),
+)
+
+waits = Table(
+    "waits",
+    metadata,
+    Column("id", Uuid, primary_key=True),
+    required("job_id", Uuid),
+    required("stage", Text),
+    required("operation", Integer),
+    required("waiting_for", Text),
+    required("tool", Text),
+    required("arguments", Json),
+    required("asked", Text),
+    # The schema that an approver's edits must fit.
+    Column("parameters", Json),
+    required("step_number", Integer),
+    required("admin_only", Boolean),
+    Column("expires_at", Time),
+    Column("decision", Text),
+    Column("edited_arguments", Json),
+    Column("reason", Text),
+    # The key or the login that decided, and the person whom it named.
+    Column("decided_by", Text),
+    Column("person", Text),
+    stamp("created_at"),
+    Column("decided_at", Time),
+    of_stage(),
+    one_of("waiting_for", WaitingFor),
+    one_of("decision", Decision),
+    CheckConstraint("(decision IS NULL) = (decided_at IS NULL)", name="ends_with_time"),
+    Index("waits_of_stage", "job_id", "stage"),
+    Index("waits_expiring", "expires_at", postgresql_where=text("decision IS NULL")),
+)
