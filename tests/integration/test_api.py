@@ -245,3 +245,12 @@ def test_health_needs_no_key_and_says_what_is_missing(site):
     eventually(lambda: httpx.get(f"{site.api_url}/readyz").json()["status"] == "ok")
     with Client(site.api_url, "wrong") as client, pytest.raises(PonderError, match="valid key"):
         client.jobs()
+
+
+def test_a_stream_that_is_never_read_holds_up_no_job(site, model):
+    model.script("thought", *[{"reasoning": "x" * 900_000}] * 5)
+    job_id = site.submit(options={"passes": 5})
+    with site.http().stream("GET", f"/v1/jobs/{job_id}/events") as unread:
+        site.start_worker()
+        assert site.finish(job_id).status == "completed"
+        assert list(events_in(unread.iter_lines()))[-1]["type"] == "reasoning.completed"

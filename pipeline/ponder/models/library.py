@@ -3,7 +3,7 @@
 import logging
 import os
 import warnings
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 
@@ -26,6 +26,7 @@ def litellm() -> Any:
     return litellm
 
 
+@lru_cache(maxsize=256)
 def model_info(name: str) -> dict[str, Any]:
     """What LiteLLM's table says of a model: nothing, if it is not listed."""
     try:
@@ -36,6 +37,7 @@ def model_info(name: str) -> dict[str, Any]:
     return info if info["key"] in litellm().model_cost else {}
 
 
+@lru_cache(maxsize=256)
 def has_provider(name: str) -> bool:
     prefix, slash, rest = name.partition("/")
     if slash and prefix in litellm().provider_list:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Connection, ScalarSelect, Table, func, insert, select
+from sqlalchemy import Connection, Insert, Table, Text, Uuid, bindparam, func, insert, select
 
 from ponder.reasoning.chain import EventType, Fault, Phase, Step, Visibility
 from ponder.reasoning.text import storable
@@ -13,6 +13,23 @@ from ponder.store.tables import events, jobs, steps
 
 CHANNEL = "ponder_events"
 """Notified when a job's feed grows."""
+
+_JOB = bindparam("job", type_=Uuid)
+
+
+def _appending(table: Table) -> Insert:
+    """Building a statement costs more than running it, so these are built once."""
+    last = func.coalesce(func.max(table.c.number), 0)
+    number = select(last + 1).where(table.c.job_id == _JOB).scalar_subquery()
+    return insert(table).values(job_id=_JOB, number=number)
+
+
+_ADD_STEP = _appending(steps).returning(steps)
+_ADD_EVENT = (
+    _appending(events)
+    .values(run=select(jobs.c.run).where(jobs.c.id == _JOB).scalar_subquery())
+    .returning(func.pg_notify(CHANNEL, bindparam("signal", type_=Text)))
+)
 
 
 def signal_for(job_id: UUID) -> str:
@@ -35,24 +52,19 @@ def add_step(
     operation: int | None = None,
     call_id: UUID | None = None,
 ) -> Step:
-    row = db.execute(
-        insert(steps)
-        .values(
-            job_id=job_id,
-            number=_next_number(steps, job_id),
-            stage=stage,
-            operation=operation,
-            type=type,
-            phase=phase,
-            visibility=visibility,
-            summary=storable(summary),
-            content=storable(content),
-            data=storable(data),
-            sources=[source for source in sources if source],
-            call_id=call_id,
-        )
-        .returning(steps)
-    ).one()
+    fields = {
+        "stage": stage,
+        "operation": operation,
+        "type": type,
+        "phase": phase,
+        "visibility": visibility,
+        "summary": storable(summary),
+        "content": storable(content),
+        "data": storable(data),
+        "sources": [source for source in sources if source],
+        "call_id": call_id,
+    }
+    row = db.execute(_ADD_STEP, {"job": job_id, **fields}).one()
     add_event(db, job_id, "reasoning.step", step_number=row.number)
     if type == "consensus":
         add_event(db, job_id, "reasoning.consensus", step_number=row.number)
@@ -96,21 +108,6 @@ def add_event(
     error: Fault | None = None,
     data: dict[str, Any] | None = None,
 ) -> None:
-    db.execute(
-        insert(events)
-        .values(
-            job_id=job_id,
-            number=_next_number(events, job_id),
-            type=type,
-            run=select(jobs.c.run).where(jobs.c.id == job_id).scalar_subquery(),
-            step_number=step_number,
-            data=data,
-            error=error and storable(error.model_dump()),
-        )
-        .returning(func.pg_notify(CHANNEL, signal_for(job_id)))
-    )
-
-
-def _next_number(table: Table, job_id: UUID) -> ScalarSelect[int]:
-    last = func.coalesce(func.max(table.c.number), 0)
-    return select(last + 1).where(table.c.job_id == job_id).scalar_subquery()
+    fields = {"type": type, "step_number": step_number, "data": data}
+    fault = {"error": error and storable(error.model_dump())}
+    db.execute(_ADD_EVENT, {"job": job_id, "signal": signal_for(job_id), **fields, **fault})

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, Self
 from uuid import UUID, uuid4
 
-from sqlalchemy import Connection, Select, case, select, update
+from sqlalchemy import Connection, Select, bindparam, case, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from ponder.errors import PonderError
@@ -123,15 +123,11 @@ def with_key(db: Connection, tenant_id: int, key: str | None) -> tuple[UUID, str
 
 
 def read(db: Connection, job_id: UUID) -> JobRow:
-    if job := _first(db, _ROW.where(jobs.c.id == job_id)):
-        return job
-    raise not_found(job_id)
+    return _one(db, _READ, job_id)
 
 
 def lock(db: Connection, job_id: UUID) -> JobRow:
-    if job := _first(db, _ROW.where(jobs.c.id == job_id).with_for_update(of=jobs, key_share=True)):
-        return job
-    raise not_found(job_id)
+    return _one(db, _LOCK, job_id)
 
 
 def past_deadline(db: Connection, *, limit: int) -> list[UUID]:
@@ -234,9 +230,13 @@ _ROW = select(
 )
 
 
-def _first(db: Connection, query: Select[Any]) -> JobRow | None:
-    if (row := db.execute(query).first()) is None:
-        return None
+_READ = _ROW.where(jobs.c.id == bindparam("job_id"))
+_LOCK = _READ.with_for_update(of=jobs, key_share=True)
+
+
+def _one(db: Connection, query: Select[Any], job_id: UUID) -> JobRow:
+    if (row := db.execute(query, {"job_id": job_id}).first()) is None:
+        raise not_found(job_id)
     fields = row._asdict()
     fields |= {name: json.loads(fields[name] or "null") for name in ("output_schema", "tools")}
     user = User(tenant=fields.pop("tenant"), role=fields.pop("role"))

@@ -73,9 +73,11 @@ def claim_due(db: Connection, *, limit: int, each: int, seconds: float) -> list[
     queue = select(outbox.c.id, place.label("place")).where(outbox.c.due_at <= NOW).subquery()
     first = select(queue.c.id).where(queue.c.place <= each).order_by(queue.c.place).limit(limit)
     due = select(outbox.c.id).where(outbox.c.id.in_(first), outbox.c.due_at <= NOW)
+    if not (taken := db.scalars(due.with_for_update(skip_locked=True)).all()):
+        return []
     rows = db.execute(
         update(outbox)
-        .where(outbox.c.id.in_(db.scalars(due.with_for_update(skip_locked=True)).all()))
+        .where(outbox.c.id.in_(taken))
         .where(webhooks.c.id == outbox.c.webhook_id)
         .values(attempts=outbox.c.attempts + 1, due_at=after(seconds))
         .returning(*outbox.c["id", "event", "attempts", "created_at", "webhook_id", "job"])

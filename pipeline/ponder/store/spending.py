@@ -5,8 +5,20 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Connection, Date, Select, case, cast, func, or_, select
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Date,
+    Integer,
+    Select,
+    bindparam,
+    case,
+    cast,
+    func,
+    or_,
+    select,
+)
+from sqlalchemy.dialects.postgresql import Insert, insert
 
 from ponder.store.clock import NOW
 from ponder.store.tables import calls, jobs, spending, tenants
@@ -44,17 +56,25 @@ class Allowance:
     """Which cap that is, in words."""
 
 
-def book(db: Connection, call_id: UUID, *, sign: int = 1) -> None:
-    """Add a call, as it now stands, to its tenant's day. With a sign of -1, take it out."""
+def _booking() -> Insert:
+    sign = bindparam("sign", type_=Integer)
     call = (
         select(jobs.c.tenant_id, utc_day(calls.c.started_at), _COMMITTED * sign, _IN_FLIGHT * sign)
         .join_from(calls, jobs, jobs.c.id == calls.c.job_id)
-        .where(calls.c.id == call_id)
+        .where(calls.c.id == bindparam("call_id"))
     )
     row = insert(spending).from_select(spending.c.keys(), call)
     amounts = ("committed_usd", "in_flight_usd")
     added = {name: spending.c[name] + row.excluded[name] for name in amounts}
-    db.execute(row.on_conflict_do_update(index_elements=["tenant_id", "day"], set_=added))
+    return row.on_conflict_do_update(index_elements=["tenant_id", "day"], set_=added)
+
+
+_BOOK = _booking()
+
+
+def book(db: Connection, call_id: UUID, *, sign: int = 1) -> None:
+    """Add a call, as it now stands, to its tenant's day. With a sign of -1, take it out."""
+    db.execute(_BOOK, {"call_id": call_id, "sign": sign})
 
 
 def of_tenant(db: Connection, tenant_id: int) -> tuple[Decimal, Decimal]:
