@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import psycopg
-from sqlalchemy import Connection, create_engine, make_url
+from sqlalchemy import Connection, create_engine, event, make_url
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
@@ -39,6 +39,7 @@ class Database:
             isolation_level="READ COMMITTED",
             hide_parameters=True,
         )
+        event.listen(self._engine, "connect", _prepare_nothing_if_pooled)
 
     @contextmanager
     def transaction(self, *, seconds: float = 60) -> Iterator[Connection]:
@@ -83,6 +84,18 @@ class Database:
             f"Cannot reach Postgres at {self.address}: {cause}. "
             "Check that it is running, and check PONDER_DATABASE_URL.",
         )
+
+
+def _prepare_nothing_if_pooled(connection: psycopg.Connection[Any], _record: object) -> None:
+    """A pooler may give each transaction another session, which lacks what the last prepared.
+
+    It is known by the process ID that it makes up to greet a client with.
+    """
+    with limited(connection, _GREETING_SECONDS):
+        found = connection.execute("SELECT pg_backend_pid()").fetchone()
+        connection.rollback()
+    if found != (connection.info.backend_pid,):
+        connection.prepare_threshold = None
 
 
 def _driver(db: Connection) -> Any:
