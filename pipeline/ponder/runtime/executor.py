@@ -131,6 +131,8 @@ class ToolUse:
         running = journal.runtime.toolbox.start(tool.run(action.arguments, context))
         if tool.config.safety != "effect":  # To stop an effect midway would only hide its outcome.
             journal.abort.watch(call_id, running)
+        else:
+            journal.abort.effect = running
         try:
             grace = _GRACE_SECONDS if tool.kind in ("sql", "sandbox") else 0
             return outcome_of(running, seconds + grace)

@@ -32,6 +32,8 @@ class Abort:
         self.requested = threading.Event()
         self.call_id: UUID | None = None
         """The ledger row of the stage's latest call."""
+        self.effect: Future[Any] | None = None
+        """The stage's latest run of a tool with side effects, which nothing here stops."""
         self._call: Future[Any] | None = None
 
     def __call__(self) -> None:

@@ -107,6 +107,12 @@ class Runner:
             for work in self._working.values():
                 work.abort()
 
+    @property
+    def effects_in_flight(self) -> int:
+        with self._lock:
+            effects = [work.abort.effect for work in self._working.values()]
+        return sum(effect is not None and not effect.done() for effect in effects)
+
     def retire(self) -> None:
         self._gateway.close()
         try:
