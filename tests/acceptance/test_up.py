@@ -1,9 +1,12 @@
 """`ponder up`, with the operator's commands beside it and a user's commands through its API."""
 
 import os
+import re
 import signal
 
-from harness import EASY, in_background, left_running, ponder, ponder_json, refusal
+import httpx
+
+from harness import EASY, eventually, in_background, left_running, ponder, ponder_json, refusal
 from ponder import Client
 from ponder.testing import ScriptedModel
 
@@ -11,10 +14,15 @@ from ponder.testing import ScriptedModel
 def test_up_serves_tenants_until_it_is_stopped(home):
     with ScriptedModel() as model:
         (home.parent / "ponder.toml").write_text(model.config())
-        with in_background("up", "--port", 0) as up:
+        with in_background("up", "--port", 0, "--flower-port", 0) as up:
             url, key = (up.stdout.readline().split()[1] for _ in range(2))
             with Client(url, key) as client:
                 assert client.run(EASY).status == "completed"
+            line = next(line for line in up.stdout if line.startswith("Flower"))
+            pattern = r"Flower +(http://127\.0\.0\.1:\d+) \(user (\w+), password (\w{24})\)"
+            flower, *login = re.match(pattern, line).groups()
+            tasks = f"{flower}/api/tasks"
+            eventually(lambda: "ponder.answer" in httpx.get(tasks, auth=tuple(login)).text)
             assert "in use" in refusal(ponder("api", "--port", url.rpartition(":")[2]))
 
             acme = ponder_json("tenant", "add", "acme", "--budget-usd", 5)

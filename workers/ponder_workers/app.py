@@ -1,10 +1,13 @@
 """The Celery application, set up to stay right when Redis loses or repeats messages."""
 
+from typing import Any
 from urllib.parse import urlsplit
 
 import redis
 from celery import Celery
 from celery.backends.redis import RedisBackend
+from celery.exceptions import Ignore
+from celery.worker.request import Request
 from kombu.transport import redis as kombu_redis
 
 from ponder.errors import Unavailable
@@ -53,6 +56,15 @@ class Transport(kombu_redis.Transport):
     Channel = _Channel
 
 
+class ReportingRequest(Request):
+    """Celery sends no event for an ignored task, so Flower would show it as started for ever."""
+
+    def on_failure(self, exc_info: Any, *args: Any, **options: Any) -> None:
+        super().on_failure(exc_info, *args, **options)
+        if issubclass(exc_info.type, Ignore):
+            self.send_event("task-ignored")
+
+
 def create_app(redis_url: str) -> Celery:
     app = Celery("ponder", set_as_current=False)
     parts = urlsplit(redis_url)
@@ -63,6 +75,7 @@ def create_app(redis_url: str) -> Celery:
         broker_transport=f"{__name__}:{Transport.__name__}",
         result_backend=f"{__name__}:{ChordBackend.__name__}+{redis_url}",
         task_default_queue=DEFAULT_QUEUE,
+        task_annotations={"*": {"Request": f"{__name__}:{ReportingRequest.__name__}"}},
         task_acks_late=True,
         task_reject_on_worker_lost=True,
         task_ignore_result=True,

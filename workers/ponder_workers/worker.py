@@ -1,6 +1,7 @@
 """A Celery worker with its heartbeat and its sweeper, on threads of the calling process."""
 
 import gc
+import logging
 import secrets
 import socket
 import threading
@@ -20,6 +21,8 @@ from ponder.store.workers import WorkerRow
 from ponder_workers.canvas import private_queue
 from ponder_workers.periodic import every, housekeeping
 from ponder_workers.tasks import parking_unknown_stages, register_tasks
+
+logger = logging.getLogger(__name__)
 
 _START_SECONDS = 60
 _STOP_SECONDS = 10
@@ -82,6 +85,12 @@ class Worker:
     def _stop(self) -> None:
         self._runner.hand_back()
         self.drain(_STOP_SECONDS)
+        # An effect that is cut short needs a person's decision, and its own time limit ends this.
+        if effects := self._runner.effects_in_flight:
+            logger.warning("Waiting for tools with side effects to finish: %d.", effects)
+            while self.alive and self._runner.effects_in_flight:
+                self.drain(0.5)
+            self.drain(_STOP_SECONDS)
 
     def _retire(self) -> None:
         # Its row expires by itself, and a queue left in an unreachable Redis harms nothing.

@@ -39,6 +39,8 @@ class Settings(BaseSettings):
     model: str | None = None
     url: WebAddress | None = None
     api_key: str | None = Field(None, repr=False)
+    # Flower cannot compare a password that is not ASCII.
+    flower_password: str | None = Field(None, repr=False, pattern="^[ -~]+$")
     lease_seconds: float = Field(10, ge=1, le=3600)
     log_level: Literal["debug", "info", "warning", "error"] | None = None
     log_format: Literal["json", "text"] | None = None
