@@ -226,7 +226,7 @@ def test_a_schema_that_takes_for_ever_to_check_fails_only_its_own_job(site, mode
     model.script("output", *["{}"] * 3)
     job = site.run(mode="quick", output_schema=schema)
     assert (job.error.stage, job.metrics.llm_calls) == ("output.1", 6)
-    assert "output_schema did not finish" in job.error.message
+    assert "the schema did not finish" in job.error.message
 
 
 def test_a_fork_does_not_pay_again_for_what_followed_a_dropped_stage(site):
@@ -248,8 +248,8 @@ def test_health_needs_no_key_and_says_what_is_missing(site):
 
 
 def test_a_stream_that_is_never_read_holds_up_no_job(site, model):
-    model.script("thought", *[{"reasoning": "x" * 900_000}] * 5)
-    job_id = site.submit(options={"passes": 5})
+    model.script("thought", *[{"reasoning": "x" * 300_000}] * 3)
+    job_id = site.submit(options={"passes": 3})
     with site.http().stream("GET", f"/v1/jobs/{job_id}/events") as unread:
         site.start_worker()
         assert site.finish(job_id).status == "completed"

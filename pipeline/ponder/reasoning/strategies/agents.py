@@ -71,7 +71,8 @@ async def thought_agent(task: Task) -> Result:
 @strategy("planner", options=PlannerOptions)
 async def planner_agent(task: Task, options: PlannerOptions) -> Result:
     given = Inheritance.model_validate(task.inherited)
-    plan = await make_plan(task, given.thoughts, previous=given.plan, **dict(options))
+    wishes = options.model_dump(include={"issues", "new_requirements"})
+    plan = await make_plan(task, given.thoughts, previous=given.plan, **wishes)
     return _result(plan.outline, plan.confidence, [plan.path_entry()], plan=plan)
 
 
