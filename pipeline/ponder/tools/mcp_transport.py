@@ -14,6 +14,7 @@ from mcp import StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
+from pydantic import Field
 
 from ponder.settings.tools import McpConfig
 from ponder.tools.tool import from_environment, headers_from
@@ -35,15 +36,23 @@ class BadStatus(httpx2.RequestError):
         self.status = status
 
 
+class SuppliedConfig(McpConfig):
+    """A server that comes with its secrets' values, which `ponder.toml` may never hold."""
+
+    values: dict[str, str] = Field(repr=False)
+    """Its headers, or its command's variables."""
+
+
 def transport(
     config: McpConfig, folder: Path, at_end: Callable[[], None]
 ) -> AbstractAsyncContextManager[TransportStreams]:
     """`at_end` is called as soon as a child has hung up, whether or not a call is waiting."""
+    supplied = config.values if isinstance(config, SuppliedConfig) else {}
     if config.mcp_url:
-        return _over_http(config.mcp_url, headers_from(config.headers_env))
+        return _over_http(config.mcp_url, headers_from(config.headers_env) | supplied)
     assert config.mcp_command
     command, *arguments = config.mcp_command
-    variables = {name: from_environment(name) for name in config.pass_env}
+    variables = {name: from_environment(name) for name in config.pass_env} | supplied
     child = StdioServerParameters(command=command, args=arguments, env=variables, cwd=folder)
     return _over_pipes(child, at_end)
 
