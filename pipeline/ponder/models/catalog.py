@@ -94,6 +94,13 @@ class Catalog:
             return price
         return FREE if is_local(entry.model) else price_of(entry, library.model_info(entry.model))
 
+    def context_tokens(self, name: str) -> int | None:
+        """It needs no key and starts no server, so a local model's is known only if it is set."""
+        entry = self.entry(name)
+        if entry.context_tokens or is_local(entry.model):
+            return entry.context_tokens
+        return library.model_info(entry.model).get("max_input_tokens")
+
     def resolve(self, name: str) -> Model:
         """For a local model, this starts its server."""
         entry = self.entry(name)

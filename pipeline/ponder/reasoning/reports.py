@@ -115,6 +115,8 @@ class ModelInfo(Record):
     default: bool
     priced: bool
     """Whether its price is known, without which it cannot run under a budget."""
+    context_tokens: int | None = None
+    """The size of its window, where that is known."""
     # OpenAI's clients read these.
     object: Literal["model"] = "model"
     created: int = 0

@@ -24,9 +24,15 @@ def usage(
 @router.get("/models")
 def models(service: TheService, caller: Reader) -> ModelList:
     """The models that a job may name, the default first, and then each mode as `ponder/MODE`."""
-    price = service.runtime.catalog.price
+    catalog = service.runtime.catalog
     named = [
-        ModelInfo(id=name, kind="model", default=place == 0, priced=price(name) is not None)
+        ModelInfo(
+            id=name,
+            kind="model",
+            default=place == 0,
+            priced=catalog.price(name) is not None,
+            context_tokens=catalog.context_tokens(name),
+        )
         for place, name in enumerate(service.models_for(caller.tenant))
     ]
     modes = [
