@@ -12,6 +12,7 @@ for _name in (
     "batch",
     "evaluation",
     "servers",
+    "editors",
     "operators",
     "tenants",
     "memory",

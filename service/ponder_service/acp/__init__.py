@@ -1,0 +1,1 @@
+"""`ponder acp`: an Agent Client Protocol agent that reads jobs through the HTTP API."""

@@ -1,0 +1,47 @@
+"""The servers, a worker and an API on a loopback port, for an agent that was given no API."""
+
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+
+from ponder.settings import Settings
+from ponder.store import tenants
+from ponder.store.tables import DEFAULT_TENANT
+from ponder_service.api import create_app
+from ponder_service.cli import logs
+from ponder_service.deployment import Deployment
+from ponder_service.local.server import HOST
+from ponder_workers.canvas import queues_in_use
+from ponder_workers.periodic import every
+
+_CONCURRENCY = 16
+
+
+@contextmanager
+def running(settings: Settings) -> Iterator[tuple[str, str]]:
+    """Gives the API's address and a key, both good until the block ends."""
+    logs.configure(settings, default="warning")
+    with Deployment(settings) as deployment:
+        model, runtime = deployment.choose_model(None), deployment.runtime
+        deployment.enter_context(every(1, deployment.revive, name="reviver"))
+        deployment.require_broker()
+        worker = deployment.worker(queues=queues_in_use(runtime.config), concurrency=_CONCURRENCY)
+        deployment.enter_context(worker.running())
+
+        app = create_app(runtime, default_model=model, redis_url=deployment.redis_url)
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
+        listening = deployment.enter_context(socket.create_server((HOST, 0)))
+        thread = threading.Thread(target=server.run, args=([listening],), name="api", daemon=True)
+        with runtime.database.transaction() as db:
+            key = tenants.issue_key(db, tenants.named(db, DEFAULT_TENANT), "admin")
+        thread.start()
+        try:
+            yield f"http://{HOST}:{listening.getsockname()[1]}", key
+        finally:
+            server.should_exit = True
+            thread.join()
+            with runtime.database.transaction() as db:
+                tenants.revoke_key(db, key)

@@ -1,0 +1,160 @@
+"""One conversation with an editor: a job for each prompt."""
+
+import asyncio
+import re
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+
+import anyio
+from acp.schema import PromptResponse, TextContentBlock, Usage, UserMessageChunk
+
+from ponder.client import AsyncClient
+from ponder.errors import PonderError
+from ponder.reasoning.chain import Job
+from ponder_service.acp import record
+from ponder_service.acp.editor import Editor
+from ponder_service.acp.offer import Offer, offer_tools
+from ponder_service.acp.preferences import Menu, Setup
+from ponder_service.acp.servers import Servers
+from ponder_service.acp.turn import Turn
+from ponder_service.acp.usage import usage_of, usage_update
+from ponder_service.acp.waits import Waits
+
+_RESUME = re.compile(r"\s*/resume(?:\s+\$?(\d{1,9}(?:\.\d{1,12})?))?\s*")
+_MOST_NOTED = 12
+"""Of tools' names and of problems, because a job's metadata is small."""
+
+
+class Session:
+    def __init__(
+        self,
+        client: AsyncClient,
+        editor: Editor,
+        servers: Servers,
+        setup: Setup,
+        menu: Menu,
+        windows: Mapping[str, int | None],
+    ) -> None:
+        self.editor, self.menu, self.servers = editor, menu, servers
+        self._client, self._setup, self._windows = client, setup, windows
+        self._waits = Waits(client, editor, servers, self.cancel)
+        self._earlier: Sequence[Job] = ()
+        self._last: Turn | None = None
+        self._current: Turn | None = None
+        self._scope: anyio.CancelScope | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._scope is not None
+
+    def cancel(self) -> None:
+        if self._scope:
+            self._scope.cancel()
+
+    async def replay(self, jobs: Sequence[Job]) -> None:
+        for job in jobs:
+            text = self.editor.wording.say("pruned") if job.pruned_at else job.query
+            await self.editor.send(UserMessageChunk(content=TextContentBlock(text=text)))
+            if not job.pruned_at:
+                self._last = Turn(job, self._waits)
+                await self._last.replay()
+        if self._last:
+            self._earlier = [job for job in jobs if job.id != self._last.job.id]
+            await self._report(self._last.job)
+
+    async def prompt(self, query: str, *, is_leaving: Callable[[], bool]) -> PromptResponse:
+        if self.busy:
+            raise PonderError("invalid_request", "This session is still on its last prompt.")
+        self._current = None
+        try:
+            with anyio.CancelScope() as self._scope:
+                await self._work(query)
+            cancelled = self._scope.cancel_called
+            if cancelled and self._current:
+                await self._current.cancel()
+            return await self._respond(cancelled)
+        except asyncio.CancelledError:
+            # A job outlives the editor, and can be loaded again. It does not outlive a request
+            # that was withdrawn.
+            if self._current and not is_leaving():
+                await self._current.cancel()
+            raise
+        except PonderError:
+            if self._current:
+                await self._report(self._current.job)
+            raise
+        finally:
+            self._scope = None
+
+    async def _work(self, query: str) -> None:
+        if asked := _RESUME.fullmatch(query):
+            if not self._last:
+                raise PonderError("invalid_request", "This session has no job to resume.")
+            self._current = self._last
+            await self._last.resume(Decimal(asked[1]) if asked[1] else None)
+            return
+        self._earlier = await record.jobs_of(self._client, self.editor.session_id)
+        messages, offer = record.conversation(self._earlier, query), Offer()
+        if self.editor.preferences.tools == "on":
+            wording = self.editor.wording
+            offer = await offer_tools(self._client, self.servers, self._setup.tools, wording)
+        # Cut short here, a job might be accepted with nobody left to cancel it.
+        with anyio.CancelScope(shield=True):
+            turn = Turn(await self._submit(messages, offer), self._waits)
+            self._current = self._last = turn
+        await turn.run()
+
+    async def _submit(self, messages: list[dict[str, str]], offer: Offer) -> Job:
+        preferences = self.editor.preferences
+        notes = record.Notes(
+            preferences=preferences.model_dump(),
+            history=len(messages) - 1,
+            tools=list(offer.tools)[:_MOST_NOTED],
+            tool_count=len(offer.tools),
+            problems=[problem[:500] for problem in offer.problems[:_MOST_NOTED]],
+        )
+        try:
+            return await self._client.submit(
+                messages=messages,
+                mode=preferences.mode,
+                model=preferences.model,
+                tools=list(offer.tools.values()),
+                budget_usd=self._setup.budget_usd,
+                on_budget=self._setup.on_budget,
+                task_id=self.editor.session_id,
+                agent_id=record.AGENT_ID,
+                metadata={record.AGENT_ID: notes.model_dump()},
+                stream_answer=True,
+            )
+        except PonderError as error:
+            # Only the API knows which modes, its operator's own among them, take no tools.
+            if offer.tools and error.message.startswith("tools: the mode"):
+                return await self._submit(messages, Offer())
+            raise
+
+    async def _respond(self, cancelled: bool) -> PromptResponse:
+        if self._current is None:
+            return PromptResponse(stop_reason="cancelled")
+        job = self._current.job
+        stopped = cancelled or job.status == "cancelled"
+        cost = job.metrics.total_cost_usd
+        return PromptResponse(
+            stop_reason="cancelled" if stopped else "end_turn",
+            usage=await self._report(job),
+            field_meta={
+                "requestId": str(job.id),
+                "status": job.status,
+                "confidence": job.result.confidence if job.result else None,
+                "costUsd": None if cost is None else float(cost),
+            },
+        )
+
+    async def _report(self, job: Job) -> Usage | None:
+        """Send what the conversation has cost, and give what its last job has used."""
+        try:
+            calls = (await self._client.evidence(job.id)).calls
+        except PonderError:  # An answer that has been given is not failed over its bill.
+            return None
+        total = record.cost_of([*self._earlier, job])
+        await self.editor.send(usage_update(calls, self._windows.get(job.model), total))
+        return usage_of(calls)
