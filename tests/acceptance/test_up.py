@@ -18,6 +18,9 @@ def test_up_serves_tenants_until_it_is_stopped(home):
             url, key = (up.stdout.readline().split()[1] for _ in range(2))
             with Client(url, key) as client:
                 assert client.run(EASY).status == "completed"
+            label, viewer = up.stdout.readline().split()[:2]
+            assert label == "Viewer"
+            assert "<title>Ponder</title>" in httpx.get(viewer).text
             line = next(line for line in up.stdout if line.startswith("Flower"))
             pattern = r"Flower +(http://127\.0\.0\.1:\d+) \(user (\w+), password (\w{24})\)"
             flower, *login = re.match(pattern, line).groups()

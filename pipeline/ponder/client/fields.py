@@ -53,6 +53,7 @@ class Filters(TypedDict, total=False):
     root_id: UUID | str
     idempotency_key: str
     id_prefix: str
+    search: str
     metadata: dict[str, Any]
     cursor: str | None
     limit: int

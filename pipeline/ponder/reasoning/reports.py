@@ -14,6 +14,7 @@ from ponder.reasoning.chain import (
     Job,
     Period,
     Record,
+    Role,
     Status,
     Step,
     Usd,
@@ -43,6 +44,8 @@ class JobFilter(Body):
     root_id: UUID | None = None
     idempotency_key: str | None = None
     id_prefix: str | None = Field(None, pattern=r"^[0-9a-fA-F][0-9a-fA-F-]{0,35}$")
+    search: str | None = Field(None, max_length=500)
+    """Jobs that have each of these words in their query or `task_id`, or as their ID's start."""
     metadata: dict[str, Any] | None = None
     """Jobs whose metadata contains all of this."""
     cursor: UUID | None = None
@@ -88,6 +91,11 @@ class Evidence(Record):
     """Of the steps so far, even for a job that has not completed."""
     calls: list[Call]
     feedback: list[Feedback]
+
+
+class KeyInfo(Record):
+    tenant: str
+    role: Role
 
 
 class DailyUsage(Record):

@@ -10,6 +10,7 @@ from sqlalchemy import (
     Connection,
     Select,
     Table,
+    Text,
     case,
     func,
     literal,
@@ -23,6 +24,9 @@ from ponder.errors import PonderError
 from ponder.reasoning.chain import Job, Metrics, StageSummary, Status, Step, Wait
 from ponder.reasoning.reports import JobFilter, Page
 from ponder.store.tables import calls, events, jobs, stages, steps, tenants, waits
+
+_SHORTEST_ID = 6
+"""A shorter word, such as 12, would be the start of some ID by chance."""
 
 TOKENS = calls.c.input_tokens + calls.c.output_tokens
 _UNPRICED = (calls.c.status == "settled") & calls.c.cost_usd.is_(None)
@@ -86,7 +90,7 @@ def job(db: Connection, job_id: UUID) -> Job:
 def list_jobs(db: Connection, tenant_id: int | None, wanted: JobFilter) -> Page[Job]:
     """Newest first. With no tenant, every tenant's."""
     named = {"tenant": tenants.c.name, "error_code": jobs.c.error["code"].astext}
-    apart = {"id_prefix", "metadata", "created_after", "cursor", "limit"}
+    apart = {"id_prefix", "search", "metadata", "created_after", "cursor", "limit"}
     equal = wanted.model_dump(exclude=apart) | {"tenant_id": tenant_id}
     columns = named | dict(jobs.c.items())
     query = _JOBS.where(*(columns[name] == value for name, value in equal.items() if value))
@@ -96,6 +100,8 @@ def list_jobs(db: Connection, tenant_id: int | None, wanted: JobFilter) -> Page[
         digits = wanted.id_prefix.replace("-", "")[:32]
         lowest, highest = (UUID(digits.ljust(32, pad)) for pad in "0f")
         query = query.where(jobs.c.id.between(lowest, highest))
+    if wanted.search:
+        query = query.where(*map(_mentions, wanted.search.split()))
     if wanted.metadata:
         query = query.where(jobs.c.metadata.contains(wanted.metadata))
     if wanted.cursor:
@@ -167,6 +173,15 @@ def events_of(
         | {"id": row.number, "request_id": job_id, "step": by_number.get(row.step_number)}
         for row in rows
     ]
+
+
+def _mentions(word: str) -> ColumnElement[bool]:
+    """Results are not searched: a match would betray words that the reader may not see."""
+    found = jobs.c.query.icontains(word, autoescape=True)
+    found |= jobs.c.task_id.icontains(word, autoescape=True)
+    if len(word) >= _SHORTEST_ID:
+        found |= jobs.c.id.cast(Text).istartswith(word, autoescape=True)
+    return found
 
 
 def _jobs(db: Connection, query: Select[Any]) -> list[Job]:

@@ -9,6 +9,7 @@ from fastapi import FastAPI
 from ponder.runtime.context import Runtime
 from ponder.settings import Settings
 from ponder.store.database import Database
+from ponder_service import viewer
 from ponder_service.api import (
     account,
     following,
@@ -54,4 +55,5 @@ def create_app(runtime: Runtime, *, default_model: str, redis_url: str) -> FastA
     app.include_router(openai.router, prefix="/v1")
     app.include_router(health.router)
     app.include_router(metrics.router)
+    app.include_router(viewer.router)
     return app

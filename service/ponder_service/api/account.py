@@ -4,13 +4,19 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from ponder.reasoning.reports import ModelInfo, ModelList, Usage
+from ponder.reasoning.reports import KeyInfo, ModelInfo, ModelList, Usage
 from ponder.reasoning.strategies.agents import ALONE
 from ponder.reasoning.strategy import STRATEGIES
 from ponder.store import accounts
 from ponder_service.api.context import Reader, TheService
 
 router = APIRouter(tags=["tenant"])
+
+
+@router.get("/key")
+def key(caller: Reader) -> KeyInfo:
+    """Whose key the request carries, and what it may do."""
+    return KeyInfo(tenant=caller.tenant.name, role=caller.role)
 
 
 @router.get("/usage")

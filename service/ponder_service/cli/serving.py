@@ -65,6 +65,7 @@ def up(host: str, port: int, flower_port: int, concurrency: int, grace: int) -> 
                 key = f"{tenants.issue_key(db, tenant, 'admin')} (shown only this once)"
         addresses = [
             f"Key       {key}",
+            f"Viewer    {_url_of(listening)}/ (sign in with the key)",
             f"Postgres  {deployment.database.address}",
             f"Redis     {check_broker(deployment.redis_url)}",
             *flower_lines,

@@ -1,0 +1,61 @@
+// Tells what a step is. Users' stages may put anything in `data`, so shapes are checked.
+
+import { words } from "../core/format.js";
+
+const isList = Array.isArray;
+
+const stageKind = (key) => key.split("/").at(-1).split(".")[0];
+
+const isPlanStep = (each) => typeof each?.description === "string" && isList(each.dependencies);
+
+/** A hidden step has no type, and a summary has no data. */
+export function kindOf({ type, data, stage }) {
+  if (!type) return "hidden";
+  if (data.kind === "llm") return "model_call";
+  if (data.code === "reused_call") return "arguments" in data ? "tool_call" : "tool_result";
+  if (type === "thinking") {
+    if (isList(data.approaches) && data.pass_number) return "thought";
+    if (data.goal && isList(data.steps) && data.steps.every(isPlanStep)) return "plan";
+    if (data.verdict && data.lens && isList(data.issues)) return "critique";
+    if (data.factors && data.passes) return "complexity";
+    if (data.depth && typeof data.score === "number" && "kept" in data) return "node";
+    if (data.decision && data.reason) return "review";
+    if (stageKind(stage) === "program") return "program";
+  }
+  if (type === "consensus" && isList(data.participants)) return "consensus";
+  return ["tool_call", "tool_result", "synthesis", "notice", "plan_status"].includes(type)
+    ? type
+    : "other";
+}
+
+/** How the work was done, rather than what was thought. A call that failed is worth seeing. */
+export function isMechanics(step) {
+  const kind = kindOf(step);
+  return kind === "plan_status" || (kind === "model_call" && !step.data.error_code);
+}
+
+export function titleOf(step) {
+  const { data, type, stage } = step;
+  switch (kindOf(step)) {
+    case "hidden":
+      return "Hidden step";
+    case "thought":
+      return `Thought, pass ${data.pass_number}`;
+    case "plan":
+      return data.revision ? `Plan, revision ${data.revision}` : "Plan";
+    case "critique":
+      return `Critique of ${data.lens}`;
+    case "node":
+      return `Thought at depth ${data.depth}`;
+    case "model_call":
+      return data.status ? "Model reply" : "Model call";
+    case "tool_call":
+      return data.tool ? "Tool call" : "Call";
+    case "tool_result":
+      return data.tool ? "Tool result" : "Result";
+    case "synthesis":
+      return "Answer";
+    default:
+      return words(type === "thinking" ? stageKind(stage).replace("react", "thought") : type);
+  }
+}

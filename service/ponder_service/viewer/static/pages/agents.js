@@ -1,0 +1,97 @@
+// Runs one agent at a time. Each is a job whose parent is the last, and the address lists them.
+
+import { allSteps, get, post } from "../core/api.js";
+import { at, fill, h } from "../core/dom.js";
+import { elapsed, usd, words } from "../core/format.js";
+import { note, to, toJob } from "../core/routes.js";
+import { isMechanics, kindOf } from "../job/kinds.js";
+import { troubles } from "../job/outcome.js";
+import { stepView } from "../job/step.js";
+import { field, form, select, submit } from "../parts/controls.js";
+import { card, jobStatus, prose } from "../parts/marks.js";
+import { failure } from "../parts/states.js";
+import { queryField } from "../parts/terms.js";
+import { planPicture } from "../pictures/plan.js";
+
+/** Each agent, and the one that usually follows it. */
+export const AGENTS = new Map([
+  ["complexity", "thought"],
+  ["thought", "planner"],
+  ["planner", "critic"],
+  ["critic", "planner"],
+]);
+const LENSES = ["feasibility", "completeness", "risk"];
+
+export async function agentsView(terms, params, signal) {
+  const ids = (params.jobs ?? "").split(",").filter((id) => /^[\w-]+$/.test(id));
+  const jobs = await Promise.all(ids.map((id) => get(`jobs/${id}`, { signal })));
+  const [track, asked, results, next] = ["ol.relay", ".card", ".stack", ".card"].map((s) => h(s));
+  const parent = () => jobs.findLast((job) => job.status === "completed");
+
+  async function run(fields, kind = "complexity") {
+    const from = parent();
+    const job = await post(`agents/${kind}`, {
+      ...(from ? passedOn(from, kind) : { query: fields.query, ...terms.read(fields) }),
+      ...(kind === "critic" && fields.lens && { options: { lens: fields.lens } }),
+    });
+    if (signal.aborted) return;
+    jobs.push(job);
+    note(to("try/agents", { jobs: jobs.map((each) => each.id).join() }));
+    await show(jobs.length - 1);
+    offer();
+    next.querySelector(".primary").focus();
+  }
+
+  async function show(place) {
+    const box = results.appendChild(h("div"));
+    const { id } = jobs[place];
+    next.hidden = true;
+    fill(asked, h("h4", "Query"), prose(jobs[place].query));
+    try {
+      while (["queued", "running"].includes(jobs[place].status)) {
+        fill(box, resultCard(jobs[place], h("p.working", "Thinking")));
+        jobs[place] = await get(`jobs/${id}`, { params: { wait: 20 }, signal });
+      }
+      const steps = (await allSteps(id, signal)).filter((step) => !isMechanics(step));
+      const plan = steps.find((step) => kindOf(step) === "plan");
+      const views = steps.map((step) => stepView(step, id));
+      fill(box, resultCard(jobs[place], [h("div", views), plan && planPicture(id, plan)]));
+    } catch (error) {
+      fill(box, h(".card", failure(error, () => location.reload())));
+    }
+  }
+
+  function offer() {
+    const from = parent();
+    const usual = AGENTS.get(from?.mode) ?? "complexity";
+    const done = new Set(jobs.filter((job) => job.result).map((job) => job.mode));
+    const stop = (kind) =>
+      h(done.has(kind) ? "li.done" : "li", at({ "aria-current": kind === usual && "step" }), words(kind));
+    const choice = (kind) =>
+      submit(`${from ? "Pass to" : "Start with"} ${kind}`, kind, kind === usual ? ".primary" : "");
+    const choices = h(".buttons", [...new Set([usual, ...AGENTS.keys()])].map(choice));
+    const lens = h(".fields", field("The critic's lens", select("lens", LENSES)));
+    fill(track, [...AGENTS.keys()].map(stop));
+    fill(next, form(run, from ? done.has("planner") && lens : [queryField(), terms.view], choices));
+    next.hidden = false;
+  }
+
+  offer();
+  (async () => {
+    for (const place of jobs.keys()) await show(place);
+    if (jobs.length) offer();
+  })();
+  return [track, asked, results, next];
+}
+
+/** The API hands on the query and the findings. The terms and a critic's issues are ours to send. */
+function passedOn({ id, model, budget_usd, result }, kind) {
+  const issues = result.critiques?.flatMap((critique) => critique.issues ?? []);
+  return { parent_id: id, model, budget_usd, ...(kind === "planner" && { issues }) };
+}
+
+function resultCard(job, body) {
+  const cost = job.finished_at && h("small", `${elapsed(job)} · ${usd(job.metrics.total_cost_usd)}`);
+  const open = h("a", at({ href: toJob(job.id) }), "Open");
+  return card(words(job.mode), [jobStatus(job), h("span.spacer"), cost, open], troubles(job), body);
+}

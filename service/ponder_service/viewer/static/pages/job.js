@@ -1,0 +1,65 @@
+// One job, live.
+
+import { get } from "../core/api.js";
+import { at, h, region } from "../core/dom.js";
+import { clip, elapsed, shortId } from "../core/format.js";
+import { actions } from "../job/actions.js";
+import { chainPanel } from "../job/chain.js";
+import { answerCard, troubles } from "../job/outcome.js";
+import { picturesPanel } from "../job/pictures.js";
+import { crumbs, question, raw, standing, titleOfJob, totals } from "../job/summary.js";
+import { timelinePanel } from "../job/timeline.js";
+import { waitsPanel } from "../job/waits.js";
+import { Watch } from "../job/watch.js";
+import { banner } from "../parts/states.js";
+
+export async function jobPage({ id, signal }) {
+  const watch = new Watch(await get(`jobs/${id}`, { signal }), signal, draw);
+  const [state, buttons, numbers] = [".standing", ".buttons", ".card.flush"].map(region);
+  const [alerts, answer, record] = [".stack", ".stack", ".card.record"].map(region);
+  const panels = [waitsPanel, timelinePanel, picturesPanel, chainPanel].map((make) => make(watch));
+  const [waits, timeline, pictures, chain] = panels;
+  state.view.role = "status";
+
+  function draw() {
+    const { job, draft, trouble } = watch;
+    const phase = [job.status, job.waiting_for, job.run, job.waits.length];
+    state.draw(phase, () => standing(job));
+    buttons.draw(phase, () => actions(watch));
+    numbers.draw([job.metrics, job.budget_usd, elapsed(job)], () => totals(job));
+    alerts.draw([phase, job.error, trouble?.message], () => [lost(trouble), troubles(job)]);
+    answer.draw([phase, !job.result && draft], () => answerCard(job, draft));
+    record.draw(Boolean(job.result), () => raw(job));
+    for (const panel of panels) panel.draw();
+  }
+
+  const clock = setInterval(() => watch.job.finished_at || document.hidden || draw(), 1000);
+  signal.addEventListener("abort", () => clearInterval(clock));
+  const { job } = watch;
+  chain.view.hidden = Boolean(job.pruned_at);
+  draw();
+  watch.follow();
+
+  const view = h(
+    ".stack",
+    h(".heading", crumbs(h("code", at({ title: job.id }), shortId(job.id))), buttons.view),
+    h(".question", question(job), state.view),
+    alerts.view,
+    waits.view,
+    numbers.view,
+    h(
+      ".job",
+      h(".stack.findings-column", answer.view, pictures.view),
+      h("aside.stack", timeline.view, record.view),
+      chain.view,
+    ),
+  );
+  const move = ({ step }) => step && chain.reveal(Number(step));
+  return { title: clip(titleOfJob(job), 60), view, move };
+}
+
+function lost(trouble) {
+  if (!trouble) return null;
+  if (trouble.isLasting) return banner("bad", "The job cannot be followed", h("p", trouble.message));
+  return banner("plain", "Reconnecting", h("p", "The job goes on, and this page will catch up."));
+}
