@@ -1,0 +1,1 @@
+"""Measures speed and scale on real servers. docs/performance.md gives the method."""

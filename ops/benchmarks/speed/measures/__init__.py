@@ -1,0 +1,3 @@
+"""One measure to a file. Each has `measure(bench)`, which yields its rows of the table."""
+
+NAMES = ["cpu"]

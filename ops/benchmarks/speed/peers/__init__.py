@@ -1,0 +1,1 @@
+"""The workload on DBOS and LangGraph. All but `driver` runs in their own environment."""

@@ -1,0 +1,15 @@
+"""Enqueues DBOS's workflows from outside its worker, as Ponder's jobs are submitted."""
+
+import json
+import os
+import sys
+
+from dbos import DBOSClient
+
+from speed.workload import query
+
+client = DBOSClient(system_database_url=os.environ["DATABASE_URL"])
+print("Ready", flush=True)
+for line in sys.stdin:
+    for number in json.loads(line):
+        client.enqueue({"queue_name": "jobs", "workflow_name": "relay"}, query(number))
