@@ -201,7 +201,8 @@ def a_conversation_has_history_and_is_left_waiting(site, model, editor):
 
 
 def it_is_loaded_and_its_jobs_are_carried_on(site, model, shop, editor, session):
-    assert error_of(editor.load, "acp-unknown")[0] == "session_not_found"
+    for unknown in ("acp-unknown", ""):
+        assert error_of(editor.load, unknown)[0] == "session_not_found"
     options = editor.load(session)
     assert (options["mode"], options["verbosity"]) == ("react", "detailed")
     asked, told, thought = "user_message_chunk", "agent_message_chunk", "agent_thought_chunk"
@@ -254,7 +255,11 @@ def a_keys_limits_hold_and_a_broken_template_fails_nothing(site, model, shop, ed
     assert job_of(site, editor.prompt(EASY)).waiting_for == "operator"
     assert "waiting for an operator" in editor.answer
 
+    site.sql("UPDATE ponder.api_keys SET revoked_at = now()")
+    assert "Set PONDER_API_KEY" in error_of(editor.open)[1]
 
+
+@pytest.mark.deployment
 def test_with_no_api_it_runs_its_own_and_leaves_nothing_behind(home):
     os.mkfifo("gate")  # It holds up the stack's start, as a download would.
     plugin = "import os\nopen('gate').read()\nprint('a print')\nos.write(1, b'a write')\n"

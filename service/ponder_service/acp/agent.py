@@ -25,6 +25,7 @@ from ponder_service.acp.wording import Wording
 logger = logging.getLogger(__name__)
 
 _INTERNAL_ERROR = -32603
+_BAD_KEY = "The API refused the key. Set PONDER_API_KEY where the editor starts this agent."
 _RPC_CODES = {
     "invalid_request": -32602,
     "unknown_mode": -32602,
@@ -144,7 +145,8 @@ def _as_rpc_errors() -> Iterator[None]:
         yield
     except PonderError as error:
         code = _RPC_CODES.get(error.code, _INTERNAL_ERROR)
-        raise acp.RequestError(code, error.message, {"code": error.code}) from None
+        message = _BAD_KEY if error.code == "unauthorized" else error.message
+        raise acp.RequestError(code, message, {"code": error.code}) from None
     except Exception:
         logger.exception("A request from the editor failed.")
         message = "Ponder's agent met an error of its own. Its log is on standard error."

@@ -34,6 +34,8 @@ class Notes(Record):
 
 async def jobs_of(client: AsyncClient, session_id: str) -> list[Job]:
     """Oldest first."""
+    if not session_id:  # To the API, an empty filter is no filter.
+        return []
     jobs: list[Job] = []
     cursor = None
     while True:
