@@ -1,3 +1,3 @@
 """One measure to a file. Each has `measure(bench)`, which yields its rows of the table."""
 
-NAMES = ["cpu"]
+NAMES = ["cpu", "latency", "flight", "scale", "length", "backlog", "streams", "startup", "tokens"]

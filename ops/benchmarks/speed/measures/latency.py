@@ -1,0 +1,41 @@
+"""A `deliberate` job's time as its client sees it, against its critical path of calls."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from ponder import Client
+from ponder.testing import ModelRequest
+from speed.bench import Bench
+from speed.report import Row, ratios
+from speed.scenario import Scenario
+from speed.site import Site
+
+MODEL_SECONDS = 1
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    times, paths = [], []
+    with Scenario() as scenario, Site(bench, scenario.url) as site:
+        site.start_workers()
+        with Client(site.start_api(), site.key) as client:
+            scenario.play(client, "deliberate")  # warms up
+            scenario.seconds = MODEL_SECONDS
+            for _ in range(bench.runs):
+                start = time.perf_counter()
+                requests = scenario.play(client, "deliberate")
+                times.append(time.perf_counter() - start)
+                paths.append(_calls_in_series(requests) * MODEL_SECONDS)
+    what = "A `deliberate` job's time, against its critical path"
+    yield Row(what, ratios(times, paths), "{:.3f}×", ("at most", 1.03))
+    yield Row("The job", times, "{:.2f} s")
+    yield Row("Its critical path", paths, "{:.2f} s")
+
+
+def _calls_in_series(requests: Sequence[ModelRequest]) -> int:
+    """Read from the stages' keys, not their times: branches that fail to overlap must show."""
+    branches: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for request in requests:
+        link, _, within = request.stage.partition("/")
+        branches[link][within.partition("/")[0]] += 1
+    return sum(max(calls.values()) for calls in branches.values())
