@@ -97,7 +97,11 @@ class Asker:
         journal = self.journal
         journal.abort.check()
         attempt, call_id = self._open(attempt, operation, version)
-        headers = {"X-Ponder-Request-Id": str(journal.job.id), "X-Ponder-Stage": journal.lease.key}
+        headers = {
+            "X-Ponder-Request-Id": str(journal.job.id),
+            "X-Ponder-Stage": journal.lease.key,
+            "X-Ponder-Call-Id": str(call_id),
+        }
         model = attempt.model
         task = "embeddings" if version == ledger.EMBEDDING else "chat"
         attributes = {
