@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -25,7 +25,7 @@ from ponder.runtime.journal import Journal, outcome_of
 from ponder.runtime.relaying import Relay
 from ponder.runtime.signals import Postponed
 from ponder.store import ledger
-from ponder.store.ledger import Opening, Outcome
+from ponder.store.ledger import CallRow, Opening, Outcome
 
 T = TypeVar("T")
 
@@ -74,7 +74,8 @@ class Asker:
                 # Until a reply with native tools has ended, nothing says that it is the answer.
                 streams = question.streams and not attempt.tools
                 relay = Relay(journal, may_be_prose=shape is not MoveReply) if streams else None
-                return self._send(attempt, operation, question.prompt.version, read, relay)
+                version = question.prompt.version
+                return self._send(attempt, operation, version, read, relay, recorded)
             except (CallFailed, Unusable) as error:
                 misses.append(Miss(attempt.model.name, error.code, error.message))
                 retry_after = error.retry_after if isinstance(error, CallFailed) else 0
@@ -93,10 +94,11 @@ class Asker:
         version: str,
         read: Callable[[str, str], T],
         relay: Relay | None = None,
+        recorded: Sequence[CallRow] = (),
     ) -> T:
         journal = self.journal
         journal.abort.check()
-        attempt, call_id = self._open(attempt, operation, version)
+        attempt, call_id = self._open(attempt, operation, version, recorded)
         headers = {
             "X-Ponder-Request-Id": str(journal.job.id),
             "X-Ponder-Stage": journal.lease.key,
@@ -133,9 +135,15 @@ class Asker:
             finally:
                 journal.close_call(call_id, _settled(completion, unusable), model=model.name)
 
-    def _open(self, attempt: Attempt, operation: int, version: str) -> tuple[Attempt, UUID]:
+    def _open(
+        self, attempt: Attempt, operation: int, version: str, recorded: Sequence[CallRow]
+    ) -> tuple[Attempt, UUID]:
         journal = self.journal
         with journal.holding() as db:
+            # A late reply may have come since `recorded` was read. Under this lock none can.
+            for call in ledger.of_operation(db, journal.lease, operation) if recorded else ():
+                if call.status == "settled" and not call.error_code and call not in recorded:
+                    raise Postponed
             attempt = afford(db, journal.runtime.catalog, journal.job, attempt, journal.invocation)
             if attempt.shortening:
                 said = f"The prompt was shortened to fit the model: {attempt.shortening}."

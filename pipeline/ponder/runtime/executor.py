@@ -102,6 +102,9 @@ class ToolUse:
 
         journal.abort.check()
         with journal.holding() as db:
+            own = {"stage": journal.lease.key, "operation": self.operation}
+            if journal.is_rerun and tool_calls.find(db, journal.job.id, **own, final=True):
+                return  # A late outcome has come since the ledger was read.
             if tool.run is None:
                 self._wait(db, self._open(db, action), "tool_result")
                 return
