@@ -4,6 +4,7 @@ import gc
 import logging
 import secrets
 import socket
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -26,6 +27,9 @@ logger = logging.getLogger(__name__)
 
 _START_SECONDS = 60
 _STOP_SECONDS = 10
+_SWITCH_SECONDS = 0.001
+"""After each read or write, the heartbeat waits this long for every stage that is computing.
+At Python's usual 5 ms, one beat beside 16 such stages takes seconds."""
 
 
 class Worker:
@@ -38,6 +42,7 @@ class Worker:
         self.name = f"ponder-{secrets.token_hex(4)}@{socket.gethostname()}"
         self._app = app
         _load_for_good()
+        sys.setswitchinterval(_SWITCH_SECONDS)
         self._runner = Runner(runtime, WorkerRow(self.name, queues, concurrency))
         self._ready = threading.Event()
         register_tasks(app, self._runner)

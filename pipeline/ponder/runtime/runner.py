@@ -90,7 +90,8 @@ class Runner:
         with self._lock:
             now = time.monotonic()
             working = {lease: work for lease, work in self._working.items() if now < work.deadline}
-        with self._beats.transaction(seconds=seconds / 4) as db:
+        # Beside busy stages a beat is slow, and to give it up early would lose every lease.
+        with self._beats.transaction(seconds=seconds / 2) as db:
             workers.announce(db, self.worker, for_seconds=seconds)
             if not working:
                 return
