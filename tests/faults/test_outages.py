@@ -1,62 +1,14 @@
 """Postgres that hangs or goes away, and stages that kill their workers."""
 
-import select
-import socket
-import threading
-from contextlib import closing, suppress
-from urllib.parse import urlsplit
+from contextlib import closing
 
 import pytest
 
+from fault_suite.relay import Relay
 from harness import eventually
 from ponder.errors import Unavailable
 from ponder.store.database import Database
 from ponder.testing import Hold
-
-
-class Relay:
-    """Passes TCP on to Postgres. It can refuse connections, or swallow what the open ones send."""
-
-    def __init__(self, url):
-        target = urlsplit(url)
-        self._listening = socket.create_server(("127.0.0.1", 0))
-        self.url = url.replace(f"{target.hostname}:{target.port}", f"127.0.0.1:{self._port}")
-        self.refusing, self._open, self._mute = False, [], set()
-        threading.Thread(target=self._accept, args=(target,), daemon=True).start()
-
-    @property
-    def _port(self):
-        return self._listening.getsockname()[1]
-
-    def go_silent(self):
-        self._mute.update(self._open)
-
-    def cut(self):
-        self.refusing = True
-        for client in self._open:
-            with suppress(OSError):
-                client.shutdown(socket.SHUT_RDWR)
-
-    def close(self):
-        self.cut()
-        self._listening.shutdown(socket.SHUT_RDWR)
-        self._listening.close()
-
-    def _accept(self, target):
-        with suppress(OSError):
-            while client := self._listening.accept()[0]:
-                self._open.append(client)
-                threading.Thread(target=self._pump, args=(client, target), daemon=True).start()
-
-    def _pump(self, client, target):
-        address = (target.hostname, target.port)
-        with suppress(OSError), client, socket.create_connection(address) as server:
-            while not self.refusing:
-                source = select.select([client, server], [], [])[0][0]
-                if not (data := source.recv(65536)):
-                    return
-                if client not in self._mute:
-                    (server if source is client else client).sendall(data)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self, TypeAlias
 
-_DEFAULTS: dict[str, dict[str, Any]] = {
+REPLIES: dict[str, dict[str, Any]] = {
     "complexity": {"reasoning": "A scripted assessment.", "score": 0.5},
     "thought": {
         "reasoning": "A scripted thought.",
@@ -193,7 +193,7 @@ class ScriptedModel:
                 case Text() | Failure() | Disconnect():
                     return script
                 case None:
-                    script = _DEFAULTS.get(request.kind) or Failure(400, "No reply is scripted.")
+                    script = REPLIES.get(request.kind) or Failure(400, "No reply is scripted.")
                 case dict():
                     script = json.dumps(script)
                 case str():

@@ -1,0 +1,1 @@
+"""Runs jobs through faults, and checks the record against what the outside world counted."""

@@ -1,0 +1,148 @@
+"""The kinds of fault. Each strikes while calls are in flight, and ends with the cause removed."""
+
+import random
+import signal
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from fault_suite.cluster import Cluster
+from fault_suite.processes import until
+from fault_suite.provider import Provider
+from fault_suite.tools import Tools
+
+_AIM_SECONDS = 10
+"""How long a fault waits for a call to strike, or for its own effect to show."""
+_HOLDER = """
+    SELECT worker FROM ponder.stages WHERE job_id = %s AND key = %s AND status = 'running'
+"""
+_OPEN_STAGES = "SELECT job_id, key FROM ponder.stages WHERE status IN ('pending', 'running') "
+
+
+@dataclass
+class Scene:
+    cluster: Cluster
+    provider: Provider
+    tools: Tools
+    chance: random.Random
+    lease_seconds: float
+
+    @contextmanager
+    def mid_call(self):
+        """Holds two model calls and an effect, and gives the worker that made the first.
+
+        Everything else flows on, so the fault meets the other stages at any point.
+        """
+        with self.provider.holding(2) as hold, self.tools.holding(1):
+            names = []
+            if until(lambda: hold.caught, _AIM_SECONDS):
+                time.sleep(0.5)
+                call = hold.caught[0]
+                names = self.cluster.sql(
+                    _HOLDER, call["X-Ponder-Request-Id"], call["X-Ponder-Stage"]
+                )
+            workers = self.cluster.workers
+            yield next((worker for worker in workers if (worker.name,) in names), workers[0])
+
+    def outage_seconds(self):
+        return self.chance.uniform(0.3, 1.5) * self.lease_seconds
+
+
+def _kill_a_worker(scene):
+    with scene.mid_call() as worker:
+        worker.kill()
+
+
+def _kill_every_worker(scene):
+    with scene.mid_call():
+        for worker in scene.cluster.workers:
+            worker.kill()
+
+
+def _kill_the_api(scene):
+    time.sleep(scene.chance.uniform(0.02, 0.2))  # It has just been given jobs to accept.
+    scene.cluster.api.kill()
+
+
+def _freeze_a_worker(scene):
+    with scene.mid_call() as worker:
+        worker.child.send_signal(signal.SIGSTOP)
+    held = set(scene.cluster.sql(_OPEN_STAGES + "AND worker = %s", worker.name))
+    time.sleep(scene.lease_seconds)
+    # It wakes to find one of its stages finished by another, and the rest at any point.
+    until(lambda: not held or held - set(scene.cluster.sql(_OPEN_STAGES)), 6 * _AIM_SECONDS)
+    worker.child.send_signal(signal.SIGCONT)
+
+
+def _flush_redis(scene):
+    with scene.mid_call():
+        scene.cluster.ask_redis("FLUSHALL")
+
+
+def _restart(name, stop_signals, scene):
+    server, stop_signal = getattr(scene.cluster, name), scene.chance.choice(stop_signals)
+    with scene.mid_call():
+        scene.cluster.stop(server, stop_signal)
+    time.sleep(scene.outage_seconds())
+    scene.cluster.start_again(server)
+
+
+def _cut_off(name, scene):
+    relay = scene.cluster.relays[getattr(scene.cluster, name)]
+    with scene.mid_call():
+        relay.cut()
+    time.sleep(scene.outage_seconds())
+    relay.refusing = False
+
+
+def _drop_connections(scene):
+    with scene.mid_call():
+        for relay in scene.cluster.relays.values():
+            relay.drop()
+
+
+def _leave_connections_half_open(scene):
+    with scene.mid_call():
+        for relay in scene.cluster.relays.values():
+            relay.go_silent()
+
+
+def _disturb_messages(how, scene):
+    tally = scene.cluster.folder / how
+    tally.touch()
+    until(lambda: tally.stat().st_size >= 10, _AIM_SECONDS)
+    tally.unlink()
+
+
+def _spoil_replies(ways, scene):
+    scene.provider.spoil(*ways)
+
+
+KINDS = {
+    "worker killed": _kill_a_worker,
+    "all workers killed": _kill_every_worker,
+    "API killed": _kill_the_api,
+    "worker frozen": _freeze_a_worker,
+    "Redis flushed": _flush_redis,
+    "Redis restarted": partial(_restart, "redis", [signal.SIGKILL]),
+    "Redis unreachable": partial(_cut_off, "redis"),
+    # Postgres takes the second for a crash, and recovers from its log.
+    "Postgres restarted": partial(_restart, "postgres", [signal.SIGINT, signal.SIGQUIT]),
+    "Postgres unreachable": partial(_cut_off, "postgres"),
+    "connections dropped": _drop_connections,
+    "connections half open": _leave_connections_half_open,
+    "messages duplicated": partial(_disturb_messages, "duplicate"),
+    "messages delayed": partial(_disturb_messages, "delay"),
+    "provider 429": partial(_spoil_replies, ["429"] * 4),
+    "provider 500": partial(_spoil_replies, ["500"] * 4),
+    "provider garbage": partial(_spoil_replies, ["garbled body", "garbled text"] * 2),
+    "provider hangs": partial(_spoil_replies, ["hang"] * 2),
+    "provider cuts short": partial(_spoil_replies, ["cut body", "cut text"] * 2),
+}
+
+
+def schedule(count, chance, kinds):
+    """Every kind comes once, in a shuffled order, before any comes again."""
+    rounds = (chance.sample(kinds, len(kinds)) for _ in range(0, count, len(kinds)))
+    return [kind for each in rounds for kind in each][:count]

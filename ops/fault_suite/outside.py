@@ -1,0 +1,81 @@
+"""What the scripted provider and the scripted tools share: a server that can hold requests."""
+
+import json
+import threading
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+_LONGEST_HOLD_SECONDS = 120
+
+
+@dataclass
+class Reply:
+    status: int
+    body: bytes
+    missing_bytes: int = 0
+    """How many more bytes the headers promise than are sent."""
+
+    @classmethod
+    def of(cls, value, status=200):
+        return cls(status, json.dumps(value).encode())
+
+
+@dataclass
+class Hold:
+    room: int
+    caught: list = field(default_factory=list)
+    """The headers of the requests that it holds."""
+    over: threading.Event = field(default_factory=threading.Event)
+
+
+class Outside(ThreadingHTTPServer):
+    request_queue_size = 1024
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.lock = threading.Lock()
+        self._hold = Hold(0)
+        threading.Thread(target=self.serve_forever, args=(0.2,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def answer(self, path, headers, body):
+        raise NotImplementedError
+
+    @contextmanager
+    def holding(self, requests):
+        """Keep the next few requests unanswered until the block ends. The others pass."""
+        self._hold = hold = Hold(requests)
+        try:
+            yield hold
+        finally:
+            hold.over.set()
+
+    def wait_if_held(self, headers):
+        with self.lock:
+            hold = self._hold
+            if len(hold.caught) >= hold.room:
+                return
+            hold.caught.append(headers)
+        hold.over.wait(_LONGEST_HOLD_SECONDS)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        with suppress(ConnectionError):  # The worker may be killed at any byte.
+            size = int(self.headers.get("Content-Length", 0))
+            if not size or len(body := self.rfile.read(size)) < size:
+                return
+            reply = self.server.answer(self.path, self.headers, json.loads(body))
+            self.send_response(reply.status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(reply.body) + reply.missing_bytes))
+            self.end_headers()
+            self.wfile.write(reply.body)
+
+    def log_message(self, *_):
+        pass

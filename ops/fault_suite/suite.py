@@ -1,0 +1,110 @@
+"""Runs seeded jobs through faults, and checks Ponder's record against the provider's and tools'."""
+
+import random
+import sys
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from fault_suite import audit, workload
+from fault_suite.cluster import Cluster
+from fault_suite.faults import KINDS, Scene, schedule
+from fault_suite.people import People
+from fault_suite.processes import until
+from fault_suite.provider import Provider
+from fault_suite.record import Record, World, by_job
+from fault_suite.report import Report
+from fault_suite.tools import Tools
+
+SAFEGUARDS = ("fencing", "sweeper")
+
+_SLOTS = 8
+_QUIET_SECONDS = 3
+"""For a late reply to settle its row, and for a stale worker to do any harm that it can."""
+_BUSY = """
+    SELECT count(*) FROM ponder.jobs AS job
+    WHERE status IN ('queued', 'running') OR status = 'waiting' AND EXISTS (
+        SELECT FROM ponder.waits WHERE job_id = job.id AND decision IS NULL
+    )
+"""
+_EVENTS = "SELECT count(*) FROM ponder.events"
+
+
+@dataclass(frozen=True)
+class Plan:
+    jobs: int = 1000
+    faults: int = 3 * len(KINDS)
+    seed: int = 1
+    workers: int = 3
+    without: str | None = None
+    """One of `SAFEGUARDS`, to switch off."""
+    kinds: tuple = tuple(KINDS)
+    lease_seconds: float = 4
+    patience_seconds: float = 150
+    """Jobs are stuck when none has had an event for this long. A hung transaction lasts 60 s."""
+
+
+def run(plan, folder):
+    started, chance = time.monotonic(), random.Random(plan.seed)
+    orders = workload.orders(plan.jobs, plan.seed)
+    faults = schedule(plan.faults, chance, plan.kinds)
+    with ExitStack() as stack:
+        provider, tools = stack.enter_context(Provider(plan.seed)), stack.enter_context(Tools())
+        cluster = stack.enter_context(Cluster(folder))
+        cluster.start(
+            provider.config + tools.config,
+            workers=plan.workers,
+            slots=_SLOTS,
+            plugins=["unreliable_broker", *([f"no_{plan.without}"] if plan.without else [])],
+            lease_seconds=plan.lease_seconds,
+            relayed=True,
+        )
+        limits = workload.tenants(plan.jobs)
+        keys = {name: cluster.add_tenant(name, **limits[name]) for name in limits}
+        people = stack.enter_context(People(cluster, keys, tools))
+        scene = Scene(cluster, provider, tools, chance, plan.lease_seconds)
+
+        exits = []
+        for number, kind in enumerate(faults):
+            print(f"Fault {number + 1} of {len(faults)}: {kind}", file=sys.stderr)
+            people.submit(orders[number :: len(faults)])
+            KINDS[kind](scene)
+            exits += _revive(cluster)
+            # The next fault meets what is left of this one, but no long queue of untouched jobs.
+            until(lambda: _count(cluster, _BUSY) <= 2 * _SLOTS * plan.workers, 30)
+        time.sleep(_QUIET_SECONDS)
+        people.faults_are_over = True
+        _await_rest(plan, cluster, people)
+        exits += _revive(cluster)
+
+        record = Record.read(cluster, people)
+        seen = by_job(provider.requests), by_job(tools.runs)
+        world = World(orders, people.accepted, people.approved, *seen)
+    violations = [*exits, *people.complaints, *audit.violations(record, world)]
+    return Report(plan.seed, faults, time.monotonic() - started, record, world, violations)
+
+
+def _revive(cluster):
+    """Gives a violation for each process that ended by itself."""
+    exits = [
+        f"{process.log.stem} exited with status {process.child.returncode}"
+        for process in cluster.processes
+        if process.ended and not process.killed
+    ]
+    cluster.revive()
+    return exits
+
+
+def _await_rest(plan, cluster, people):
+    events, changed_at = None, time.monotonic()
+    while True:
+        time.sleep(0.5)
+        if events != (events := _count(cluster, _EVENTS)):
+            changed_at = time.monotonic()
+        resting = len(people.accepted) == plan.jobs and not _count(cluster, _BUSY)
+        if time.monotonic() - changed_at > (_QUIET_SECONDS if resting else plan.patience_seconds):
+            return
+
+
+def _count(cluster, query):
+    return cluster.sql(query)[0][0]

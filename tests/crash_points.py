@@ -1,0 +1,51 @@
+"""For `modules` in ponder.toml: kills its process at one boundary of one stage.
+
+`CRASH_AT` names both, as in `reply tool.1`.
+"""
+
+import os
+import signal
+import threading
+
+from ponder.runtime.asking import Asker
+from ponder.runtime.executor import ToolUse
+from ponder.runtime.journal import Journal
+from ponder.runtime.runner import Runner
+from ponder_workers.canvas import Canvas
+
+BOUNDARY, STAGE = os.environ["CRASH_AT"].split()
+
+_running = threading.local()
+
+
+def _wrap(owner, name, *, before=None, after=None):
+    wrapped = getattr(owner, name)
+
+    def wrapper(*arguments, **options):
+        _pass(before)
+        result = wrapped(*arguments, **options)
+        _pass(after)
+        return result
+
+    setattr(owner, name, wrapper)
+
+
+def _pass(boundary):
+    if (boundary, getattr(_running, "stage", None)) == (BOUNDARY, STAGE):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _noting_the_stage(run):
+    def noted(runner, job_id, key, **options):
+        _running.stage = key
+        return run(runner, job_id, key, **options)
+
+    return noted
+
+
+Runner.run = _noting_the_stage(Runner.run)
+_wrap(Runner, "_run", before="claim")
+_wrap(Asker, "_open", after="reservation")
+_wrap(ToolUse, "_run", before="reservation")
+_wrap(Journal, "close_call", before="reply", after="commit")
+_wrap(Canvas, "dispatch", before="publish")

@@ -1,0 +1,35 @@
+"""The fault suite: its short form, and that it fails without the safeguards."""
+
+import re
+
+import pytest
+
+from fault_suite import suite
+from fault_suite.faults import KINDS
+from fault_suite.suite import Plan
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
+def test_jobs_keep_the_guarantees_through_the_faults(tmp_path):
+    # To start every worker again costs more processor time than all the jobs do.
+    kinds = tuple(kind for kind in KINDS if kind != "all workers killed")
+    report = suite.run(Plan(2 * len(kinds), len(kinds), workers=2, kinds=kinds), tmp_path)
+    print(report)
+    assert not report.violations, str(report)
+
+
+@pytest.mark.soak
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize(
+    ("safeguard", "fault", "violation"),
+    [
+        ("fencing", "worker frozen", "its stage|its last event|stage_error"),
+        ("sweeper", "worker killed", "is stuck"),
+    ],
+)
+def test_the_suite_fails_without_a_safeguard(tmp_path, safeguard, fault, violation):
+    plan = Plan(27, 3, workers=2, without=safeguard, kinds=(fault,), patience_seconds=20)
+    report = suite.run(plan, tmp_path)
+    print(report)
+    assert any(re.search(violation, each) for each in report.violations)
