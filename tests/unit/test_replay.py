@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ponder import ReasoningEngine, parallel, stage
-from ponder.reasoning.replay import Departure, replay
+from ponder.reasoning.replay import Departure, Replay
 
 
 @stage("double")
@@ -16,6 +16,10 @@ def double(engine: ReasoningEngine, number: int) -> int:
 @stage("bump")
 def bump(engine: ReasoningEngine, number: int) -> int:
     return number + 1
+
+
+def replay(run, outputs, unfinished=()):
+    return Replay(run).given(outputs, unfinished)
 
 
 # A program is a list of actions. An action is a stage, or a tuple of programs to run in parallel.
@@ -30,10 +34,15 @@ PROGRAMS = st.recursive(
 async def as_strategy(program, number):
     for action in program:
         if isinstance(action, tuple):
-            number += sum(await parallel(as_strategy(branch, number) for branch in action))
+            number += sum(await parallel(as_branch(branch, number) for branch in action))
         else:
             number = await action(number)
     return number
+
+
+def as_branch(program, number):
+    alone = len(program) == 1 and not isinstance(program[0], tuple)
+    return program[0](number) if alone else as_strategy(program, number)
 
 
 def directly(program, number):
@@ -59,6 +68,37 @@ def test_any_order_of_finishing_gives_the_result_of_running_directly(program, ra
         key = random.choice(sorted(progress.wanted))
         outputs[key] = progress.wanted[key].invocation.run(None)
     assert (progress.result, len(outputs)) == directly(program, 1)
+
+
+@given(PROGRAMS, st.randoms(use_true_random=False))
+def test_going_on_from_where_it_stood_is_the_same_as_starting_afresh(program, random):
+    record, kept = {}, None
+
+    def rest_of(keys):
+        outputs = {key: record[key] for key in keys if record[key] is not None}
+        return outputs, set(keys) - outputs.keys()
+
+    while True:
+        if not (kept and kept.awaiting):
+            kept, start = Replay(as_strategy(program, 1)), 0
+        progress = kept.given(*rest_of(list(record)[start:]))
+        assert progress == replay(as_strategy(program, 1), *rest_of(record))
+        if not progress.wanted:
+            break
+        record |= dict.fromkeys(progress.wanted)
+        start = len(record) - kept.awaiting
+        key = random.choice(sorted(progress.wanted))
+        record[key] = progress.wanted[key].invocation.run(None)
+
+
+def test_what_a_stage_does_to_its_arguments_never_reaches_the_strategy():
+    @stage("scribble")
+    def scribble(engine, notes) -> None:
+        notes.append("scribbled")
+
+    notes = []
+    scribble(notes).run(None)
+    assert notes == []
 
 
 def test_keys_count_for_each_branch_and_kind():

@@ -92,6 +92,8 @@ def create_app(redis_url: str) -> Celery:
         worker_cancel_long_running_tasks_on_connection_loss=False,
         # Without time-outs, a half-open connection hangs a worker for minutes.
         broker_transport_options={
+            # The sweeper resends a dead worker's messages long before Kombu's copies would return.
+            "ack_emulation": False,
             "socket_timeout": _SOCKET_SECONDS,
             "socket_connect_timeout": _SOCKET_SECONDS,
             "socket_keepalive": True,

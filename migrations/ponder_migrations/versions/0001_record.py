@@ -1,4 +1,4 @@
-"""The record's tables, and the analysts' views of them."""
+"""The record's tables and functions, and the analysts' views of them."""
 
 from pathlib import Path
 
@@ -9,6 +9,7 @@ down_revision = None
 
 _SCRIPTS = (
     "0001_tables.sql",
+    "0001_functions.sql",
     "0001_analytics_scope.sql",
     "0001_analytics_chains.sql",
     "0001_analytics_costs.sql",

@@ -253,6 +253,7 @@ CREATE TABLE ponder.stages (
     CONSTRAINT stages_fails_with_error CHECK (status NOT IN ('failed', 'dropped') OR error IS NOT NULL),
     FOREIGN KEY (job_id) REFERENCES ponder.jobs (id) ON DELETE CASCADE
 );
+CREATE INDEX stages_in_order ON ponder.stages (job_id, position);
 CREATE INDEX stages_open ON ponder.stages (due_at) WHERE status IN ('pending', 'running');
 
 CREATE TABLE ponder.calls (

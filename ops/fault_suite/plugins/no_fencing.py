@@ -1,15 +1,20 @@
 """Lets a worker write to a stage that has been taken from it."""
 
-from sqlalchemy import tuple_
+from ponder.runtime.runner import Runner
 
-from ponder.store import stages, tables
+_ALWAYS_HOLDS = """
+    CREATE OR REPLACE FUNCTION ponder.hold(job uuid, stage text, claimed integer) RETURNS boolean
+    LANGUAGE sql AS 'SELECT true FROM ponder.jobs WHERE id = job FOR NO KEY UPDATE'
+"""
+
+_set_up = Runner.__init__
 
 
-def _ever_held(leases):
-    return tuple_(*tables.stages.c["job_id", "key"]).in_(
-        [(each.job_id, each.key) for each in leases]
-    )
+def _without_fencing(runner, runtime, worker):
+    with runtime.database.transaction() as db:
+        db.exec_driver_sql("SELECT pg_advisory_xact_lock(0)")  # Workers start together.
+        db.exec_driver_sql(_ALWAYS_HOLDS)
+    _set_up(runner, runtime, worker)
 
 
-assert stages._current
-stages._current = _ever_held
+Runner.__init__ = _without_fencing

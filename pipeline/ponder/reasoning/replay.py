@@ -1,7 +1,7 @@
 """Runs a strategy against a job's record, to learn what the job needs next.
 
 There is no event loop. Awaiting a stage yields it to `_Walk`, which answers with the recorded
-output or, where there is none yet, abandons that branch.
+output or, where there is none yet, stops that branch.
 """
 
 from collections import Counter
@@ -86,48 +86,84 @@ class Progress(Generic[T]):
     result: T | None
 
 
-def replay(
-    run: Awaitable[T], outputs: Mapping[str, Any], unfinished: Collection[str] = ()
-) -> Progress[T]:
-    """Drive `run` with the stages' `outputs`. It must also reach every `unfinished` stage."""
-    walk = _Walk(outputs)
-    result = walk.branch(run, path="")
-    for key in (*outputs, *unfinished):
-        if key not in walk.reached:
-            found = next((other for other in walk.wanted if other not in unfinished), None)
-            raise Departure(f"expected stage {key}, found {found or 'the end of its branch'}")
-    return Progress(walk.wanted, None if result is _BLOCKED else result)
+class Replay(Generic[T]):
+    """One run of a strategy. It can be left where it stands, and given more of the record later."""
+
+    def __init__(self, run: Awaitable[T]) -> None:
+        self._walk = _Walk()
+        self._root = self._walk.drive(run, path="")
+        self.awaiting = 0
+        """How many stages it stands at. They are the last in the record, and the next `given` needs
+        only those and later ones. At 0 it cannot go on: branches that are coroutines would then
+        interleave by their timing, and differ from a replay that starts afresh."""
+
+    def given(self, outputs: Mapping[str, Any], unfinished: Collection[str] = ()) -> Progress[T]:
+        """Go on with the stages' `outputs`. It must also reach every `unfinished` stage."""
+        walk, result = self._walk, None
+        walk.outputs, walk.reached, walk.wanted, self.awaiting = outputs, set(), {}, 0
+        try:
+            self.awaiting = _stages_in(next(self._root))
+        except StopIteration as returned:
+            result = returned.value
+        if not self.awaiting:
+            self._root.close()
+        for key in (*outputs, *unfinished):
+            if key not in walk.reached:
+                found = next((other for other in walk.wanted if other not in unfinished), None)
+                raise Departure(f"expected stage {key}, found {found or 'the end of its branch'}")
+        walk.outputs, walk.reached = {}, set()
+        return Progress(walk.wanted, result)
+
+
+def _stages_in(awaited: object) -> int:
+    """0 if anything but stages is awaited."""
+    members = awaited.branches if isinstance(awaited, _Parallel) else [awaited]
+    return len(members) if all(isinstance(each, Invocation) for each in members) else 0
 
 
 @dataclass
 class _Walk:
-    outputs: Mapping[str, Any]
+    outputs: Mapping[str, Any] = field(default_factory=dict)
     reached: set[str] = field(default_factory=set)
     wanted: dict[str, Wanted] = field(default_factory=dict)
 
-    def branch(self, run: Awaitable[Any], path: str, chord: str | None = None) -> Any:
-        """Keys count within a branch, so they do not depend on which branch finishes first."""
+    def drive(
+        self, run: Awaitable[Any], path: str, chord: str | None = None
+    ) -> Generator[object, None, Any]:
+        """Yields what it cannot get past, and tries that again when it is resumed.
+
+        Keys count within a branch, so they do not depend on which branch finishes first.
+        """
         counts: Counter[str] = Counter()
-
-        def next_key(kind: str) -> str:
-            counts[kind] += 1
-            return f"{path}{kind}.{counts[kind]}"
-
         value = None
         with closing(run.__await__()) as awaits:
-            while value is not _BLOCKED:
+            while True:
                 try:
                     awaited = awaits.send(value)
                 except StopIteration as returned:
                     return returned.value
-                if isinstance(awaited, Invocation):
-                    value = self._stage(next_key(awaited.stage.kind), Wanted(awaited, chord))
-                elif isinstance(awaited, _Parallel):
-                    value = self._parallel(next_key("parallel"), awaited.branches)
-                elif isinstance(awaited, _Dataflow):
-                    value = self._dataflow(next_key("parallel"), awaited.nodes)
-                else:
-                    raise TypeError("A strategy may await only stages and parallel().")
+                kind = awaited.stage.kind if isinstance(awaited, Invocation) else "parallel"
+                counts[kind] += 1
+                key = f"{path}{kind}.{counts[kind]}"
+                while (value := self._answer(key, awaited, chord)) is _BLOCKED:
+                    yield awaited
+
+    def _answer(self, key: str, awaited: object, chord: str | None) -> Any:
+        match awaited:
+            case Invocation():
+                return self._stage(key, Wanted(awaited, chord))
+            case _Parallel():
+                return self._parallel(key, awaited.branches)
+            case _Dataflow():
+                return self._dataflow(key, awaited.nodes)
+        raise TypeError("A strategy may await only stages and parallel().")
+
+    def _branch(self, run: Awaitable[Any], path: str, chord: str | None = None) -> Any:
+        with closing(self.drive(run, path, chord)) as branch:
+            try:
+                next(branch)
+            except StopIteration as returned:
+                return returned.value
         return _BLOCKED
 
     def _stage(self, key: str, wanted: Wanted) -> Any:
@@ -139,7 +175,7 @@ class _Walk:
 
     def _parallel(self, key: str, branches: list[Awaitable[Any]]) -> Any:
         values = [
-            self.branch(run, f"{key}/{index}/", key if isinstance(run, Invocation) else None)
+            self._branch(run, f"{key}/{index}/", key if isinstance(run, Invocation) else None)
             for index, run in enumerate(branches)
         ]
         return _BLOCKED if any(value is _BLOCKED for value in values) else values
@@ -149,6 +185,6 @@ class _Walk:
         for index, (name, node) in enumerate(nodes.items()):
             if all(need in values for need in node.needs):
                 run = node.start({need: values[need] for need in node.needs})
-                if (value := self.branch(run, f"{key}/{index}/")) is not _BLOCKED:
+                if (value := self._branch(run, f"{key}/{index}/")) is not _BLOCKED:
                     values[name] = value
         return values if len(values) == len(nodes) else _BLOCKED

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Generator
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast, get_type_hints
 
@@ -82,7 +83,9 @@ class Invocation(Generic[T]):
 
     def run(self, engine: ReasoningEngine) -> Any:
         """Do the work, and return its output as JSON for the record."""
-        output = self.stage.output.validate_python(self.stage.function(engine, **dict(self.input)))
+        # The strategy lives on, and must not see what a stage does to its arguments.
+        arguments = deepcopy(dict(self.input))
+        output = self.stage.output.validate_python(self.stage.function(engine, **arguments))
         return storable(self.stage.output.dump_python(output, mode="json"))
 
 

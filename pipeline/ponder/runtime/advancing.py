@@ -1,26 +1,18 @@
 """Moves a job on: replays its strategy, then adds the stages that it wants or ends the job."""
 
-import logging
 from collections import defaultdict
-from collections.abc import Iterable
 from uuid import UUID
 
-from pydantic import ValidationError
 from sqlalchemy import Connection
 
-from ponder.errors import PonderError, explain
-from ponder.reasoning.chain import Fault, Result
-from ponder.reasoning.replay import Departure, GiveUp, Progress, replay
-from ponder.reasoning.strategy import STRATEGIES
-from ponder.redaction import scrubbed
+from ponder.errors import PonderError
+from ponder.reasoning.chain import Fault
+from ponder.reasoning.replay import GiveUp
 from ponder.runtime import concluding
 from ponder.runtime.context import Change, Delivery, Runtime
 from ponder.store import admission, jobs, ledger, stages, waits
 from ponder.store.jobs import JobRow
 from ponder.store.ledger import Interruption
-from ponder.store.stages import StageRow
-
-logger = logging.getLogger(__name__)
 
 
 def advance(runtime: Runtime, job_id: UUID) -> None:
@@ -28,34 +20,43 @@ def advance(runtime: Runtime, job_id: UUID) -> None:
     with runtime.change() as change:
         ended = advance_locked(runtime, change, jobs.lock(change.db, job_id))
     if ended:
-        admit(runtime)
+        admit_one(runtime)
 
 
 def admit(runtime: Runtime) -> None:
     """Start queued jobs while there are free slots."""
-    while True:
-        with runtime.change() as change:
-            if (job_id := admission.lock_next(change.db)) is None:
-                return
+    while admit_one(runtime):
+        pass
+
+
+def admit_one(runtime: Runtime) -> bool:
+    """That is enough after one job has come or gone."""
+    with runtime.change() as change:
+        if job_id := admission.lock_next(change.db):
             start(runtime, change, job_id)
+    return job_id is not None
 
 
 def start(runtime: Runtime, change: Change, job_id: UUID) -> None:
     """Begin a run of a queued job, from wherever its last run stopped."""
     jobs.start(change.db, job_id)
-    reopened = stages.reopen(change.db, job_id, resend_seconds=runtime.resend_seconds)
-    advance_locked(runtime, change, jobs.read(change.db, job_id), also_send=reopened)
+    advance_locked(runtime, change, jobs.read(change.db, job_id), starting=True)
 
 
 def advance_locked(
-    runtime: Runtime, change: Change, job: JobRow, *, also_send: Iterable[str] = ()
+    runtime: Runtime, change: Change, job: JobRow, *, starting: bool = False
 ) -> bool:
     """Advance a job whose lock the caller holds. Returns whether that freed its slot."""
     if job.status != "running":
         return False
-    db = change.db
-    jobs.expect_advance(db, job.id, within_seconds=None)
-    record = stages.of_job(db, job.id)
+    db, resend = change.db, runtime.resend_seconds
+    if job.advance_by:
+        jobs.expect_advance(db, job.id, within_seconds=None)
+    bookmark, reopened = runtime.bookmarks.take(db, job), []
+    if starting and bookmark.record:
+        reopened = stages.reopen(db, job.id, resend_seconds=resend)
+        bookmark.record = stages.of_job(db, job.id, start=bookmark.record[0].position)
+    record = bookmark.record
 
     if halted := [stage for stage in record if stage.error and stage.status != "dropped"]:
         # Stages that are running finish first, because their calls are already being paid for.
@@ -71,28 +72,33 @@ def advance_locked(
         return True
 
     try:
-        progress = replay_job(job, record)
+        progress = bookmark.progress()
     except PonderError as error:
         stop_for(db, job.id, error)
         return True
     if progress.result is not None:
-        concluding.complete(db, runtime.config, job, progress.result, record)
+        concluding.complete(
+            db, runtime.config, job, progress.result, record[-1].key if record else None
+        )
         return True
 
     known = {stage.key for stage in record}
     kinds = {key: wanted.invocation.stage.kind for key, wanted in progress.wanted.items()}
-    if new := {key: kind for key, kind in kinds.items() if key not in known}:
-        stages.add(db, job.id, new, position=len(record), resend_seconds=runtime.resend_seconds)
     statuses = {stage.status for stage in record}
+    if new := {key: kind for key, kind in kinds.items() if key not in known}:
+        record += stages.add(
+            db, job.id, new, position=bookmark.next_position, resend_seconds=resend
+        )
+    change.bookmarks.append(bookmark)
     woken: list[str] = []
     if "waiting" in statuses:
-        woken = stages.wake(db, job.id, resend_seconds=runtime.resend_seconds)
+        woken = stages.wake(db, job.id, resend_seconds=resend)
         if not (new or woken or statuses & {"pending", "running"}):
             oldest = waits.find(db, job.id, decision=None)[0]
             jobs.wait(db, job.id, oldest.waiting_for, oldest.why)
             return True
     chords: defaultdict[str | None, dict[str, str]] = defaultdict(dict)
-    for key in (*also_send, *woken, *new):
+    for key in (*reopened, *woken, *new):
         chords[progress.wanted[key].chord][key] = kinds[key]
     for chord, members in chords.items():
         change.deliveries.append(Delivery(job.id, members, job.private_worker, chord is not None))
@@ -113,26 +119,3 @@ def stop_for(db: Connection, job_id: UUID, error: PonderError) -> None:
         jobs.fail(db, job_id, why)
     else:
         jobs.wait(db, job_id, "operator", why)
-
-
-def replay_job(job: JobRow, record: list[StageRow]) -> Progress[Result]:
-    """Raises `PonderError` if the code at hand cannot carry the job on."""
-    strategy = STRATEGIES.get(job.mode)
-    if strategy is None or strategy.version != job.strategy_version:
-        found = f"version {strategy.version}" if strategy else "no such mode"
-        raise Departure(f"expected {job.mode} version {job.strategy_version}, found {found}")
-    outputs = {s.key: s.output for s in record if s.status in ("completed", "dropped")}
-    unfinished = [stage.key for stage in record if stage.key not in outputs]
-    try:
-        return replay(strategy.start(job.task, job.options), outputs, unfinished)
-    except PonderError:
-        raise
-    except Exception as error:
-        logger.exception("Strategy %s raised in job %s.", job.mode, job.id)
-        raise PonderError("strategy_error", f"The strategy raised {describe(error)}") from error
-
-
-def describe(error: BaseException) -> str:
-    """An unexpected exception, in one line for the record."""
-    said = explain(error) if isinstance(error, ValidationError) else str(error)
-    return f"{type(error).__name__}: {scrubbed(said)[:500]}"

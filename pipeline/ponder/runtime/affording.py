@@ -29,6 +29,25 @@ _PAUSE_SECONDS = 5
 """How often a stage looks whether its pause has been lifted."""
 
 
+def is_paced(catalog: Catalog, job: JobRow, attempt: Attempt, invocation: Invocation[Any]) -> bool:
+    """Whether a deadline or a rate limit bears on the call."""
+    limits = catalog.entry(attempt.model.name)
+    hurried = job.deadline and invocation.calls_after is not None
+    return bool(hurried or limits.requests_per_minute or limits.tokens_per_minute)
+
+
+def full_price(
+    catalog: Catalog, job: JobRow, attempt: Attempt, invocation: Invocation[Any]
+) -> Decimal | None:
+    """With this much under every cap, `afford` would leave the attempt as it is."""
+    if attempt.most_usd is None:
+        return None
+    try:
+        return attempt.most_usd + _kept(catalog, job, invocation, attempt.most_input_tokens)
+    except PonderError:  # A later call's price is unknown, which matters only under a cap.
+        return None
+
+
 def afford(
     db: Connection, catalog: Catalog, job: JobRow, attempt: Attempt, invocation: Invocation[Any]
 ) -> Attempt:
@@ -45,7 +64,7 @@ def afford(
     if seconds := pace.lock_model_turn(db, name, catalog.entry(name), tokens):
         raise Postponed(seconds)
 
-    if (allowance := spending.lock_allowance(db, job.id, job.tenant_id)) is None:
+    if (allowance := spending.lock_allowance(db, job.id)) is None:
         return attempt
     if (price := attempt.model.price) is None:
         raise unknown_price(name)
@@ -68,7 +87,7 @@ def afford_tool(
     _require_unpaused(db, job, None)
     if seconds := pace.lock_tool_turn(db, tool.name, tool.config.requests_per_minute):
         raise Postponed(seconds)
-    if tool.config.cost_usd and (allowance := spending.lock_allowance(db, job.id, job.tenant_id)):
+    if tool.config.cost_usd and (allowance := spending.lock_allowance(db, job.id)):
         kept = _kept(catalog, job, invocation, len(job.task.query.encode()) + _NOTES)
         _require(tool.config.cost_usd + kept, allowance, job, invocation)
         _await_room(tool.config.cost_usd + kept, allowance)

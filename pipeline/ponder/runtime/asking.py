@@ -20,12 +20,12 @@ from ponder.reasoning.engine import R
 from ponder.reasoning.moves import MoveReply
 from ponder.redaction import scrubbed
 from ponder.runtime import tracing
-from ponder.runtime.affording import afford
+from ponder.runtime.affording import afford, full_price, is_paced
 from ponder.runtime.journal import Journal, outcome_of
 from ponder.runtime.relaying import Relay
 from ponder.runtime.signals import Postponed
 from ponder.store import ledger
-from ponder.store.ledger import CallRow, Opening, Outcome
+from ponder.store.ledger import CallRow, NewCall, Opening, Outcome
 
 T = TypeVar("T")
 
@@ -139,30 +139,42 @@ class Asker:
         self, attempt: Attempt, operation: int, version: str, recorded: Sequence[CallRow]
     ) -> tuple[Attempt, UUID]:
         journal = self.journal
+        catalog, job, invocation = journal.runtime.catalog, journal.job, journal.invocation
+        if not (recorded or attempt.shortening or is_paced(catalog, job, attempt, invocation)):
+            call = self._call(attempt, operation, version)
+            needs = full_price(catalog, job, attempt, invocation)
+            with journal.runtime.database.statements() as db:
+                tenant = job.user.tenant
+                if ledger.open_if_clear(db, journal.lease, call, tenant=tenant, needs_usd=needs):
+                    return attempt, call.id
+
         with journal.holding() as db:
             # A late reply may have come since `recorded` was read. Under this lock none can.
-            for call in ledger.of_operation(db, journal.lease, operation) if recorded else ():
-                if call.status == "settled" and not call.error_code and call not in recorded:
+            for row in ledger.of_operation(db, journal.lease, operation) if recorded else ():
+                if row.status == "settled" and not row.error_code and row not in recorded:
                     raise Postponed
-            attempt = afford(db, journal.runtime.catalog, journal.job, attempt, journal.invocation)
+            attempt = afford(db, catalog, job, attempt, invocation)
             if attempt.shortening:
                 said = f"The prompt was shortened to fit the model: {attempt.shortening}."
                 journal.note(db, "prompt_shortened", said)
-            opening = Opening(
-                operation=operation,
-                run=journal.job.run,
-                model=attempt.model.name,
-                provider_model=attempt.model.litellm_name,
-                prompt_version=version,
-                temperature=attempt.temperature,
-                max_tokens=attempt.max_tokens,
-                reserved_tokens=attempt.most_input_tokens + attempt.most_output_tokens,
-                reserved_usd=attempt.most_usd,
-            )
-            visibility = journal.visibility("tool_call")
-            return attempt, ledger.open_call(
-                db, journal.lease, opening, attempt.turns, journal.phase, visibility
-            )
+            ledger.open_call(db, call := self._call(attempt, operation, version))
+        return attempt, call.id
+
+    def _call(self, attempt: Attempt, operation: int, version: str) -> NewCall:
+        journal = self.journal
+        opening = Opening(
+            operation=operation,
+            run=journal.job.run,
+            model=attempt.model.name,
+            provider_model=attempt.model.litellm_name,
+            prompt_version=version,
+            temperature=attempt.temperature,
+            max_tokens=attempt.max_tokens,
+            reserved_tokens=attempt.most_input_tokens + attempt.most_output_tokens,
+            reserved_usd=attempt.most_usd,
+        )
+        visibility = journal.visibility("tool_call")
+        return ledger.model_call(journal.lease, opening, attempt.turns, journal.phase, visibility)
 
 
 def _read_vector(text: str, _finish_reason: str) -> str:

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from ponder.reasoning.chain import Fault, PathEntry, Result, Step, Violation
+from ponder.reasoning.chain import PathEntry, Result, Step, Violation
 from ponder.reasoning.graph import graph_of
 from ponder.reasoning.validation import Trace, discounted, validate
 from ponder.settings import Config
-from ponder.store import feed, jobs, reading
+from ponder.store import feed, jobs, reading, stages
+from ponder.store.feed import NewStep
 from ponder.store.jobs import JobRow
-from ponder.store.stages import StageRow
 
 _PATH_TYPES = {"thinking": "thought", "tool_call": "action", "tool_result": "observation"}
 
 
 def complete(
-    db: Connection, config: Config, job: JobRow, result: Result, record: Sequence[StageRow]
+    db: Connection, config: Config, job: JobRow, result: Result, last_stage: str | None
 ) -> None:
     """It calls nothing, so it is part of the job's last commit and needs no stage of its own."""
     steps = reading.steps_of(db, job.id)
@@ -28,9 +28,9 @@ def complete(
         max_unsupported_claims=job.options["max_unsupported_claims"],
     )
     violations = validate(trace)
-    if record:
+    if last_stage:
         answers = [step.number for step in steps if step.type == "synthesis"][-1:]
-        added = [_add(db, config, job, record[-1].key, each, answers) for each in violations]
+        added = [_add(db, config, job, last_stage, each, answers) for each in violations]
         steps += added
         numbered = zip(violations, added, strict=True)
         violations = [each.model_copy(update={"step_number": s.number}) for each, s in numbered]
@@ -39,7 +39,7 @@ def complete(
         "confidence": result.confidence and discounted(result.confidence, violations),
         "violations": violations,
         "reasoning_graph": graph_of(steps),
-        "dropped": [Fault.model_validate(stage.error) for stage in record if stage.error],
+        "dropped": stages.dropped(db, job.id),
     }
     feed.add_event(db, job.id, "reasoning.graph.updated")
     jobs.complete(db, job.id, result.model_copy(update=additions))
@@ -53,10 +53,9 @@ def _add(
     violation: Violation,
     sources: list[int],
 ) -> Step:
-    return feed.add_step(
-        db,
-        job.id,
-        stage,
+    step = NewStep(
+        job_id=job.id,
+        stage=stage,
         type="validation",
         phase="result_evaluation",
         visibility=config.visibility.of("validation"),
@@ -65,6 +64,7 @@ def _add(
         data=violation.model_dump(exclude={"step_number"}),
         sources=sources,
     )
+    return feed.add_step(db, step)
 
 
 def _path_of(steps: Sequence[Step]) -> list[PathEntry]:

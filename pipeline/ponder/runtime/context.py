@@ -8,7 +8,9 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.models.catalog import Catalog
+from ponder.runtime.backlogs import Backlogs
 from ponder.runtime.meter import Meter
+from ponder.runtime.replaying import Bookmark, Bookmarks
 from ponder.settings import Config
 from ponder.store.database import Database
 from ponder.tools.toolbox import Toolbox
@@ -28,10 +30,11 @@ class Delivery:
 
 @dataclass
 class Change:
-    """A transaction, with what to publish if it commits."""
+    """A transaction, with what to publish and to keep if it commits."""
 
     db: Connection
     deliveries: list[Delivery] = field(default_factory=list)
+    bookmarks: list[Bookmark] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class Runtime:
     lease_seconds: float
     traces_content: bool = False
     meter: Meter = field(default_factory=Meter)
+    backlogs: Backlogs = field(default_factory=Backlogs)
+    bookmarks: Bookmarks = field(default_factory=Bookmarks)
 
     @property
     def config(self) -> Config:
@@ -59,5 +64,7 @@ class Runtime:
         with self.database.transaction() as db:
             change = Change(db)
             yield change
+        for bookmark in change.bookmarks:
+            self.bookmarks.keep(bookmark)
         for delivery in change.deliveries:
             self.dispatch(delivery)

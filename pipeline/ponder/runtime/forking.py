@@ -7,8 +7,9 @@ from sqlalchemy import Connection
 
 from ponder.errors import PonderError
 from ponder.reasoning.replay import GiveUp
-from ponder.runtime.advancing import replay_job
+from ponder.runtime.replaying import Bookmark
 from ponder.store import feed, reading, stages
+from ponder.store.feed import NewStep
 from ponder.store.jobs import JobRow
 from ponder.store.stages import StageRow
 
@@ -18,7 +19,7 @@ def reuse(db: Connection, parent_id: UUID, fork: JobRow, first_to_run: str | Non
     earlier = _before(stages.of_job(db, parent_id), first_to_run)
     reached: list[StageRow] = []
     with suppress(GiveUp):  # The fork's own run will say so.
-        while found := [earlier[key] for key in replay_job(fork, reached).wanted if key in earlier]:
+        while found := [earlier[key] for key in _wanted(fork, reached) if key in earlier]:
             reached += found
 
     for position, stage in enumerate(reached):
@@ -35,7 +36,11 @@ def reuse(db: Connection, parent_id: UUID, fork: JobRow, first_to_run: str | Non
             continue
         if step.correlation_id:  # A call stays with the job that paid for it.
             fields |= {"type": "notice", "data": step.data | {"code": "reused_call"}}
-        feed.add_step(db, fork.id, step.stage, **fields)
+        feed.add_step(db, NewStep(job_id=fork.id, stage=step.stage, **fields))
+
+
+def _wanted(fork: JobRow, reached: list[StageRow]) -> list[str]:
+    return list(Bookmark(fork, reached).progress().wanted)
 
 
 def _before(record: list[StageRow], name: str | None) -> dict[str, StageRow]:

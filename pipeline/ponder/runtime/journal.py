@@ -17,10 +17,11 @@ from ponder.reasoning.stage import Invocation
 from ponder.runtime import deciding, tracing
 from ponder.runtime.context import Runtime
 from ponder.runtime.signals import Postponed
-from ponder.store import feed, jobs, ledger, reading, stages
+from ponder.store import feed, jobs, leases, ledger, reading
+from ponder.store.feed import NewStep
 from ponder.store.jobs import JobRow
+from ponder.store.leases import Lease
 from ponder.store.ledger import Outcome
-from ponder.store.stages import Lease
 
 T = TypeVar("T")
 
@@ -80,7 +81,7 @@ class Journal:
     @contextmanager
     def holding(self) -> Iterator[Connection]:
         with self.runtime.database.transaction() as db:
-            stages.hold(db, self.lease)
+            leases.hold(db, self.lease)
             yield db
 
     def visibility(self, step_type: str, tool: object = None) -> Visibility:
@@ -100,20 +101,20 @@ class Journal:
         """A step that this operation added in an earlier run is returned, and not added again."""
         if recorded := self._steps.get(operation):
             return recorded
-        with self.holding() as db:
-            return feed.add_step(
-                db,
-                self.job.id,
-                self.lease.key,
-                type=type,
-                phase=self.phase,
-                visibility=visibility or self.visibility(type, data.get("tool")),
-                summary=summary,
-                content=content,
-                data=data,
-                sources=sources,
-                operation=operation,
-            )
+        step = NewStep(
+            job_id=self.job.id,
+            stage=self.lease.key,
+            type=type,
+            phase=self.phase,
+            visibility=visibility or self.visibility(type, data.get("tool")),
+            summary=summary,
+            content=content,
+            data=data,
+            sources=sources,
+            operation=operation,
+        )
+        with self.runtime.database.statements() as db:
+            return feed.add_step_under(db, self.lease, step)
 
     def note(self, db: Connection, code: str, content: str) -> None:
         """Add a notice that is the runtime's, and not one of the stage's own operations."""
@@ -132,16 +133,22 @@ class Journal:
         self._measure(outcome, model)
         while True:
             try:
-                with self.runtime.change() as change:
-                    job = jobs.lock(change.db, self.job.id)
-                    visibility = self.visibility("tool_result", tool)
-                    if ledger.close_call(change.db, call_id, outcome, visibility) and tool:
-                        deciding.settle_late(self.runtime, change, job, call_id)
-                    return
+                return self._record(call_id, outcome, tool)
             except Unavailable:
                 if self.abort.requested.is_set():
                     raise
                 time.sleep(0.5)
+
+    def _record(self, call_id: UUID, outcome: Outcome, tool: str | None) -> None:
+        visibility = self.visibility("tool_result", tool)
+        if tool is None:
+            with self.runtime.database.statements() as db:
+                ledger.close_call(db, call_id, outcome, visibility)
+            return
+        with self.runtime.change() as change:
+            if ledger.close_call(change.db, call_id, outcome, visibility):
+                job = jobs.lock(change.db, self.job.id)
+                deciding.settle_late(self.runtime, change, job, call_id)
 
     def _measure(self, outcome: Outcome, model: str | None) -> None:
         runtime = self.runtime

@@ -10,7 +10,7 @@ from ponder.errors import Unavailable
 from ponder.reasoning.chain import Fault
 from ponder.runtime import advancing, deciding
 from ponder.runtime.context import Delivery, Runtime
-from ponder.store import jobs, ledger, spending, stages, waits, workers
+from ponder.store import jobs, leases, ledger, spending, stages, waits, workers
 
 logger = logging.getLogger(__name__)
 
@@ -90,11 +90,11 @@ def _recover(runtime: Runtime, job_id: UUID, reclaim: bool) -> None:
             logger.warning("The stage's lease ran out.", extra={"whereabouts": where})
             ledger.abandon_pending(db, job_id, "worker_lost", lease.key)
             if (lost := lease.lost_before) < MAX_LOST_LEASES:
-                stages.release(db, lease)
+                leases.release(db, lease)
             else:
                 message = f"{lost} workers in turn died or hung while they ran this stage."
                 fault = Fault(code="worker_lost", message=message, stage=lease.key)
-                stages.give_up(db, lease, "failed", fault)
+                leases.give_up(db, lease, "failed", fault)
                 jobs.expect_advance(db, job_id, within_seconds=0)
         if kinds := stages.resend_overdue(db, job_id, resend_seconds=runtime.resend_seconds):
             change.deliveries.append(Delivery(job_id, kinds, job.private_worker))

@@ -10,7 +10,7 @@ from ponder.models.gateway import Completion
 from ponder.models.partial import answer_so_far
 from ponder.runtime.journal import Journal, outcome_of
 from ponder.store import feed
-from ponder.store.stages import LeaseLost
+from ponder.store.leases import LeaseLost
 
 _PIECE_SECONDS = 0.1
 

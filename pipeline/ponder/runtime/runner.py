@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from typing import Any
 from uuid import UUID
 
 from sqlalchemy import Connection
@@ -15,14 +16,17 @@ from ponder.errors import PonderError, Unavailable
 from ponder.models.gateway import Gateway
 from ponder.models.replies import UNUSABLE
 from ponder.reasoning.chain import Fault
+from ponder.reasoning.stage import Invocation
 from ponder.runtime import advancing, tracing
 from ponder.runtime.context import Runtime
 from ponder.runtime.engine import Engine
 from ponder.runtime.journal import Abort, Journal
+from ponder.runtime.replaying import describe
 from ponder.runtime.signals import Postponed, Short, Suspended
-from ponder.store import jobs, ledger, stages, workers
+from ponder.store import jobs, leases, ledger, workers
 from ponder.store.database import Database
-from ponder.store.stages import Lease, LeaseLost
+from ponder.store.jobs import JobRow
+from ponder.store.leases import Lease, LeaseLost
 from ponder.store.workers import WorkerRow
 
 logger = logging.getLogger(__name__)
@@ -67,14 +71,15 @@ class Runner:
     def run(self, job_id: UUID, key: str, *, in_chord: bool) -> bool:
         """Run a stage if it is still to be run. Returns whether its chord may count it as done."""
         try:
-            with self.runtime.database.transaction() as db:
+            with self.runtime.database.statements() as db:
                 seconds = self.runtime.lease_seconds
-                lease = stages.claim(db, job_id, key, worker=self.worker.name, seconds=seconds)
-            if lease is None:
+                claimed = leases.claim(db, job_id, key, worker=self.worker.name, seconds=seconds)
+            if claimed is None:
                 return False
+            lease, job = claimed
             with self._keeping(lease) as work:
                 try:
-                    return self._run(lease, work, in_chord)
+                    return self._run(lease, job, work, in_chord)
                 except Unavailable as error:
                     logger.warning("Stage %s of job %s will be handed back. %s", key, job_id, error)
                     self._hand_back_after_outage(lease, work.abort)
@@ -95,7 +100,7 @@ class Runner:
             workers.announce(db, self.worker, for_seconds=seconds)
             if not working:
                 return
-            stages.renew(db, working, seconds=seconds)
+            leases.renew(db, working, seconds=seconds)
             calls = {work.abort.call_id: work.abort for work in working.values()}
             aborted = ledger.aborted_by_others(db, [call_id for call_id in calls if call_id])
         for call_id in aborted:
@@ -137,24 +142,22 @@ class Runner:
             with self._lock:
                 del self._working[lease]
 
-    def _run(self, lease: Lease, work: _Work, in_chord: bool) -> bool:
+    def _run(self, lease: Lease, job: JobRow, work: _Work, in_chord: bool) -> bool:
         if work.crowded:
             self._release(lease, random.uniform(0.5, 2))
             return False
-        with self.runtime.database.transaction() as db:
-            job, record = jobs.read(db, lease.job_id), stages.of_job(db, lease.job_id)
         try:
-            wanted = advancing.replay_job(job, record).wanted.get(lease.key)
+            invocation = self.runtime.bookmarks.invocation(lease) or self._replay_to(lease, job)
+        except Unavailable:
+            raise
         except PonderError as error:
             with self.runtime.change() as change:
-                stages.hold(change.db, lease)
+                leases.hold(change.db, lease)
                 advancing.stop_for(change.db, job.id, error)
             return False
-        if wanted is None:  # Since the claim, another worker has taken it over and finished it.
-            raise LeaseLost
 
-        journal = Journal(self.runtime, job, wanted.invocation, lease, work.abort)
-        kind, started, outcome = wanted.invocation.stage.kind, time.monotonic(), "lost"
+        journal = Journal(self.runtime, job, invocation, lease, work.abort)
+        kind, started, outcome = invocation.stage.kind, time.monotonic(), "lost"
         with tracing.working_on(job, lease.key, kind) as span:
             try:
                 outcome = self._perform(journal, in_chord)
@@ -168,14 +171,22 @@ class Runner:
                 logger.info("The stage is %s after %.3f s.", outcome, seconds)
         return outcome in ("completed", "waiting", "dropped")
 
+    def _replay_to(self, lease: Lease, job: JobRow) -> Invocation[Any]:
+        with self.runtime.database.statements() as db:
+            bookmark = self.runtime.bookmarks.take(db, job)
+        if (wanted := bookmark.progress().wanted.get(lease.key)) is None:
+            raise LeaseLost  # Since the claim, another worker has taken it over and finished it.
+        self.runtime.bookmarks.keep(bookmark)
+        return wanted.invocation
+
     def _perform(self, journal: Journal, in_chord: bool) -> str:
         """Run the stage and record its end, which is also returned in a word."""
         lease = journal.lease
         try:
             output = journal.invocation.run(Engine(journal, self._gateway))
-            self._finish(lease, in_chord, lambda db: stages.complete(db, lease, output))
+            self._finish(lease, in_chord, lambda db: leases.complete(db, lease, output))
         except Suspended:
-            self._finish(lease, in_chord, lambda db: stages.suspend(db, lease))
+            self._finish(lease, in_chord, lambda db: leases.suspend(db, lease))
             return "waiting"
         except Short as short:
             self._go_short(journal, short, in_chord)
@@ -192,15 +203,15 @@ class Runner:
             return "dropped"
         except (Exception, SystemExit) as error:
             logger.exception("The stage raised.")
-            message = f"The stage raised {advancing.describe(error)}"
+            message = f"The stage raised {describe(error)}"
             raise self._fail(lease, "stage_error", message) from None
         return "completed"
 
     def _release(self, lease: Lease, seconds: float = 0) -> None:
         with self.runtime.database.transaction() as db:
-            stages.hold(db, lease)
+            leases.hold(db, lease)
             ledger.abandon_pending(db, lease.job_id, "worker_stopped", lease.key)
-            stages.release(db, lease, for_seconds=seconds)
+            leases.release(db, lease, for_seconds=seconds)
 
     def _hand_back_after_outage(self, lease: Lease, abort: Abort) -> None:
         """That is quicker than letting the lease run out, and is not held against the stage."""
@@ -214,11 +225,11 @@ class Runner:
         why = Fault(code=short.code, message=short.message, stage=lease.key)
 
         def drop(db: Connection) -> None:
-            stages.give_up(db, lease, "dropped", why)
+            leases.give_up(db, lease, "dropped", why)
             journal.note(db, "stage_dropped", f"This stage was dropped. {short.message}")
 
         def wait(db: Connection) -> None:
-            stages.give_up(db, lease, "stopped", why)
+            leases.give_up(db, lease, "stopped", why)
             jobs.amend(db, job.id, needed_usd=short.needed_usd)
 
         if short.drop:
@@ -230,7 +241,7 @@ class Runner:
 
     def _fail(self, lease: Lease, code: str, message: str) -> StageFailed:
         def fail(db: Connection) -> None:
-            stages.give_up(db, lease, "failed", Fault(code=code, message=message, stage=lease.key))
+            leases.give_up(db, lease, "failed", Fault(code=code, message=message, stage=lease.key))
             ledger.abandon_pending(db, lease.job_id, "interrupted", lease.key)
 
         self._finish(lease, False, fail)
@@ -248,7 +259,7 @@ class Runner:
                 return
             freed_slot = advancing.advance_locked(self.runtime, change, job)
         if freed_slot:
-            advancing.admit(self.runtime)
+            advancing.admit_one(self.runtime)
 
 
 def _is_suspect(lease: Lease) -> bool:

@@ -18,12 +18,10 @@ from ponder.reasoning.tools import User
 from ponder.runtime import advancing, forking, tracing
 from ponder.runtime.affording import unknown_price
 from ponder.runtime.context import Runtime
-from ponder.store import admission, jobs, reading, stages
+from ponder.store import jobs, reading, stages
 from ponder.store.jobs import NewJob
 from ponder.store.tenants import Tenant
 
-MAX_BACKLOG = 200_000
-"""Queued jobs, for each tenant."""
 MAX_INHERITED_THOUGHTS = 100
 
 
@@ -111,9 +109,10 @@ class Submitter:
         prepare: Callable[[Connection, UUID], None] | None = None,
     ) -> Receipt:
         # A retry gets its job even if the limits have changed since the job was accepted.
-        with self.runtime.database.transaction() as db:
-            if earlier := self._earlier(db, digest):
-                return earlier
+        if self.idempotency_key:
+            with self.runtime.database.statements() as db:
+                if earlier := self._earlier(db, digest):
+                    return earlier
         strategy = find_strategy(request.mode)
         options = strategy.pin(request.options)
         self._require_tools(request, strategy, options)
@@ -148,8 +147,7 @@ class Submitter:
         self, request: Request, new: NewJob, prepare: Callable[[Connection, UUID], None] | None
     ) -> Receipt:
         with self.runtime.change() as change:
-            if admission.has_backlog_of(change.db, self.tenant.id, MAX_BACKLOG):
-                raise PonderError("backlog_full", f"The tenant has {MAX_BACKLOG:,} jobs queued.")
+            self.runtime.backlogs.require_room(change.db, self.tenant.id)
             if (job_id := jobs.create(change.db, request, new)) is None:
                 earlier = self._earlier(change.db, new.request_digest)
                 assert earlier

@@ -26,6 +26,8 @@ def deliver(database: Database) -> None:
     """Send what is due. Any number of processes may do this at once."""
     while True:
         with database.transaction() as db:
+            if not outbox.any_due(db):
+                return
             messages = outbox.claim_due(
                 db, limit=_AT_ONCE, each=_FOR_ONE_DESTINATION, seconds=3 * _TIMEOUT_SECONDS
             )

@@ -10,10 +10,10 @@ from ponder.reasoning.prompts import Turn
 from ponder.reasoning.reports import Call, DailyUsage, Usage
 from ponder.reasoning.request import Feedback
 from ponder.store import memories
-from ponder.store.clock import NOW
+from ponder.store.clock import NOW, utc_day
 from ponder.store.ledger import UNCOSTED
 from ponder.store.reading import TOKENS, TOTAL_COST
-from ponder.store.spending import of_tenant, utc_day
+from ponder.store.spending import of_tenant
 from ponder.store.tables import calls, feedback, jobs, prompt_parts
 from ponder.store.tenants import Tenant
 

@@ -7,7 +7,6 @@ database. So each is granted the views directly, and one that has no row here is
 import re
 import secrets
 from dataclasses import dataclass
-from typing import Any, cast
 
 import psycopg
 from psycopg.sql import SQL, Composable, Identifier, Literal
@@ -18,6 +17,7 @@ from sqlalchemy.exc import DBAPIError
 from ponder.errors import PonderError, suggestion
 from ponder.reasoning.chain import Role
 from ponder.store.database import Database
+from ponder.store.statements import driver_of
 from ponder.store.tables import analysts, tenants
 from ponder.store.tenants import named
 
@@ -82,7 +82,7 @@ def add(database: Database, analyst: Analyst, *, replace: bool = False) -> str:
     with database.transaction() as db:
         if not (ours and _exists(db, login)):
             _create(db, login)
-        driver = cast("psycopg.Connection[Any]", db.connection.driver_connection)
+        driver = driver_of(db)
         hashed = driver.pgconn.encrypt_password(password.encode(), login.encode(), b"scram-sha-256")
         _run(
             db,

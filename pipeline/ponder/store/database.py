@@ -1,15 +1,19 @@
 """Connections to Postgres."""
 
+import select
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import psycopg
 from sqlalchemy import Connection, create_engine, event, make_url
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from ponder.errors import PonderError, Unavailable
+from ponder.store.statements import driver_of
 from ponder.store.watchdog import limited
 
 # Without these, a half-open connection hangs its thread for many minutes.
@@ -21,8 +25,12 @@ _TIMEOUTS = {
     "tcp_user_timeout": "30000",
 }
 _GREETING_SECONDS = 5
-# Otherwise a worker that froze, or lost its network, would hold its locks for hours.
-_RELEASE_LOCKS = "SET LOCAL idle_in_transaction_session_timeout = '10s'"
+_TRUSTED_SECONDS = 1
+"""A connection that has been idle for longer must answer a greeting before it is used."""
+# Without the time-out, a worker that froze or lost its network would hold its locks for hours.
+_BEGIN = (
+    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'"
+)
 
 
 class Database:
@@ -36,45 +44,59 @@ class Database:
             parsed.set(drivername="postgresql+psycopg"),
             pool_size=connections,
             max_overflow=0,
-            isolation_level="READ COMMITTED",
+            pool_use_lifo=True,
+            pool_reset_on_return=None,
+            isolation_level="AUTOCOMMIT",
             hide_parameters=True,
         )
-        event.listen(self._engine, "connect", _prepare_nothing_if_pooled)
+        event.listen(self._engine, "connect", _set_up)
 
-    @contextmanager
-    def transaction(self, *, seconds: float = 60) -> Iterator[Connection]:
+    def transaction(self, *, seconds: float = 60) -> AbstractContextManager[Connection]:
         """Raises `Unavailable` for a fault of the server or the network, or after `seconds`."""
-        try:
-            with self._begin(min(seconds, _GREETING_SECONDS)) as db, limited(_driver(db), seconds):
-                try:
-                    yield db
-                    db.commit()
-                except BaseException:
-                    db.rollback()
-                    raise
-        except PoolTimeout as error:
-            raise self._unavailable("every connection is busy") from error
-        except DBAPIError as error:
-            cause = str(error.orig).strip().splitlines()[0].removeprefix("connection failed: ")
-            if isinstance(error.orig, psycopg.errors.InsufficientPrivilege):
-                raise PonderError("database_refused", f"Postgres refused: {cause}.") from error
-            if error.connection_invalidated or isinstance(error.orig, psycopg.OperationalError):
-                raise self._unavailable(cause) from error
-            raise
+        return self._using(seconds, as_one=True)
+
+    def statements(self) -> AbstractContextManager[Connection]:
+        """For quick statements that may each commit alone. It saves two round trips."""
+        return self._using(15, as_one=False)
 
     def close(self) -> None:
         self._engine.dispose()
 
-    def _begin(self, seconds: float, *, may_retry: bool = True) -> Connection:
-        """The first statement finds out a pooled connection that has died, and the pool goes."""
+    @contextmanager
+    def _using(self, seconds: float, *, as_one: bool) -> Iterator[Connection]:
+        try:
+            db = self._connect(min(seconds, _GREETING_SECONDS), as_one)
+            with db, limited(driver_of(db), seconds):
+                with db.begin():
+                    yield db
+                db.info["used_at"] = time.monotonic()
+        except PoolTimeout as error:
+            raise self._unavailable("every connection is busy") from error
+        except (DBAPIError, psycopg.Error) as error:
+            # After a connection breaks, the rollback fails too, and says less.
+            first = error.__context__ if isinstance(error.__context__, psycopg.Error) else error
+            raised = first.orig if isinstance(first, DBAPIError) else first
+            cause = str(raised).strip().splitlines()[0].removeprefix("connection failed: ")
+            if isinstance(raised, psycopg.errors.InsufficientPrivilege):
+                raise PonderError("database_refused", f"Postgres refused: {cause}.") from error
+            broken = isinstance(error, DBAPIError) and error.connection_invalidated
+            if broken or isinstance(raised, psycopg.OperationalError):
+                raise self._unavailable(cause) from error
+            raise
+
+    def _connect(self, seconds: float, as_one: bool, *, may_retry: bool = True) -> Connection:
+        """A greeting finds out a connection that has died, before anything depends on it."""
         db = self._engine.connect()
         try:
-            with limited(_driver(db), seconds):
-                db.exec_driver_sql(_RELEASE_LOCKS)
+            if as_one or not _is_trusted(db):
+                with limited(driver_of(db), seconds):
+                    driver_of(db).execute(_BEGIN if as_one or db.info["pooled"] else "SELECT")
         except BaseException as error:
+            db.invalidate()
             db.close()
-            if may_retry and isinstance(error, DBAPIError) and error.connection_invalidated:
-                return self._begin(seconds, may_retry=False)
+            if may_retry and isinstance(error, psycopg.Error):
+                self._engine.dispose()  # The others have most likely gone the same way.
+                return self._connect(seconds, as_one, may_retry=False)
             raise
         return db
 
@@ -86,17 +108,24 @@ class Database:
         )
 
 
-def _prepare_nothing_if_pooled(connection: psycopg.Connection[Any], _record: object) -> None:
-    """A pooler may give each transaction another session, which lacks what the last prepared.
+def _set_up(connection: psycopg.Connection[Any], entry: ConnectionPoolEntry) -> None:
+    """A pooler may give each transaction another session, which lacks what the last set up.
 
     It is known by the process ID that it makes up to greet a client with.
     """
     with limited(connection, _GREETING_SECONDS):
         found = connection.execute("SELECT pg_backend_pid()").fetchone()
-        connection.rollback()
-    if found != (connection.info.backend_pid,):
-        connection.prepare_threshold = None
+        entry.info["pooled"] = found != (connection.info.backend_pid,)
+        if entry.info["pooled"]:
+            connection.prepare_threshold = None
+        else:
+            connection.execute("SET default_transaction_isolation = 'read committed'")
 
 
-def _driver(db: Connection) -> Any:
-    return db.connection.driver_connection
+def _is_trusted(db: Connection) -> bool:
+    if db.info["pooled"] or time.monotonic() - db.info.get("used_at", 0) > _TRUSTED_SECONDS:
+        return False
+    # An idle connection has nothing to read, unless the server has hung up.
+    waiting = select.poll()
+    waiting.register(driver_of(db).fileno(), select.POLLIN)
+    return not waiting.poll(0)

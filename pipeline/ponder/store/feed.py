@@ -1,74 +1,63 @@
-"""Appends to a job's steps and events. The caller holds the job's lock."""
+"""Appends to a job's steps and events. The caller holds the job's lock, or gives a lease."""
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Connection, Insert, Table, Text, Uuid, bindparam, func, insert, select
+from sqlalchemy import Connection
 
-from ponder.reasoning.chain import EventType, Fault, Phase, Step, Visibility
+from ponder.reasoning.chain import EventType, Phase, Step, Visibility
 from ponder.reasoning.text import storable
-from ponder.store.tables import events, jobs, steps
+from ponder.store.leases import HOLD, Lease, LeaseLost
+from ponder.store.statements import Statement, as_json
 
 CHANNEL = "ponder_events"
 """Notified when a job's feed grows."""
 
-_JOB = bindparam("job", type_=Uuid)
+_ADD_STEP = Statement("SELECT ponder.add_step(%(step)s)")
+_ADD_OWN_STEP = Statement(f"{_ADD_STEP.sql} WHERE {HOLD}")
+_ADD_EVENT = Statement("SELECT ponder.add_event(%(job)s, %(type)s, more => %(data)s)")
 
 
-def _appending(table: Table) -> Insert:
-    """Building a statement costs more than running it, so these are built once."""
-    last = func.coalesce(func.max(table.c.number), 0)
-    number = select(last + 1).where(table.c.job_id == _JOB).scalar_subquery()
-    return insert(table).values(job_id=_JOB, number=number)
+@dataclass(frozen=True, kw_only=True)
+class NewStep:
+    job_id: UUID
+    stage: str
+    type: str
+    phase: Phase
+    visibility: Visibility
+    summary: str
+    content: str
+    data: dict[str, Any]
+    sources: Sequence[int] = ()
+    operation: int | None = None
+    call_id: UUID | None = None
 
+    @property
+    def columns(self) -> dict[str, Any]:
+        return vars(self) | {"sources": [source for source in self.sources if source]}
 
-_ADD_STEP = _appending(steps).returning(steps)
-_ADD_EVENT = (
-    _appending(events)
-    .values(run=select(jobs.c.run).where(jobs.c.id == _JOB).scalar_subquery())
-    .returning(func.pg_notify(CHANNEL, bindparam("signal", type_=Text)))
-)
+    def added(self, filled_in: dict[str, Any]) -> Step:
+        fields = storable(self.columns) | filled_in
+        return Step(**fields, correlation_id=self.call_id, tokens=0, cost_usd=0)
 
 
 def signal_for(job_id: UUID) -> str:
-    """A notification's payload. Any login may listen, so it is not the ID itself."""
+    """The payload of a job's notifications, as `ponder.add_event` makes it."""
     return hashlib.sha256(job_id.bytes).hexdigest()[:16]
 
 
-def add_step(
-    db: Connection,
-    job_id: UUID,
-    stage: str,
-    *,
-    type: str,
-    phase: Phase,
-    visibility: Visibility,
-    summary: str,
-    content: str,
-    data: dict[str, Any],
-    sources: Sequence[int] = (),
-    operation: int | None = None,
-    call_id: UUID | None = None,
-) -> Step:
-    fields = {
-        "stage": stage,
-        "operation": operation,
-        "type": type,
-        "phase": phase,
-        "visibility": visibility,
-        "summary": storable(summary),
-        "content": storable(content),
-        "data": storable(data),
-        "sources": [source for source in sources if source],
-        "call_id": call_id,
-    }
-    row = db.execute(_ADD_STEP, {"job": job_id, **fields}).one()
-    add_event(db, job_id, "reasoning.step", step_number=row.number)
-    if type == "consensus":
-        add_event(db, job_id, "reasoning.consensus", step_number=row.number)
-    return Step(**row._asdict(), correlation_id=call_id, tokens=0, cost_usd=0)
+def add_step(db: Connection, step: NewStep) -> Step:
+    return step.added(_ADD_STEP.value(db, step=as_json(step.columns)))
+
+
+def add_step_under(db: Connection, lease: Lease, step: NewStep) -> Step:
+    """In one statement, so it needs no transaction."""
+    if filled_in := _ADD_OWN_STEP.value(db, step=as_json(step.columns), **lease.values):
+        return step.added(filled_in)
+    raise LeaseLost
 
 
 def add_notice(
@@ -85,10 +74,9 @@ def add_notice(
     sources: Sequence[int] = (),
 ) -> Step:
     """Without a `summary`, the content must quote nothing of the job's."""
-    return add_step(
-        db,
-        job_id,
-        stage,
+    notice = NewStep(
+        job_id=job_id,
+        stage=stage,
         type="notice",
         phase=phase,
         visibility=visibility,
@@ -97,17 +85,10 @@ def add_notice(
         data={"code": code, **(data or {})},
         sources=sources,
     )
+    return add_step(db, notice)
 
 
 def add_event(
-    db: Connection,
-    job_id: UUID,
-    type: EventType,
-    *,
-    step_number: int | None = None,
-    error: Fault | None = None,
-    data: dict[str, Any] | None = None,
+    db: Connection, job_id: UUID, type: EventType, *, data: dict[str, Any] | None = None
 ) -> None:
-    fields = {"type": type, "step_number": step_number, "data": data}
-    fault = {"error": error and storable(error.model_dump())}
-    db.execute(_ADD_EVENT, {"job": job_id, "signal": signal_for(job_id), **fields, **fault})
+    _ADD_EVENT.run(db, job=job_id, type=type, data=data and as_json(data))

@@ -2,11 +2,11 @@
 
 import json
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Self
 from uuid import UUID, uuid4
 
-from sqlalchemy import Connection, Select, bindparam, case, select, update
+from sqlalchemy import Connection, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from ponder.errors import PonderError
@@ -21,12 +21,12 @@ from ponder.reasoning.chain import (
     WaitingFor,
 )
 from ponder.reasoning.request import Request, Task
-from ponder.reasoning.text import storable
 from ponder.reasoning.tools import User
-from ponder.store import feed, outbox, workers
-from ponder.store.clock import NOW, after
+from ponder.store import outbox
+from ponder.store.clock import after
 from ponder.store.reading import not_found
-from ponder.store.tables import jobs, tenants
+from ponder.store.statements import Statement, as_json
+from ponder.store.tables import jobs
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class JobRow:
     waiting_for: WaitingFor | None
     on_budget: OnBudget
     deadline: datetime | None
+    advance_by: datetime | None
     private_worker: str | None
     """None once that worker has gone, and any worker may then run the job."""
 
@@ -80,6 +81,56 @@ class NewJob:
     strategy_version: int
     options: dict[str, Any]
     private_worker: str | None
+
+
+COLUMNS = """
+    j.id, j.status, j.run, j.mode, j.strategy_version, j.options, j.model, j.tenant_id, j.role,
+    j.waiting_for, j.on_budget, j.deadline, j.advance_by, j.traceparent, j.stream_answer,
+    j.query, j.history, j.inherited, j.output_schema, j.tools,
+    j.parent_id IS NOT NULL AS has_parent, j.pruned_at IS NOT NULL AS pruned,
+    (SELECT name FROM ponder.tenants WHERE id = j.tenant_id) AS tenant,
+    (
+        SELECT name FROM ponder.workers
+        WHERE name = j.private_worker AND expires_at > statement_timestamp()
+    ) AS private_worker
+"""
+"""In SQL: what `from_columns` needs of the job `j`."""
+
+_READ = Statement(f"SELECT {COLUMNS} FROM ponder.jobs j WHERE id = %(job)s")
+_LOCK = Statement(f"{_READ.sql} FOR NO KEY UPDATE")
+_PAST_DEADLINE = Statement("""
+    SELECT id FROM ponder.jobs
+    WHERE finished_at IS NULL AND deadline < statement_timestamp() LIMIT %(limit)s
+""")
+_UNADVANCED = Statement("""
+    SELECT id FROM ponder.jobs WHERE status = 'running' AND advance_by < statement_timestamp()
+""")
+_EXPECT = Statement("""
+    UPDATE ponder.jobs SET advance_by = statement_timestamp() + %(within)s::interval
+    WHERE id = %(job)s
+""")
+_MOVE = Statement("""
+    WITH moved AS (
+        UPDATE ponder.jobs
+        SET status = %(status)s, waiting_for = %(waiting_for)s,
+            error = %(error)s, result = %(result)s,
+            finished_at = CASE
+                WHEN %(status)s IN ('completed', 'failed', 'cancelled') THEN statement_timestamp()
+            END
+        WHERE id = %(job)s AND status = ANY (%(sources)s)
+        RETURNING id, tenant_id, error
+    )
+    SELECT EXISTS (SELECT FROM ponder.webhooks WHERE tenant_id = moved.tenant_id),
+        ponder.add_event(id, %(event)s, fault => error)
+    FROM moved
+""")
+_REOPEN = Statement("""
+    UPDATE ponder.jobs
+    SET status = 'queued', waiting_for = NULL, error = NULL, finished_at = NULL,
+        run = run + (status = 'failed')::integer,
+        deadline = CASE WHEN deadline > statement_timestamp() THEN deadline END
+    WHERE id = %(job)s AND status IN ('failed', 'waiting')
+""")
 
 
 def create(db: Connection, request: Request, new: NewJob) -> UUID | None:
@@ -130,23 +181,24 @@ def lock(db: Connection, job_id: UUID) -> JobRow:
     return _one(db, _LOCK, job_id)
 
 
+def from_columns(row: dict[str, Any]) -> JobRow:
+    row |= {name: json.loads(row[name] or "null") for name in ("output_schema", "tools")}
+    user = User(tenant=row.pop("tenant"), role=row.pop("role"))
+    task = Task(**{name: row.pop(name) for name in Task.model_fields if name in row})
+    return JobRow(**row, task=task, user=user)
+
+
 def past_deadline(db: Connection, *, limit: int) -> list[UUID]:
-    late = select(jobs.c.id).where(jobs.c.finished_at.is_(None), jobs.c.deadline < NOW)
-    return list(db.scalars(late.limit(limit)))
+    return _PAST_DEADLINE.column(db, limit=limit)
 
 
 def overdue_to_advance(db: Connection) -> list[UUID]:
-    overdue = select(jobs.c.id).where(jobs.c.status == "running", jobs.c.advance_by < NOW)
-    return list(db.scalars(overdue))
+    return _UNADVANCED.column(db)
 
 
 def expect_advance(db: Connection, job_id: UUID, *, within_seconds: float | None) -> None:
-    due = None if within_seconds is None else after(within_seconds)
-    db.execute(
-        update(jobs)
-        .where(jobs.c.id == job_id, jobs.c.advance_by.is_distinct_from(due))
-        .values(advance_by=due)
-    )
+    within = None if within_seconds is None else timedelta(seconds=within_seconds)
+    _EXPECT.run(db, job=job_id, within=within)
 
 
 def amend(db: Connection, job_id: UUID, **columns: Any) -> None:
@@ -159,7 +211,7 @@ def start(db: Connection, job_id: UUID) -> None:
 
 
 def complete(db: Connection, job_id: UUID, result: Result) -> None:
-    stored = storable(result.model_dump(mode="json"))
+    stored = as_json(result.model_dump(mode="json"))
     _move(db, job_id, ("running",), "completed", "reasoning.completed", result=stored)
 
 
@@ -177,15 +229,8 @@ def cancel(db: Connection, job_id: UUID) -> None:
 
 def reopen(db: Connection, job_id: UUID) -> None:
     """Queue a waiting job, or a failed one as a new run. A deadline that has passed is lifted."""
-    _move(
-        db,
-        job_id,
-        ("failed", "waiting"),
-        "queued",
-        None,
-        run=jobs.c.run + case((jobs.c.status == "failed", 1), else_=0),
-        deadline=case((jobs.c.deadline > NOW, jobs.c.deadline)),
-    )
+    if not _REOPEN.run(db, job=job_id).rowcount:
+        raise _wrong_status(db, job_id, ("failed", "waiting"), "resumed")
 
 
 def _move(
@@ -193,52 +238,40 @@ def _move(
     job_id: UUID,
     sources: tuple[Status, ...],
     status: Status,
-    event: EventType | None,
+    event: EventType,
     error: Fault | None = None,
-    **values: Any,
+    *,
+    waiting_for: WaitingFor | None = None,
+    result: str | None = None,
 ) -> None:
-    changes = {
-        "status": status,
-        "waiting_for": None,
-        "error": error and storable(error.model_dump()),
-        "finished_at": NOW if status in ("completed", "failed", "cancelled") else None,
-    }
-    guarded = update(jobs).where(jobs.c.id == job_id, jobs.c.status.in_(sources))
-    if not db.execute(guarded.values(changes | values)).rowcount:
-        raise PonderError(
-            "wrong_status",
-            f"Job {job_id} is {read(db, job_id).status}. "
-            f"Only a job that is {' or '.join(sources)} can be {_VERBS.get(status, status)}.",
-        )
-    if event:
-        feed.add_event(db, job_id, event, error=error)
-    if event and status != "running":
+    has_webhooks = _MOVE.value(
+        db,
+        job=job_id,
+        sources=list(sources),
+        status=status,
+        event=event,
+        error=error and as_json(error.model_dump()),
+        waiting_for=waiting_for,
+        result=result,
+    )
+    if has_webhooks is None:
+        verb = {"running": "started", "waiting": "paused"}.get(status, status)
+        raise _wrong_status(db, job_id, sources, verb)
+    if has_webhooks and status != "running":
         outbox.enqueue(db, job_id, event)
 
 
-_VERBS = {"queued": "resumed", "running": "started", "waiting": "paused"}
-
-_ROW = select(
-    *jobs.c["id", "status", "run", "mode", "strategy_version", "options", "model"],
-    *jobs.c["tenant_id", "waiting_for", "on_budget", "deadline"],
-    *jobs.c["query", "history", "output_schema", "inherited", "tools", "role"],
-    select(tenants.c.name).where(tenants.c.id == jobs.c.tenant_id).label("tenant"),
-    jobs.c.parent_id.is_not(None).label("has_parent"),
-    jobs.c.pruned_at.is_not(None).label("pruned"),
-    *jobs.c["traceparent", "stream_answer"],
-    workers.if_alive(jobs.c.private_worker).label("private_worker"),
-)
+def _wrong_status(
+    db: Connection, job_id: UUID, sources: tuple[Status, ...], verb: str
+) -> PonderError:
+    return PonderError(
+        "wrong_status",
+        f"Job {job_id} is {read(db, job_id).status}. "
+        f"Only a job that is {' or '.join(sources)} can be {verb}.",
+    )
 
 
-_READ = _ROW.where(jobs.c.id == bindparam("job_id"))
-_LOCK = _READ.with_for_update(of=jobs, key_share=True)
-
-
-def _one(db: Connection, query: Select[Any], job_id: UUID) -> JobRow:
-    if (row := db.execute(query, {"job_id": job_id}).first()) is None:
-        raise not_found(job_id)
-    fields = row._asdict()
-    fields |= {name: json.loads(fields[name] or "null") for name in ("output_schema", "tools")}
-    user = User(tenant=fields.pop("tenant"), role=fields.pop("role"))
-    task = Task(**{name: fields.pop(name) for name in Task.model_fields if name in fields})
-    return JobRow(**fields, task=task, user=user)
+def _one(db: Connection, query: Statement, job_id: UUID) -> JobRow:
+    for row in query.records(db, job=job_id):
+        return from_columns(row)
+    raise not_found(job_id)

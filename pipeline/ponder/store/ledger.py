@@ -6,23 +6,22 @@ pending, so the two always pair. The caller holds the job's lock.
 
 import hashlib
 import json
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal
 from uuid import UUID, uuid4
 
-from sqlalchemy import Connection, case, select, update
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import Connection, select
 
 from ponder.reasoning.chain import CallStatus, Phase, Step, Visibility
 from ponder.reasoning.prompts import Turn
-from ponder.reasoning.text import storable
 from ponder.reasoning.tools import as_text, shown
-from ponder.store import feed, spending
-from ponder.store.clock import NOW
-from ponder.store.stages import Lease
-from ponder.store.tables import calls, prompt_parts, steps
+from ponder.store import pauses
+from ponder.store.feed import NewStep
+from ponder.store.leases import HOLD, Lease
+from ponder.store.statements import Statement, as_json
+from ponder.store.tables import calls
 
 EMBEDDING = "embedding"
 """Stands as the prompt's version on a call for an embedding."""
@@ -64,6 +63,7 @@ class Outcome:
     reasoning_tokens: int | None = None
     cost_usd: Decimal | None = None
     final: bool | None = None
+    """For a tool: whether no other attempt follows."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,41 @@ INTERRUPTIONS: dict[Interruption, tuple[CallStatus, str]] = {
 }
 
 
+@dataclass(frozen=True)
+class NewCall:
+    id: UUID
+    columns: Mapping[str, Any]
+    step: NewStep
+    parts: Mapping[str, str] = field(default_factory=dict)
+    """The texts of its prompt, by digest. A job stores each once."""
+
+    @property
+    def values(self) -> dict[str, str]:
+        own = {"id": self.id, "job_id": self.step.job_id, "stage": self.step.stage}
+        return {
+            "call": as_json(own | dict(self.columns)),
+            "step": as_json(self.step.columns),
+            "parts": as_json(self.parts),
+        }
+
+
+_OPEN = Statement("SELECT ponder.open_call(%(call)s, %(step)s, %(parts)s)")
+_OPEN_IF_CLEAR = Statement(f"""
+    {_OPEN.sql} WHERE CASE
+        WHEN NOT {HOLD} THEN false
+        WHEN {pauses.HOLDS} THEN false
+        ELSE NOT EXISTS (
+            SELECT FROM ponder.lock_allowances(%(job)s) WHERE (now >= %(usd)s) IS NOT TRUE
+        )
+    END
+""")
+_CLOSE = Statement("SELECT ponder.close_call(%(call)s, %(outcome)s, %(told)s)")
+_SETTLE = Statement("SELECT ponder.settle_call(%(call)s, %(usd)s)")
+_ABORTED = Statement("""
+    SELECT id, error_code FROM ponder.calls WHERE id = ANY (%(calls)s) AND status = 'aborted'
+""")
+
+
 def of_operation(db: Connection, lease: Lease, operation: int) -> list[CallRow]:
     columns = calls.c[tuple(CallRow.__dataclass_fields__)]
     own = select(*columns).filter_by(job_id=lease.job_id, stage=lease.key, operation=operation)
@@ -103,94 +138,74 @@ def embedding_of(db: Connection, job_id: UUID, model: str) -> str | None:
     return reply
 
 
-def open_call(
-    db: Connection,
-    lease: Lease,
-    opening: Opening,
-    turns: list[Turn],
-    phase: Phase,
-    visibility: Visibility,
-) -> UUID:
-    step = add_call(
-        db,
-        lease,
-        {"kind": "llm", "prompt": _store_prompt(db, lease.job_id, turns), **vars(opening)},
+def model_call(
+    lease: Lease, opening: Opening, turns: list[Turn], phase: Phase, visibility: Visibility
+) -> NewCall:
+    texts = [part for turn in turns for part in (*turn.parts, *filter(None, [turn.extra]))]
+    digests = {part: hashlib.sha256(part.encode()).hexdigest()[:32] for part in texts}
+    prompt = [
+        {"role": turn.role, "parts": [digests[part] for part in turn.parts]}
+        | ({"extra": digests[turn.extra]} if turn.extra else {})
+        for turn in turns
+    ]
+    step = NewStep(
+        job_id=lease.job_id,
+        stage=lease.key,
+        type="tool_call",
         phase=phase,
         visibility=visibility,
         summary=f"Asked {opening.model}.",
         content=f"Asked {opening.model}.",
         data={"kind": "llm", "model": opening.model, "temperature": opening.temperature},
+        call_id=(call_id := uuid4()),
     )
-    assert step.correlation_id
-    return step.correlation_id
+    columns = {"kind": "llm", "prompt": prompt, **vars(opening)}
+    return NewCall(call_id, columns, step, {digest: part for part, digest in digests.items()})
 
 
-def add_call(db: Connection, lease: Lease, columns: dict[str, Any], **step: Any) -> Step:
+def open_call(db: Connection, call: NewCall) -> Step:
     """Add a row, book its reservation, and give its `tool_call` step."""
-    call_id = uuid4()
-    db.execute(insert(calls).values(id=call_id, job_id=lease.job_id, stage=lease.key, **columns))
-    spending.book(db, call_id)
-    return feed.add_step(db, lease.job_id, lease.key, type="tool_call", call_id=call_id, **step)
+    return call.step.added(_OPEN.value(db, **call.values))
+
+
+def open_if_clear(
+    db: Connection, lease: Lease, call: NewCall, *, tenant: str, needs_usd: Decimal | None
+) -> bool:
+    """Open a model's call in one statement, which needs no transaction and takes its own locks.
+
+    It does nothing unless the lease is current, nothing is paused, and every cap has `needs_usd`.
+    """
+    checks = {"tenant": tenant, "model": call.columns["model"], "usd": needs_usd}
+    return _OPEN_IF_CLEAR.value(db, **call.values, **lease.values, **checks) is not None
 
 
 def close_call(
     db: Connection, call_id: UUID, outcome: Outcome, visibility: Visibility | None = None
 ) -> bool:
-    """Record an outcome. Returns whether it came late, and replaced `unknown` or `aborted`."""
-    call = db.execute(
-        select(*calls.c["job_id", "stage", "kind", "model", "tool", "status"])
-        .add_columns(*steps.c["number", "phase", "visibility"])
-        .outerjoin(steps, (steps.c.call_id == calls.c.id) & (steps.c.type == "tool_call"))
-        .where(calls.c.id == call_id)
-    ).one()
-    definite = ("settled", "failed")
-    if call.status in definite or (call.status != "pending" and outcome.status not in definite):
-        return False
-    if call.number is None:  # The job was erased meanwhile. Only the cost may be kept.
-        outcome = replace(outcome, reply=None, error_message=None)
-    _revise(db, call_id, **storable(vars(outcome)), finished_at=NOW)
-    if call.status != "pending":
-        return True
+    """Record an outcome in one statement, which takes the job's lock itself.
 
-    data = {"kind": call.kind, "status": outcome.status, "error_code": outcome.error_code}
-    content = outcome.error_message or f"{call.model} replied."
-    if call.kind == "llm":
-        data["model"] = call.model
-    else:
-        data["tool"] = call.tool
-        if outcome.reply is not None:
-            content = shown(value := json.loads(outcome.reply))
-            data |= {"value": value} if content == as_text(value) else {"shortened": True}
-    feed.add_step(
-        db,
-        call.job_id,
-        call.stage,
-        type="tool_result",
-        phase=call.phase,
-        visibility=visibility or call.visibility,
-        summary=f"The call to {call.model or call.tool} is {outcome.status}.",
-        content=content,
-        data=data,
-        sources=[call.number] if call.tool is not None else [],
-        call_id=call_id,
-    )
-    return False
+    Returns whether it came late, and replaced `unknown` or `aborted`.
+    """
+    content = outcome.error_message
+    data: dict[str, Any] = {"status": outcome.status, "error_code": outcome.error_code}
+    if outcome.final and outcome.reply is not None:
+        content = shown(value := json.loads(outcome.reply))
+        data |= {"value": value} if content == as_text(value) else {"shortened": True}
+    told = {"content": content, "data": data, "visibility": visibility}
+    late: bool = _CLOSE.value(db, call=call_id, outcome=as_json(vars(outcome)), told=as_json(told))
+    return late
 
 
 def settle_by_hand(db: Connection, call_id: UUID, cost_usd: Decimal) -> None:
-    """Give a call that ended with no known cost the one that its provider billed.
-
-    A tool's status stays, because knowing its cost is not knowing its outcome.
-    """
+    """Give a call that ended with no known cost the one that its provider billed."""
     if db.scalar(select(calls.c.id).where(calls.c.id == call_id, UNCOSTED)):
-        status = case((calls.c.kind == "llm", "settled"), else_=calls.c.status)
-        _revise(db, call_id, status=status, cost_usd=cost_usd)
+        _SETTLE.run(db, call=call_id, usd=cost_usd)
 
 
 def aborted_by_others(db: Connection, call_ids: Collection[UUID]) -> list[UUID]:
     """Those of a worker's calls that a cancellation, an interruption or a deadline has ended."""
-    ended = (calls.c.status == "aborted") & calls.c.error_code.in_(INTERRUPTIONS)
-    return list(db.scalars(select(calls.c.id).where(calls.c.id.in_(call_ids), ended)))
+    aborted = _ABORTED.run(db, calls=list(call_ids))
+    return [call_id for call_id, why in aborted if why in INTERRUPTIONS]
 
 
 def abandon_pending(db: Connection, job_id: UUID, why: Interruption, stage: str | None) -> None:
@@ -201,22 +216,3 @@ def abandon_pending(db: Connection, job_id: UUID, why: Interruption, stage: str 
     status, message = INTERRUPTIONS[why]
     for call_id in db.scalars(pending.order_by(calls.c.started_at)).all():
         close_call(db, call_id, Outcome(status=status, error_code=why, error_message=message))
-
-
-def _revise(db: Connection, call_id: UUID, **columns: Any) -> None:
-    spending.book(db, call_id, sign=-1)
-    db.execute(update(calls).where(calls.c.id == call_id).values(columns))
-    spending.book(db, call_id)
-
-
-def _store_prompt(db: Connection, job_id: UUID, turns: list[Turn]) -> list[dict[str, Any]]:
-    """Store each part that the job has not used before, and list the prompt by digests."""
-    texts = [part for turn in turns for part in (*turn.parts, *filter(None, [turn.extra]))]
-    digests = {part: hashlib.sha256(part.encode()).hexdigest()[:32] for part in texts}
-    rows = [{"job_id": job_id, "digest": d, "content": part} for part, d in digests.items()]
-    db.execute(insert(prompt_parts).on_conflict_do_nothing(), rows)
-    return [
-        {"role": turn.role, "parts": [digests[part] for part in turn.parts]}
-        | ({"extra": digests[turn.extra]} if turn.extra else {})
-        for turn in turns
-    ]

@@ -13,7 +13,10 @@ from ponder.reasoning.chain import EventType, Job, Record, Role
 from ponder.reasoning.text import storable
 from ponder.store import reading
 from ponder.store.clock import NOW, after
+from ponder.store.statements import Statement
 from ponder.store.tables import jobs, outbox, webhooks
+
+_ANY_DUE = Statement("SELECT true FROM ponder.outbox WHERE due_at <= statement_timestamp() LIMIT 1")
 
 
 class Destination(Record):
@@ -65,6 +68,10 @@ def enqueue(db: Connection, job_id: UUID, event: EventType) -> None:
         job = storable(reading.job(db, job_id).model_dump(mode="json"))
         message = insert(outbox).values(job_id=job_id, event=event, job=job, due_at=NOW)
         db.execute(message, [{"webhook_id": webhook_id} for webhook_id in ids])
+
+
+def any_due(db: Connection) -> bool:
+    return bool(_ANY_DUE.value(db))
 
 
 def claim_due(db: Connection, *, limit: int, each: int, seconds: float) -> list[Message]:

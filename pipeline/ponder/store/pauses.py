@@ -3,14 +3,21 @@
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import ColumnElement, Connection, delete, select
+from sqlalchemy import Connection, delete, select
 from sqlalchemy.dialects.postgresql import insert
 
 from ponder.reasoning.chain import Record
 from ponder.reasoning.text import storable
+from ponder.store.statements import Statement
 from ponder.store.tables import pauses
 
 Kind = Literal["model", "tenant"]
+
+HOLDS = """EXISTS (
+    SELECT FROM ponder.pauses WHERE (kind, name) IN (('tenant', %(tenant)s), ('model', %(model)s))
+)"""
+"""In SQL: whether a tenant or a model is paused."""
+_HOLDS = Statement(f"SELECT {HOLDS}")
 
 
 class Pause(Record):
@@ -20,12 +27,8 @@ class Pause(Record):
     created_at: datetime
 
 
-def is_paused(kind: Kind, name: ColumnElement[str] | str) -> ColumnElement[bool]:
-    return select(pauses.c.name).where(pauses.c.kind == kind, pauses.c.name == name).exists()
-
-
 def holds(db: Connection, tenant: str, model: str | None) -> bool:
-    return bool(db.scalar(select(is_paused("tenant", tenant) | is_paused("model", model or ""))))
+    return bool(_HOLDS.value(db, tenant=tenant, model=model))
 
 
 def add(db: Connection, kind: Kind, name: str, reason: str | None) -> None:

@@ -1,7 +1,7 @@
 """Reads the record. Metrics are summed from the rows as they are read, so they cannot drift."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from pydantic import BaseModel
@@ -11,6 +11,7 @@ from sqlalchemy import (
     Select,
     Table,
     Text,
+    bindparam,
     case,
     func,
     literal,
@@ -23,7 +24,8 @@ from sqlalchemy.dialects.postgresql import aggregate_order_by
 from ponder.errors import PonderError
 from ponder.reasoning.chain import Job, Metrics, StageSummary, Status, Step, Wait
 from ponder.reasoning.reports import JobFilter, Page
-from ponder.store.tables import calls, events, jobs, stages, steps, tenants, waits
+from ponder.store.statements import Statement
+from ponder.store.tables import calls, jobs, stages, steps, tenants, waits
 
 _SHORTEST_ID = 6
 """A shorter word, such as 12, would be the start of some ID by chance."""
@@ -71,18 +73,31 @@ _JOBS = (
     .join_from(jobs, tenants)
     .join(_SPEND, true())
 )
+_JOB = _JOBS.where(jobs.c.id == bindparam("job"))
 
-_IS_RESULT = steps.c.type == "tool_result"
-_STEPS = select(
-    steps,
-    steps.c.call_id.label("correlation_id"),
-    case((_IS_RESULT, TOKENS), else_=0).label("tokens"),
-    case((_IS_RESULT, calls.c.cost_usd), else_=0).label("cost_usd"),
-).outerjoin(calls, calls.c.id == steps.c.call_id)
+_STEPS = """
+    SELECT s.*, call_id AS correlation_id,
+        CASE type WHEN 'tool_result' THEN input_tokens + output_tokens ELSE 0 END AS tokens,
+        CASE type WHEN 'tool_result' THEN cost_usd ELSE 0 END AS cost_usd
+    FROM ponder.steps s LEFT JOIN ponder.calls c ON c.id = call_id
+"""
+_STEPS_AFTER = Statement(f"""
+    {_STEPS} WHERE s.job_id = %(job)s AND number > %(after)s ORDER BY number LIMIT %(limit)s
+""")
+_RESTRICTED_STEPS = Statement(f"{_STEPS} WHERE s.job_id = ANY (%(jobs)s) AND visibility <> 'full'")
+_OWN_STEPS = Statement(f"""
+    {_STEPS} WHERE s.job_id = %(job)s AND s.stage = %(stage)s AND s.operation IS NOT NULL
+""")
+_STEPS_OF_CALL = Statement(f"{_STEPS} WHERE call_id = %(call)s")
+_EVENTS_AFTER = Statement("""
+    SELECT * FROM ponder.events
+    WHERE job_id = %(job)s AND number > %(after)s ORDER BY number LIMIT %(limit)s
+""")
+_STATUS = Statement("SELECT status, tenant_id FROM ponder.jobs WHERE id = %(job)s")
 
 
 def job(db: Connection, job_id: UUID) -> Job:
-    if found := _jobs(db, _JOBS.where(jobs.c.id == job_id)):
+    if found := _jobs(db, _JOB, job=job_id):
         return found[0]
     raise not_found(job_id)
 
@@ -116,11 +131,10 @@ def list_jobs(db: Connection, tenant_id: int | None, wanted: JobFilter) -> Page[
 
 def require_job(db: Connection, job_id: UUID, tenant_id: int | None) -> Status:
     """A job's status. To a tenant, another tenant's job does not exist."""
-    row = db.execute(select(jobs.c.status, jobs.c.tenant_id).where(jobs.c.id == job_id)).first()
-    if row is None or tenant_id not in (None, row.tenant_id):
-        raise not_found(job_id)
-    status: Status = row.status
-    return status
+    for status, owner in _STATUS.run(db, job=job_id):
+        if tenant_id in (None, owner):
+            return cast("Status", status)
+    raise not_found(job_id)
 
 
 def not_found(job_id: UUID | str) -> PonderError:
@@ -130,28 +144,27 @@ def not_found(job_id: UUID | str) -> PonderError:
 def steps_of(
     db: Connection, job_id: UUID, *, after: int = 0, limit: int | None = None
 ) -> list[Step]:
-    query = _STEPS.where(steps.c.job_id == job_id, steps.c.number > after).limit(limit)
-    return [Step(**row._asdict()) for row in db.execute(query.order_by(steps.c.number))]
+    return [Step(**row) for row in _STEPS_AFTER.records(db, job=job_id, after=after, limit=limit)]
 
 
 def restricted_steps(db: Connection, job_ids: Collection[UUID]) -> dict[UUID, dict[int, Step]]:
     """Each job's steps that are not fully visible, by number."""
     found: dict[UUID, dict[int, Step]] = {job_id: {} for job_id in job_ids}
-    for row in db.execute(_STEPS.where(steps.c.job_id.in_(job_ids), steps.c.visibility != "full")):
-        found[row.job_id][row.number] = Step(**row._asdict())
+    for row in _RESTRICTED_STEPS.records(db, jobs=list(job_ids)):
+        found[row["job_id"]][row["number"]] = Step(**row)
     return found
 
 
 def steps_by_operation(db: Connection, job_id: UUID, stage: str) -> dict[int, Step]:
     """The steps that a stage added itself when it last ran."""
-    own = (steps.c.job_id == job_id) & (steps.c.stage == stage) & steps.c.operation.is_not(None)
-    return {row.operation: Step(**row._asdict()) for row in db.execute(_STEPS.where(own))}
+    return {
+        row["operation"]: Step(**row) for row in _OWN_STEPS.records(db, job=job_id, stage=stage)
+    }
 
 
 def steps_of_call(db: Connection, call_id: UUID) -> dict[str, Step]:
     """By type: `tool_call`, and `tool_result` unless it is pending."""
-    rows = db.execute(_STEPS.where(steps.c.call_id == call_id))
-    return {row.type: Step(**row._asdict()) for row in rows}
+    return {row["type"]: Step(**row) for row in _STEPS_OF_CALL.records(db, call=call_id)}
 
 
 def has_notice(db: Connection, job_id: UUID, content: str) -> bool:
@@ -163,14 +176,12 @@ def events_of(
     db: Connection, job_id: UUID, *, after: int = 0, limit: int | None = None
 ) -> list[dict[str, Any]]:
     """Each event's fields, with its step if it has one."""
-    query = select(events).where(events.c.job_id == job_id, events.c.number > after).limit(limit)
-    rows = db.execute(query.order_by(events.c.number)).all()
-    numbers = [row.step_number for row in rows if row.step_number]
+    rows = _EVENTS_AFTER.records(db, job=job_id, after=after, limit=limit)
+    numbers = [row["step_number"] for row in rows if row["step_number"]]
     found = steps_of(db, job_id, after=numbers[0] - 1, limit=len(numbers)) if numbers else []
     by_number = {step.number: step for step in found}
     return [
-        row._asdict()
-        | {"id": row.number, "request_id": job_id, "step": by_number.get(row.step_number)}
+        row | {"id": row["number"], "request_id": job_id, "step": by_number.get(row["step_number"])}
         for row in rows
     ]
 
@@ -186,4 +197,6 @@ def _mentions(word: str) -> ColumnElement[bool]:
 
 def _jobs(db: Connection, query: Select[Any]) -> list[Job]:
     rows = [row._asdict() for row in db.execute(query)]
+def _jobs(db: Connection, query: Select[Any], **values: Any) -> list[Job]:
+    rows = [row._asdict() for row in db.execute(query, values)]
     return [Job(**row, metrics=Metrics(**row)) for row in rows]

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from sqlalchemy import Connection, select
 
@@ -13,8 +13,9 @@ from ponder.reasoning.text import nested_deeper_than, storable
 from ponder.reasoning.tools import MAX_RESULT_CHARACTERS, Action, as_text, shown
 from ponder.settings.tools import Safety
 from ponder.store import ledger
-from ponder.store.ledger import Outcome
-from ponder.store.stages import Lease
+from ponder.store.feed import NewStep
+from ponder.store.leases import Lease
+from ponder.store.ledger import NewCall, Outcome
 from ponder.store.tables import calls, jobs
 
 _DEEPEST_VALUE = 64
@@ -71,17 +72,19 @@ def open_call(
 ) -> Step:
     """Gives the `tool_call` step, whose correlation ID is the call's."""
     fields = storable(action.model_dump())
-    return ledger.add_call(
-        db,
-        lease,
-        {"kind": "tool", **fields, **vars(opening)},
+    step = NewStep(
+        job_id=lease.job_id,
+        stage=lease.key,
+        type="tool_call",
         phase=phase,
         visibility=visibility,
         summary=f"Called {action.tool}.",
         content=str(action),
         data={"kind": "tool", **fields},
         sources=sources,
+        call_id=(call_id := uuid4()),
     )
+    return ledger.open_call(db, NewCall(call_id, {"kind": "tool", **fields, **vars(opening)}, step))
 
 
 def succeeded(value: Any, cost_usd: Decimal) -> Outcome:

@@ -11,7 +11,8 @@ from sqlalchemy import Connection, func, insert, select, update
 from ponder.reasoning.chain import Decision, Fault, WaitingFor
 from ponder.reasoning.text import storable
 from ponder.store.clock import NOW, after
-from ponder.store.stages import Lease
+from ponder.store.leases import Lease
+from ponder.store.statements import Statement
 from ponder.store.tables import events, jobs, waits
 
 OPEN = waits.c.decision.is_(None)
@@ -59,6 +60,11 @@ _ROW = select(
     *waits.c[tuple(name for name in WaitRow.__dataclass_fields__ if name in waits.c)],
     (waits.c.expires_at < NOW).label("expired"),
 ).order_by(waits.c.created_at)
+_EXPIRED = Statement("""
+    SELECT job_id, w.id FROM ponder.waits w JOIN ponder.jobs j ON j.id = job_id
+    WHERE decision IS NULL AND expires_at < statement_timestamp() AND finished_at IS NULL
+    LIMIT %(limit)s
+""")
 
 
 def add(db: Connection, lease: Lease, new: NewWait, *, seconds: float | None = None) -> None:
@@ -106,6 +112,4 @@ def decide(db: Connection, wait_id: UUID, decision: Decision, **details: Any) ->
 
 def expired(db: Connection, *, limit: int) -> list[tuple[UUID, UUID]]:
     """Each as its job's ID and its own."""
-    late = select(*waits.c["job_id", "id"]).where(OPEN, waits.c.expires_at < NOW)
-    unfinished = late.join(jobs, jobs.c.id == waits.c.job_id).where(jobs.c.finished_at.is_(None))
-    return [(job_id, wait_id) for job_id, wait_id in db.execute(unfinished.limit(limit))]
+    return _EXPIRED.run(db, limit=limit).fetchall()

@@ -2,17 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
-from sqlalchemy import ColumnElement, Connection, ScalarSelect, delete, func, select
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import Connection, delete, func, select
 
-from ponder.store.clock import NOW, after
+from ponder.store.clock import NOW
+from ponder.store.statements import Statement
 from ponder.store.tables import workers
 
 _ALIVE = workers.c.expires_at > NOW
 _SHARED = func.cardinality(workers.c.queues) > 0
 
-SHARED_SLOTS = select(func.sum(workers.c.concurrency)).where(_ALIVE, _SHARED).scalar_subquery()
+_ANNOUNCE = Statement("""
+    INSERT INTO ponder.workers (name, queues, concurrency, expires_at)
+    VALUES (%(name)s, %(queues)s, %(concurrency)s, statement_timestamp() + %(life)s)
+    ON CONFLICT (name) DO UPDATE SET expires_at = excluded.expires_at
+""")
+_FORGET = Statement("""
+    DELETE FROM ponder.workers WHERE name IN (
+        SELECT name FROM ponder.workers
+        WHERE expires_at <= statement_timestamp() FOR UPDATE SKIP LOCKED
+    )
+""")
 
 
 @dataclass(frozen=True)
@@ -24,14 +35,8 @@ class WorkerRow:
 
 
 def announce(db: Connection, worker: WorkerRow, *, for_seconds: float) -> None:
-    row = insert(workers).values(
-        name=worker.name,
-        queues=list(worker.queues),
-        concurrency=worker.concurrency,
-        expires_at=after(for_seconds),
-    )
-    renewal = {"expires_at": row.excluded.expires_at}
-    db.execute(row.on_conflict_do_update(index_elements=["name"], set_=renewal))
+    row = vars(worker) | {"queues": list(worker.queues)}
+    _ANNOUNCE.run(db, **row, life=timedelta(seconds=for_seconds))
 
 
 def retire(db: Connection, name: str) -> None:
@@ -39,14 +44,9 @@ def retire(db: Connection, name: str) -> None:
 
 
 def forget_dead(db: Connection) -> None:
-    dead = select(workers.c.name).where(~_ALIVE).with_for_update(skip_locked=True)
-    db.execute(delete(workers).where(workers.c.name.in_(dead)))
+    _FORGET.run(db)
 
 
 def shared(db: Connection) -> list[WorkerRow]:
     rows = db.execute(select(*workers.c["name", "queues", "concurrency"]).where(_ALIVE, _SHARED))
     return [WorkerRow(*row) for row in rows]
-
-
-def if_alive(name: ColumnElement[str]) -> ScalarSelect[str]:
-    return select(workers.c.name).where(workers.c.name == name, _ALIVE).scalar_subquery()

@@ -7,7 +7,6 @@ from uuid import UUID
 
 from fastapi import APIRouter, Header, Query, Response
 from fastapi.concurrency import run_in_threadpool
-from sqlalchemy import Connection
 from sse_starlette import EventSourceResponse, ServerSentEvent
 
 from ponder.errors import Unavailable
@@ -57,7 +56,7 @@ def events(
     last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0,
 ) -> Response:
     """The job's feed as server-sent events. The stream closes after the job's last event."""
-    ended, unseen = service.query(_read, viewer, job_id, last_event_id)
+    ended, unseen = _read(service, viewer, job_id, last_event_id)
     if ended and not unseen:
         return Response(status_code=204)  # This is what stops a browser from reconnecting.
     feed = feed_of(service, viewer, job_id, last_event_id)
@@ -72,7 +71,7 @@ async def feed_of(
     with service.listener.watch(job_id) as watch:
         while True:
             try:
-                ended, unseen = await run_in_threadpool(service.query, _read, viewer, job_id, after)
+                ended, unseen = await run_in_threadpool(_read, service, viewer, job_id, after)
             except Unavailable:
                 if not wait:
                     raise
@@ -86,7 +85,8 @@ async def feed_of(
                 await watch.changed()
 
 
-def _read(db: Connection, viewer: Viewer, job_id: UUID, after: int) -> tuple[bool, list[Event]]:
-    # The status is read first, so the events of a job that has ended are complete.
-    ended = reading.require_job(db, job_id, viewer.tenant_id) not in (*ACTIVE, "waiting")
-    return ended, viewer.events(db, job_id, after=after, limit=_EVENTS_A_READ)
+def _read(service: Service, viewer: Viewer, job_id: UUID, after: int) -> tuple[bool, list[Event]]:
+    with service.runtime.database.statements() as db:
+        # The status is read first, so the events of a job that has ended are complete.
+        ended = reading.require_job(db, job_id, viewer.tenant_id) not in (*ACTIVE, "waiting")
+        return ended, viewer.events(db, job_id, after=after, limit=_EVENTS_A_READ)

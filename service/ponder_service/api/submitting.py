@@ -71,7 +71,7 @@ class Desk:
 
     def admit(self) -> None:
         with suppress(Unavailable):  # The sweeper admits jobs too.
-            advancing.admit(self.service.runtime)
+            advancing.admit_one(self.service.runtime)
 
 
 TheDesk = Annotated[Desk, Depends()]

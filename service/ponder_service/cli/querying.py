@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import psycopg
 from psycopg.abc import Buffer
@@ -15,6 +15,7 @@ from psycopg.types.string import TextLoader
 from ponder.errors import PonderError, Unavailable
 from ponder.files import read_file, read_stream
 from ponder.store.database import Database
+from ponder.store.statements import driver_of
 from ponder_service.cli import results
 from ponder_service.deployment import Deployment
 
@@ -81,7 +82,7 @@ def _statement(query: str | None, file: Path | None) -> str:
 def _executed(database: Database, statement: str) -> Iterator[psycopg.Cursor[Any]]:
     with database.transaction() as db:
         db.exec_driver_sql(_SETTINGS)
-        cursor = cast("psycopg.Connection[Any]", db.connection.driver_connection).cursor()
+        cursor = driver_of(db).cursor()
         for name in _LEFT_AS_TEXT:
             cursor.adapters.register_loader(name, TextLoader)
         for name in ("timestamp", "timestamptz"):

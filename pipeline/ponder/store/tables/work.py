@@ -137,6 +137,7 @@ stages = Table(
     CheckConstraint(
         "status NOT IN ('failed', 'dropped') OR error IS NOT NULL", name="fails_with_error"
     ),
+    Index("stages_in_order", "job_id", "position"),
     Index("stages_open", "due_at", postgresql_where=text("status IN ('pending', 'running')")),
 )
 

@@ -1,0 +1,108 @@
+"""Replays jobs, and keeps each strategy where it stopped, so that a long job is read only once."""
+
+import logging
+import threading
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from cachetools import TTLCache
+from pydantic import ValidationError
+from sqlalchemy import Connection
+
+from ponder.errors import PonderError, explain
+from ponder.reasoning.chain import Result
+from ponder.reasoning.replay import Departure, Progress, Replay, Wanted
+from ponder.reasoning.stage import Invocation
+from ponder.reasoning.strategy import STRATEGIES, Strategy
+from ponder.redaction import scrubbed
+from ponder.store import stages
+from ponder.store.jobs import JobRow
+from ponder.store.leases import Lease
+from ponder.store.stages import StageRow
+
+logger = logging.getLogger(__name__)
+
+_MOST_KEPT = 1000
+_KEPT_SECONDS = 300
+
+
+@dataclass
+class Bookmark:
+    """A job's stages, from the first that its strategy has not got past."""
+
+    job: JobRow
+    record: list[StageRow]
+    strategy: Strategy | None = None
+    replay: Replay[Result] | None = None
+    wanted: dict[str, Wanted] = field(default_factory=dict)
+
+    @property
+    def next_position(self) -> int:
+        return self.record[-1].position + 1 if self.record else 0
+
+    def progress(self) -> Progress[Result]:
+        """Raises `PonderError` if the code at hand cannot carry the job on."""
+        job = self.job
+        self.strategy = strategy = STRATEGIES.get(job.mode)
+        if strategy is None or strategy.version != job.strategy_version:
+            found = f"version {strategy.version}" if strategy else "no such mode"
+            raise Departure(f"expected {job.mode} version {job.strategy_version}, found {found}")
+        outputs = {s.key: s.output for s in self.record if s.status in ("completed", "dropped")}
+        unfinished = [stage.key for stage in self.record if stage.key not in outputs]
+        self.replay = self.replay or Replay(strategy.start(job.task, job.options))
+        try:
+            progress = self.replay.given(outputs, unfinished)
+        except PonderError:
+            raise
+        except Exception as error:
+            logger.exception("Strategy %s raised in job %s.", job.mode, job.id)
+            raise PonderError("strategy_error", f"The strategy raised {describe(error)}") from error
+        self.wanted = progress.wanted
+        return progress
+
+    def has(self, stage: StageRow | Lease) -> bool:
+        """Whether it was made from this very row by this code, and not before a restore."""
+        same = ((row.key, row.created_at) == (stage.key, stage.created_at) for row in self.record)
+        return self.strategy is STRATEGIES.get(self.job.mode) and any(same)
+
+
+class Bookmarks:
+    """Only a saving: without one, a job is replayed from its first stage to the same place."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._kept: TTLCache[UUID, Bookmark] = TTLCache(_MOST_KEPT, _KEPT_SECONDS)
+
+    def take(self, db: Connection, job: JobRow) -> Bookmark:
+        """Brought up to date, for the caller's use alone."""
+        with self._lock:
+            kept = self._kept.pop(job.id, None)
+        if kept and kept.replay:
+            record = stages.of_job(db, job.id, start=kept.record[0].position)
+            if record and kept.has(record[0]):
+                return Bookmark(job, record, replay=kept.replay)
+        return Bookmark(job, stages.of_job(db, job.id))
+
+    def keep(self, bookmark: Bookmark) -> None:
+        """Call this only once all that its strategy was given has been committed."""
+        record = [stage for stage in bookmark.record if stage.key in bookmark.wanted]
+        if not record or len(record) < len(bookmark.wanted):
+            return
+        replay = bookmark.replay if bookmark.replay and bookmark.replay.awaiting else None
+        record = bookmark.record[-replay.awaiting :] if replay else record
+        kept = Bookmark(bookmark.job, record, bookmark.strategy, replay, bookmark.wanted)
+        with self._lock:
+            self._kept[bookmark.job.id] = kept
+
+    def invocation(self, lease: Lease) -> Invocation[Any] | None:
+        with self._lock:
+            kept = self._kept.get(lease.job_id)
+        wanted = kept.wanted.get(lease.key) if kept and kept.has(lease) else None
+        return wanted.invocation if wanted else None
+
+
+def describe(error: BaseException) -> str:
+    """An unexpected exception, in one line for the record."""
+    said = explain(error) if isinstance(error, ValidationError) else str(error)
+    return f"{type(error).__name__}: {scrubbed(said)[:500]}"

@@ -1,0 +1,118 @@
+"""A worker's hold on a stage, which keeps two workers from finishing the same one."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, Literal
+from uuid import UUID
+
+from sqlalchemy import Connection
+
+from ponder.reasoning.chain import Fault
+from ponder.store import jobs
+from ponder.store.jobs import JobRow
+from ponder.store.statements import Statement, as_json
+
+HOLD = "ponder.hold(%(job)s, %(stage)s, %(fence)s)"
+"""In SQL: locks the job, and says whether the lease is current. `Lease.values` fills it in."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    job_id: UUID
+    key: str
+    fence: int
+    lost_before: int = field(compare=False)
+    """How many workers have died or hung while they held this stage."""
+    created_at: datetime = field(compare=False)
+    """When the stage was added."""
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return {"job": self.job_id, "stage": self.key, "fence": self.fence}
+
+
+class LeaseLost(BaseException):
+    """The stage was taken from this worker. No `except Exception` in a stage may swallow this."""
+
+
+_CLAIM = Statement(f"""
+    UPDATE ponder.stages s SET
+        status = 'running', fence = fence + 1, worker = %(worker)s,
+        due_at = statement_timestamp() + %(lease)s,
+        started_at = coalesce(started_at, statement_timestamp())
+    FROM ponder.jobs j
+    WHERE j.id = %(job)s AND s.job_id = %(job)s AND s.key = %(stage)s AND s.status = 'pending'
+        AND (not_before IS NULL OR not_before <= statement_timestamp())
+    RETURNING s.fence, s.lost_leases, s.created_at, {jobs.COLUMNS}
+""")
+_HOLD = Statement(f"SELECT {HOLD}")
+_RENEW = Statement("""
+    UPDATE ponder.stages SET due_at = statement_timestamp() + %(lease)s
+    WHERE (job_id, key) IN (
+        SELECT job_id, key
+        FROM json_to_recordset(%(held)s) AS held (job uuid, stage text, claimed integer)
+        JOIN ponder.stages ON (job_id, key, fence) = (job, stage, claimed) AND status = 'running'
+        FOR NO KEY UPDATE OF stages SKIP LOCKED
+    )
+""")
+_END = Statement(f"""
+    UPDATE ponder.stages
+    SET status = %(status)s, output = %(output)s, error = %(error)s,
+        finished_at = CASE WHEN %(status)s <> 'waiting' THEN statement_timestamp() END
+    WHERE job_id = %(job)s AND key = %(stage)s AND (SELECT {HOLD})
+""")
+_RELEASE = Statement(f"""
+    UPDATE ponder.stages
+    SET status = 'pending', resends = 0,
+        not_before = statement_timestamp() + %(delay)s, due_at = statement_timestamp() + %(delay)s
+    WHERE job_id = %(job)s AND key = %(stage)s AND (SELECT {HOLD})
+""")
+
+
+def claim(
+    db: Connection, job_id: UUID, key: str, *, worker: str, seconds: float
+) -> tuple[Lease, JobRow] | None:
+    """Lease a stage, if it is pending and its time has come."""
+    lease = timedelta(seconds=seconds)
+    for row in _CLAIM.records(db, job=job_id, stage=key, worker=worker, lease=lease):
+        claimed = Lease(job_id, key, *map(row.pop, ("fence", "lost_leases", "created_at")))
+        return claimed, jobs.from_columns(row)
+    return None
+
+
+def hold(db: Connection, lease: Lease) -> None:
+    """Lock the lease's job, or raise `LeaseLost`."""
+    if not _HOLD.value(db, **lease.values):
+        raise LeaseLost
+
+
+def renew(db: Connection, leases: Collection[Lease], *, seconds: float) -> None:
+    """A stage that is being written to is skipped, and renewed at the next beat."""
+    held = [{"job": each.job_id, "stage": each.key, "claimed": each.fence} for each in leases]
+    _RENEW.run(db, held=as_json(held), lease=timedelta(seconds=seconds))
+
+
+def complete(db: Connection, lease: Lease, output: Any) -> None:
+    _end(db, _END, lease, status="completed", output=as_json(output), error=None)
+
+
+def give_up(
+    db: Connection, lease: Lease, status: Literal["failed", "dropped", "stopped"], why: Fault
+) -> None:
+    """A failed stage fails its job, a stopped one makes it wait, and a dropped one is skipped."""
+    _end(db, _END, lease, status=status, output=None, error=as_json(why.model_dump()))
+
+
+def suspend(db: Connection, lease: Lease) -> None:
+    _end(db, _END, lease, status="waiting", output=None, error=None)
+
+
+def release(db: Connection, lease: Lease, *, for_seconds: float = 0) -> None:
+    """Hand a stage back. The sweeper sends it again when the time is up."""
+    _end(db, _RELEASE, lease, delay=timedelta(seconds=for_seconds))
+
+
+def _end(db: Connection, ending: Statement, lease: Lease, **values: Any) -> None:
+    if not ending.run(db, **lease.values, **values).rowcount:
+        raise LeaseLost
