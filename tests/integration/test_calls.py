@@ -129,7 +129,7 @@ def test_replies_that_stay_unusable_fail_the_job_and_resuming_tries_afresh(site,
     assert (len(site.asked("thought")), len(site.asked("planner"))) == (1, 4)
     assert [(e.type, e.run) for e in site.events(job.id) if not e.step] == [
         *[("reasoning.started", 1), ("reasoning.failed", 1)],
-        *[("reasoning.started", 2), ("reasoning.completed", 2)],
+        *[("reasoning.started", 2), ("reasoning.graph.updated", 2), ("reasoning.completed", 2)],
     ]
 
 

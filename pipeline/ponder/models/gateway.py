@@ -14,7 +14,7 @@ from ponder.models import native
 from ponder.models.attempts import Attempt
 from ponder.models.catalog import Model
 from ponder.models.failures import CallFailed, classify
-from ponder.models.library import litellm
+from ponder.models.library import idle_logger, litellm
 from ponder.models.pricing import Usage
 from ponder.reasoning.text import storable
 
@@ -64,6 +64,9 @@ async def _complete(attempt: Attempt, headers: dict[str, str], hear: Hear | None
         # LiteLLM would drop them silently for a model that its table does not list.
         allowed = model.parameters.get("allowed_openai_params", ())
         arguments["allowed_openai_params"] = [*allowed, "tools"]
+    if not hear:
+        listed = bool(model.price and model.price.listed)
+        arguments["litellm_logging_obj"] = idle_logger(model.litellm_name, prices=listed)
     send = partial(_streamed, hear) if hear else litellm().acompletion
     response = await _request(send, model, arguments, headers)
     text, finish_reason = "", "stop"

@@ -3,8 +3,10 @@
 import logging
 import os
 import warnings
+from datetime import datetime
 from functools import cache, lru_cache
 from typing import Any
+from uuid import uuid4
 
 
 @cache
@@ -24,6 +26,39 @@ def litellm() -> Any:
     # For an embedding, it takes `max_retries=0` to mean this default.
     litellm.DEFAULT_MAX_RETRIES = 0  # type: ignore[attr-defined]
     return litellm
+
+
+def idle_logger(model: str, *, prices: bool) -> Any:
+    """In place of LiteLLM's own logger for one call, which takes half of that call's CPU.
+
+    The ledger is the log. Unless `prices` is set, the reply gets no cost from LiteLLM's table.
+    """
+    return _idle_logger_class()(
+        prices=prices,
+        model=model,
+        messages=[],
+        stream=False,
+        call_type="acompletion",
+        start_time=datetime.now(),  # noqa: DTZ005 - LiteLLM's own times are naive
+        litellm_call_id=str(uuid4()),
+        function_id="",
+    )
+
+
+@cache
+def _idle_logger_class() -> Any:
+    class IdleLogger(litellm().litellm_core_utils.litellm_logging.Logging):  # type: ignore[misc]
+        def __init__(self, *, prices: bool, **arguments: Any) -> None:
+            super().__init__(**arguments)
+            self._prices = prices
+
+        def response_cost_calculator(self, *arguments: Any, **options: Any) -> Any:
+            return super().response_cost_calculator(*arguments, **options) if self._prices else None
+
+        def claim_async_success_log(self) -> bool:
+            return False
+
+    return IdleLogger
 
 
 @lru_cache(maxsize=256)
