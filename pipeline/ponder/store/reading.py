@@ -195,8 +195,6 @@ def _mentions(word: str) -> ColumnElement[bool]:
     return found
 
 
-def _jobs(db: Connection, query: Select[Any]) -> list[Job]:
-    rows = [row._asdict() for row in db.execute(query)]
 def _jobs(db: Connection, query: Select[Any], **values: Any) -> list[Job]:
     rows = [row._asdict() for row in db.execute(query, values)]
     return [Job(**row, metrics=Metrics(**row)) for row in rows]

@@ -1,0 +1,1 @@
+"""What has been promised: the public surface, and a database as each schema revision left it."""
