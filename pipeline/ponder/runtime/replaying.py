@@ -44,9 +44,10 @@ class Bookmark:
     def progress(self) -> Progress[Result]:
         """Raises `PonderError` if the code at hand cannot carry the job on."""
         job = self.job
-        self.strategy = strategy = STRATEGIES.get(job.mode)
-        if strategy is None or strategy.version != job.strategy_version:
-            found = f"version {strategy.version}" if strategy else "no such mode"
+        self.strategy = strategy = _strategy_of(job)
+        if strategy is None:
+            other = STRATEGIES.get(job.mode)
+            found = f"version {other.version}" if other else "no such mode"
             raise Departure(f"expected {job.mode} version {job.strategy_version}, found {found}")
         outputs = {s.key: s.output for s in self.record if s.status in ("completed", "dropped")}
         unfinished = [stage.key for stage in self.record if stage.key not in outputs]
@@ -61,10 +62,12 @@ class Bookmark:
         self.wanted = progress.wanted
         return progress
 
-    def has(self, stage: StageRow | Lease) -> bool:
-        """Whether it was made from this very row by this code, and not before a restore."""
-        same = ((row.key, row.created_at) == (stage.key, stage.created_at) for row in self.record)
-        return self.strategy is STRATEGIES.get(self.job.mode) and any(same)
+    def fits(self, job: JobRow, stage: StageRow | Lease) -> bool:
+        """Whether it was made by the job's code from this very row, and not before a restore."""
+        if not self.strategy or self.strategy is not _strategy_of(job):
+            return False
+        rows = ((row.key, row.created_at) for row in self.record)
+        return (stage.key, stage.created_at) in rows
 
 
 class Bookmarks:
@@ -80,7 +83,7 @@ class Bookmarks:
             kept = self._kept.pop(job.id, None)
         if kept and kept.replay:
             record = stages.of_job(db, job.id, start=kept.record[0].position)
-            if record and kept.has(record[0]):
+            if record and kept.fits(job, record[0]):
                 return Bookmark(job, record, replay=kept.replay)
         return Bookmark(job, stages.of_job(db, job.id))
 
@@ -95,11 +98,16 @@ class Bookmarks:
         with self._lock:
             self._kept[bookmark.job.id] = kept
 
-    def invocation(self, lease: Lease) -> Invocation[Any] | None:
+    def invocation(self, job: JobRow, lease: Lease) -> Invocation[Any] | None:
         with self._lock:
             kept = self._kept.get(lease.job_id)
-        wanted = kept.wanted.get(lease.key) if kept and kept.has(lease) else None
+        wanted = kept.wanted.get(lease.key) if kept and kept.fits(job, lease) else None
         return wanted.invocation if wanted else None
+
+
+def _strategy_of(job: JobRow) -> Strategy | None:
+    strategy = STRATEGIES.get(job.mode)
+    return strategy if strategy and strategy.version == job.strategy_version else None
 
 
 def describe(error: BaseException) -> str:

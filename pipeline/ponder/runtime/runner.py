@@ -147,7 +147,7 @@ class Runner:
             self._release(lease, random.uniform(0.5, 2))
             return False
         try:
-            invocation = self.runtime.bookmarks.invocation(lease) or self._replay_to(lease, job)
+            invocation = self._invocation(lease, job)
         except Unavailable:
             raise
         except PonderError as error:
@@ -171,7 +171,9 @@ class Runner:
                 logger.info("The stage is %s after %.3f s.", outcome, seconds)
         return outcome in ("completed", "waiting", "dropped")
 
-    def _replay_to(self, lease: Lease, job: JobRow) -> Invocation[Any]:
+    def _invocation(self, lease: Lease, job: JobRow) -> Invocation[Any]:
+        if known := self.runtime.bookmarks.invocation(job, lease):
+            return known
         with self.runtime.database.statements() as db:
             bookmark = self.runtime.bookmarks.take(db, job)
         if (wanted := bookmark.progress().wanted.get(lease.key)) is None:

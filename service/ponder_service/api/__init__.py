@@ -52,7 +52,7 @@ def create_app(runtime: Runtime, *, default_model: str, redis_url: str) -> FastA
     problems.install(app)
     for module in (submitting, jobs, following, tools, memories, account):
         app.include_router(module.router, prefix="/v1", responses=problems.RESPONSES)
-    app.include_router(openai.router, prefix="/v1")
+    app.include_router(openai.router, prefix="/v1", responses=problems.OPENAI_RESPONSES)
     app.include_router(health.router)
     app.include_router(metrics.router)
     app.include_router(viewer.router)

@@ -60,6 +60,10 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
     }
     for status in ("4XX", "5XX")
 }
+OPENAI_RESPONSES: dict[int | str, dict[str, Any]] = {
+    status: {"description": "An error in OpenAI's shape.", "content": {"application/json": {}}}
+    for status in RESPONSES
+}
 
 
 class RateLimited(PonderError):
