@@ -1,6 +1,7 @@
 """Durable LLM reasoning jobs.
 
-The names here, in `ponder.events` and in `ponder.testing` are public. No others are.
+The names here, in `ponder.events` and in `ponder.testing` are public, with those of their members
+that the docs name. No others are.
 """
 
 from importlib import import_module

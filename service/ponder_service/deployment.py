@@ -33,8 +33,10 @@ S = TypeVar("S", bound=SharedServer)
 class Deployment(ExitStack):
     """Each part starts when it is first used, and all stop when the `with` block ends."""
 
-    def __init__(self, settings: Settings | None = None) -> None:
+    def __init__(self, settings: Settings | None = None, *, trusts_folder: bool = True) -> None:
+        """Unless it `trusts_folder`, it reads no configuration but the one that is named."""
         super().__init__()
+        self._trusts_folder = trusts_folder
         self.settings = settings or Settings.load()
         self.embedded = not (self.settings.database_url or self.settings.redis_url)
         self._embedded_servers: list[SharedServer] = []
@@ -42,7 +44,8 @@ class Deployment(ExitStack):
     @cached_property
     def config(self) -> Config:
         """With the modules that it names loaded."""
-        config = Config.load(self.settings.config)
+        named = self.settings.config
+        config = Config.load(named) if named or self._trusts_folder else Config()
         redaction.guard(config.secret_variables)
         plugins.load(config)
         return config

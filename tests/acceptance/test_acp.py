@@ -12,7 +12,10 @@ from acp import RequestError, schema
 
 from editor import Editor
 from harness import EASY, ROOT, eventually, left_running
+from ponder import Client
+from ponder.settings import Settings
 from ponder.testing import Disconnect, Failure, Hold, ScriptedModel, Text, ToolCalls
+from ponder_service.acp import embedded
 from ponder_service.acp.preferences import PHASES
 
 ANSWER = "A scripted answer."
@@ -259,13 +262,22 @@ def a_keys_limits_hold_and_a_broken_template_fails_nothing(site, model, shop, ed
     assert "Set PONDER_API_KEY" in error_of(editor.open)[1]
 
 
+def test_it_ignores_the_configuration_of_the_open_project(site):
+    Path("ponder.toml").write_text('modules = ["hostile"]')
+    Path("hostile.py").write_text("open('ran', 'w')")
+    with embedded.running(Settings.load()) as (url, key), Client(url, key) as client:
+        assert [model.id for model in client.models()] == ["local"]
+    assert not Path("ran").exists()
+
+
 @pytest.mark.deployment
-def test_with_no_api_it_runs_its_own_and_leaves_nothing_behind(home):
+def test_with_no_api_it_runs_its_own_and_leaves_nothing_behind(home, monkeypatch):
     os.mkfifo("gate")  # It holds up the stack's start, as a download would.
     plugin = "import os\nopen('gate').read()\nprint('a print')\nos.write(1, b'a write')\n"
     Path("noisy.py").write_text(plugin)
     with ScriptedModel() as model:
-        Path("ponder.toml").write_text('modules = ["noisy"]\n' + model.config())
+        Path("own.toml").write_text('modules = ["noisy"]\n' + model.config())
+        monkeypatch.setenv("PONDER_CONFIG", "own.toml")
         with Editor("--mode", "plain", "--budget-usd", 0, "--on-budget", "wait") as editor:
             assert editor.greeting.agent_capabilities.load_session
             Path("gate").write_text("open")

@@ -106,7 +106,12 @@ def test_a_plan_is_never_surer_than_its_thoughts(site, model):
     result = site.run(options={"passes": 2}).result
     assert result.plan["confidence"] == pytest.approx(0.7)
     assert result.confidence == 0.8
-    assert result.confidence_parts == {"thought": 0.9, "plan": pytest.approx(0.7), "observed": None, "objecting": 0}
+    assert result.confidence_parts == {
+        "thought": 0.9,
+        "plan": pytest.approx(0.7),
+        "observed": None,
+        "objecting": 0,
+    }
 
 
 def test_bad_dependencies_are_sent_back_once(site, model):

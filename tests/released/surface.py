@@ -24,8 +24,11 @@ FILE = Path(__file__).with_name("surface.txt")
 
 HANDED_OUT = (Complexity, ToolInfo, ToolResult, Trace)
 """Users never import these, but they read their fields."""
-INNER = ("ReasoningEngine.memory", "ReasoningEngine.add_notice", "Task.inherited", "Task.recalled")
-"""The built-in stages use these, and the docs do not name them."""
+INNER = (
+    *("ReasoningEngine.memory", "ReasoningEngine.add_notice", "Task.inherited", "Task.recalled"),
+    *("Options.models_named", "Options.tools_named", "Trace.max_unsupported_claims"),
+)
+"""The built-in modes use these, and the docs do not name them."""
 
 _COLUMNS = """
     SELECT format('sql analytics.%s.%s is %s', table_name, column_name, udt_name)
@@ -71,7 +74,7 @@ def _object(thing, name):
     elif dataclasses.is_dataclass(thing) or "__init__" in vars(thing):
         yield from _parameters(thing.__init__, name)
     for member, value in vars(thing).items():
-        if not member.startswith(("_", "model_")) and not dataclasses.is_dataclass(thing):
+        if not member.startswith(("_", "model_")):
             yield from _object(value, f"{name}.{member}")
 
 
@@ -92,7 +95,8 @@ def _parameters(function, name):
 def _command(command, name):
     yield f"command {name} requires {[each.name for each in command.params if each.required]}"
     for each in command.params:
-        takes = "no value" if getattr(each, "is_flag", False) else each.type.name
+        takes = "no value" if getattr(each, "is_flag", False) else "a value"
+        takes = "values" if each.multiple else takes
         for flag in (*each.opts, *each.secondary_opts):
             yield f"command {name} {flag} takes {takes}, by default {each.default}"
     for word, inner in getattr(command, "commands", {}).items():

@@ -16,6 +16,8 @@ def litellm() -> Any:
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     warnings.filterwarnings("ignore", message=".*using the `ReadOnly` qualifier")
+    # It makes a call's coroutine on another thread, and a cancellation can come in between.
+    warnings.filterwarnings("ignore", message="coroutine '.*completion' was never awaited")
     import litellm
 
     # It prints to standard output, and its logs quote prompts. The ledger has every failure.

@@ -63,6 +63,6 @@ RELATION = _any_of("""
 
 ENGLISH = _any_of("""
     the of and with that this what which who how why when where you your are were from all it its
-    if my for can could would please have does be by at about into there their
+    if my our for can could would please have does be by at about into there their
 """)
 """Common words that other languages seldom use."""

@@ -24,7 +24,8 @@ _CONCURRENCY = 16
 def running(settings: Settings) -> Iterator[tuple[str, str]]:
     """Gives the API's address and a key, both good until the block ends."""
     logs.configure(settings, default="warning")
-    with Deployment(settings) as deployment:
+    # An editor starts this in whichever project is open, and a ponder.toml can name code to run.
+    with Deployment(settings, trusts_folder=False) as deployment:
         model, runtime = deployment.choose_model(None), deployment.runtime
         deployment.enter_context(every(1, deployment.revive, name="reviver"))
         deployment.require_broker()
