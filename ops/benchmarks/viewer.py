@@ -3,6 +3,7 @@
 Usage: python ops/benchmarks/viewer.py
 """
 
+import json
 import shutil
 import sys
 import tempfile
@@ -25,31 +26,15 @@ from harness import Site
 RUNS = 5
 STAGES, STEPS_A_STAGE = 100, 20
 
-VISIT = """async ([id, steps]) => {
+ACT = """async ([address, steps]) => {
   const frame = () => new Promise((go) => requestAnimationFrame(() => setTimeout(go)));
-  const timed = async (act) => {
-    const start = performance.now();
-    await act();
-    await frame();
-    return performance.now() - start;
-  };
-  const shown = document.getElementsByClassName("step");
-  const frames = [];
-  const until = async (count) => {
-    while (shown.length < count) frames.push(await timed(() => {}));
-  };
-  location.hash = `#/jobs/${id}`;
-  const first = await timed(() => until(1));
-  return {
-    "First steps shown": first,
-    "All steps shown": first + (await timed(() => until(steps))),
-    "Longest frame meanwhile": Math.max(...frames),
-    "Following a link to a far step": await timed(async () => {
-      location.hash += `?step=${steps - 100}`;
-      await new Promise((go) => addEventListener("hashchange", go, { once: true }));
-    }),
-    "Scrolling to steps not yet seen": await timed(() => scrollTo(0, scrollY / 2)),
-  };
+  const start = performance.now();
+  if (address) location.hash = address;
+  else scrollTo(0, scrollY / 2);
+  do await frame();
+  while (document.getElementsByClassName("step").length < steps);
+  await frame();
+  return performance.now() - start;
 }"""
 
 
@@ -72,13 +57,22 @@ async def musing(task: Task) -> Result:
     return Result(answer="Done.", confidence=None)
 
 
-def measure(page, job):
-    devtools = page.context.new_cdp_session(page)
-    devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
-    times = page.evaluate(VISIT, [str(job.id), job.metrics.total_steps])
-    metrics = devtools.send("Performance.getMetrics")["metrics"]
-    [busy] = [metric["value"] for metric in metrics if metric["name"] == "TaskDuration"]
-    return times | {"Processor time of the page's thread, in all": busy * 1000}
+def measure(page, address, steps):
+    """Milliseconds on the clock, then of processor time in all and in the longest task.
+
+    Only the page's own thread is counted, since its tasks are what keep input waiting.
+    """
+    browser = page.context.browser
+    browser.start_tracing(page=page, categories=["toplevel"])
+    clock = page.evaluate(ACT, [address, steps])
+    events = json.loads(browser.stop_tracing())["traceEvents"]
+    threads = {e["tid"] for e in events if e.get("args", {}).get("name") == "CrRendererMain"}
+    tasks = [
+        event.get("tdur", 0) / 1000
+        for event in events
+        if event["tid"] in threads and event["name"] == "ThreadControllerImpl::RunTask"
+    ]
+    return clock, sum(tasks), max(tasks)
 
 
 def main():
@@ -90,15 +84,22 @@ def main():
         site = stack.enter_context(Site(*urls, folder, pytest.MonkeyPatch()))
         job = site.run(mode="musing")
         browser = stack.enter_context(chromium())
+        steps = job.metrics.total_steps
+        acts = {
+            "Open the job": f"#/jobs/{job.id}",
+            "Follow a link to a far step": f"#/jobs/{job.id}?step={steps - 100}",
+            "Scroll to steps not yet seen": None,
+        }
         visits = []
         for _ in range(RUNS):
             with new_page(browser, 1300, 860) as page:
                 page.goto(site.api_url)
                 sign_in(page, site.key())
-                visits.append(measure(page, job))
-    print(f"{job.metrics.total_steps} steps, median of {RUNS} visits")
-    for name in visits[0]:
-        print(f"{name}: {median(visit[name] for visit in visits):.0f} ms")
+                visits.append([measure(page, address, steps) for address in acts.values()])
+    print(f"{steps} steps, median of {RUNS} visits")
+    for name, times in zip(acts, zip(*visits, strict=True), strict=True):
+        clock, busy, longest = map(median, zip(*times, strict=True))
+        print(f"{name}: {clock:.0f} ms, busy for {busy:.0f} ms, longest task {longest:.0f} ms")
 
 
 if __name__ == "__main__":

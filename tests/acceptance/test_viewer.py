@@ -10,7 +10,7 @@ from browsing import BROWSERS, CHROMIUM, chromium, new_page, sign_in
 from ponder import ReasoningEngine, Result, Task, stage, strategy
 from ponder.runtime import control
 from ponder.store import pruning, tenants
-from ponder.testing import Failure, Hold, ToolCalls
+from ponder.testing import Failure, Hold, Text, ToolCalls
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason=f"none of {BROWSERS} is on the PATH")
 
@@ -81,13 +81,15 @@ def test_a_person_runs_follows_and_acts_on_jobs(site, model, shop, page):
     steps = [{"id": "1", "description": MARKUP, **look_up}]
     model.script("thought", {"reasoning": MARKUP, "uncertainties": ["Which order"]})
     model.script("planner", {"goal": "Find it", "steps": steps})
-    model.script("answer", held := Hold({"answer": f"It is late. {MARKUP}"}))
+    answer = json.dumps({"answer": f"It is late. {MARKUP}"})
+    model.script("answer", Text(answer, midway=(held := Hold())))
     page.get_by_role("link", name="Try a query").click()
     page.get_by_label("find").check()
     page.get_by_label("Query").fill(MARKUP)
     page.keyboard.press("Control+Enter")
     expect(page.locator(".node")).to_contain_text("Completed")
     expect(page.locator(".findings").first).to_contain_text("UncertaintiesWhich order")
+    expect(page.locator(".draft")).to_contain_text("It is late.")
     expect(page.locator(".standing")).to_contain_text("Running")
     held.release()
     expect(page.locator(".standing")).to_contain_text("Completed")
@@ -118,9 +120,10 @@ def test_a_person_runs_follows_and_acts_on_jobs(site, model, shop, page):
     expect(page.locator("del, ins")).to_have_text(["late.", "early."])
     expect(page.locator("summary", has_text="earlier stages")).to_contain_text("Reused")
 
-    # A failed job is resumed, an approval is edited, and the job is cancelled at the next.
+    # A failed job is resumed. One approval is edited, one rejected, and one left to a cancellation.
     refund = ToolCalls(("refund", {"order": "7", "account": LONG_NUMBER}))
-    model.script("react", Failure(400), refund, ToolCalls(("refund", {"order": "9"})))
+    later = (ToolCalls(("refund", {"order": order})) for order in ("9", "10"))
+    model.script("react", Failure(400), refund, *later)
     visit(page, f"jobs/{site.submit('Refund it', mode='react', tools=['refund'])}")
     press(page, "Resume")
     press(page.locator("dialog"), "Resume")
@@ -128,6 +131,11 @@ def test_a_person_runs_follows_and_acts_on_jobs(site, model, shop, page):
     arguments.fill(arguments.input_value().replace('"7"', '"8"'))
     press(page, "Approve")
     expect(arguments).to_have_value(re.compile('"9"'))
+    page.get_by_role("textbox", name="Reason").fill("Not that one")
+    for stroke in ("Tab", "Tab", "Enter"):
+        page.keyboard.press(stroke)
+    expect(arguments).to_have_value(re.compile('"10"'))
+    assert "Not that one" in site.asked("react")[-1].prompt
     assert shop.ran("refund") == [{"order": "8", "account": LONG_NUMBER}]
     press(page, "Cancel")
     press(page, "Cancel the job")

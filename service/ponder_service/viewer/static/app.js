@@ -41,6 +41,7 @@ async function show() {
   visit?.controller.abort();
   const controller = new AbortController();
   const current = (visit = { path, controller });
+  document.title = "Ponder";
   drawBar();
   fill(main, loading());
   try {

@@ -31,3 +31,8 @@ class Session extends EventTarget {
 }
 
 export const session = new Session();
+
+// Signing out of one tab forgets a remembered key in the others too.
+addEventListener("storage", ({ key, oldValue, newValue }) => {
+  if (key === NAME && !newValue && oldValue === session.key) session.close();
+});

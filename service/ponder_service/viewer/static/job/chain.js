@@ -7,9 +7,9 @@ import { card } from "../parts/marks.js";
 import { empty, loading } from "../parts/states.js";
 import { stepView } from "./step.js";
 
-const STEPS_A_FRAME = 100;
+const STEPS_A_FRAME = 60;
 // The browser skips a whole block that is out of sight, which is cheaper than skipping each step.
-const STEPS_A_BLOCK = 50;
+const STEPS_A_BLOCK = 20;
 
 export function chainPanel(watch) {
   const list = h(".chain");

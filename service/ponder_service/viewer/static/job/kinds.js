@@ -21,7 +21,10 @@ export function kindOf({ type, data, stage }) {
     if (data.depth && typeof data.score === "number" && "kept" in data) return "node";
     if (data.decision && data.reason) return "review";
     if (stageKind(stage) === "program") return "program";
+    if (stageKind(stage) === "sample" && "answer" in data) return "sample";
+    if (data.turn && isList(data.tools)) return "turn";
   }
+  if (type === "program_step") return "program";
   if (type === "consensus" && isList(data.participants)) return "consensus";
   return ["tool_call", "tool_result", "synthesis", "notice", "plan_status"].includes(type)
     ? type

@@ -6,7 +6,8 @@ import { card, code, confidence, fold, stepLink } from "../parts/marks.js";
 import { banner } from "../parts/states.js";
 
 export function troubles({ status, error, waits, waiting_for, pruned_at }) {
-  const why = error && [h("p.prose", error.message), h("small", error.code, " ", error.stage)];
+  const where = error?.stage && [" in stage ", h("code", error.stage)];
+  const why = error && [h("p.prose", error.message), h("small", h("code", error.code), where)];
   const kept = "Its query, steps and result were removed. Its stages and costs remain.";
   return [
     pruned_at && banner("plain", `Pruned on ${moment(pruned_at)}`, h("p", kept)),

@@ -44,10 +44,11 @@ function available(watch) {
   const { job, steps } = watch;
   const [nodes, marks] = [watch.ofKind("node"), watch.ofKind("plan_status")];
   const plan = watch.ofKind("plan").at(-1);
+  const drawPlan = () => [h("p.goal", plan.data.goal), planPicture(job.id, plan, marks)];
   const hasEdges = steps.some((step) => step.sources?.length);
   return {
     ...(nodes.length && { Tree: [nodes.length, () => treePicture(job, nodes)] }),
-    ...(plan && { Plan: [[plan.number, marks.length], () => planPicture(job.id, plan, marks)] }),
+    ...(plan && { Plan: [[plan.number, marks.length], drawPlan] }),
     ...(hasEdges && { Graph: [steps.length, () => graphPicture(job, steps)] }),
   };
 }

@@ -39,6 +39,10 @@ const KINDS = {
   review: ({ content, data }) => ({ marks: pill(data.decision), body: prose(content) }),
   node: ({ content, data }) => ({ marks: pill(data.kept ? "kept" : "pruned"), body: prose(content) }),
   program: ({ content }) => ({ body: code(content) }),
+  sample: ({ content, data }) => ({
+    body: [prose(content), h("p.favoured.prose", h("b", "Answers "), data.answer)],
+  }),
+  turn: ({ content, data }) => ({ marks: tag(`turn ${data.turn}`), body: prose(content) }),
   consensus: ({ content, data }, jobId) => ({
     body: [prose(content), h("ul.plan", data.participants.map((each) => agentLine(each, jobId)))],
   }),

@@ -46,7 +46,7 @@ function waitView(watch, wait) {
     wait.waiting_for === "approval"
       ? approvalForm(wait, shown, send("approvals"))
       : outcomeForm(wait, shown, send("tool-results"));
-  const expiry = wait.expires_at && ` It expires on ${moment(wait.expires_at)}.`;
+  const expiry = wait.expires_at && `. It expires on ${moment(wait.expires_at)}.`;
   return banner(
     "warn",
     [h("code", wait.tool), " ", TITLES[wait.waiting_for]],
@@ -63,7 +63,7 @@ function approvalForm(wait, shown, send) {
     return send({ decision, reason: reason.trim() || null, ...changes });
   }
   // In a one-line field, Enter would press Approve for someone who is explaining a rejection.
-  const reason = h("textarea", at({ name: "reason", rows: 2 }));
+  const reason = h("textarea", at({ name: "reason", rows: 2, maxlength: 10_000 }));
   return form(
     decide,
     h(

@@ -21,10 +21,11 @@ export const AGENTS = new Map([
   ["critic", "planner"],
 ]);
 const LENSES = ["feasibility", "completeness", "risk"];
+const MOST_RESTORED = 50;
 
 export async function agentsView(terms, params, signal) {
   const ids = (params.jobs ?? "").split(",").filter((id) => /^[\w-]+$/.test(id));
-  const jobs = await Promise.all(ids.map((id) => get(`jobs/${id}`, { signal })));
+  const jobs = await Promise.all(ids.slice(-MOST_RESTORED).map((id) => get(`jobs/${id}`, { signal })));
   const [track, asked, results, next] = ["ol.relay", ".card", ".stack", ".card"].map((s) => h(s));
   const parent = () => jobs.findLast((job) => job.status === "completed");
 
@@ -69,7 +70,8 @@ export async function agentsView(terms, params, signal) {
       h(done.has(kind) ? "li.done" : "li", at({ "aria-current": kind === usual && "step" }), words(kind));
     const choice = (kind) =>
       submit(`${from ? "Pass to" : "Start with"} ${kind}`, kind, kind === usual ? ".primary" : "");
-    const choices = h(".buttons", [...new Set([usual, ...AGENTS.keys()])].map(choice));
+    const afresh = from && [h("span.spacer"), h("a", at({ href: to("try/agents") }), "New query")];
+    const choices = h(".buttons", [...new Set([usual, ...AGENTS.keys()])].map(choice), afresh);
     const lens = h(".fields", field("The critic's lens", select("lens", LENSES)));
     fill(track, [...AGENTS.keys()].map(stop));
     fill(next, form(run, from ? done.has("planner") && lens : [queryField(), terms.view], choices));

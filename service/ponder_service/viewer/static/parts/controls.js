@@ -69,7 +69,7 @@ export function form(send, ...children) {
     try {
       await send(Object.fromEntries(new FormData(view)), event.submitter?.value);
     } catch (error) {
-      fill(fault, error.message);
+      fill(fault, error.message).scrollIntoView({ block: "nearest" });
     } finally {
       view.ariaBusy = null;
     }

@@ -51,7 +51,7 @@ export function graphPicture(job, steps) {
     "p.legend",
     h("span", "Supports"),
     best.size > 0 && h("span.strong", "Best path"),
-    graph.cycles.length > 0 && h("span.repeat", "Repeats"),
+    arcs.some(({ look }) => look === ".repeat") && h("span.repeat", "Repeats"),
     known.length > nodes.length && `The last ${MOST_ROWS} of ${count(known.length)} steps`,
   );
   return [h(".picture", at({ role: "group", "aria-label": "The reasoning graph" }), picture), legend];
@@ -70,7 +70,6 @@ function soFar(steps) {
   return {
     nodes: kept.map((step) => ({ step_number: step.number, confidence: step.data.confidence })),
     edges: kept.flatMap((step) => step.sources.map((source) => ({ source, target: step.number }))),
-    cycles: [],
     best_path: [],
   };
 }

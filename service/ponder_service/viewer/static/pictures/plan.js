@@ -22,5 +22,5 @@ export function planPicture(jobId, plan, marks = []) {
     );
     return { id, parents: dependencies, view, strong: toneOf(status) !== "plain" };
   });
-  return [h("p.goal", plan.data.goal), nodes.length > 0 && layers(nodes, "The plan")];
+  return nodes.length > 0 && layers(nodes, "The plan");
 }
