@@ -1,10 +1,8 @@
 """Real servers, workers and commands for the tests. Only the model is scripted."""
 
 import json
-import socket
 import subprocess
 import sys
-import threading
 import time
 from collections import Counter
 from contextlib import ExitStack, closing, contextmanager
@@ -16,7 +14,6 @@ import httpx
 import psutil
 import psycopg
 import redis
-import uvicorn
 from psycopg.rows import namedtuple_row
 
 import ponder_migrations
@@ -29,6 +26,7 @@ from ponder.store import reading, tenants
 from ponder.store.database import Database
 from ponder.testing import ScriptedModel
 from ponder_service.api import create_app
+from ponder_service.api.threaded import on_loopback
 from ponder_service.deployment import Deployment
 from ponder_service.local.process import ServerProcess
 
@@ -214,13 +212,7 @@ class Site(ExitStack):
         app = create_app(
             self.runtime, default_model="scripted", redis_url=self.deployment.redis_url
         )
-        listening = self.enter_context(socket.create_server(("127.0.0.1", 0)))
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
-        thread = threading.Thread(target=server.run, args=([listening],))
-        thread.start()
-        self.callback(thread.join)
-        self.callback(setattr, server, "should_exit", True)
-        return f"http://127.0.0.1:{listening.getsockname()[1]}"
+        return self.enter_context(on_loopback(app))
 
     def client(self, tenant="default", role="admin"):
         return self.enter_context(Client(self.api_url, self.key(tenant, role)))

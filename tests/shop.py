@@ -5,7 +5,8 @@ import threading
 from collections import defaultdict, deque
 from contextlib import suppress
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from ponder.testing.loopback import LoopbackServer, QuietHandler
 
 ORDER = '{ type = "object", properties = { order = { type = "string" } }, required = ["order"] }'
 
@@ -27,22 +28,20 @@ class Gate:
         assert self.reached.wait(60)
 
 
-class Shop(ThreadingHTTPServer):
+class Shop(LoopbackServer):
     """A scripted reply is a JSON value, an HTTP status, a `Gate`, or `...` to hang up."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.runs, self.scripts, self.gates = [], defaultdict(deque), []
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def __exit__(self, *_):
         for gate in self.gates:
             gate.opened.set()
-        self.shutdown()
-        self.server_close()
+        super().__exit__()
 
     def table(self, name, more="", parameters=ORDER):
-        url = f"http://127.0.0.1:{self.server_port}/{name}"
+        url = f"{self.url}/{name}"
         head = f'[tools.{name}]\nurl = "{url}"\ndescription = "The {name} tool."\n'
         return f"\n{head}parameters = {parameters}\n{more}\n"
 
@@ -54,10 +53,10 @@ class Shop(ThreadingHTTPServer):
         return [run.arguments for run in self.runs if run.tool == tool]
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     def do_POST(self):
         tool, _, query = self.path[1:].partition("?")
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = self.read_body()
         self.server.runs.append(Run(tool, json.loads(body) if body else query, dict(self.headers)))
         script = self.server.scripts[tool]
         reply = script.popleft() if script else {"done": tool}
@@ -75,6 +74,3 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(json.dumps(reply).encode())
 
     do_GET = do_POST
-
-    def log_message(self, *_):
-        pass

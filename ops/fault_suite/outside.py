@@ -4,7 +4,8 @@ import json
 import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from ponder.testing.loopback import LoopbackServer, QuietHandler
 
 _LONGEST_HOLD_SECONDS = 120
 
@@ -29,19 +30,11 @@ class Hold:
     over: threading.Event = field(default_factory=threading.Event)
 
 
-class Outside(ThreadingHTTPServer):
-    request_queue_size = 1024
-
+class Outside(LoopbackServer):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler)
         self.lock = threading.Lock()
         self._hold = Hold(0)
-        threading.Thread(target=self.serve_forever, args=(0.2,), daemon=True).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def answer(self, path, headers, body):
         raise NotImplementedError
@@ -64,7 +57,7 @@ class Outside(ThreadingHTTPServer):
         hold.over.wait(_LONGEST_HOLD_SECONDS)
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     def do_POST(self):
         with suppress(ConnectionError):  # The worker may be killed at any byte.
             size = int(self.headers.get("Content-Length", 0))
@@ -76,6 +69,3 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Length", str(len(reply.body) + reply.missing_bytes))
             self.end_headers()
             self.wfile.write(reply.body)
-
-    def log_message(self, *_):
-        pass

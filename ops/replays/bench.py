@@ -67,7 +67,7 @@ class Bench(ExitStack):
 
     def http_tool(self, name: str, **settings: Any) -> dict[str, Any]:
         """The `[tools.NAME]` table of a tool whose results come from each case's `tool`."""
-        return {"url": self._tools.url(name), **settings}
+        return {"url": self._tools.url_of(name), **settings}
 
     def play(self, cases: Sequence[Case], tools: Tables | None = None) -> list[Played]:
         """Run each case's job until it is at rest, on a worker configured with these tools."""

@@ -1,7 +1,5 @@
 import json
 import re
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import pytest
@@ -11,6 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from harness import ROOT, eventually, in_background
 from ponder.redaction import scrubbed
 from ponder.testing import Failure, ToolCalls
+from ponder.testing.loopback import LoopbackServer, QuietHandler
 
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
 
@@ -56,21 +55,16 @@ def spans(monkeypatch):
     """What an OTLP collector on loopback has received."""
     received = []
 
-    class Collector(BaseHTTPRequestHandler):
+    class Collector(QuietHandler):
         def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
+            body = self.read_body()
             for resource in ExportTraceServiceRequest.FromString(body).resource_spans:
                 received.extend(span for scope in resource.scope_spans for span in scope.spans)
             self.send_response(200)
             self.end_headers()
 
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Collector) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}", received
-        server.shutdown()
+    with LoopbackServer(Collector) as server:
+        yield server.url, received
 
 
 def test_a_job_is_one_trace_and_its_logs_are_json_with_no_content_or_key(

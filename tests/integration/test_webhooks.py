@@ -1,17 +1,15 @@
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
-
 import pytest
 from standardwebhooks import Webhook
 
 from harness import eventually
 from ponder.runtime import control
 from ponder.store import outbox
+from ponder.testing.loopback import LoopbackServer, QuietHandler
 
 
-class Receiver(BaseHTTPRequestHandler):
+class Receiver(QuietHandler):
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
+        body = self.read_body()
         self.server.received.append((dict(self.headers), body))
         self.send_response(self.server.statuses.pop(0) if self.server.statuses else 204)
         self.end_headers()
@@ -19,14 +17,12 @@ class Receiver(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def receiver(site):
-    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
+    with LoopbackServer(Receiver) as server:
         server.received, server.statuses = [], []
-        url, tenant = f"http://127.0.0.1:{server.server_port}/hook", site.tenant()
+        url, tenant = f"{server.url}/hook", site.tenant()
         with site.database.transaction() as db:
             server.webhook = Webhook(outbox.add_destination(db, tenant.id, url, "submitter"))
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield server
-        server.shutdown()
 
 
 def verified(site, receiver):

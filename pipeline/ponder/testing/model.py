@@ -6,8 +6,9 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self, TypeAlias
+
+from ponder.testing.loopback import LoopbackServer, QuietHandler
 
 REPLIES: dict[str, dict[str, Any]] = {
     "complexity": {"reasoning": "A scripted assessment.", "score": 0.5},
@@ -142,17 +143,16 @@ class ScriptedModel:
         self._server = _Server(self)
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        self._server.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._release_holds()
-        self._server.shutdown()
-        self._server.server_close()
+        self._server.__exit__()
 
     @property
     def url(self) -> str:
-        return f"http://127.0.0.1:{self._server.server_port}/v1"
+        return f"{self._server.url}/v1"
 
     def config(self, name: str = "scripted") -> str:
         """A `ponder.toml` that makes this the default model, at $1 and $2 a million tokens."""
@@ -204,15 +204,13 @@ class ScriptedModel:
                     script = script(request)
 
 
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 1024
-
+class _Server(LoopbackServer):
     def __init__(self, model: ScriptedModel) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.model = model
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     server: _Server
 
     def do_POST(self) -> None:
@@ -220,7 +218,7 @@ class _Handler(BaseHTTPRequestHandler):
             request_id=self.headers.get("X-Ponder-Request-Id", ""),
             stage=self.headers.get("X-Ponder-Stage", ""),
             headers={name.lower(): value for name, value in self.headers.items()},
-            body=json.loads(self.rfile.read(int(self.headers["Content-Length"]))),
+            body=json.loads(self.read_body()),
         )
         match self.server.model._answer(request):
             case Text(content, _, usage) if self.path.endswith("/embeddings"):
@@ -266,6 +264,3 @@ class _Handler(BaseHTTPRequestHandler):
                 self.send_header("Retry-After", f"{retry_after:g}")
             self.end_headers()
             self.wfile.write(payload)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass

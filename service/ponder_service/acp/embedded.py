@@ -1,19 +1,15 @@
 """The servers, a worker and an API on a loopback port, for an agent that was given no API."""
 
-import socket
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-import uvicorn
 
 from ponder.settings import Settings
 from ponder.store import tenants
 from ponder.store.tables import DEFAULT_TENANT
 from ponder_service.api import create_app
+from ponder_service.api.threaded import on_loopback
 from ponder_service.cli import logs
 from ponder_service.deployment import Deployment
-from ponder_service.local.server import HOST
 from ponder_workers.canvas import queues_in_use
 from ponder_workers.periodic import every
 
@@ -33,16 +29,11 @@ def running(settings: Settings) -> Iterator[tuple[str, str]]:
         deployment.enter_context(worker.running())
 
         app = create_app(runtime, default_model=model, redis_url=deployment.redis_url)
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
-        listening = deployment.enter_context(socket.create_server((HOST, 0)))
-        thread = threading.Thread(target=server.run, args=([listening],), name="api", daemon=True)
         with runtime.database.transaction() as db:
             key = tenants.issue_key(db, tenants.named(db, DEFAULT_TENANT), "admin")
-        thread.start()
         try:
-            yield f"http://{HOST}:{listening.getsockname()[1]}", key
+            with on_loopback(app) as url:
+                yield url, key
         finally:
-            server.should_exit = True
-            thread.join()
             with runtime.database.transaction() as db:
                 tenants.revoke_key(db, key)
