@@ -14,10 +14,10 @@ from ponder_service.batch.items import make_items, unapplied_settings
 from ponder_service.batch.rows import Table
 from ponder_service.batch.runner import Runner
 from ponder_service.batch.tally import Tally
+from ponder_service.cli.app import INTERRUPTED
 from ponder_service.cli.backend import connect
 from ponder_service.terminal import print_json, say
 
-INTERRUPTED = 130
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -44,7 +44,7 @@ def run(
 def see_through(runner: Runner, stop: Event) -> None:
     try:
         with progress.showing(runner.tally) as refresh:
-            for _ in runner.steps():
+            for _ in runner.work():
                 if stop.is_set():
                     break
                 refresh()

@@ -27,7 +27,7 @@ class Runner:
         self._concurrency = concurrency
         self._unfinished: dict[UUID, int] = {}
 
-    def steps(self) -> Iterator[None]:
+    def work(self) -> Iterator[None]:
         """Work until every job is at rest. At each yield every job is known, so it may stop."""
         for index in range(len(self._items)):
             yield from self._wait_until(unfinished=self._concurrency - 1)

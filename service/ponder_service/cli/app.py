@@ -4,6 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+INTERRUPTED = 130
+"""The exit code after Ctrl-C or SIGTERM."""
+
 app = Typer(
     help="Durable LLM reasoning jobs, with every step and every cent in Postgres.",
     no_args_is_help=True,

@@ -1,9 +1,10 @@
 """Where commands get their jobs: the servers themselves or, with `PONDER_URL`, the HTTP API."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
+from typing import Any
 from uuid import UUID
 
 from ponder.errors import PonderError
@@ -87,6 +88,18 @@ class Backend(ABC):
                 message = f"There is no job {prefix[:60]!r}. `ponder jobs` lists them."
                 raise PonderError("job_not_found", message)
         raise PonderError("ambiguous_job", f"Several jobs' IDs begin with {prefix}. Give more.")
+
+
+def every_job(
+    list_page: Callable[[JobFilter], Page[Job]], filters: dict[str, Any]
+) -> Iterator[Job]:
+    """Newest first, so a job that changes behind the cursor is not met twice."""
+    cursor = None
+    while True:
+        page = list_page(JobFilter.parse(filters | {"cursor": cursor, "limit": 200}))
+        yield from page.data
+        if (cursor := page.next_cursor) is None:
+            return
 
 
 @contextmanager

@@ -1,14 +1,12 @@
 """`ponder resume` and `cancel` for every job that matches a filter."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 from ponder.errors import PonderError
 from ponder.reasoning.chain import Job
-from ponder.reasoning.reports import JobFilter
-from ponder_service.cli.backend import Backend, connect
+from ponder_service.cli.backend import Backend, connect, every_job
 from ponder_service.cli.inputs import duration
 from ponder_service.terminal import out, print_json
 
@@ -58,25 +56,14 @@ def act_on_all(
 
     done = []
     with connect() as backend:
-        for job in (
-            job for each in statuses for job in _matching(backend, given | {"status": each})
-        ):
-            if job.pruned_at is None and (dry_run or _apply(backend, act, job)):
-                done.append(str(job.id))
+        for each in statuses:
+            for job in every_job(backend.jobs, given | {"status": each}):
+                if job.pruned_at is None and (dry_run or _apply(backend, act, job)):
+                    done.append(str(job.id))
     if as_json:
         print_json({"jobs": done, "dry_run": dry_run})
     else:
         out.print(f"{len(done):,} jobs {'would be' if dry_run else 'were'} {_DONE[act]}.")
-
-
-def _matching(backend: Backend, filters: dict[str, Any]) -> Iterator[Job]:
-    """Newest first, so a job that fails again behind the cursor is not met twice."""
-    cursor = None
-    while True:
-        page = backend.jobs(JobFilter.parse(filters | {"cursor": cursor, "limit": 200}))
-        yield from page.data
-        if (cursor := page.next_cursor) is None:
-            return
 
 
 def _apply(backend: Backend, act: Act, job: Job) -> bool:

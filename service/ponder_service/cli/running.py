@@ -6,10 +6,9 @@ from decimal import Decimal
 from ponder.reasoning.chain import Job, Step
 from ponder.reasoning.request import Fork, Request
 from ponder_service.cli import display
+from ponder_service.cli.app import INTERRUPTED
 from ponder_service.cli.backend import Backend, connect
 from ponder_service.terminal import err, print_json, say
-
-_INTERRUPTED = 130
 
 
 def run(request: Request, *, as_json: bool) -> int:
@@ -37,7 +36,7 @@ def see_through(backend: Backend, job: Job, steps_seen: int, as_json: bool) -> i
         job = _follow(backend, job, steps_seen)
     except KeyboardInterrupt:
         backend.interrupt(job.id)
-        return _conclude(backend.job(job.id), as_json) and _INTERRUPTED
+        return _conclude(backend.job(job.id), as_json) and INTERRUPTED
     return _conclude(job, as_json)
 
 

@@ -1,19 +1,15 @@
-"""`ponder tenant` and `ponder calls`: the operator's work on tenants and the ledger."""
+"""`ponder tenant`: tenants, and their limits, keys and webhooks."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
-from decimal import Decimal
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, HttpUrl
 from sqlalchemy import Connection
 
-from ponder.errors import PonderError
 from ponder.reasoning.chain import Period, Role
 from ponder.reasoning.request import Body, Budget
-from ponder.store import accounts, jobs, ledger, outbox, spending, tenants
-from ponder_service.cli.direct import Direct
+from ponder.store import outbox, spending, tenants
 from ponder_service.deployment import Deployment
 from ponder_service.terminal import print_json, print_rows, say
 
@@ -31,10 +27,6 @@ class Limits(Body):
 class Grant(Body):
     role: Role
     url: Annotated[HttpUrl, AfterValidator(str)] | None = None
-
-
-class Settlement(Body):
-    cost_usd: Budget
 
 
 def add(name: str, limits: dict[str, str | None], *, as_json: bool) -> None:
@@ -92,47 +84,6 @@ def webhook(name: str, url: str | None, role: str, *, remove: bool, as_json: boo
         _print_secret({"tenant": name, "url": str(grant.url), "secret": secret}, as_json)
     else:
         _print(rows, as_json)
-
-
-def calls(
-    *,
-    tenant: str | None,
-    model: str | None,
-    job: str | None,
-    minutes: float,
-    settle: str | None,
-    as_json: bool,
-) -> None:
-    cost = None if settle in (None, "reserved") else Settlement.parse({"cost_usd": settle}).cost_usd
-    with Deployment() as deployment:
-        job_id = Direct(deployment).find(job).id if job else None
-        with deployment.database.transaction() as db:
-            tenant_id = tenants.named(db, tenant).id if tenant else None
-            before = datetime.now(UTC) - timedelta(minutes=minutes) if minutes else None
-            found = accounts.uncosted_calls(
-                db, tenant_id=tenant_id, model=model, job_id=job_id, before=before
-            )
-        if settle == "reserved" and any(call.reserved_usd is None for call in found):
-            message = "Some of these calls have no price, and so no reservation. Give an amount."
-            raise PonderError("invalid_request", message)
-        for call in found if settle else ():
-            with deployment.database.transaction() as db:
-                jobs.lock(db, call.request_id)
-                amount = call.reserved_usd if cost is None else cost
-                ledger.settle_by_hand(db, call.id, amount or Decimal(0))
-    shown = {
-        "request_id",
-        "stage",
-        "model",
-        "tool",
-        "status",
-        "error_code",
-        "reserved_usd",
-        "started_at",
-    }
-    _print([call.model_dump(mode="json", include=shown) for call in found], as_json)
-    if settle:
-        say(f"Settled {len(found)} calls.")
 
 
 @contextmanager

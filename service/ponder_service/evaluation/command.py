@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ponder_service.batch import progress, results
-from ponder_service.batch.command import INTERRUPTED, see_through, stop_requests
+from ponder_service.batch.command import see_through, stop_requests
+from ponder_service.cli.app import INTERRUPTED
 from ponder_service.cli.backend import connect
 from ponder_service.evaluation import display
 from ponder_service.evaluation.plan import Terms, make_trials

@@ -7,10 +7,9 @@ from typing import Self
 
 from ponder.errors import PonderError
 from ponder.reasoning.chain import Job
-from ponder.reasoning.reports import JobFilter
 from ponder.reasoning.request import Resumption
 from ponder_service.batch.items import Item
-from ponder_service.cli.backend import Backend
+from ponder_service.cli.backend import Backend, every_job
 from ponder_service.evaluation.questions import Question, short_key
 from ponder_service.evaluation.variants import Variant
 
@@ -56,15 +55,9 @@ def make_trials(
 
 def earlier_jobs(backend: Backend, name: str) -> Iterator[tuple[str, Job]]:
     """Every job of the eval, with the key of its trial. A fork only inherits the mark."""
-    fields: dict[str, object] = {"metadata": {"eval": {"name": name}}, "limit": 200}
-    while True:
-        page = backend.own_jobs(JobFilter.parse(fields))
-        for job in page.data:
-            if job.parent_id is None:
-                yield _key(job.metadata["eval"]), job
-        if page.next_cursor is None:
-            return
-        fields["cursor"] = page.next_cursor
+    for job in every_job(backend.own_jobs, {"metadata": {"eval": {"name": name}}}):
+        if job.parent_id is None:
+            yield _key(job.metadata["eval"]), job
 
 
 def _fields(variant: Variant) -> dict[str, object]:

@@ -40,7 +40,7 @@ class EvalRunner(Runner):
         """What counts against the ceiling: every job of the eval, in this run or any other."""
         return sum(self._spent.values(), Decimal(0))
 
-    def steps(self) -> Iterator[None]:
+    def work(self) -> Iterator[None]:
         yield from self._take_stock()
         while self._unfinished or (self._due and not self.shortage):
             yield

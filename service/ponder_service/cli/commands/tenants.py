@@ -106,8 +106,8 @@ def calls(
     json: Json = False,
 ) -> None:
     """List the calls whose cost is not known, or settle them."""
-    from ponder_service.cli import tenancy
+    from ponder_service.cli import settling
 
-    tenancy.calls(
+    settling.calls(
         tenant=tenant, model=model, job=job, minutes=older_than, settle=settle, as_json=json
     )

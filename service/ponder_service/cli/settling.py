@@ -1,0 +1,58 @@
+"""`ponder calls`: list the calls whose cost is not known, and settle them."""
+
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+from ponder.errors import PonderError
+from ponder.reasoning.request import Body, Budget
+from ponder.store import accounts, jobs, ledger, tenants
+from ponder_service.cli.direct import Direct
+from ponder_service.deployment import Deployment
+from ponder_service.terminal import print_json, print_rows, say
+
+_SHOWN = {
+    "request_id",
+    "stage",
+    "model",
+    "tool",
+    "status",
+    "error_code",
+    "reserved_usd",
+    "started_at",
+}
+
+
+class Settlement(Body):
+    cost_usd: Budget
+
+
+def calls(
+    *,
+    tenant: str | None,
+    model: str | None,
+    job: str | None,
+    minutes: float,
+    settle: str | None,
+    as_json: bool,
+) -> None:
+    cost = None if settle in (None, "reserved") else Settlement.parse({"cost_usd": settle}).cost_usd
+    with Deployment() as deployment:
+        job_id = Direct(deployment).find(job).id if job else None
+        with deployment.database.transaction() as db:
+            tenant_id = tenants.named(db, tenant).id if tenant else None
+            before = datetime.now(UTC) - timedelta(minutes=minutes) if minutes else None
+            found = accounts.uncosted_calls(
+                db, tenant_id=tenant_id, model=model, job_id=job_id, before=before
+            )
+        if settle == "reserved" and any(call.reserved_usd is None for call in found):
+            message = "Some of these calls have no price, and so no reservation. Give an amount."
+            raise PonderError("invalid_request", message)
+        for call in found if settle else ():
+            with deployment.database.transaction() as db:
+                jobs.lock(db, call.request_id)
+                amount = call.reserved_usd if cost is None else cost
+                ledger.settle_by_hand(db, call.id, amount or Decimal(0))
+    rows = [call.model_dump(mode="json", include=_SHOWN) for call in found]
+    (print_json if as_json else print_rows)(rows)
+    if settle:
+        say(f"Settled {len(found)} calls.")
