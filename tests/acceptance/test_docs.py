@@ -48,3 +48,26 @@ def test_the_reference_names_every_setting():
     names = [f"PONDER_{name.upper()}" for name in Settings.model_fields]
     names += [*ModelConfig.model_fields, *StageConfig.model_fields]
     assert [name for name in names if f"`{name}`" not in reference] == []
+
+
+def released(pattern):
+    surface = (ROOT / "tests/released/surface.txt").read_text("utf-8")
+    found = re.findall(pattern, surface, re.MULTILINE)
+    assert found
+    return found
+
+
+def test_the_reference_names_every_command_with_its_flags():
+    rows = re.findall(r"^\| (.*?) \|(.*?)\|", (ROOT / "docs/commands.md").read_text("utf-8"), re.M)
+
+    def flags_of(command):
+        return [flags for names, flags in rows if re.search(rf"`{command}[ `]", names)]
+
+    assert [name for name in released(r"^command ponder (.+) requires") if not flags_of(name)] == []
+    flags = released(r"^command ponder (.+) (-\S+) takes")
+    assert [(name, flag) for name, flag in flags if f"`{flag}`" not in str(flags_of(name))] == []
+
+
+def test_the_reference_names_every_route():
+    named = re.findall(r"`([A-Z]+ /[^`?]*)", (ROOT / "docs/backends.md").read_text("utf-8"))
+    assert set(released(r"^route (\S+ \S+) requires")) - set(named) == set()
