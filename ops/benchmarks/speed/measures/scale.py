@@ -6,11 +6,11 @@ from speed.bench import Bench
 from speed.provider import Provider
 from speed.report import Row, ratios
 from speed.site import Site
-from speed.workload import CALLS
 
 WORKERS = 4
-SLOTS = 8
-MODEL_SECONDS = 1
+SLOTS = 4
+MODEL_SECONDS = 2
+CALLS = 3
 JOBS_A_SLOT = 2
 """More than one, so that the handing over of a slot is in the figure."""
 
@@ -27,8 +27,8 @@ def measure(bench: Bench) -> Iterator[Row]:
         def calls_a_second(slots: int) -> list[float]:
             site.run(provider, range(slots), calls=1)  # warms up every worker
             jobs = range(slots * bench.sized(JOBS_A_SLOT))
-            times = [site.value(_SECONDS, site.run(provider, jobs)) for _ in range(bench.runs)]
-            return [len(jobs) * CALLS / seconds for seconds in times]
+            runs = [site.run(provider, jobs, calls=CALLS) for _ in range(bench.runs)]
+            return [len(run) * CALLS / site.value(_SECONDS, run) for run in runs]
 
         site.start_workers(slots=SLOTS)
         one = calls_a_second(SLOTS)
@@ -36,5 +36,5 @@ def measure(bench: Bench) -> Iterator[Row]:
         many = calls_a_second(WORKERS * SLOTS)
     what = f"Throughput of {WORKERS} workers against 1"
     yield Row(what, ratios(many, one), "{:.2f}×", ("at least", 3.6))
-    yield Row(f"1 worker of {SLOTS} slots", one, "{:.1f} calls/s")
-    yield Row(f"{WORKERS} workers", many, "{:.1f} calls/s")
+    yield Row(f"1 worker of {SLOTS} slots", one, "{:.2f} calls/s")
+    yield Row(f"{WORKERS} workers", many, "{:.2f} calls/s")
