@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 
-_SECRET_NAME = re.compile(r"(?:^|_)(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD)(?:_|$)", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(?:^|_)(?:KEY|TOKEN|SECRET)(?:_|$)|PASSW(?:OR)?D", re.IGNORECASE)
 _SECRET_FORM = re.compile(
     r"\bponder_[0-9a-f]{12}_[0-9a-f]{48}\b|\bsk-[\w*-]{16,}|\bwhsec_[\w+/=]{16,}"
     r"|(?<=://)([^\s/:@]{0,100}:)[^\s/@]{1,300}(?=@)"

@@ -133,6 +133,13 @@ def test_replies_that_stay_unusable_fail_the_job_and_resuming_tries_afresh(site,
     ]
 
 
+@pytest.mark.parametrize("variable", ["GEMINI_API_KEY", "PGPASSWORD"])
+def test_a_key_that_a_provider_quotes_never_reaches_the_job(site, model, monkeypatch, variable):
+    monkeypatch.setenv(variable, "not-for-tenants")
+    model.script("plain", Failure(401, "The key not-for-tenants has expired."))
+    assert site.run(mode="plain").error.message.endswith("The key [key] has expired.")
+
+
 def test_a_schema_is_asked_for_and_dropped_if_the_server_refuses_it(site, model):
     model.script("thought", Failure(400, "response_format is not supported"), "Reasoning: Fine.")
     job = site.run(mode="quick")

@@ -109,6 +109,28 @@ def test_the_callers_tools_come_back_as_calls_and_their_results_continue_the_job
     assert 'The tool find returned "shipped"' in model.requests[-1].prompt
 
 
+def test_results_continue_a_job_on_its_first_terms_or_are_refused_by_name(site, model, sdk):
+    model.script("react", ToolCalls(("find", {"order": "7"})), ANSWER)
+    brief = {"role": "system", "content": "Be brief."}
+    tools = [{"type": "function", "function": FIND | {"description": None}}]
+    terms = {"model": "ponder/react", "tools": tools, "extra_body": {"ponder": {"budget_usd": 1}}}
+    asking = sdk.chat.completions.create(messages=[*ASK, brief], **terms).choices[0].message
+    result = {"role": "tool", "tool_call_id": asking.tool_calls[0].id, "content": "shipped"}
+    terms["messages"] = [*ASK, asking, result, brief]
+    for name, change in {
+        "tool_choice": {"tool_choice": "none"},
+        "tools": {"tools": [{"type": "function", "function": {"name": "other"}}]},
+        "response_format": {"response_format": {"type": "json_object"}},
+        "messages": {"messages": [*ASK, asking, result, brief | {"content": "Rhyme."}]},
+        "ponder.budget_usd": {"extra_body": {"ponder": {"budget_usd": 2}}},
+    }.items():
+        with pytest.raises(openai.BadRequestError) as refused:
+            sdk.chat.completions.create(**terms | change)
+        assert refused.value.param == name
+    assert sdk.chat.completions.create(**terms).choices[0].message.content == ANSWER
+    assert len(site.sql("SELECT FROM ponder.jobs")) == 1
+
+
 def test_errors_have_openais_shape_and_the_sdk_never_makes_a_second_job(site, model, sdk):
     def refused(**fields):
         with pytest.raises(openai.APIStatusError) as raised:
@@ -139,7 +161,8 @@ def test_responses_follow_on_from_one_another_and_through_tools(site, model, sdk
     model.script("react", BOTH, ANSWER)
     model.script("output", {"days": 4})
     terms = {"model": "ponder/react", "tools": [{"type": "function", **FIND}]}
-    with sdk.responses.stream(input="Where?", instructions="Be brief.", **terms) as stream:
+    given = [{"role": "system", "content": "Never guess."}, *ASK]
+    with sdk.responses.stream(input=given, instructions="Be brief.", **terms) as stream:
         first = stream.get_final_response()
     outputs = [
         {"type": "function_call_output", "call_id": call.call_id, "output": call.arguments}
@@ -152,7 +175,7 @@ def test_responses_follow_on_from_one_another_and_through_tools(site, model, sdk
     later = {"model": "ponder/plain", "input": "How many days?", "previous_response_id": second.id}
     assert sdk.responses.parse(**later, text_format=Eta).output_parsed == Eta(days=4)
     prompt = site.asked("plain")[0].prompt
-    assert (ANSWER in prompt, "Be brief." in prompt) == (True, False)
+    assert [said in prompt for said in (ANSWER, "Never guess.", "Be brief.")] == [True, True, False]
 
 
 def test_a_background_response_is_retrieved_resumed_and_cancelled(site, model, sdk):

@@ -1,4 +1,5 @@
 import asyncio
+from collections.abc import Iterable
 
 import pytest
 from hypothesis import given
@@ -99,6 +100,15 @@ def test_what_a_stage_does_to_its_arguments_never_reaches_the_strategy():
     notes = []
     scribble(notes).run(None)
     assert notes == []
+
+
+def test_an_iterable_argument_serves_every_run():
+    @stage("total")
+    def total(engine, numbers: Iterable[int]) -> int:
+        return sum(numbers)
+
+    invocation = total(number for number in (1, 2))
+    assert invocation.run(None) == invocation.run(None) == 3
 
 
 def test_keys_count_for_each_branch_and_kind():

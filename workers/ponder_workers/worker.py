@@ -29,7 +29,8 @@ _START_SECONDS = 60
 _STOP_SECONDS = 10
 _SWITCH_SECONDS = 0.001
 """After each read or write, the heartbeat waits this long for every stage that is computing.
-At Python's usual 5 ms, one beat beside 16 such stages takes seconds."""
+At Python's usual 5 ms, one beat beside 16 such stages takes seconds. Switching this often all the
+time would waste CPU."""
 
 
 class Worker:
@@ -42,7 +43,6 @@ class Worker:
         self.name = f"ponder-{secrets.token_hex(4)}@{socket.gethostname()}"
         self._app = app
         _load_for_good()
-        sys.setswitchinterval(_SWITCH_SECONDS)
         self._runner = Runner(runtime, WorkerRow(self.name, queues, concurrency))
         self._ready = threading.Event()
         register_tasks(app, self._runner)
@@ -70,7 +70,7 @@ class Worker:
             runner.beat()
             stack.callback(self._retire)
             beat_seconds = min(1, runner.runtime.lease_seconds / 5)
-            stack.enter_context(every(beat_seconds, runner.beat, name="heartbeat"))
+            stack.enter_context(every(beat_seconds, self._beat, name="heartbeat"))
             stack.enter_context(parking_unknown_stages(runner))
             state.should_stop = None
             self._thread.start()
@@ -86,6 +86,14 @@ class Worker:
         if hub := self._celery.hub:
             hub.call_soon(lambda: None)  # wakes Celery's loop to see the flag
         self._thread.join(seconds)
+
+    def _beat(self) -> None:
+        usual = sys.getswitchinterval()
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        try:
+            self._runner.beat()
+        finally:
+            sys.setswitchinterval(usual)
 
     def _stop(self) -> None:
         self._runner.hand_back()

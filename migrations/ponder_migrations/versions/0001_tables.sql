@@ -241,7 +241,7 @@ CREATE TABLE ponder.stages (
     resends integer DEFAULT '0' NOT NULL,
     lost_leases integer DEFAULT '0' NOT NULL,
     reused boolean DEFAULT 'false' NOT NULL,
-    output jsonb,
+    output json,
     error jsonb,
     created_at timestamptz DEFAULT clock_timestamp() NOT NULL,
     started_at timestamptz,

@@ -10,6 +10,7 @@ from ponder.errors import PonderError
 from ponder.models.catalog import Model
 from ponder.models.library import litellm
 from ponder.reasoning.chain import CallStatus
+from ponder.redaction import scrubbed
 
 TRANSIENT = frozenset({"rate_limited", "provider_error", "model_timeout", "model_unreachable"})
 TOO_LONG = "prompt_too_long"
@@ -136,5 +137,5 @@ def _detail(error: BaseException, model: Model) -> str:
     text = re.sub(r"^(?:[\w. ]*(?:Error|Exception|Timeout)(?::| -) )+", "", text)
     if model.api_key and len(model.api_key) > 4:
         text = text.replace(model.api_key, "[key]")
-    text = re.sub(r"\bsk-[\w*-]{6,}", "[key]", text)
+    text = re.sub(r"\bsk-[\w*-]{6,}", "[key]", scrubbed(text))
     return " ".join(text.split())[:500] or type(error).__name__

@@ -86,6 +86,11 @@ def has_provider(name: str) -> bool:
     return True
 
 
+def missing_keys(name: str) -> list[str]:
+    """The variables that the model's provider usually needs, and that are not set."""
+    return list(litellm().validate_environment(name)["missing_keys"])
+
+
 def first_tokens(text: str, count: int) -> str:
     """By OpenAI's tokenizer, whichever model wrote it."""
     tokens = litellm().encode(text=text)

@@ -73,7 +73,11 @@ class ToolDefinition(Record):
     def _from_openai(cls, given: Any) -> Any:
         match given:
             case {"type": "function", "function": dict(fields)} | {"type": "function", **fields}:
-                return {key: value for key, value in fields.items() if key != "strict"}
+                return {
+                    key: value
+                    for key, value in fields.items()
+                    if key != "strict" and value is not None
+                }
         return given
 
 

@@ -1,7 +1,7 @@
 """Declares stages: the units of work that a strategy awaits."""
 
 import inspect
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast, get_type_hints
@@ -41,7 +41,10 @@ class Stage(Generic[P, T]):
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> "Invocation[T]":
         arguments = self._signature.bind(*args, **kwargs)
         arguments.apply_defaults()
-        return Invocation(self, self.input(**arguments.arguments))
+        checked = self.input(**arguments.arguments)
+        # An input may be read more than once, and Pydantic makes an iterator of any `Iterable`.
+        listed = {name: list(value) for name, value in checked if isinstance(value, Iterator)}
+        return Invocation(self, checked.model_copy(update=listed) if listed else checked)
 
 
 @dataclass(frozen=True)

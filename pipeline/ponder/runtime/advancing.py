@@ -1,6 +1,10 @@
 """Moves a job on: replays its strategy, then adds the stages that it wants or ends the job."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 from uuid import UUID
 
 from sqlalchemy import Connection
@@ -10,8 +14,10 @@ from ponder.reasoning.chain import Fault
 from ponder.reasoning.replay import GiveUp
 from ponder.runtime import concluding
 from ponder.runtime.context import Change, Delivery, Runtime
+from ponder.runtime.replaying import Bookmark
 from ponder.store import admission, jobs, ledger, stages, waits
 from ponder.store.jobs import JobRow
+from ponder.store.leases import Lease
 from ponder.store.ledger import Interruption
 
 
@@ -61,7 +67,8 @@ def advance_locked(
     if halted := [stage for stage in record if stage.error and stage.status != "dropped"]:
         # Stages that are running finish first, because their calls are already being paid for.
         stages.stop_pending(db, job.id)
-        if any(stage.status == "running" for stage in record):
+        # A claim takes no lock on the job, so one may have come since the record was read.
+        if stages.any_running(db, job.id):
             jobs.expect_advance(db, job.id, within_seconds=0)
             return False
         cause = min(halted, key=lambda stage: stage.status != "failed")
@@ -83,9 +90,8 @@ def advance_locked(
         return True
 
     known = {stage.key for stage in record}
-    kinds = {key: wanted.invocation.stage.kind for key, wanted in progress.wanted.items()}
     statuses = {stage.status for stage in record}
-    if new := {key: kind for key, kind in kinds.items() if key not in known}:
+    if new := {key: kind for key, kind in bookmark.kinds.items() if key not in known}:
         record += stages.add(
             db, job.id, new, position=bookmark.next_position, resend_seconds=resend
         )
@@ -97,12 +103,40 @@ def advance_locked(
             oldest = waits.find(db, job.id, decision=None)[0]
             jobs.wait(db, job.id, oldest.waiting_for, oldest.why)
             return True
-    chords: defaultdict[str | None, dict[str, str]] = defaultdict(dict)
-    for key in (*reopened, *woken, *new):
-        chords[progress.wanted[key].chord][key] = kinds[key]
-    for chord, members in chords.items():
-        change.deliveries.append(Delivery(job.id, members, job.private_worker, chord is not None))
+    change.deliveries += _deliveries(bookmark, [*reopened, *woken, *new])
     return False
+
+
+def pass_on(runtime: Runtime, job: JobRow, lease: Lease, output: Any) -> bool:
+    """Complete a stage and add the next in one statement, if it can. Returns whether it did.
+
+    While a job's only open stage is leased, nothing else can move the job, so its strategy may
+    run before the lock is taken. A job's end, and any fault, are left to `advance_locked`.
+    """
+    if job.private_worker or not (bookmark := runtime.bookmarks.take_past(job, lease, output)):
+        return False
+    with suppress(PonderError):
+        bookmark.progress()
+    if not (kinds := bookmark.kinds):
+        return False
+    position, resend = bookmark.next_position, runtime.resend_seconds
+    with runtime.database.statements() as db:
+        added = stages.add_after(db, lease, output, kinds, position=position, resend_seconds=resend)
+    runtime.bookmarks.keep(replace(bookmark, record=added))
+    for delivery in _deliveries(bookmark, kinds):
+        runtime.dispatch(delivery)
+    return True
+
+
+def _deliveries(bookmark: Bookmark, keys: Iterable[str]) -> list[Delivery]:
+    job, kinds = bookmark.job, bookmark.kinds
+    chords: defaultdict[str | None, dict[str, str]] = defaultdict(dict)
+    for key in keys:
+        chords[bookmark.wanted[key].chord][key] = kinds[key]
+    return [
+        Delivery(job.id, members, job.private_worker, chord is not None)
+        for chord, members in chords.items()
+    ]
 
 
 def halt(db: Connection, job_id: UUID, why: Interruption) -> None:

@@ -18,7 +18,6 @@ from ponder.models.gateway import Completion, Gateway
 from ponder.models.replies import Unusable, read_reply
 from ponder.reasoning.engine import R
 from ponder.reasoning.moves import MoveReply
-from ponder.redaction import scrubbed
 from ponder.runtime import tracing
 from ponder.runtime.affording import afford, full_price, is_paced
 from ponder.runtime.journal import Journal, outcome_of
@@ -198,9 +197,7 @@ def _settled(completion: Completion, unusable: Unusable | None) -> Outcome:
 
 
 def _failed(error: CallFailed) -> Outcome:
-    outcome = Outcome(
-        status=error.status, error_code=error.code, error_message=scrubbed(error.message)
-    )
+    outcome = Outcome(status=error.status, error_code=error.code, error_message=error.message)
     if error.status != "failed":
         return outcome
     return replace(outcome, input_tokens=0, output_tokens=0, cost_usd=Decimal(0))

@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from typing import Any
 from uuid import UUID
 
@@ -40,6 +41,11 @@ class Bookmark:
     @property
     def next_position(self) -> int:
         return self.record[-1].position + 1 if self.record else 0
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """Of the stages that are wanted, by key."""
+        return {key: wanted.invocation.stage.kind for key, wanted in self.wanted.items()}
 
     def progress(self) -> Progress[Result]:
         """Raises `PonderError` if the code at hand cannot carry the job on."""
@@ -86,6 +92,16 @@ class Bookmarks:
             if record and kept.fits(job, record[0]):
                 return Bookmark(job, record, replay=kept.replay)
         return Bookmark(job, stages.of_job(db, job.id))
+
+    def take_past(self, job: JobRow, lease: Lease, output: Any) -> Bookmark | None:
+        """With the stage completed, if it is known to be its job's only open one."""
+        with self._lock:
+            kept = self._kept.get(job.id)
+            if not (kept and kept.replay and len(kept.record) == 1 and kept.fits(job, lease)):
+                return None
+            del self._kept[job.id]
+        completed = replace(kept.record[0], status="completed", output=deepcopy(output))
+        return Bookmark(job, [completed], replay=kept.replay)
 
     def keep(self, bookmark: Bookmark) -> None:
         """Call this only once all that its strategy was given has been committed."""

@@ -186,7 +186,8 @@ class Runner:
         lease = journal.lease
         try:
             output = journal.invocation.run(Engine(journal, self._gateway))
-            self._finish(lease, in_chord, lambda db: leases.complete(db, lease, output))
+            if in_chord or not advancing.pass_on(self.runtime, journal.job, lease, output):
+                self._finish(lease, in_chord, lambda db: leases.complete(db, lease, output))
         except Suspended:
             self._finish(lease, in_chord, lambda db: leases.suspend(db, lease))
             return "waiting"

@@ -15,6 +15,11 @@ from ponder.store.statements import Statement, as_json
 
 HOLD = "ponder.hold(%(job)s, %(stage)s, %(fence)s)"
 """In SQL: locks the job, and says whether the lease is current. `Lease.values` fills it in."""
+_HELD = f"job_id = %(job)s AND key = %(stage)s AND (SELECT {HOLD})"
+COMPLETING = f"""
+    UPDATE ponder.stages
+    SET status = 'completed', output = %(output)s, finished_at = statement_timestamp() WHERE {_HELD}
+"""
 
 
 @dataclass(frozen=True)
@@ -56,17 +61,18 @@ _RENEW = Statement("""
         FOR NO KEY UPDATE OF stages SKIP LOCKED
     )
 """)
+_COMPLETE = Statement(COMPLETING)
 _END = Statement(f"""
     UPDATE ponder.stages
-    SET status = %(status)s, output = %(output)s, error = %(error)s,
+    SET status = %(status)s, error = %(error)s,
         finished_at = CASE WHEN %(status)s <> 'waiting' THEN statement_timestamp() END
-    WHERE job_id = %(job)s AND key = %(stage)s AND (SELECT {HOLD})
+    WHERE {_HELD}
 """)
 _RELEASE = Statement(f"""
     UPDATE ponder.stages
     SET status = 'pending', resends = 0,
         not_before = statement_timestamp() + %(delay)s, due_at = statement_timestamp() + %(delay)s
-    WHERE job_id = %(job)s AND key = %(stage)s AND (SELECT {HOLD})
+    WHERE {_HELD}
 """)
 
 
@@ -94,18 +100,18 @@ def renew(db: Connection, leases: Collection[Lease], *, seconds: float) -> None:
 
 
 def complete(db: Connection, lease: Lease, output: Any) -> None:
-    _end(db, _END, lease, status="completed", output=as_json(output), error=None)
+    _end(db, _COMPLETE, lease, output=as_json(output))
 
 
 def give_up(
     db: Connection, lease: Lease, status: Literal["failed", "dropped", "stopped"], why: Fault
 ) -> None:
     """A failed stage fails its job, a stopped one makes it wait, and a dropped one is skipped."""
-    _end(db, _END, lease, status=status, output=None, error=as_json(why.model_dump()))
+    _end(db, _END, lease, status=status, error=as_json(why.model_dump()))
 
 
 def suspend(db: Connection, lease: Lease) -> None:
-    _end(db, _END, lease, status="waiting", output=None, error=None)
+    _end(db, _END, lease, status="waiting", error=None)
 
 
 def release(db: Connection, lease: Lease, *, for_seconds: float = 0) -> None:

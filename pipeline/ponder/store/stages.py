@@ -13,7 +13,7 @@ from sqlalchemy import Connection, func, insert, null, select, update
 
 from ponder.reasoning.chain import Fault, StageStatus
 from ponder.store.clock import NOW, after
-from ponder.store.leases import Lease
+from ponder.store.leases import COMPLETING, Lease, LeaseLost
 from ponder.store.statements import Statement, as_json
 from ponder.store.tables import stages, waits
 
@@ -38,11 +38,15 @@ _OF_JOB = Statement(f"""
     SELECT {_COLUMNS} FROM ponder.stages
     WHERE job_id = %(job)s AND position >= %(start)s ORDER BY position
 """)
-_ADD = Statement(f"""
+_ADDING = """
     INSERT INTO ponder.stages (job_id, key, kind, position, due_at)
     SELECT %(job)s, key, value, %(position)s + ordinality - 1, statement_timestamp() + %(resend)s
     FROM json_each_text(%(kinds)s) WITH ORDINALITY
-    RETURNING {_COLUMNS}
+"""
+_ADD = Statement(f"{_ADDING} RETURNING {_COLUMNS}")
+_PASS_ON = Statement(f"""
+    WITH completed AS ({COMPLETING} RETURNING key)
+    {_ADDING} WHERE EXISTS (TABLE completed) RETURNING {_COLUMNS}
 """)
 _DROPPED = Statement("""
     SELECT error FROM ponder.stages WHERE job_id = %(job)s AND status = 'dropped' ORDER BY position
@@ -69,6 +73,23 @@ def add(
     resend = timedelta(seconds=resend_seconds)
     added = _ADD.run(db, job=job_id, kinds=as_json(kinds), position=position, resend=resend)
     return [StageRow(*row) for row in added.fetchall()]
+
+
+def add_after(
+    db: Connection,
+    lease: Lease,
+    output: Any,
+    kinds: Mapping[str, str],
+    *,
+    position: int,
+    resend_seconds: float,
+) -> list[StageRow]:
+    """Complete a stage and add those that follow it, in one statement."""
+    more = {"position": position, "resend": timedelta(seconds=resend_seconds)}
+    added = _PASS_ON.run(db, **lease.values, output=as_json(output), kinds=as_json(kinds), **more)
+    if rows := added.fetchall():
+        return [StageRow(*row) for row in rows]
+    raise LeaseLost
 
 
 def add_reused(db: Connection, job_id: UUID, stage: StageRow, *, position: int) -> None:
@@ -107,6 +128,11 @@ def stop_open(db: Connection, job_id: UUID) -> None:
 
 def stop_pending(db: Connection, job_id: UUID) -> None:
     _stop(db, job_id, ("pending",))
+
+
+def any_running(db: Connection, job_id: UUID) -> bool:
+    running = select(stages.c.key).filter_by(job_id=job_id, status="running")
+    return bool(db.scalar(select(running.exists())))
 
 
 def overdue_jobs(db: Connection, *, limit: int) -> list[UUID]:

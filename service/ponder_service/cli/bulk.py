@@ -49,8 +49,8 @@ def act_on_all(
     status = given.pop("status", None)
     if status and status not in _STATUSES[act]:
         raise PonderError("invalid_request", f"A job that is {status} cannot be {_DONE[act]}.")
-    if "since" in given:
-        given["created_after"] = datetime.now(UTC) - duration(given.pop("since"), "--since")
+    since = given.pop("since", None)
+    start = datetime.now(UTC) - duration(since, "--since") if since else None
     # A job may wait for a person's decision, so waiting ones are resumed only when asked for.
     statuses = [status] if status else ["failed"] if act == "resume" else _STATUSES[act]
 
@@ -58,7 +58,8 @@ def act_on_all(
     with connect() as backend:
         for each in statuses:
             for job in every_job(backend.jobs, given | {"status": each}):
-                if job.pruned_at is None and (dry_run or _apply(backend, act, job)):
+                too_old = start and (job.finished_at or job.created_at) < start
+                if not (too_old or job.pruned_at) and (dry_run or _apply(backend, act, job)):
                     done.append(str(job.id))
     if as_json:
         print_json({"jobs": done, "dry_run": dry_run})

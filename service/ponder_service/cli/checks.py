@@ -7,6 +7,7 @@ from functools import partial
 from typing import Literal
 
 from ponder.errors import PonderError
+from ponder.models import library
 from ponder.models.catalog import LOCAL, is_file, is_local
 from ponder.reasoning.tools import User
 from ponder.store import memories, pauses, vitals, workers
@@ -142,7 +143,10 @@ def _model(name: str, deployment: Deployment) -> Verdict:
         weights.weights_on_disk(target)
     if is_local(target):
         return "ok", f"{weights.DEFAULT if target == LOCAL else target}, through llama.cpp."
-    if deployment.catalog.resolve(name).price is None:
+    model = deployment.catalog.resolve(name)
+    if model.api_key is None and (missing := library.missing_keys(target)):
+        return "warning", f"Its provider usually needs {' and '.join(missing)}, which is not set."
+    if model.price is None:
         return "warning", (
             "Its price is unknown, so its costs will be too. "
             "Set input_usd_per_mtok and output_usd_per_mtok in ponder.toml."

@@ -1,6 +1,7 @@
 """Jobs, their stages, and what those wait for."""
 
 from sqlalchemy import (
+    JSON,
     Boolean,
     CheckConstraint,
     Column,
@@ -14,7 +15,6 @@ from sqlalchemy import (
     Uuid,
     text,
 )
-from sqlalchemy.dialects.postgresql import JSONB
 
 from ponder.reasoning.chain import (
     Decision,
@@ -127,7 +127,8 @@ stages = Table(
     required("lost_leases", Integer, default="0"),
     # Whether a fork took it from its parent, and did not run it.
     required("reused", Boolean, default="false"),
-    Column("output", JSONB),
+    # Not jsonb, which would reorder keys: a strategy reads just what its stage returned.
+    Column("output", JSON),
     Column("error", Json),
     stamp("created_at"),
     Column("started_at", Time),

@@ -3,17 +3,20 @@
 import json
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, ClassVar, Self
 from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ponder.errors import PonderError
-from ponder.reasoning.request import Request
+from ponder.reasoning.chain import Job
+from ponder.reasoning.request import Request, Task, ToolDefinition
 from ponder.reasoning.strategy import STRATEGIES
 
 CALL_ID = re.compile(r"call_ponder_([0-9a-f]{32})")
 
+_INSTRUCTING = ("system", "developer")
 _EXTRAS = {"options", "tools", "budget_usd", "on_budget", "deadline_seconds", "priority"}
 _EXTRAS |= {"task_id", "agent_id"}
 
@@ -107,6 +110,28 @@ class Asked(BaseModel):
         }
         return Request.parse(fields | extras | more)
 
+    def require_same_terms(
+        self, job: Job, task: Task, items: list[Item], form: dict[str, Any] | None
+    ) -> None:
+        """Tools' results carry a job on as it began. What is left out counts as unchanged."""
+        began = {tool.name for tool in task.tools if isinstance(tool, ToolDefinition)}
+        named = {_name_of(tool) for tool in self.tools or ()}
+        said = {each.text for each in _ending(items) if isinstance(each, Said)}
+        budget = job.budget_usd and float(job.budget_usd)
+        changes = {
+            "tool_choice": (self.model_extra or {}).get("tool_choice") == "none",
+            "tools": bool(named) and named != began,
+            "response_format": form is not None and _schema_of(form) != task.output_schema,
+            "messages": bool(said - {message.content for message in task.history}),
+            "ponder.budget_usd": self.ponder.get("budget_usd") not in (None, budget, str(budget)),
+        }
+        for name in filter(changes.get, changes):
+            raise unsupported(name, "These results continue a job, which keeps its first terms.")
+
+
+def _name_of(tool: dict[str, Any]) -> str:
+    return str((inner if isinstance(inner := tool.get("function"), dict) else tool).get("name"))
+
 
 def unsupported(name: str, why: str = "Ignoring it would change the result.") -> PonderError:
     return PonderError("unsupported_parameter", f"{name[:60]}: Ponder cannot honour this. {why}")
@@ -122,11 +147,15 @@ def text_of(content: Any, name: str) -> str:
 
 
 def results_at_end(items: list[Item]) -> list[Returned]:
-    """The tools' results with which a conversation ends, if it does."""
-    last_other = max(
-        (n for n, each in enumerate(items) if not isinstance(each, Returned)), default=-1
-    )
-    return [each for each in items[last_other + 1 :] if isinstance(each, Returned)]
+    """The tools' results with which a conversation ends, if it does, but for instructions."""
+    return [each for each in _ending(items) if isinstance(each, Returned)]
+
+
+def _ending(items: list[Item]) -> list[Item]:
+    def belongs(item: Item) -> bool:
+        return isinstance(item, Returned) or (isinstance(item, Said) and item.role in _INSTRUCTING)
+
+    return list(takewhile(belongs, reversed(items)))[::-1]
 
 
 def _mode_and_model(name: str, offered: list[str]) -> tuple[str, str | None]:
@@ -174,4 +203,4 @@ def _conversation(items: list[Item]) -> list[dict[str, str]]:
         elif message["content"] or message["role"] == "user":
             messages.append(message)
     # Clients often put a last instruction after the request, which a job wants last.
-    return sorted(messages, key=lambda message: message["role"] not in ("system", "developer"))
+    return sorted(messages, key=lambda message: message["role"] not in _INSTRUCTING)

@@ -17,7 +17,6 @@ from ponder_service.api.openai.asking import (
     Item,
     Returned,
     Said,
-    results_at_end,
     text_of,
 )
 from ponder_service.api.openai.outcomes import error_of, failure, headers_for
@@ -90,7 +89,7 @@ async def chat_completions(desk: TheDesk, asked: ChatRequest) -> Response:
 
 def _turn(desk: Desk, asked: ChatRequest) -> Turn:
     items = [item for message in asked.messages for item in message.items()]
-    turn = carry_on(desk, results_at_end(items))
+    turn = carry_on(desk, asked, items, asked.response_format)
     turn = turn or begin(desk, asked.request(items, asked.response_format, desk.offered))
     turn.max_tokens = asked.max_completion_tokens or asked.max_tokens
     turn.one_call = asked.parallel_tool_calls is False

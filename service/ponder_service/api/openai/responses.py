@@ -22,7 +22,6 @@ from ponder_service.api.openai.asking import (
     Item,
     Returned,
     Said,
-    results_at_end,
     text_of,
     unsupported,
 )
@@ -32,6 +31,9 @@ from ponder_service.api.openai.turns import Turn, begin, carry_on
 from ponder_service.api.submitting import Desk, TheDesk
 
 router = APIRouter()
+
+_INSTRUCTED = "instructed"
+"""Among a job's kept settings: whether its first message came from `instructions`."""
 
 
 class _Kept(BaseModel):
@@ -100,14 +102,15 @@ def _turn(desk: Desk, asked: ResponseRequest) -> Turn:
     items = (
         [Said("user", given)] if isinstance(given, str) else list(filter(None, map(_item, given)))
     )
-    if turn := carry_on(desk, results_at_end(list(items))):
+    form = (asked.text or {}).get("format")
+    if turn := carry_on(desk, asked, list(items), form):
         return _as_asked(turn)
     if (asked.text or {}).get("verbosity") not in (None, "medium"):
         raise unsupported("text.verbosity")
     before = [Said("system", asked.instructions or ""), *_history(desk, asked.previous_response_id)]
     kept = asked.model_dump(include=set(_Kept.model_fields), exclude_defaults=True)
+    kept |= {_INSTRUCTED: True} if asked.instructions else {}
     metadata = (asked.metadata or {}) | ({SETTINGS: kept} if kept else {})
-    form = (asked.text or {}).get("format")
     return _as_asked(
         begin(desk, asked.request([*before, *items], form, desk.offered, metadata=metadata))
     )
@@ -129,11 +132,13 @@ def _history(desk: Desk, response_id: str | None) -> list[Item]:
     if response_id is None:
         return []
     job_id = _named_turn(desk.service, desk.viewer, response_id).job_id
-    if (result := desk.service.query(desk.viewer.job, job_id).result) is None:
+    job = desk.service.query(desk.viewer.job, job_id)
+    if (result := job.result) is None:
         message = "previous_response_id: it has no answer yet. Send its tools' results first."
         raise PonderError("invalid_request", message)
     task = desk.service.query(jobs.read, job_id).task
-    said = [Said(m.role, m.content) for m in task.history if m.role != "system"]
+    instructed = isinstance(kept := job.metadata.get(SETTINGS), dict) and _INSTRUCTED in kept
+    said = [Said(m.role, m.content) for m in task.history[1 if instructed else 0 :]]
     return [*said, Said("user", task.query), Said("assistant", result.answer)]
 
 

@@ -1,15 +1,18 @@
 """A turn is the stretch of a job's feed up to its end, or to where it wants the caller's tools."""
 
+import asyncio
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 from uuid import UUID
 
 from fastapi.concurrency import run_in_threadpool
+from sqlalchemy import Connection
 
-from ponder.errors import PonderError
+from ponder.errors import PonderError, Unavailable
 from ponder.events import AnswerText, Completed, Event, Failed, Waiting
 from ponder.models.library import first_tokens
 from ponder.reasoning.chain import Job, Step
@@ -18,12 +21,16 @@ from ponder.reasoning.request import Request
 from ponder.runtime import deciding
 from ponder.runtime.deciding import Decider
 from ponder.runtime.viewing import Viewer
-from ponder.store import accounts, waits
+from ponder.store import accounts, jobs, reading, waits
 from ponder.store.waits import WaitRow
 from ponder_service.api.context import Service
 from ponder_service.api.following import feed_of
-from ponder_service.api.openai.asking import Returned
+from ponder_service.api.openai.asking import Asked, Item, results_at_end
 from ponder_service.api.submitting import Desk
+
+T = TypeVar("T")
+
+_OUTAGE_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,8 @@ class Turn:
                     if piece := await self._within_limit(await self._piece(event, answer, whole)):
                         yield piece
                     await self._note_end(event)
+                except Unavailable:
+                    raise
                 except PonderError as error:
                     self.error, self.is_over = error, True
                 if self.is_over:
@@ -75,10 +84,18 @@ class Turn:
         return "\n\n".join(each.text for each in told if isinstance(each, Thought))
 
     async def job(self) -> Job:
-        return await run_in_threadpool(self.service.query, self.viewer.job, self.job_id)
+        return await self._read(self.viewer.job)
 
     async def usage(self) -> accounts.Tokens:
-        return await run_in_threadpool(self.service.query, accounts.tokens_of, self.job_id)
+        return await self._read(accounts.tokens_of)
+
+    async def _read(self, reader: Callable[[Connection, UUID], T]) -> T:
+        """It waits out Postgres, whose outage is no outcome of the job's."""
+        for _ in range(_OUTAGE_SECONDS):
+            with suppress(Unavailable):
+                return await run_in_threadpool(self.service.query, reader, self.job_id)
+            await asyncio.sleep(1)
+        return await run_in_threadpool(self.service.query, reader, self.job_id)
 
     async def _piece(self, event: Event, answer: AnswerText, whole: bool) -> str:
         if not isinstance(event, Completed):
@@ -105,8 +122,7 @@ class Turn:
         if event.type == "reasoning.aborted":
             raise PonderError("cancelled", "The job was cancelled.")
         if isinstance(event, Waiting):
-            query = self.service.query
-            found = await run_in_threadpool(query, waits.open_at, self.job_id, event.created_at)
+            found = await self._read(partial(waits.open_at, moment=event.created_at))
             self.calls = found[:1] if self.one_call else found
         self.is_over = isinstance(event, Completed) or bool(self.calls)
 
@@ -118,12 +134,16 @@ def begin(desk: Desk, request: Request) -> Turn:
     return Turn(desk.service, desk.viewer, job_id)
 
 
-def carry_on(desk: Desk, results: list[Returned]) -> Turn | None:
-    """None if the results are not those of one job's calls. A repeat finds the same turn."""
-    ids = {each.wait_id: each.output for each in results}
+def carry_on(
+    desk: Desk, asked: Asked, items: list[Item], form: dict[str, Any] | None
+) -> Turn | None:
+    """None unless the items end with the results of one job's calls. A repeat finds the same turn."""
+    ids = {each.wait_id: each.output for each in results_at_end(items)}
     job_id = desk.service.query(waits.job_of, desk.caller.tenant.id, ids.keys()) if ids else None
     if job_id is None:
         return None
+    job, task = desk.service.query(reading.job, job_id), desk.service.query(jobs.read, job_id).task
+    asked.require_same_terms(job, task, items, form)
     outcomes = {id: ToolOutcome(value=_value_of(output)) for id, output in ids.items() if id}
     decider = Decider(f"key {desk.caller.key_id}", desk.caller.role)
     after = deciding.supply_all(desk.service.runtime, job_id, outcomes, decider)

@@ -23,7 +23,9 @@ OneOrAll = Annotated[
     str | None, Argument(metavar="[ID]", help="A request ID. Without one, give filters.")
 ]
 Only = Annotated[str | None, Option(help="Without an ID: only the jobs with this.")]
-Since = Annotated[str | None, Option(metavar="AGE", help="Only those submitted within, say, 2h.")]
+Since = Annotated[
+    str | None, Option(metavar="AGE", help="Only those that ended or began within, say, 2h.")
+]
 
 
 @app.command()
