@@ -59,5 +59,6 @@ class Canvas:
             task_name(kind),
             args=(request_id, *arguments),
             immutable=True,
-            options={"queue": queue, "root_id": request_id, "ignore_result": True},
+            # A queue on Redis is a list, which needs no declaring.
+            options={"queue": queue, "root_id": request_id, "ignore_result": True, "declare": []},
         )

@@ -31,7 +31,7 @@ def litellm() -> Any:
 
 
 def idle_logger(model: str, *, prices: bool) -> Any:
-    """In place of LiteLLM's own logger for one call, which takes half of that call's CPU.
+    """In place of LiteLLM's own logger for one call, on which it spends much of that call's CPU.
 
     The ledger is the log. Unless `prices` is set, the reply gets no cost from LiteLLM's table.
     """

@@ -57,7 +57,7 @@ def prune(db: Connection, job_ids: Sequence[UUID]) -> None:
     said = dict.fromkeys(("prompt", "arguments", "asked", "reply", "error_message"))
     db.execute(update(calls).where(calls.c.job_id.in_(job_ids)).values(said))
     db.execute(update(feedback).where(feedback.c.job_id.in_(job_ids)).values(comment=None))
-    emptied = case((stages.c.status == "completed", func.jsonb_build_object()), else_=null())
+    emptied = case((stages.c.status == "completed", func.json_build_object()), else_=null())
     db.execute(
         update(stages)
         .where(stages.c.job_id.in_(job_ids))

@@ -1,11 +1,12 @@
 """SQL that runs for every stage or every job, where building it would cost more than running it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
 import psycopg
 from psycopg.rows import dict_row
-from pydantic_core import to_json
+from pydantic_core import PydanticSerializationError, to_json
 from sqlalchemy import Connection
 
 from ponder.reasoning.text import storable
@@ -33,6 +34,10 @@ class Statement:
 
 
 def as_json(value: Any) -> str:
+    """With whatever Postgres would refuse replaced, which is seldom needed."""
+    with suppress(PydanticSerializationError):
+        if b"\\u0000" not in (encoded := to_json(value, inf_nan_mode="null")):
+            return encoded.decode()
     return to_json(storable(value)).decode()
 
 

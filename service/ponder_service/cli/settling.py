@@ -7,6 +7,7 @@ from ponder.errors import PonderError
 from ponder.reasoning.request import Body, Budget
 from ponder.store import accounts, jobs, ledger, tenants
 from ponder_service.cli.direct import Direct
+from ponder_service.cli.inputs import duration
 from ponder_service.deployment import Deployment
 from ponder_service.terminal import print_json, print_rows, say
 
@@ -31,16 +32,16 @@ def calls(
     tenant: str | None,
     model: str | None,
     job: str | None,
-    minutes: float,
+    older_than: str | None,
     settle: str | None,
     as_json: bool,
 ) -> None:
     cost = None if settle in (None, "reserved") else Settlement.parse({"cost_usd": settle}).cost_usd
+    before = datetime.now(UTC) - duration(older_than, "--older-than") if older_than else None
     with Deployment() as deployment:
         job_id = Direct(deployment).find(job).id if job else None
         with deployment.database.transaction() as db:
             tenant_id = tenants.named(db, tenant).id if tenant else None
-            before = datetime.now(UTC) - timedelta(minutes=minutes) if minutes else None
             found = accounts.uncosted_calls(
                 db, tenant_id=tenant_id, model=model, job_id=job_id, before=before
             )

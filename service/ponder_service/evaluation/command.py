@@ -9,7 +9,7 @@ from ponder_service.batch.command import see_through, stop_requests
 from ponder_service.cli.app import INTERRUPTED
 from ponder_service.cli.backend import connect
 from ponder_service.evaluation import display
-from ponder_service.evaluation.plan import Terms, make_trials
+from ponder_service.evaluation.plan import Terms, make_entries
 from ponder_service.evaluation.questions import Exam
 from ponder_service.evaluation.report import make_report
 from ponder_service.evaluation.runner import EvalRunner
@@ -32,14 +32,14 @@ def run(
         results.writable(svg, exam.table, "--svg", [".svg"])
     with connect() as backend:
         variants = pinned(variants, backend.pin)
-        trials = make_trials(terms.name, exam.questions, variants)
-        runner = EvalRunner(backend, trials, terms)
+        entries = make_entries(terms.name, exam.questions, variants)
+        runner = EvalRunner(backend, entries, terms)
         for note in exam.notes:
             say(note, "yellow")
         with stop_requests() as stop:
             see_through(runner, stop)
 
-    table = replace(exam.table, rows=[trial.row for trial in trials])
+    table = replace(exam.table, rows=[entry.row for entry in entries])
     report = make_report(terms.name, variants, runner.grades)
     progress.summarize(table.rows, runner.tally)
     # A run that was stopped before it had read the earlier ones has less to say than they had.

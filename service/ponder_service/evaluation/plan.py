@@ -31,30 +31,30 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Trial(Item):
+class Entry(Item):
     """One question for one variant."""
 
     accepted: list[str]
 
 
-def make_trials(
+def make_entries(
     name: str, questions: Sequence[Question], variants: Sequence[Variant]
-) -> list[Trial]:
+) -> list[Entry]:
     """Question by question, so that an eval that stops early has whole questions to compare."""
     keyed = [(variant.key, _fields(variant)) for variant in variants]
-    trials = []
+    entries = []
     for question in questions:
         label = question.row.id and question.row.id[:_LONGEST_LABEL]
         for key, fields in keyed:
             mark = {"name": name, "question": question.key, "variant": key, "id": label}
             terms = fields | {"metadata": {"eval": mark}}
             request = question.request.model_copy(update=terms)
-            trials.append(Trial(question.row, request, _key(mark), question.accepted))
-    return trials
+            entries.append(Entry(question.row, request, _key(mark), question.accepted))
+    return entries
 
 
 def earlier_jobs(backend: Backend, name: str) -> Iterator[tuple[str, Job]]:
-    """Every job of the eval, with the key of its trial. A fork only inherits the mark."""
+    """Every job of the eval, with the key of its entry. A fork only inherits the mark."""
     for job in every_job(backend.own_jobs, {"metadata": {"eval": {"name": name}}}):
         if job.parent_id is None:
             yield _key(job.metadata["eval"]), job

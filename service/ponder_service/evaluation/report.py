@@ -46,7 +46,7 @@ class Report(Record):
 
 
 def make_report(name: str, variants: Sequence[Variant], grades: Sequence[Grade]) -> Report:
-    """`grades` are in the order of the trials: each question's variants together."""
+    """`grades` are in the order of the entries: each question's variants together."""
     columns = [grades[place :: len(variants)] for place in range(len(variants))]
     shared = [all(each.correct is not None for each in row) for row in zip(*columns, strict=True)]
     compared = [[g for g, kept in zip(column, shared, strict=True) if kept] for column in columns]

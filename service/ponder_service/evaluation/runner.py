@@ -1,4 +1,4 @@
-"""Runs an eval's trials under one ceiling, and grades each as it ends."""
+"""Runs an eval's entries under one ceiling, and grades each as it ends."""
 
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
@@ -11,7 +11,7 @@ from ponder_service.batch.runner import Runner
 from ponder_service.cli.backend import Backend
 from ponder_service.evaluation import plan
 from ponder_service.evaluation.grading import OUT_OF_BUDGET, Grade, grade
-from ponder_service.evaluation.plan import Terms, Trial
+from ponder_service.evaluation.plan import Terms, Entry
 from ponder_service.evaluation.purse import Purse, may_go_on, spent
 
 _NO_CAP = Decimal(1_000_000_000)
@@ -19,21 +19,21 @@ _NO_CAP = Decimal(1_000_000_000)
 
 
 class EvalRunner(Runner):
-    def __init__(self, backend: Backend, trials: Sequence[Trial], terms: Terms) -> None:
-        super().__init__(backend, trials, concurrency=terms.concurrency)
-        self.grades = [Grade(mode=each.request.mode, model=each.request.model) for each in trials]
+    def __init__(self, backend: Backend, entries: Sequence[Entry], terms: Terms) -> None:
+        super().__init__(backend, entries, concurrency=terms.concurrency)
+        self.grades = [Grade(mode=each.request.mode, model=each.request.model) for each in entries]
         self.shortage: str | None = None
         """Why the money ran out, if it did."""
         self.took_stock = False
         """Whether the grades hold all that earlier runs did."""
-        self._trials = trials
+        self._entries = entries
         self._terms = terms
         self._purse = None if terms.budget_usd is None else Purse(terms.budget_usd)
         self._spent: dict[UUID, Decimal] = {}
         self._due: list[int] = []
         self._resumable: dict[int, Job] = {}
         self._shares: dict[int, tuple[Decimal, bool]] = {}
-        """What each started trial was given, and whether that was all that there could be."""
+        """What each started entry was given, and whether that was all that there could be."""
 
     @property
     def spent_usd(self) -> Decimal:
@@ -51,7 +51,7 @@ class EvalRunner(Runner):
 
     def _take_stock(self) -> Iterator[None]:
         """Count and grade what earlier runs left, before anything more is spent."""
-        places = {trial.key: index for index, trial in enumerate(self._trials)}
+        places = {entry.key: index for index, entry in enumerate(self._entries)}
         going: list[tuple[int | None, Job]] = []
         for key, job in plan.earlier_jobs(self._backend, self._terms.name):
             if self._purse and job.metrics.total_cost_usd is None:
@@ -102,9 +102,9 @@ class EvalRunner(Runner):
         if earlier := self._resumable.pop(index, None):
             job = self._resume(earlier, self._cap(earlier, share))
         else:
-            trial = self._trials[index]
-            request = trial.request.model_copy(update={"budget_usd": share})
-            job = self._backend.submit(request, idempotency_key=trial.key)
+            entry = self._entries[index]
+            request = entry.request.model_copy(update={"budget_usd": share})
+            job = self._backend.submit(request, idempotency_key=entry.key)
         self._record(index, job)
 
     def _cap(self, job: Job, share: Decimal | None) -> Decimal | None:
@@ -120,7 +120,7 @@ class EvalRunner(Runner):
     def _record(self, index: int, job: Job) -> None:
         super()._record(index, job)
         self._note(job)
-        found = self.grades[index] = grade(self._backend, job, self._trials[index].accepted)
+        found = self.grades[index] = grade(self._backend, job, self._entries[index].accepted)
         if found.is_final or may_go_on(job):
             return
         self._resumable[index] = job

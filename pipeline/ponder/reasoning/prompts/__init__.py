@@ -8,7 +8,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any, Self
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -80,7 +80,7 @@ class Prompt:
             Turn(role="user", parts=[self.task.query, *self.notes, *self.instructions]),
         ]
 
-    @property
+    @cached_property
     def size(self) -> int:
         """The length in characters."""
         parts = [part for turn in self.turns() for part in turn.parts]

@@ -99,7 +99,7 @@ def calls(
     tenant: Annotated[str | None, Option(help="Only this tenant's.")] = None,
     model: Annotated[str | None, Option(help="Only this model's.")] = None,
     job: Annotated[str | None, Option(metavar="ID", help="Only this job's.")] = None,
-    older_than: Annotated[int, Option(metavar="MINUTES", min=0, max=10_000_000)] = 0,
+    older_than: Annotated[str | None, Option(metavar="AGE", help="Such as 1h.")] = None,
     settle: Annotated[
         str | None, Option(metavar="USD|reserved", help="Record this as the cost of each.")
     ] = None,
@@ -109,5 +109,5 @@ def calls(
     from ponder_service.cli import settling
 
     settling.calls(
-        tenant=tenant, model=model, job=job, minutes=older_than, settle=settle, as_json=json
+        tenant=tenant, model=model, job=job, older_than=older_than, settle=settle, as_json=json
     )
