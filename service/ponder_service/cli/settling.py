@@ -1,6 +1,6 @@
 """`ponder calls`: list the calls whose cost is not known, and settle them."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from decimal import Decimal
 
 from ponder.errors import PonderError

@@ -11,7 +11,7 @@ from ponder_service.batch.runner import Runner
 from ponder_service.cli.backend import Backend
 from ponder_service.evaluation import plan
 from ponder_service.evaluation.grading import OUT_OF_BUDGET, Grade, grade
-from ponder_service.evaluation.plan import Terms, Entry
+from ponder_service.evaluation.plan import Entry, Terms
 from ponder_service.evaluation.purse import Purse, may_go_on, spent
 
 _NO_CAP = Decimal(1_000_000_000)
