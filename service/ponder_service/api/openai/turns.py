@@ -137,7 +137,7 @@ def begin(desk: Desk, request: Request) -> Turn:
 def carry_on(
     desk: Desk, asked: Asked, items: list[Item], form: dict[str, Any] | None
 ) -> Turn | None:
-    """None unless the items end with the results of one job's calls. A repeat finds the same turn."""
+    """None unless the items end with results of one job's calls. A repeat finds the same turn."""
     ids = {each.wait_id: each.output for each in results_at_end(items)}
     job_id = desk.service.query(waits.job_of, desk.caller.tenant.id, ids.keys()) if ids else None
     if job_id is None:
