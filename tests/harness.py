@@ -17,6 +17,7 @@ import redis
 from psycopg.rows import namedtuple_row
 
 import ponder_migrations
+from forks import ForkedPonder
 from ponder import Client
 from ponder.reasoning.request import Request
 from ponder.runtime import advancing
@@ -93,15 +94,21 @@ def eventually(condition, seconds=90):
     return value
 
 
-def ponder(*arguments, input=None, command=PONDER, timeout=170, **options):
-    return subprocess.run(
-        [*command, *map(str, arguments)],
-        input=input or "",
-        capture_output=True,
-        text=True,
-        timeout=timeout,
-        **options,
-    )
+def _start(arguments, command, **options):
+    """With no `command`, Ponder is forked. With one, such as `PONDER`, it starts from nothing."""
+    words = [*(command or ()), *map(str, arguments)]
+    start = subprocess.Popen if command else ForkedPonder
+    return start(words, stdout=subprocess.PIPE, text=True, start_new_session=True, **options)
+
+
+def ponder(*arguments, input="", command=None, timeout=170, **options):
+    pipe = subprocess.PIPE
+    with _start(arguments, command, stdin=pipe, stderr=pipe, **options) as process:
+        try:
+            streams = process.communicate(input, timeout)
+        finally:
+            process.kill()
+    return subprocess.CompletedProcess(process.args, process.returncode, *streams)
 
 
 def ponder_json(*arguments, **options):
@@ -111,15 +118,8 @@ def ponder_json(*arguments, **options):
 
 
 @contextmanager
-def in_background(*arguments, stderr=subprocess.PIPE):
-    with subprocess.Popen(
-        [*PONDER, *map(str, arguments)],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=stderr,
-        text=True,
-        start_new_session=True,
-    ) as process:
+def in_background(*arguments, stderr=subprocess.PIPE, command=None):
+    with _start(arguments, command, stdin=subprocess.DEVNULL, stderr=stderr) as process:
         try:
             yield process
         finally:
@@ -174,13 +174,15 @@ class Site(ExitStack):
         worker = self.deployment.worker(queues=queues, concurrency=concurrency)
         return self.enter_context(worker.running())
 
-    def spawn_workers(self, count, *flags):
+    def spawn_workers(self, count, *flags, command=None):
         """`ponder worker` processes, by the names that they work under."""
         logs = {}
         for _ in range(count):
             log = self.folder / f"worker-{uuid4().hex}.log"
             stderr = self.enter_context(log.open("w"))
-            logs[log] = self.enter_context(in_background("worker", *flags, stderr=stderr))
+            logs[log] = self.enter_context(
+                in_background("worker", *flags, stderr=stderr, command=command)
+            )
 
         def name_in(log):
             assert logs[log].poll() is None, log.read_text()

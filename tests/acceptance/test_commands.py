@@ -182,7 +182,7 @@ def test_a_schema_from_a_later_release_is_refused(site):
 def test_doctor_warns_of_no_workers_and_an_unknown_price(site, model):
     site.configure(f'[models.other]\nmodel = "openai/made-up"\napi_base = "{model.url}"')
     assert {check["name"]: check["status"] for check in ponder_json("doctor")} == {
-        **dict.fromkeys(["configuration", "postgres", "redis", "model scripted"], "ok"),
+        **dict.fromkeys(["configuration", "postgres", "redis", "jobs", "model scripted"], "ok"),
         **dict.fromkeys(["workers", "model other"], "warning"),
     }
     assert model.requests == []

@@ -10,7 +10,7 @@ import psycopg
 import pytest
 import redis
 
-from harness import EASY, eventually, in_background, left_running, ponder_json
+from harness import EASY, PONDER, eventually, in_background, left_running, ponder_json
 from ponder.testing import Hold, ScriptedModel
 from ponder_service.local.process import ServerProcess
 
@@ -24,7 +24,10 @@ def model(home):
 
 def test_two_commands_at_once_share_private_servers_and_the_last_stops_them(home, model):
     model.script("thought", first := Hold(), second := Hold())
-    with in_background("run", "One", "--json") as one, in_background("run", "Two", "--json") as two:
+    with (
+        in_background("run", "One", "--json", command=PONDER) as one,
+        in_background("run", "Two", "--json") as two,
+    ):
         first.wait()
         second.wait()
         postgres, valkey = (

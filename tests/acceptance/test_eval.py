@@ -105,23 +105,23 @@ def test_a_mode_that_remembers_by_default_leaves_no_expected_answer_in_memory(si
 
 
 def test_one_ceiling_holds_over_concurrent_jobs_and_over_runs(site, evaluate):
-    write(*"1234")
+    write(*"12345678")
     compared = []
-    for budget in ("0.004", "0.004", "0.0046"):
+    for budget in ("0.004", "0.004", "0.0058"):
         done = evaluate(*QUICK, "--budget-usd", budget, "--concurrency", 4, "--json")
         [(spent,)] = site.sql(SPENT)
         assert (done.returncode, done.report["out_of_budget"]) == (1, True), done.stderr
         assert done.report["spent_usd"] == float(spent) <= float(budget)
         assert "Raise --budget-usd" in done.stderr
         plain, quick = done.report["variants"]
-        assert quick["not_run"] == 4 - done.report["compared"]
+        assert quick["not_run"] == 8 - done.report["compared"]
         assert plain["cost_usd"] == pytest.approx(0.00014 * done.report["compared"])
         assert plain["failures"] == quick["failures"] == {}
         compared.append(done.report["compared"])
-    assert 0 < compared[0] == compared[1] < compared[2] < 4
+    assert 0 < compared[0] == compared[1] < compared[2] < 8
 
-    assert evaluate(*QUICK, "--json").report["compared"] == 4
-    assert len(site.model.requests) == 4 * (1 + 3)
+    assert evaluate(*QUICK, "--json").report["compared"] == 8
+    assert len(site.model.requests) == 8 * (1 + 3)
 
 
 def test_jobs_for_questions_that_were_deleted_still_count_against_the_ceiling(site, evaluate):

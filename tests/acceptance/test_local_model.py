@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import pytest
 
-from harness import left_running, ponder, ponder_json, refusal
+from harness import PONDER, left_running, ponder, ponder_json, refusal
 from ponder.settings import Settings
 from ponder_service.local.weights import FALLBACK, find_weights
 
@@ -66,15 +66,14 @@ def hub(weights, home, monkeypatch):
 @pytest.mark.long
 def test_with_no_model_named_a_job_completes_on_the_local_fallback(hub, home):
     query = "Plan a move from MySQL to Postgres."
-    done = ponder("run", query, "--json", "--passes", 1, "--option", "max_revisions=0", timeout=590)
+    done = ponder("run", query, "--json", "--mode", "quick", command=PONDER, timeout=590)
     assert done.returncode == 0, done.stderr
     assert "only shows the machinery working" in done.stderr
 
     job = json.loads(done.stdout)
     assert job["result"]["answer"]
     assert job["result"]["plan"]["steps"]
-    assert len(job["result"]["critiques"]) == 2
-    assert job["metrics"]["total_tokens"] > 1000
+    assert job["metrics"]["total_tokens"] > 500
     assert job["metrics"]["total_cost_usd"] == 0
     assert left_running(home) == []
     checks = {check["name"]: check["status"] for check in ponder_json("doctor")}

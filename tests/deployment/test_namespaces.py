@@ -82,14 +82,14 @@ def test_hosts_share_a_job_and_one_that_is_cut_off_is_replaced_and_comes_back(
     (site.folder / "ponder.toml").write_text(config)
     monkeypatch.setenv("no_proxy", SERVERS)
     monkeypatch.setenv("NO_PROXY", SERVERS)
-    links, command = {}, harness.PONDER
+    links = {}
     for number in (2, 3):
         host, link = new_namespace(site), f"host{number}"
         ip(f"-n {hub} link add {link} master lan up type veth peer eth0 netns {host}")
         ip(f"-n {host} address add 192.0.2.{number}/24 dev eth0")
         ip(f"-n {host} link set eth0 up")
-        monkeypatch.setattr(harness, "PONDER", ["ip", "netns", "exec", host, *command])
-        [name] = site.spawn_workers(1, "--concurrency", 1)
+        inside = ["ip", "netns", "exec", host, *harness.PONDER]
+        [name] = site.spawn_workers(1, "--concurrency", 1, command=inside)
         links[name] = link
 
     def critics_of_a_job_that_needs_both():

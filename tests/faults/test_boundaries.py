@@ -8,29 +8,19 @@
 | publish     | The output and the next stage are committed, with no message. |
 """
 
-import json
 import os
 import signal
-import subprocess
-import sys
 
 import pytest
 
-from harness import ROOT
+from harness import ponder
 from ponder.testing import ToolCalls
 
 REFUND = ToolCalls(("refund", {"order": "7"}))
 
 
-@pytest.fixture(scope="module")
-def forker():
-    command, pipe = [sys.executable, ROOT / "tests/forker.py"], subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1) as process:
-        yield process
-
-
 @pytest.fixture
-def crash(forker, site, shop, monkeypatch):
+def crash(site, shop, monkeypatch):
     """Runs a job until its worker dies at a boundary, then gives it as another worker leaves it."""
 
     def crash(boundary, stage):
@@ -43,8 +33,7 @@ def crash(forker, site, shop, monkeypatch):
             'modules = ["crash_points"]\n' + (site.folder / "ponder.toml").read_text()
         )
         own = {"PONDER_CONFIG": str(doomed), "CRASH_AT": f"{boundary} {stage}"}
-        print(json.dumps(dict(os.environ) | own), file=forker.stdin)
-        assert int(forker.stdout.readline()) == -signal.SIGKILL
+        assert ponder("worker", env=os.environ | own).returncode == -signal.SIGKILL
 
         [left] = [each.status for each in site.job(job_id).stages if each.key == stage]
         assert left == ("completed" if boundary == "publish" else "running")

@@ -6,10 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import httpx
+import psycopg
 import pytest
 
 from harness import EASY, HARD, eventually
 from ponder import AsyncClient, Client, PonderError
+from ponder.store import feed
 from ponder.testing import Failure, Hold
 
 
@@ -77,6 +79,25 @@ def test_a_stream_resumes_with_no_gap_or_repeat_and_closes_at_the_end(site, mode
     assert before + after == [event.model_dump(mode="json") for event in site.events(job_id)]
     assert after[-1]["type"] == "reasoning.completed"
     assert http.get(path, headers={"Last-Event-ID": str(after[-1]["id"])}).status_code == 204
+
+
+def test_a_stream_goes_on_when_every_notification_is_lost(site, model, monkeypatch):
+    monkeypatch.setattr("ponder_service.api.listener.CHANNEL", "elsewhere")
+    monkeypatch.setattr("ponder_service.api.listener._RECHECK_SECONDS", 0.1)
+    model.script("plain", held := Hold())
+    site.start_worker()
+    events = site.client().stream(site.submit(mode="plain"))
+    assert next(events).type == "reasoning.started"
+    held.wait()
+    held.release()
+    assert [event.type for event in events][-1] == "reasoning.completed"
+
+
+def test_postgres_signals_a_job_as_the_listener_expects(site):
+    with psycopg.connect(site.url, autocommit=True) as db:
+        db.execute(f"LISTEN {feed.CHANNEL}")
+        job = site.run(mode="plain")
+        assert next(db.notifies(timeout=60)).payload == feed.signal_for(job.id)
 
 
 def test_waiting_clients_share_one_listener_and_hold_no_connection(site, model):

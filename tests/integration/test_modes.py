@@ -59,8 +59,8 @@ def test_later_passes_build_on_earlier_ones_and_run_cooler(site, model):
     asked = site.asked("thought")
     assert [request.body["temperature"] for request in asked] == [0.8, 0.6, 0.5]
     assert "pass 2 of 3" in asked[1].prompt
-    assert "these uncertainties: U-one" in asked[1].prompt
-    assert "Challenge these assumptions: A-one" in asked[1].prompt
+    assert asked[1].prompt.count("U-one") == asked[1].prompt.count("Resolve what you can") == 1
+    assert asked[1].prompt.count("A-one") == asked[1].prompt.count("Challenge the last pass") == 1
     assert "R-one" in asked[2].prompt
     assert [(t["pass_number"], t["passes_planned"]) for t in job.result.thoughts] == [
         (number, 3) for number in (1, 2, 3)

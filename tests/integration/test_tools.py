@@ -123,7 +123,7 @@ def test_a_huge_result_is_stored_to_a_limit_and_shortened_for_the_prompt(site, s
 def test_a_get_tool_keeps_the_operators_own_parameters(site, shop):
     site.configure(shop.table("find", 'method = "GET"').replace('/find"', '/find?shop=1"'))
     react(site, ToolCalls(("find", {"order": "7&x=/../", "shop": "2"})))
-    assert shop.ran("find") == ["shop=1&order=7%26x%3D%2F..%2F"]
+    assert shop.ran("find") == ["order=7%26x%3D%2F..%2F&shop=1"]
 
 
 def test_a_rate_limit_holds_across_jobs(site, shop):

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from uuid import UUID
 
@@ -27,13 +27,13 @@ class Sweeper:
     """Sweeps, but after an outage of Postgres, it first gives live workers time to renew."""
 
     runtime: Runtime
-    _last_done: float | None = None
+    _last_done: float = field(default_factory=time.monotonic)
     _lenient_until: float = 0
 
     def __call__(self) -> None:
         with self.runtime.database.transaction():  # This waits, or fails, while it is away.
             now = time.monotonic()
-        if self._last_done is not None and now - self._last_done > _OUTAGE_SECONDS:
+        if now - self._last_done > _OUTAGE_SECONDS:
             self._lenient_until = now + self.runtime.lease_seconds / 3
         sweep(self.runtime, reclaim=now >= self._lenient_until)
         self._last_done = time.monotonic()

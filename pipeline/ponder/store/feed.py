@@ -1,7 +1,7 @@
 """Appends to a job's steps and events. The caller holds the job's lock, or gives a lease."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -19,6 +19,10 @@ CHANNEL = "ponder_events"
 _ADD_STEP = Statement("SELECT ponder.add_step(%(step)s)")
 _ADD_OWN_STEP = Statement(f"{_ADD_STEP.sql} WHERE {HOLD}")
 _ADD_EVENT = Statement("SELECT ponder.add_event(%(job)s, %(type)s, more => %(data)s)")
+_LAST_EVENTS = Statement("""
+    SELECT job, (SELECT coalesce(max(number), 0) FROM ponder.events WHERE job_id = job)
+    FROM unnest(%(jobs)s::uuid[]) AS job
+""")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +51,10 @@ class NewStep:
 def signal_for(job_id: UUID) -> str:
     """The payload of a job's notifications, as `ponder.add_event` makes it."""
     return hashlib.sha256(job_id.bytes).hexdigest()[:16]
+
+
+def last_events(db: Connection, job_ids: Collection[UUID]) -> dict[UUID, int]:
+    return dict(_LAST_EVENTS.run(db, jobs=list(job_ids)).fetchall())
 
 
 def add_step(db: Connection, step: NewStep) -> Step:

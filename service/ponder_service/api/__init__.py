@@ -30,7 +30,8 @@ from ponder_service.api.listener import Listener
 def create_app(runtime: Runtime, *, default_model: str, redis_url: str) -> FastAPI:
     settings = Settings.load()
     direct = Database(settings.direct_database_url or runtime.database.url)
-    service = Service(runtime, settings, default_model, redis_url, Listener(direct.libpq_url))
+    listener = Listener(runtime.database, direct.libpq_url)
+    service = Service(runtime, settings, default_model, redis_url, listener)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:

@@ -75,7 +75,8 @@ async def feed_of(
             except Unavailable:
                 if not wait:
                     raise
-                ended, unseen = False, []
+                await watch.changed(within=1)
+                continue
             for event in unseen:
                 yield event
                 after = event.id

@@ -39,10 +39,11 @@ def add(name: str, limits: dict[str, str | None], *, as_json: bool) -> None:
 
 def limit(name: str, limits: dict[str, str | None], *, as_json: bool) -> None:
     changes = _limits(limits)
-    with Deployment() as deployment, deployment.database.transaction() as db:
-        for model in changes.get("models") or ():
+    with Deployment() as deployment:
+        for model in changes.get("models") or ():  # This may load LiteLLM, which takes seconds.
             deployment.catalog.check(model)
-        row = _described(db, tenants.set_limits(db, name, changes))
+        with deployment.database.transaction() as db:
+            row = _described(db, tenants.set_limits(db, name, changes))
     _print([row], as_json)
 
 

@@ -1,0 +1,15 @@
+"""What the fork server imports once, for every command that `forks` starts."""
+
+import gc
+
+gc.disable()
+
+import openai.resources.chat  # noqa: E402, F401
+
+import ponder_service.cli.direct  # noqa: E402
+import ponder_service.cli.serving  # noqa: E402, F401
+from ponder.models.library import litellm  # noqa: E402
+
+litellm()
+gc.freeze()
+gc.enable()
