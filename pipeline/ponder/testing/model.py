@@ -193,7 +193,8 @@ class ScriptedModel:
                 case Text() | Failure() | Disconnect():
                     return script
                 case None:
-                    script = REPLIES.get(request.kind) or Failure(400, "No reply is scripted.")
+                    missing = f"No reply is scripted. Call model.script({request.kind!r}, ...)."
+                    script = REPLIES.get(request.kind) or Failure(400, missing)
                 case dict():
                     script = json.dumps(script)
                 case str():

@@ -45,6 +45,7 @@ class Runner:
         item = self._items[index]
         if earlier := self._backend.submitted_as(item.key):
             self._record(index, earlier)
+            self.tally.count_as_earlier(index)
             if earlier.status not in ("completed", "cancelled"):
                 self._record(index, self._resume(earlier, item.request.budget_usd))
             return

@@ -24,9 +24,11 @@ class Tally:
         self.statuses[outcome.status] += 1
         self.cost_usd += (outcome.cost_usd or 0) - (before.cost_usd or 0)
         self.unpriced += (outcome.cost_usd is None) - (before.cost_usd is None)
-        if before.status == "not_started":
-            self.earlier_cost_usd += outcome.cost_usd or 0
-            self.reused += outcome.status == "completed"
+
+    def count_as_earlier(self, index: int) -> None:
+        """The row's outcome so far is what an earlier run left."""
+        self.earlier_cost_usd += self.outcomes[index].cost_usd or 0
+        self.reused += self.outcomes[index].status == "completed"
 
     @property
     def all_completed(self) -> bool:

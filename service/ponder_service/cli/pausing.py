@@ -3,7 +3,7 @@
 from ponder.errors import PonderError
 from ponder.store import pauses, tenants
 from ponder_service.deployment import Deployment
-from ponder_service.terminal import print_json, print_rows
+from ponder_service.terminal import print_json, print_rows, say
 
 
 def pause(
@@ -21,4 +21,6 @@ def pause(
             if name and not lift:
                 pauses.add(db, kind, tenants.named(db, name).name if tenant else name, reason)
             rows = [each.model_dump(mode="json") for each in pauses.every(db)]
+    if lift and not as_json:
+        say(f"The {kind} {name} is no longer paused. The pauses that remain:")
     (print_json if as_json else print_rows)(rows)

@@ -3,7 +3,7 @@
 from ponder.reasoning.reports import JobFilter
 from ponder_service.cli import display
 from ponder_service.cli.backend import connect
-from ponder_service.terminal import out, print_json
+from ponder_service.terminal import out, print_json, say
 
 
 def list_jobs(status: str | None, limit: int, *, as_json: bool) -> None:
@@ -24,6 +24,8 @@ def show(prefix: str, *, as_json: bool) -> None:
         print_json(job.model_dump(mode="json") | {"steps": listed})
     else:
         display.print_chain(job, steps)
+        if job.status == "queued":
+            say("It waits for a free slot, or for a pause to end. `ponder doctor` says which.")
 
 
 def cancel(prefix: str, *, as_json: bool) -> None:

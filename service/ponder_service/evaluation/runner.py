@@ -63,6 +63,7 @@ class EvalRunner(Runner):
             self._note(job)
             if (index := places.get(key)) is not None:
                 self._record(index, job)
+                self.tally.count_as_earlier(index)
             if job.active:
                 going.append((index, job))
             yield

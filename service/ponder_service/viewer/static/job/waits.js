@@ -78,12 +78,13 @@ function approvalForm(wait, shown, send) {
 function outcomeForm(wait, shown, send) {
   function decide({ text }, outcome) {
     if (outcome === "retry") return send({ retry: true });
+    if (outcome === "error" && !text.trim()) throw new Error("Result: say why it failed.");
     return send(outcome === "error" ? { error: text } : { value: readJson(text, "Result") });
   }
   return form(
     decide,
     shown,
-    field("Result", jsonBox("text"), "Its value as JSON, or in words why it failed."),
+    field("Result", jsonBox("text"), "Its value as JSON (text in quotes), or why it failed."),
     h(
       ".buttons",
       submit("Send the result", "value"),
