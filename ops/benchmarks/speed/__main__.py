@@ -25,6 +25,7 @@ def _arguments() -> Namespace:
     parser.add_argument(
         "--only", action="append", choices=SYSTEMS, help="leave the other systems out of cpu"
     )
+    parser.add_argument("--pin", action="store_true", help="keep each worker of cpu on one core")
     arguments = parser.parse_intermixed_args()
     if arguments.runs < 1:
         parser.error("--runs must be at least 1")
@@ -44,7 +45,8 @@ def main() -> int:
         f"Python {platform.python_version()}, runs: {arguments.runs}, size: {arguments.size:g}\n",
         flush=True,
     )
-    with Bench(arguments.runs, arguments.size, arguments.only or list(SYSTEMS)) as bench:
+    systems = arguments.only or list(SYSTEMS)
+    with Bench(arguments.runs, arguments.size, systems, pins=arguments.pin) as bench:
         for name in arguments.names or NAMES:
             start = time.monotonic()
             try:

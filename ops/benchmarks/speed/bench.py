@@ -24,10 +24,13 @@ _OPEN_FILES = 8192
 
 
 class Bench(ExitStack):
-    def __init__(self, runs: int, size: float, systems: Sequence[str]) -> None:
+    def __init__(
+        self, runs: int, size: float, systems: Sequence[str], *, pins: bool = False
+    ) -> None:
         super().__init__()
         self.runs = runs
         self.systems = systems
+        self.pins = pins
         self._size = size
 
     def __enter__(self) -> Self:

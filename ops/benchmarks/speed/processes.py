@@ -50,6 +50,13 @@ def cpu_seconds(pid: int) -> float:
             raise Broken(f"Process {pid} has died.")
 
 
+def pin_to_one_core(pid: int) -> None:
+    core = {min(os.sched_getaffinity(0))}
+    for thread in psutil.Process(pid).threads():
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(thread.id, core)
+
+
 class Program:
     """A child process whose output goes to a log in `folder`."""
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from speed.bench import Bench
 from speed.peers.driver import DBOS, LANGGRAPH, Worker, running_peer
-from speed.processes import Broken
+from speed.processes import Broken, pin_to_one_core
 from speed.provider import Provider
 from speed.report import Row, ratios, say
 from speed.site import Site
@@ -61,6 +61,8 @@ def _run(bench: Bench, system: str) -> tuple[dict[str, float], Counter[str]]:
     """Milliseconds a call for each part of the system, and the requests that the model saw."""
     (name, running), jobs = SYSTEMS[system], bench.sized(JOBS)
     with Provider() as provider, running(bench, provider) as (pid, run):
+        if bench.pins:
+            pin_to_one_core(pid)
         run(range(WARM_UP_JOBS))
         say(f"{name} is warm. Measuring {jobs * CALLS} calls.")
         with bench.metering(pid) as spent:
