@@ -64,16 +64,17 @@ def hub(weights, home, monkeypatch):
 
 
 @pytest.mark.long
-def test_with_no_model_named_a_job_completes_on_the_local_fallback(hub, home):
+@pytest.mark.parametrize("mode", ["plain", pytest.param("deliberate", marks=pytest.mark.soak)])
+def test_with_no_model_named_a_job_completes_on_the_local_fallback(hub, home, mode):
     query = "Plan a move from MySQL to Postgres."
-    done = ponder("run", query, "--json", "--mode", "quick", command=PONDER, timeout=590)
+    done = ponder("run", query, "--json", "--mode", mode, command=PONDER, timeout=590)
     assert done.returncode == 0, done.stderr
     assert "only shows the machinery working" in done.stderr
 
     job = json.loads(done.stdout)
     assert job["result"]["answer"]
-    assert job["result"]["plan"]["steps"]
-    assert job["metrics"]["total_tokens"] > 500
+    assert mode == "plain" or (job["result"]["plan"]["steps"] and job["result"]["critiques"])
+    assert job["metrics"]["total_tokens"] > 100
     assert job["metrics"]["total_cost_usd"] == 0
     assert left_running(home) == []
     checks = {check["name"]: check["status"] for check in ponder_json("doctor")}

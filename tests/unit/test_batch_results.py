@@ -12,6 +12,7 @@ from ponder_service.batch import results
 from ponder_service.batch.items import make_items, unapplied_settings
 from ponder_service.batch.outcome import Outcome
 from ponder_service.batch.reading import read_table
+from ponder_service.batch.tally import Tally
 
 
 @pytest.fixture(autouse=True)
@@ -103,3 +104,11 @@ def test_an_output_that_will_not_do_is_refused(output, cause):
     Path("link.csv").symlink_to("q.csv")
     with pytest.raises(PonderError, match=cause):
         results.choose_path(table("query\na\n"), Path(output))
+
+
+def test_a_job_that_ends_as_it_is_submitted_is_not_an_earlier_runs():
+    tally = Tally(2)
+    for index in range(2):
+        tally.record(index, Outcome(status="completed", cost_usd=Decimal(1)))
+    tally.count_as_earlier(0)
+    assert (tally.cost_usd, tally.earlier_cost_usd, tally.reused) == (2, 1, 1)
