@@ -22,6 +22,7 @@ def model(home):
         yield model
 
 
+@pytest.mark.soak
 def test_two_commands_at_once_share_private_servers_and_the_last_stops_them(home, model):
     model.script("thought", first := Hold(), second := Hold())
     with (

@@ -153,6 +153,7 @@ def host(checkout, services):
         yield host
 
 
+@pytest.mark.deployment
 def test_the_files_commands_run_a_job_and_pass_their_health_checks(host, services):
     model = host.enter_context(ScriptedModel())
     (host.folder / "config/ponder.toml").write_text(model.config() + 'api_key_env = "MAIN_KEY"\n')

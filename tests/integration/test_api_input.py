@@ -55,6 +55,7 @@ def test_a_full_backlog_is_refused(site, monkeypatch):
     assert (refused.status_code, refused.json()["code"]) == (429, "backlog_full")
 
 
+@pytest.mark.soak
 def test_generated_requests_get_only_the_documented_responses(site):
     job = site.run()
     (site.folder / "schemathesis.toml").write_text(
@@ -69,7 +70,7 @@ def test_generated_requests_get_only_the_documented_responses(site):
                 f"{site.api_url}/openapi.json",
             ),
             *("--checks", f"{checks},response_schema_conformance", "--phases", "fuzzing"),
-            *("--seed", "1", "--max-examples", "8", "-H", f"Authorization: Bearer {site.key()}"),
+            *("--seed", "1", "--max-examples", "15", "-H", f"Authorization: Bearer {site.key()}"),
             *("--suppress-health-check", "all"),
         ],
         capture_output=True,
