@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 BAD = [
     ("[]", 422, "body"),
     ('{"query": ', 400, "not valid JSON"),
