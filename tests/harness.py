@@ -19,7 +19,7 @@ from psycopg.rows import namedtuple_row
 import ponder_migrations
 from forks import ForkedPonder
 from ponder import Client
-from ponder.reasoning.request import Request
+from ponder.records.request import Request
 from ponder.runtime import advancing
 from ponder.runtime.submission import Submitter
 from ponder.runtime.viewing import OPERATOR

@@ -13,9 +13,9 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import Job
-from ponder.reasoning.decisions import ToolOutcome
-from ponder.reasoning.request import Request
+from ponder.records.decisions import ToolOutcome
+from ponder.records.job import Job
+from ponder.records.request import Request
 from ponder.runtime import advancing, deciding
 from ponder.runtime.context import Runtime
 from ponder.runtime.submission import Submitter

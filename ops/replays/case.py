@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ponder.reasoning.chain import Job, Step
+from ponder.records.job import Job
+from ponder.records.step import Step
 from ponder.testing import ModelRequest
 from ponder.testing.model import Script
 

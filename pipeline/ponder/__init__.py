@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ponder.client import AsyncClient, Client
     from ponder.errors import PonderError
-    from ponder.reasoning.chain import Result
     from ponder.reasoning.complexity import assess_complexity
     from ponder.reasoning.engine import ReasoningEngine
     from ponder.reasoning.replay import GiveUp, parallel
-    from ponder.reasoning.request import Task
     from ponder.reasoning.stage import stage
     from ponder.reasoning.strategy import Options, strategy
     from ponder.reasoning.validation import rule
+    from ponder.records.request import Task
+    from ponder.records.result import Result
     from ponder.tools.functions import tool
     from ponder.tools.tool import ToolContext
 
@@ -46,8 +46,8 @@ _HOMES = {
     "Options": "ponder.reasoning.strategy",
     "PonderError": "ponder.errors",
     "ReasoningEngine": "ponder.reasoning.engine",
-    "Result": "ponder.reasoning.chain",
-    "Task": "ponder.reasoning.request",
+    "Result": "ponder.records.result",
+    "Task": "ponder.records.request",
     "ToolContext": "ponder.tools.tool",
     "assess_complexity": "ponder.reasoning.complexity",
     "parallel": "ponder.reasoning.replay",

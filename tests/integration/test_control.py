@@ -6,8 +6,8 @@ import pytest
 
 from harness import eventually
 from ponder import PonderError, ReasoningEngine, parallel, stage, strategy
-from ponder.reasoning.chain import Result
 from ponder.reasoning.stages.thought import think
+from ponder.records.result import Result
 from ponder.runtime import advancing, control
 from ponder.testing import Failure, Hold
 

@@ -8,7 +8,7 @@ from uuid import uuid4
 import psycopg
 import pytest
 
-from ponder.reasoning.tools import MAX_RESULT_CHARACTERS
+from ponder.records.tools import MAX_RESULT_CHARACTERS
 from ponder.settings.tools import SqlConfig
 from ponder.tools.sql import sql_tool
 from ponder.tools.tool import ToolContext, ToolFailed

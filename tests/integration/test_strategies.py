@@ -5,7 +5,7 @@ import pytest
 
 from harness import ROOT
 from ponder import PonderError, ReasoningEngine, Task, stage
-from ponder.events import Completed, ConsensusReached, Event, GraphUpdated
+from ponder.records.event import Completed, ConsensusReached, Event, GraphUpdated
 from ponder.testing import Text, ToolCalls
 
 ROWS = map(json.loads, (ROOT / "tests/unit/replies.jsonl").read_text("utf-8").splitlines())

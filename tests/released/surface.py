@@ -14,8 +14,8 @@ import ponder.events
 import ponder.testing
 from ponder.reasoning.complexity import Complexity
 from ponder.reasoning.strategy import STRATEGIES, Options
-from ponder.reasoning.tools import ToolInfo, ToolResult
 from ponder.reasoning.validation import Trace
+from ponder.records.tools import ToolInfo, ToolResult
 from ponder.settings import Config, Settings
 from ponder_service.api import problems
 from ponder_service.cli import app

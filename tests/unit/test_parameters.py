@@ -1,10 +1,10 @@
 import pytest
 
 from ponder.errors import PonderError
-from ponder.reasoning.parameters import fit_arguments, parameters_schema, require_valid
 from ponder.reasoning.references import near_misses, resolve, steps_named_in
-from ponder.reasoning.request import Request
-from ponder.reasoning.tools import match_tool
+from ponder.records.parameters import fit_arguments, parameters_schema, require_valid
+from ponder.records.request import Request
+from ponder.records.tools import match_tool
 
 SCHEMA = parameters_schema(
     {

@@ -6,8 +6,9 @@ import pytest
 from ponder.models.schemas import response_format
 from ponder.reasoning.plan_reply import PlanReply
 from ponder.reasoning.prompts import compose
-from ponder.reasoning.request import Message, Task
 from ponder.reasoning.stages.thought import ThoughtReply
+from ponder.records.message import Message
+from ponder.records.request import Task
 
 HISTORY = [
     Message(role="system", content="Be brief."),

@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from ponder import PonderError
-from ponder.reasoning.request import MAX_CHARACTERS, Request
+from ponder.records.request import MAX_CHARACTERS, Request
 from ponder.settings import Config, Settings
 from ponder_service.cli.inputs import read_conversation
 

@@ -6,9 +6,10 @@ import pytest
 from ponder import Task, rule
 from ponder.reasoning import validation
 from ponder.reasoning.ballot import chance_of_leading, next_wave
-from ponder.reasoning.chain import PathEntry, Step
 from ponder.reasoning.graph import graph_of
 from ponder.reasoning.validation import Trace, discounted, validate
+from ponder.records.result import PathEntry
+from ponder.records.step import Step
 
 
 def broken(*path, answer="Yes.", tools=(), allowed=1):

@@ -11,7 +11,7 @@ from uuid import UUID
 
 import psycopg
 
-from ponder.reasoning.request import Request
+from ponder.records.request import Request
 from ponder.runtime.submission import Submitter
 from ponder.settings import Settings
 from ponder.store import tenants

@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from ponder.reasoning.parameters import fit_arguments, parameters_schema, require_valid
+from ponder.records.parameters import fit_arguments, parameters_schema, require_valid
 from replays.bench import Bench
 from replays.case import Call, Case, Played, Row
 from replays.report import Report

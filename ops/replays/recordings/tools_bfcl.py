@@ -5,7 +5,7 @@ from typing import Any
 
 from ponder.errors import PonderError
 from ponder.reasoning.moves import MAX_PARALLEL_ACTIONS
-from ponder.reasoning.request import Request
+from ponder.records.request import Request
 from ponder.testing import ModelRequest, ToolCalls
 from ponder.testing.model import Script
 from replays.bench import Bench

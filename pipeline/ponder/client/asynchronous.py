@@ -15,10 +15,11 @@ from httpx_sse import aconnect_sse
 from ponder.client.fields import AgentFields, Filters, ForkFields, JobFields
 from ponder.client.transport import Transport
 from ponder.errors import PonderError, Unavailable
-from ponder.events import Event, parse_event
-from ponder.reasoning.chain import HiddenStep, Job, Step
-from ponder.reasoning.memory import Memory, MemoryKind
-from ponder.reasoning.reports import Evidence, ModelInfo, Page, ToolList, Usage
+from ponder.records.event import Event, parse_event
+from ponder.records.job import Job
+from ponder.records.memory import Memory, MemoryKind
+from ponder.records.reports import Evidence, ModelInfo, Page, ToolList, Usage
+from ponder.records.step import HiddenStep, Step
 
 JobId = UUID | str
 

@@ -8,7 +8,7 @@ from functools import cache, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from ponder.client.asynchronous import AsyncClient, JobId
-from ponder.events import Event
+from ponder.records.event import Event
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any, TypedDict
 from uuid import UUID
 
-from ponder.reasoning.chain import OnBudget, Status
+from ponder.records.job import OnBudget, Status
 
 
 class Terms(TypedDict, total=False):

@@ -22,8 +22,9 @@ from ponder.models.replies import TRUNCATED, UNUSABLE
 from ponder.models.schemas import Dialect, describe, move_format, response_format
 from ponder.reasoning.fields import TextReply
 from ponder.reasoning.moves import MoveReply
-from ponder.reasoning.prompts import Prompt, Turn, render
-from ponder.reasoning.tools import ToolInfo
+from ponder.reasoning.prompts import Prompt, render
+from ponder.records.message import Turn
+from ponder.records.tools import ToolInfo
 
 MAX_UNUSABLE_REPLIES = 3
 MAX_SHORTENINGS = 8

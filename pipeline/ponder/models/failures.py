@@ -9,7 +9,7 @@ from email.utils import parsedate_to_datetime
 from ponder.errors import PonderError
 from ponder.models.catalog import Model
 from ponder.models.library import litellm
-from ponder.reasoning.chain import CallStatus
+from ponder.records.job import CallStatus
 from ponder.redaction import scrubbed
 
 TRANSIENT = frozenset({"rate_limited", "provider_error", "model_timeout", "model_unreachable"})

@@ -16,7 +16,7 @@ from ponder.models.catalog import Model
 from ponder.models.failures import CallFailed, classify
 from ponder.models.library import idle_logger, litellm
 from ponder.models.pricing import Usage
-from ponder.reasoning.text import storable
+from ponder.records.text import storable
 
 Hear = Callable[[str], None]
 """Is given each piece of a reply's text as it comes."""

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any
 
-from ponder.reasoning.prompts import Prompt, Turn
-from ponder.reasoning.tools import ToolInfo
+from ponder.reasoning.prompts import Prompt
+from ponder.records.message import Turn
+from ponder.records.tools import ToolInfo
 
 _LONGEST_NAME = 64
 

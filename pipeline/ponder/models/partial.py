@@ -6,7 +6,7 @@ Sent text cannot be taken back, so whatever might yet turn out not to be the ans
 import json
 import re
 
-from ponder.reasoning.text import storable
+from ponder.records.text import storable
 
 _THINKING = re.compile(r"\s*<(think(?:ing)?)>.*?</\1>", re.DOTALL)
 _IN_JSON = re.compile(

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from ponder.reasoning.fields import LEVELS
-from ponder.reasoning.tools import ToolInfo
+from ponder.records.tools import ToolInfo
 
 Dialect = Literal["strict", "llama.cpp", "tiny"]
 """

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ponder.reasoning.chain import PathEntry
 from ponder.reasoning.replay import parallel
-from ponder.reasoning.request import Task
 from ponder.reasoning.stage import Means
 from ponder.reasoning.stages.answer import write_answer
 from ponder.reasoning.stages.react import Conclusion, Turn, observations_in, take_turn
 from ponder.reasoning.stages.tool import Observation, use_tool
+from ponder.records.request import Task
+from ponder.records.result import PathEntry
 
 
 @dataclass

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from pydantic import Field
 
 from ponder.reasoning import lexicon
-from ponder.reasoning.chain import Record
-from ponder.reasoning.request import Message
+from ponder.records.base import Record
+from ponder.records.message import Message
 
 _WEIGHTS = {
     "length": 0.24,

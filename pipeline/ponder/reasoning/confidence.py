@@ -5,7 +5,7 @@ from statistics import fmean
 
 from pydantic import Field
 
-from ponder.reasoning.chain import Record
+from ponder.records.base import Record
 
 UNSUPPORTED = 0.3
 """The confidence of a conclusion that nothing supports."""

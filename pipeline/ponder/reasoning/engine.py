@@ -2,18 +2,28 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, TypedDict, TypeVar, Unpack, overload
+from typing import Any, Protocol, TypedDict, TypeVar, Unpack, overload
 
 from pydantic import BaseModel
 
-from ponder.reasoning.chain import Step
 from ponder.reasoning.fields import TextReply
-from ponder.reasoning.memory import MemoryStore
 from ponder.reasoning.prompts import Prompt
-from ponder.reasoning.tools import ToolInfo, ToolResult
+from ponder.records.memory import NewMemory, Recalled
+from ponder.records.step import Step
+from ponder.records.tools import ToolInfo, ToolResult
 
 R = TypeVar("R", bound=BaseModel)
 Data = BaseModel | dict[str, Any] | None
+
+
+class MemoryStore(Protocol):
+    """Bound to one job, and so to its tenant and its query."""
+
+    def recall(self) -> list[Recalled]:
+        """The earlier jobs that are most like this one, the closest first."""
+
+    def remember(self, memories: Sequence[NewMemory]) -> None:
+        """Keep this job's memories, which start with its episode. A second call adds nothing."""
 
 
 class CallSettings(TypedDict, total=False):

@@ -8,16 +8,16 @@ from typing import Any
 
 from pydantic import Field
 
-from ponder.reasoning.chain import PathEntry
 from ponder.reasoning.plan import Plan, PlanStep, StepStatus
 from ponder.reasoning.references import resolve, steps_named_in
 from ponder.reasoning.replay import Branch, dataflow
-from ponder.reasoning.request import Task
 from ponder.reasoning.stages.plan_step import Outcome, carry_out, tally
 from ponder.reasoning.stages.planner import make_plan
 from ponder.reasoning.stages.thought import Thought
 from ponder.reasoning.stages.tool import Observation
 from ponder.reasoning.strategy import Options
+from ponder.records.request import Task
+from ponder.records.result import PathEntry
 
 Given = Mapping[str, Outcome]
 

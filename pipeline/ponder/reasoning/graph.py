@@ -4,7 +4,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 
-from ponder.reasoning.chain import Edge, Graph, Node, Step
+from ponder.records.result import Edge, Graph, Node
+from ponder.records.step import Step
 
 _MOST_CYCLES = 20
 _MOST_SEARCHES = 200

@@ -4,9 +4,9 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from ponder.reasoning.chain import Record
 from ponder.reasoning.fields import Confidence, Line, Prose, Reply
-from ponder.reasoning.tools import Action
+from ponder.records.base import Record
+from ponder.records.tools import Action
 
 MAX_PARALLEL_ACTIONS = 32
 

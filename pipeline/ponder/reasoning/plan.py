@@ -5,9 +5,10 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from ponder.reasoning.chain import PathEntry, Record
 from ponder.reasoning.prompts import render
 from ponder.reasoning.stages.finding import Finding
+from ponder.records.base import Record
+from ponder.records.result import PathEntry
 
 StepStatus = Literal["pending", "in_progress", "completed", "failed", "skipped"]
 

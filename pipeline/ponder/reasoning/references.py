@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from ponder.reasoning.plan_graph import bare_id
-from ponder.reasoning.tools import as_text
+from ponder.records.tools import as_text
 
 # A key neither starts with a digit nor ends with a space, so "$1.50 or $2" stays money.
 _TARGET = r"(\w{1,40})((?:\.[^\W\d][^$.\[\]{}\n]{0,99}(?<! )|\[\d{1,9}\]){0,20})"

@@ -8,10 +8,10 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast, get_type
 
 from pydantic import BaseModel, TypeAdapter, create_model
 
-from ponder.reasoning.chain import Phase
 from ponder.reasoning.engine import ReasoningEngine
-from ponder.reasoning.text import storable
-from ponder.reasoning.tools import ToolInfo
+from ponder.records.step import Phase
+from ponder.records.text import storable
+from ponder.records.tools import ToolInfo
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -7,11 +7,12 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 
 from ponder.errors import PonderError, explain, suggestion
-from ponder.reasoning.chain import Record, Result
 from ponder.reasoning.replay import GiveUp
-from ponder.reasoning.request import Task
 from ponder.reasoning.stages.memory import recall, remember
 from ponder.reasoning.stages.output import shape_output
+from ponder.records.base import Record
+from ponder.records.request import Task
+from ponder.records.result import Result
 
 _SWITCH = {"true": "on", "false": "off"}
 

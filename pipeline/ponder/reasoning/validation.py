@@ -8,8 +8,9 @@ from itertools import islice, pairwise
 from math import prod
 from typing import TypeVar
 
-from ponder.reasoning.chain import PathEntry, Record, Violation
-from ponder.reasoning.request import Task
+from ponder.records.base import Record
+from ponder.records.request import Task
+from ponder.records.result import PathEntry, Violation
 
 logger = logging.getLogger(__name__)
 

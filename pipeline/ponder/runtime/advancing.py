@@ -10,8 +10,8 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import Fault
 from ponder.reasoning.replay import GiveUp
+from ponder.records.base import Fault
 from ponder.runtime import concluding
 from ponder.runtime.context import Change, Delivery, Runtime
 from ponder.runtime.replaying import Bookmark

@@ -4,7 +4,7 @@ from uuid import uuid4
 
 from sqlalchemy import Connection
 
-from ponder.reasoning.tools import Action
+from ponder.records.tools import Action
 from ponder.runtime.journal import Journal
 from ponder.runtime.signals import Suspended
 from ponder.store import feed, tool_calls, waits

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from ponder.reasoning.chain import PathEntry, Result, Step, Violation
 from ponder.reasoning.graph import graph_of
 from ponder.reasoning.validation import Trace, discounted, validate
+from ponder.records.result import PathEntry, Result, Violation
+from ponder.records.step import Step
 from ponder.settings import Config
 from ponder.store import feed, jobs, reading, stages
 from ponder.store.feed import NewStep

@@ -10,9 +10,9 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import Decision, Role
-from ponder.reasoning.decisions import Approval, ToolOutcome
-from ponder.reasoning.parameters import require_valid
+from ponder.records.decisions import Approval, ToolOutcome
+from ponder.records.job import Decision, Role
+from ponder.records.parameters import require_valid
 from ponder.runtime import advancing
 from ponder.runtime.context import Change, Runtime
 from ponder.store import feed, jobs, ledger, tool_calls, waits

@@ -9,12 +9,11 @@ from pydantic import BaseModel
 
 from ponder.models.attempts import Question
 from ponder.models.gateway import Gateway
-from ponder.reasoning.chain import Step
-from ponder.reasoning.engine import Data, R, ReasoningEngine
-from ponder.reasoning.memory import MemoryStore
+from ponder.reasoning.engine import Data, MemoryStore, R, ReasoningEngine
 from ponder.reasoning.prompts import Prompt, instruct
-from ponder.reasoning.request import Task
-from ponder.reasoning.tools import Action, ToolInfo, ToolResult
+from ponder.records.request import Task
+from ponder.records.step import Step
+from ponder.records.tools import Action, ToolInfo, ToolResult
 from ponder.runtime.asking import Asker
 from ponder.runtime.executor import ToolUse
 from ponder.runtime.journal import Journal

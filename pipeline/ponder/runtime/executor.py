@@ -16,9 +16,9 @@ from uuid import UUID, uuid5
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError, suggestion
-from ponder.reasoning.chain import Step
-from ponder.reasoning.parameters import fit_arguments, require_valid
-from ponder.reasoning.tools import Action, ToolResult, match_tool, shown
+from ponder.records.parameters import fit_arguments, require_valid
+from ponder.records.step import Step
+from ponder.records.tools import Action, ToolResult, match_tool, shown
 from ponder.redaction import scrubbed
 from ponder.runtime import tracing
 from ponder.runtime.affording import afford_tool

@@ -12,8 +12,8 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.errors import Unavailable
-from ponder.reasoning.chain import Step, Visibility
 from ponder.reasoning.stage import Invocation
+from ponder.records.step import Step, Visibility
 from ponder.runtime import deciding, tracing
 from ponder.runtime.context import Runtime
 from ponder.runtime.signals import Postponed

@@ -7,7 +7,7 @@ from functools import partial
 from uuid import UUID
 
 from ponder.errors import Unavailable
-from ponder.reasoning.chain import Fault
+from ponder.records.base import Fault
 from ponder.runtime import advancing, deciding
 from ponder.runtime.context import Delivery, Runtime
 from ponder.store import jobs, leases, ledger, spending, stages, waits, workers

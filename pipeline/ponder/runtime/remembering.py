@@ -9,8 +9,8 @@ from typing import Any
 from ponder.errors import PonderError, Unavailable
 from ponder.models import local_embedder
 from ponder.models.catalog import LOCAL
-from ponder.reasoning.memory import NewMemory, Recalled
-from ponder.reasoning.text import clipped
+from ponder.records.memory import NewMemory, Recalled
+from ponder.records.text import clipped
 from ponder.runtime.asking import Asker
 from ponder.runtime.journal import Journal
 from ponder.runtime.signals import Short

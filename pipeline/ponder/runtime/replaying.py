@@ -12,10 +12,10 @@ from pydantic import ValidationError
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError, explain
-from ponder.reasoning.chain import Result
 from ponder.reasoning.replay import Departure, Progress, Replay, Wanted
 from ponder.reasoning.stage import Invocation
 from ponder.reasoning.strategy import STRATEGIES, Strategy
+from ponder.records.result import Result
 from ponder.redaction import scrubbed
 from ponder.store import stages
 from ponder.store.jobs import JobRow

@@ -15,8 +15,8 @@ from sqlalchemy import Connection
 from ponder.errors import PonderError, Unavailable
 from ponder.models.gateway import Gateway
 from ponder.models.replies import UNUSABLE
-from ponder.reasoning.chain import Fault
 from ponder.reasoning.stage import Invocation
+from ponder.records.base import Fault
 from ponder.runtime import advancing, tracing
 from ponder.runtime.context import Runtime
 from ponder.runtime.engine import Engine

@@ -10,11 +10,11 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import Role
-from ponder.reasoning.request import AgentRequest, Fork, Request, Task
 from ponder.reasoning.strategies.agents import Inheritance
 from ponder.reasoning.strategy import Options, Strategy, find_strategy
-from ponder.reasoning.tools import User
+from ponder.records.job import Role
+from ponder.records.request import AgentRequest, Fork, Request, Task
+from ponder.records.tools import User
 from ponder.runtime import advancing, forking, tracing
 from ponder.runtime.affording import unknown_price
 from ponder.runtime.context import Runtime

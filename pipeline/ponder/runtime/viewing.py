@@ -8,12 +8,13 @@ from uuid import UUID
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
-from ponder.events import Event, parse_event
-from ponder.reasoning.chain import HiddenStep, Job, Result, Role, Step
-from ponder.reasoning.consensus import Consensus
 from ponder.reasoning.graph import graph_of
-from ponder.reasoning.reports import Evidence, JobFilter, Page
 from ponder.reasoning.strategies.agents import ALONE
+from ponder.records.event import Event, parse_event
+from ponder.records.job import Job, Role
+from ponder.records.reports import Evidence, JobFilter, Page
+from ponder.records.result import Consensus, Result
+from ponder.records.step import HiddenStep, Step
 from ponder.store import accounts, jobs, reading
 
 _WITHHELD = "[hidden]"

@@ -8,8 +8,9 @@ from pydantic import Field, JsonValue, PrivateAttr, ValidationError, model_valid
 
 from ponder.errors import PonderError, explain
 from ponder.files import read_file
+from ponder.records.tools import ToolName
 from ponder.settings.fields import Price, Table, VariableName, WebAddress
-from ponder.settings.tools import AnyToolConfig, SandboxConfig, ToolName
+from ponder.settings.tools import AnyToolConfig, SandboxConfig
 
 DEFAULT_CONFIG = Path("ponder.toml")
 MAX_CONFIG_BYTES = 1_000_000

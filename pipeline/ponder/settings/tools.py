@@ -4,7 +4,6 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     Field,
     JsonValue,
     PlainValidator,
@@ -12,18 +11,8 @@ from pydantic import (
     model_validator,
 )
 
+from ponder.records.tools import Safety
 from ponder.settings.fields import NearbyPath, Price, Table, VariableName, WebAddress
-
-Safety = Literal["read", "idempotent", "effect"]
-
-
-def checked_name(name: str) -> str:
-    if not (0 < len(name) <= 128 and all(letter.isalnum() or letter in "_.-" for letter in name)):
-        raise ValueError("a tool's name is 1 to 128 letters, digits and any of _ . -")
-    return name
-
-
-ToolName = Annotated[str, AfterValidator(checked_name)]
 
 
 class ToolConfig(Table):

@@ -6,9 +6,9 @@ from uuid import UUID
 
 from sqlalchemy import Connection, func, insert, select
 
-from ponder.reasoning.prompts import Turn
-from ponder.reasoning.reports import Call, DailyUsage, Usage
-from ponder.reasoning.request import Feedback
+from ponder.records.message import Turn
+from ponder.records.reports import Call, DailyUsage, Usage
+from ponder.records.request import Feedback
 from ponder.store import memories
 from ponder.store.clock import NOW, utc_day
 from ponder.store.ledger import UNCOSTED

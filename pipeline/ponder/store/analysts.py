@@ -15,7 +15,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.exc import DBAPIError
 
 from ponder.errors import PonderError, suggestion
-from ponder.reasoning.chain import Role
+from ponder.records.job import Role
 from ponder.store.database import Database
 from ponder.store.statements import driver_of
 from ponder.store.tables import analysts, tenants

@@ -8,8 +8,9 @@ from uuid import UUID
 
 from sqlalchemy import Connection
 
-from ponder.reasoning.chain import EventType, Phase, Step, Visibility
-from ponder.reasoning.text import storable
+from ponder.records.event import EventType
+from ponder.records.step import Phase, Step, Visibility
+from ponder.records.text import storable
 from ponder.store.leases import HOLD, Lease, LeaseLost
 from ponder.store.statements import Statement, as_json
 

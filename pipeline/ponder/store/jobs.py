@@ -10,18 +10,12 @@ from sqlalchemy import Connection, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import (
-    ACTIVE,
-    EventType,
-    Fault,
-    OnBudget,
-    Result,
-    Role,
-    Status,
-    WaitingFor,
-)
-from ponder.reasoning.request import Request, Task
-from ponder.reasoning.tools import User
+from ponder.records.base import Fault
+from ponder.records.event import EventType
+from ponder.records.job import ACTIVE, OnBudget, Role, Status, WaitingFor
+from ponder.records.request import Request, Task
+from ponder.records.result import Result
+from ponder.records.tools import User
 from ponder.store import outbox
 from ponder.store.clock import after
 from ponder.store.reading import not_found

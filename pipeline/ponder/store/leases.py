@@ -8,7 +8,7 @@ from uuid import UUID
 
 from sqlalchemy import Connection
 
-from ponder.reasoning.chain import Fault
+from ponder.records.base import Fault
 from ponder.store import jobs
 from ponder.store.jobs import JobRow
 from ponder.store.statements import Statement, as_json

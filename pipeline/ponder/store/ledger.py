@@ -14,9 +14,10 @@ from uuid import UUID, uuid4
 
 from sqlalchemy import Connection, select
 
-from ponder.reasoning.chain import CallStatus, Phase, Step, Visibility
-from ponder.reasoning.prompts import Turn
-from ponder.reasoning.tools import as_text, shown
+from ponder.records.job import CallStatus
+from ponder.records.message import Turn
+from ponder.records.step import Phase, Step, Visibility
+from ponder.records.tools import as_text, shown
 from ponder.store import pauses
 from ponder.store.feed import NewStep
 from ponder.store.leases import HOLD, Lease

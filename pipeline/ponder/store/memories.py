@@ -18,9 +18,9 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import insert
 
 from ponder.errors import PonderError
-from ponder.reasoning.memory import Memory, MemoryKind, NewMemory
-from ponder.reasoning.reports import Page
-from ponder.reasoning.text import storable
+from ponder.records.memory import Memory, MemoryKind, NewMemory
+from ponder.records.reports import Page
+from ponder.records.text import storable
 from ponder.store.tables import feedback, memories
 
 SEARCHED = 20_000

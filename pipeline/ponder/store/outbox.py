@@ -9,8 +9,10 @@ from sqlalchemy import Connection, delete, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import EventType, Job, Record, Role
-from ponder.reasoning.text import storable
+from ponder.records.base import Record
+from ponder.records.event import EventType
+from ponder.records.job import Job, Role
+from ponder.records.text import storable
 from ponder.store import reading
 from ponder.store.clock import NOW, after
 from ponder.store.statements import Statement

@@ -6,8 +6,8 @@ from typing import Literal
 from sqlalchemy import Connection, delete, select
 from sqlalchemy.dialects.postgresql import insert
 
-from ponder.reasoning.chain import Record
-from ponder.reasoning.text import storable
+from ponder.records.base import Record
+from ponder.records.text import storable
 from ponder.store.statements import Statement
 from ponder.store.tables import pauses
 

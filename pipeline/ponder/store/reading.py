@@ -22,8 +22,9 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import aggregate_order_by
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import Job, Metrics, StageSummary, Status, Step, Wait
-from ponder.reasoning.reports import JobFilter, Page
+from ponder.records.job import Job, Metrics, StageSummary, Status, Wait
+from ponder.records.reports import JobFilter, Page
+from ponder.records.step import Step
 from ponder.store.statements import Statement
 from ponder.store.tables import calls, jobs, stages, steps, tenants, waits
 

@@ -11,7 +11,8 @@ from uuid import UUID
 
 from sqlalchemy import Connection, func, insert, null, select, update
 
-from ponder.reasoning.chain import Fault, StageStatus
+from ponder.records.base import Fault
+from ponder.records.job import StageStatus
 from ponder.store.clock import NOW, after
 from ponder.store.leases import COMPLETING, Lease, LeaseLost
 from ponder.store.statements import Statement, as_json

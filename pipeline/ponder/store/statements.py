@@ -9,7 +9,7 @@ from psycopg.rows import dict_row
 from pydantic_core import PydanticSerializationError, to_json
 from sqlalchemy import Connection
 
-from ponder.reasoning.text import storable
+from ponder.records.text import storable
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from sqlalchemy import Connection, case, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from ponder.errors import PonderError, suggestion
-from ponder.reasoning.chain import Period, Record, Role, Usd
-from ponder.reasoning.text import storable
+from ponder.records.base import Record, Usd
+from ponder.records.job import Period, Role
+from ponder.records.text import storable
 from ponder.store.clock import NOW, after
 from ponder.store.tables import api_keys, request_windows, tenants
 

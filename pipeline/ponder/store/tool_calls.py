@@ -8,10 +8,10 @@ from uuid import UUID, uuid4
 
 from sqlalchemy import Connection, select
 
-from ponder.reasoning.chain import CallStatus, Phase, Step, Visibility
-from ponder.reasoning.text import nested_deeper_than, storable
-from ponder.reasoning.tools import MAX_RESULT_CHARACTERS, Action, as_text, shown
-from ponder.settings.tools import Safety
+from ponder.records.job import CallStatus
+from ponder.records.step import Phase, Step, Visibility
+from ponder.records.text import nested_deeper_than, storable
+from ponder.records.tools import MAX_RESULT_CHARACTERS, Action, Safety, as_text, shown
 from ponder.store import ledger
 from ponder.store.feed import NewStep
 from ponder.store.leases import Lease

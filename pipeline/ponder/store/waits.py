@@ -8,8 +8,9 @@ from uuid import UUID
 
 from sqlalchemy import Connection, func, insert, select, update
 
-from ponder.reasoning.chain import Decision, Fault, WaitingFor
-from ponder.reasoning.text import storable
+from ponder.records.base import Fault
+from ponder.records.job import Decision, WaitingFor
+from ponder.records.text import storable
 from ponder.store.clock import NOW, after
 from ponder.store.leases import Lease
 from ponder.store.statements import Statement

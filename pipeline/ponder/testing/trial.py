@@ -8,8 +8,9 @@ from typing import Self, Unpack
 from uuid import UUID
 
 from ponder.client.fields import JobFields
-from ponder.reasoning.chain import Job, Step
-from ponder.reasoning.request import Request
+from ponder.records.job import Job
+from ponder.records.request import Request
+from ponder.records.step import Step
 from ponder.settings import Settings
 from ponder.testing.model import ScriptedModel
 

@@ -14,7 +14,8 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from ponder.concurrency import in_thread
 from ponder.errors import PonderError, explain
-from ponder.settings.tools import ToolConfig, checked_name
+from ponder.records.tools import checked_name
+from ponder.settings.tools import ToolConfig
 from ponder.tools.tool import Tool, ToolContext, ToolFailed
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -8,7 +8,7 @@ from typing import Any
 
 from mcp import types
 
-from ponder.reasoning.parameters import parameters_schema
+from ponder.records.parameters import parameters_schema
 from ponder.settings.tools import McpConfig, ToolConfig
 from ponder.tools.mcp_connection import Connection
 from ponder.tools.tool import Tool, ToolContext, ToolFailed

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ponder.reasoning.tools import MAX_RESULT_CHARACTERS
+from ponder.records.tools import MAX_RESULT_CHARACTERS
 from ponder.tools.plain_values import plain
 from ponder.tools.tool import ToolFailed
 

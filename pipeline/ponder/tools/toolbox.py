@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ponder.concurrency import BackgroundLoop
 from ponder.errors import PonderError, suggestion
-from ponder.reasoning.chain import Fault
-from ponder.reasoning.parameters import parameters_schema
-from ponder.reasoning.reports import ToolList
-from ponder.reasoning.request import ToolDefinition
-from ponder.reasoning.tools import ToolInfo, User
+from ponder.records.base import Fault
+from ponder.records.parameters import parameters_schema
+from ponder.records.reports import ToolList
+from ponder.records.tools import ToolDefinition, ToolInfo, User
 from ponder.settings import Config
 from ponder.settings.tools import (
     KINDS,

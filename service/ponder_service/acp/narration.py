@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Container, Iterable
 
-from ponder.reasoning.chain import HiddenStep, Job, Step
+from ponder.records.job import Job
+from ponder.records.step import HiddenStep, Step
 from ponder_service.acp.editor import Editor
 from ponder_service.acp.plans import PlanView
 from ponder_service.acp.thoughts import Thought, Thoughts, meta_of

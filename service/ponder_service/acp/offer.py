@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ponder.client import AsyncClient
-from ponder.reasoning.request import MAX_TOOL_CHARACTERS, MAX_TOOLS, ToolDefinition
+from ponder.records.request import MAX_TOOL_CHARACTERS, MAX_TOOLS
+from ponder.records.tools import ToolDefinition
 from ponder_service.acp.servers import Servers
 from ponder_service.acp.wording import Wording
 

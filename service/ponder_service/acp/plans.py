@@ -4,7 +4,7 @@ from typing import Literal
 
 from acp.schema import AgentPlanUpdate, PlanEntry
 
-from ponder.reasoning.chain import Step
+from ponder.records.step import Step
 from ponder_service.acp.wording import Wording
 
 # The protocol has no status for a step that failed or was skipped, so the wording marks those.

@@ -7,8 +7,9 @@ from acp.schema import SessionConfigOptionSelect, SessionConfigSelectOption
 from pydantic import Field, field_validator
 
 from ponder.errors import PonderError, suggestion
-from ponder.reasoning.chain import OnBudget, Phase
-from ponder.reasoning.request import Body, Budget
+from ponder.records.base import Body, Budget
+from ponder.records.job import OnBudget
+from ponder.records.step import Phase
 from ponder_service.acp.wording import Wording
 
 Verbosity = Literal["off", "brief", "normal", "detailed"]

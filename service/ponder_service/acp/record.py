@@ -7,8 +7,9 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from ponder.client import AsyncClient
-from ponder.reasoning.chain import Job, Record
-from ponder.reasoning.request import MAX_CHARACTERS, MAX_MESSAGES
+from ponder.records.base import Record
+from ponder.records.job import Job
+from ponder.records.request import MAX_CHARACTERS, MAX_MESSAGES
 
 AGENT_ID = "acp"
 

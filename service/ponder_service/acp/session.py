@@ -10,7 +10,7 @@ from acp.schema import PromptResponse, TextContentBlock, Usage, UserMessageChunk
 
 from ponder.client import AsyncClient
 from ponder.errors import PonderError
-from ponder.reasoning.chain import Job
+from ponder.records.job import Job
 from ponder_service.acp import record
 from ponder_service.acp.editor import Editor
 from ponder_service.acp.offer import Offer, offer_tools

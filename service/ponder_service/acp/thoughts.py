@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from ponder.reasoning.chain import HiddenStep, Job, Phase, Step
+from ponder.records.job import Job
+from ponder.records.step import HiddenStep, Phase, Step
 from ponder_service.acp.editor import Editor
 from ponder_service.acp.prose import readable
 from ponder_service.acp.record import Notes

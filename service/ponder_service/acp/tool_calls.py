@@ -6,7 +6,8 @@ from uuid import UUID
 
 from acp.schema import ContentToolCallContent, TextContentBlock, ToolCallProgress, ToolCallStart
 
-from ponder.reasoning.chain import Step, Wait
+from ponder.records.job import Wait
+from ponder.records.step import Step
 from ponder_service.acp.wording import Wording
 
 _CALLED = "Called "

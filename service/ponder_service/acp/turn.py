@@ -10,7 +10,8 @@ from anyio.abc import TaskGroup
 
 from ponder import events
 from ponder.errors import PonderError
-from ponder.reasoning.chain import HiddenStep, Job, Step, Wait
+from ponder.records.job import Job, Wait
+from ponder.records.step import HiddenStep, Step
 from ponder_service.acp.narration import Narration
 from ponder_service.acp.tool_calls import is_tool_call
 from ponder_service.acp.waits import Waits

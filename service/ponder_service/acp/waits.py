@@ -7,9 +7,9 @@ from acp.schema import ToolCallProgress, ToolCallUpdate
 
 from ponder.client import AsyncClient
 from ponder.errors import PonderError
-from ponder.reasoning.chain import Job, Wait
-from ponder.reasoning.text import nested_deeper_than
-from ponder.reasoning.tools import MAX_RESULT_CHARACTERS, as_text
+from ponder.records.job import Job, Wait
+from ponder.records.text import nested_deeper_than
+from ponder.records.tools import MAX_RESULT_CHARACTERS, as_text
 from ponder.tools.tool import ToolContext, ToolFailed
 from ponder_service.acp.editor import Choice, Editor
 from ponder_service.acp.servers import Servers, run

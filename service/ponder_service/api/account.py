@@ -4,9 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from ponder.reasoning.reports import KeyInfo, ModelInfo, ModelList, Usage
 from ponder.reasoning.strategies.agents import ALONE
 from ponder.reasoning.strategy import STRATEGIES
+from ponder.records.reports import KeyInfo, ModelInfo, ModelList, Usage
 from ponder.store import accounts
 from ponder_service.api.context import Reader, TheService
 

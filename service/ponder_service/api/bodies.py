@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ponder.errors import PonderError
-from ponder.reasoning.text import nested_deeper_than, storable
+from ponder.records.text import nested_deeper_than, storable
 from ponder_service.api.problems import problem_for
 
 MAX_BODY_BYTES = 4_000_000

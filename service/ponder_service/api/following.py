@@ -10,8 +10,8 @@ from fastapi.concurrency import run_in_threadpool
 from sse_starlette import EventSourceResponse, ServerSentEvent
 
 from ponder.errors import Unavailable
-from ponder.events import Event
-from ponder.reasoning.chain import ACTIVE, Job
+from ponder.records.event import Event
+from ponder.records.job import ACTIVE, Job
 from ponder.runtime.viewing import Viewer
 from ponder.store import reading
 from ponder_service.api.context import OwnJob, Service, TheService, TheViewer

@@ -5,9 +5,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 from pydantic import BeforeValidator, WithJsonSchema
 
-from ponder.reasoning.chain import HiddenStep, Job, Step
-from ponder.reasoning.reports import Evidence, JobFilter, Page
-from ponder.reasoning.request import Feedback, Resumption
+from ponder.records.job import Job
+from ponder.records.reports import Evidence, JobFilter, Page
+from ponder.records.request import Feedback, Resumption
+from ponder.records.step import HiddenStep, Step
 from ponder.runtime import control
 from ponder.store import accounts
 from ponder_service.api.bodies import parse_json

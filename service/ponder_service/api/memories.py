@@ -6,9 +6,9 @@ from uuid import UUID
 from fastapi import APIRouter, Path, Query
 
 from ponder.errors import PonderError
-from ponder.reasoning.memory import Memory, MemoryKind
-from ponder.reasoning.reports import Deleted, Page
-from ponder.reasoning.request import Body
+from ponder.records.base import Body
+from ponder.records.memory import Memory, MemoryKind
+from ponder.records.reports import Deleted, Page
 from ponder.store import memories
 from ponder_service.api.context import Reader, TheService, Writer
 

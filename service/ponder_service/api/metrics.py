@@ -19,7 +19,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import WaitingFor
+from ponder.records.job import WaitingFor
 from ponder.runtime.meter import COUNTERS, STAGE_BUCKETS
 from ponder.store import vitals
 from ponder.store.vitals import Series, Vitals

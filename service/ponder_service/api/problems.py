@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from ponder.errors import PonderError, explain_faults
-from ponder.reasoning.text import storable
+from ponder.records.text import storable
 
 MEDIA_TYPE = "application/problem+json"
 

@@ -9,8 +9,8 @@ from fastapi import APIRouter, BackgroundTasks, Depends, Header, Response
 from fastapi import Request as HttpRequest
 
 from ponder.errors import PonderError, Unavailable, suggestion
-from ponder.reasoning.chain import Job
-from ponder.reasoning.request import AgentRequest, Fork, PlannerRequest, Request
+from ponder.records.job import Job
+from ponder.records.request import AgentRequest, Fork, PlannerRequest, Request
 from ponder.runtime import advancing
 from ponder.runtime.submission import Receipt, Submitter
 from ponder_service.api.context import OwnJob, TheService, TheViewer, Writer

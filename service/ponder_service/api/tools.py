@@ -5,10 +5,10 @@ from uuid import UUID
 
 from fastapi import APIRouter, Depends
 
-from ponder.reasoning.chain import Job
-from ponder.reasoning.decisions import Approval, ToolOutcome
-from ponder.reasoning.reports import ToolList
-from ponder.reasoning.tools import User
+from ponder.records.decisions import Approval, ToolOutcome
+from ponder.records.job import Job
+from ponder.records.reports import ToolList
+from ponder.records.tools import User
 from ponder.runtime import deciding
 from ponder.runtime.deciding import Decider
 from ponder_service.api.context import OwnJob, Reader, TheService, TheViewer, Writer

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ponder.errors import PonderError
-from ponder.reasoning.request import Request
+from ponder.records.request import Request
 from ponder_service.batch import columns
 from ponder_service.batch.rows import Row, Table
 from ponder_service.batch.source import fault

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ponder.errors import PonderError
-from ponder.reasoning.text import storable
+from ponder.records.text import storable
 from ponder_service.batch import columns
 from ponder_service.batch.rows import Row, make_row
 from ponder_service.batch.source import Source, quoted

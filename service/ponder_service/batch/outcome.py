@@ -4,7 +4,8 @@ from decimal import Decimal
 from typing import Literal, Self
 from uuid import UUID
 
-from ponder.reasoning.chain import Job, Record, Status, Usd
+from ponder.records.base import Record, Usd
+from ponder.records.job import Job, Status
 
 
 class Outcome(Record):

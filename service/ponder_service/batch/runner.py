@@ -6,7 +6,7 @@ from decimal import Decimal
 from uuid import UUID
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import Job
+from ponder.records.job import Job
 from ponder_service.batch.items import Item
 from ponder_service.batch.outcome import Outcome
 from ponder_service.batch.tally import Tally

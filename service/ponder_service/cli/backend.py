@@ -8,10 +8,11 @@ from typing import Any
 from uuid import UUID
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import HiddenStep, Job, Step
-from ponder.reasoning.decisions import Approval, ToolOutcome
-from ponder.reasoning.reports import Evidence, JobFilter, Page, ToolList
-from ponder.reasoning.request import Feedback, Fork, Request
+from ponder.records.decisions import Approval, ToolOutcome
+from ponder.records.job import Job
+from ponder.records.reports import Evidence, JobFilter, Page, ToolList
+from ponder.records.request import Feedback, Fork, Request
+from ponder.records.step import HiddenStep, Step
 from ponder.settings import Settings
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import Job
+from ponder.records.job import Job
 from ponder_service.cli.backend import Backend, connect, every_job
 from ponder_service.cli.inputs import duration
 from ponder_service.terminal import out, print_json

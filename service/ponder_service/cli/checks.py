@@ -9,7 +9,7 @@ from typing import Literal
 from ponder.errors import PonderError
 from ponder.models import library
 from ponder.models.catalog import LOCAL, is_file, is_local
-from ponder.reasoning.tools import User
+from ponder.records.tools import User
 from ponder.store import memories, pauses, vitals, workers
 from ponder.store.tables import DEFAULT_TENANT
 from ponder_service.deployment import Deployment

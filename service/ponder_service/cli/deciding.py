@@ -4,8 +4,9 @@ import json
 from typing import Any
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import Job, Step, Wait
-from ponder.reasoning.decisions import Approval, ToolOutcome
+from ponder.records.decisions import Approval, ToolOutcome
+from ponder.records.job import Job, Wait
+from ponder.records.step import Step
 from ponder_service.cli import display
 from ponder_service.cli.backend import Backend, connect
 from ponder_service.cli.running import see_through

@@ -9,12 +9,13 @@ from uuid import UUID
 
 from ponder.errors import PonderError
 from ponder.models.catalog import is_local
-from ponder.reasoning.chain import HiddenStep, Job, Step
-from ponder.reasoning.decisions import Approval, ToolOutcome
-from ponder.reasoning.reports import Evidence, JobFilter, Page, ToolList
-from ponder.reasoning.request import Feedback, Fork, Request
 from ponder.reasoning.strategy import find_strategy
-from ponder.reasoning.tools import User
+from ponder.records.decisions import Approval, ToolOutcome
+from ponder.records.job import Job
+from ponder.records.reports import Evidence, JobFilter, Page, ToolList
+from ponder.records.request import Feedback, Fork, Request
+from ponder.records.step import HiddenStep, Step
+from ponder.records.tools import User
 from ponder.runtime import advancing, control, deciding
 from ponder.runtime.deciding import Decider
 from ponder.runtime.submission import Receipt, Submitter

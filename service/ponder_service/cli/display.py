@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from rich.table import Column, Table
 from rich.text import Text
 
-from ponder.reasoning.chain import HiddenStep, Job, Step
+from ponder.records.job import Job
+from ponder.records.step import HiddenStep, Step
 from ponder_service.terminal import err, one_line, out, plain, usd
 
 _PROGRESS_CHARACTERS = 240

@@ -10,7 +10,7 @@ from typing import Any
 
 from ponder.errors import PonderError
 from ponder.files import read_file, read_stream
-from ponder.reasoning.request import Request
+from ponder.records.request import Request
 
 MAX_INPUT_BYTES = 8_000_000
 """Room for the longest conversation, even with every character escaped."""

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from sqlalchemy import make_url
 
-from ponder.reasoning.chain import Role
+from ponder.records.job import Role
 from ponder.store import analysts
 from ponder.store.analysts import Analyst
 from ponder_service.cli import results

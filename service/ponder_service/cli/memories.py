@@ -1,7 +1,7 @@
 """`ponder memory`."""
 
 from ponder.errors import PonderError
-from ponder.reasoning.memory import MemoryKind
+from ponder.records.memory import MemoryKind
 from ponder.store import memories, tenants
 from ponder_service.deployment import Deployment
 from ponder_service.terminal import print_json, print_rows, say

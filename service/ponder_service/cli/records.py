@@ -1,6 +1,6 @@
 """`ponder jobs`, `show` and `cancel`."""
 
-from ponder.reasoning.reports import JobFilter
+from ponder.records.reports import JobFilter
 from ponder_service.cli import display
 from ponder_service.cli.backend import connect
 from ponder_service.terminal import out, print_json, say

@@ -6,10 +6,11 @@ from decimal import Decimal
 from uuid import UUID
 
 from ponder.client import Client
-from ponder.reasoning.chain import HiddenStep, Job, Step
-from ponder.reasoning.decisions import Approval, ToolOutcome
-from ponder.reasoning.reports import Evidence, JobFilter, Page, ToolList
-from ponder.reasoning.request import Feedback, Fork, Request
+from ponder.records.decisions import Approval, ToolOutcome
+from ponder.records.job import Job
+from ponder.records.reports import Evidence, JobFilter, Page, ToolList
+from ponder.records.request import Feedback, Fork, Request
+from ponder.records.step import HiddenStep, Step
 from ponder_service.cli.backend import Backend
 
 

@@ -3,8 +3,9 @@
 import time
 from decimal import Decimal
 
-from ponder.reasoning.chain import Job, Step
-from ponder.reasoning.request import Fork, Request
+from ponder.records.job import Job
+from ponder.records.request import Fork, Request
+from ponder.records.step import Step
 from ponder_service.cli import display
 from ponder_service.cli.app import INTERRUPTED
 from ponder_service.cli.backend import Backend, connect

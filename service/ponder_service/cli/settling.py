@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 from ponder.errors import PonderError
-from ponder.reasoning.request import Body, Budget
+from ponder.records.base import Body, Budget
 from ponder.store import accounts, jobs, ledger, tenants
 from ponder_service.cli.direct import Direct
 from ponder_service.cli.inputs import duration

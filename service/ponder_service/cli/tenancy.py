@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, HttpUrl
 from sqlalchemy import Connection
 
-from ponder.reasoning.chain import Period, Role
-from ponder.reasoning.request import Body, Budget
+from ponder.records.base import Body, Budget
+from ponder.records.job import Period, Role
 from ponder.store import outbox, spending, tenants
 from ponder_service.deployment import Deployment
 from ponder_service.terminal import print_json, print_rows, say

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from math import sqrt
 from statistics import NormalDist, fmean, quantiles
 
-from ponder.reasoning.chain import Record
+from ponder.records.base import Record
 
 _Z = NormalDist().inv_cdf(0.975)
 _BINS = 10

@@ -8,7 +8,7 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
-from ponder.reasoning.text import storable
+from ponder.records.text import storable
 from ponder_service.batch.source import quoted
 
 _MOST_ANSWERS = 500

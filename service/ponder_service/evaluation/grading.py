@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from ponder.reasoning.answers import matches
-from ponder.reasoning.chain import Job
-from ponder.reasoning.reports import Call
-from ponder.reasoning.request import Feedback
-from ponder.reasoning.text import clipped
+from ponder.records.job import Job
+from ponder.records.reports import Call
+from ponder.records.request import Feedback
+from ponder.records.text import clipped
 from ponder_service.batch.outcome import Outcome
 from ponder_service.cli.backend import Backend
 

@@ -6,8 +6,8 @@ from decimal import Decimal
 from typing import Self
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import Job
-from ponder.reasoning.request import Resumption
+from ponder.records.job import Job
+from ponder.records.request import Resumption
 from ponder_service.batch.items import Item
 from ponder_service.cli.backend import Backend, every_job
 from ponder_service.evaluation.questions import Question, short_key

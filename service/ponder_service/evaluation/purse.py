@@ -7,7 +7,7 @@ may go on, and what the others have spent, add up to no more than it.
 from decimal import ROUND_DOWN, Decimal
 from uuid import UUID
 
-from ponder.reasoning.chain import Job
+from ponder.records.job import Job
 
 _PRECISION = Decimal("1e-9")
 """Coarse enough for a cap to come back from JSON as it was sent."""

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, replace
 
 from ponder.errors import PonderError
-from ponder.reasoning.request import Request
+from ponder.records.request import Request
 from ponder_service.batch import columns
 from ponder_service.batch.items import make_items, unapplied_settings
 from ponder_service.batch.rows import Row, Table

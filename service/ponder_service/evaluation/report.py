@@ -6,7 +6,7 @@ from decimal import Decimal
 from statistics import fmean
 from typing import Any
 
-from ponder.reasoning.chain import Record, Usd
+from ponder.records.base import Record, Usd
 from ponder_service.evaluation import estimates
 from ponder_service.evaluation.estimates import Calibration, Estimate, Latency
 from ponder_service.evaluation.grading import Grade

@@ -6,7 +6,7 @@ from heapq import heapify, heappop, heappush
 from uuid import UUID
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import Job
+from ponder.records.job import Job
 from ponder_service.batch.runner import Runner
 from ponder_service.cli.backend import Backend
 from ponder_service.evaluation import plan

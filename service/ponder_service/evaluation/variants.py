@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import Record
-from ponder.reasoning.request import Request
+from ponder.records.base import Record
+from ponder.records.request import Request
 from ponder_service.batch.source import quoted
 from ponder_service.cli.inputs import mode_options
 from ponder_service.evaluation.questions import short_key

@@ -13,11 +13,11 @@ from typing import Any, Self
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ponder.reasoning.chain import Record
 from ponder.reasoning.moves import Exchange
-from ponder.reasoning.request import Message, Task
-from ponder.reasoning.text import clipped
-from ponder.reasoning.tools import ToolInfo
+from ponder.records.message import Message, Turn
+from ponder.records.request import Task
+from ponder.records.text import clipped
+from ponder.records.tools import ToolInfo
 
 _LOADER = PackageLoader("ponder.reasoning", "prompts")
 _TEMPLATES = Environment(
@@ -30,24 +30,6 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters["json"] = partial(json.dumps, ensure_ascii=False)
 _CUT = "\n[… cut to fit the model …]\n"
 _SHORTEST_PART = 200
-
-
-class Turn(Record):
-    """A message in parts. Each distinct part is stored once for a job."""
-
-    role: str
-    parts: list[str]
-    extra: str = ""
-    """The message's other fields, such as its tool calls, as a JSON object."""
-
-    @property
-    def content(self) -> str:
-        return "\n\n".join(self.parts)
-
-    @property
-    def message(self) -> dict[str, Any]:
-        extra: dict[str, Any] = json.loads(self.extra or "{}")
-        return {"role": self.role, "content": self.content} | extra
 
 
 @dataclass(frozen=True)

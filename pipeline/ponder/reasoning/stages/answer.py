@@ -11,12 +11,12 @@ from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import NUMERAL, FinalReply, Names
 from ponder.reasoning.plan import Plan
 from ponder.reasoning.prompts import compose
-from ponder.reasoning.request import Task
 from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.finding import Finding
 from ponder.reasoning.stages.metacognition import Review
 from ponder.reasoning.stages.plan_step import Outcome
 from ponder.reasoning.stages.thought import Thought
+from ponder.records.request import Task
 
 
 class AnswerReply(FinalReply):

@@ -6,8 +6,8 @@ from ponder.reasoning.complexity import Complexity, assess_complexity, passes_fo
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Line, Reply, Score
 from ponder.reasoning.prompts import compose
-from ponder.reasoning.request import Task
 from ponder.reasoning.stage import stage
+from ponder.records.request import Task
 
 
 class ComplexityReply(Reply):

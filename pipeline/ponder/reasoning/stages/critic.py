@@ -9,9 +9,9 @@ from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Lines, Reply
 from ponder.reasoning.plan import Plan
 from ponder.reasoning.prompts import compose
-from ponder.reasoning.request import Task
 from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.finding import Finding
+from ponder.records.request import Task
 
 Lens = Literal["feasibility", "completeness", "risk"]
 Verdict = Literal["accept", "revise"]

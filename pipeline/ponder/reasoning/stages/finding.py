@@ -2,7 +2,8 @@
 
 from typing import Any, Self
 
-from ponder.reasoning.chain import Record, Step
+from ponder.records.base import Record
+from ponder.records.step import Step
 
 
 class Finding(Record):

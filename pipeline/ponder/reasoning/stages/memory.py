@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 
-from ponder.reasoning.chain import Record, Step
 from ponder.reasoning.engine import ReasoningEngine
-from ponder.reasoning.memory import NewMemory
 from ponder.reasoning.prompts import render
 from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.finding import Finding
-from ponder.reasoning.text import clipped
+from ponder.records.base import Record
+from ponder.records.memory import NewMemory
+from ponder.records.step import Step
+from ponder.records.text import clipped
 
 _MOST_MEMORIES = 40
 _LONGEST = 1500

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from ponder.reasoning.chain import PathEntry
 from ponder.reasoning.confidence import ConfidenceParts
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.plan import Plan
@@ -11,6 +10,7 @@ from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.critic import Critique
 from ponder.reasoning.stages.finding import Finding
 from ponder.reasoning.stages.thought import Thought
+from ponder.records.result import PathEntry
 
 
 class Review(Finding):

@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Self
 
 from pydantic import RootModel, model_validator
 
-from ponder.reasoning.chain import Record
 from ponder.reasoning.engine import ReasoningEngine
-from ponder.reasoning.json_schema import violation
 from ponder.reasoning.prompts import compose
-from ponder.reasoning.request import Task
 from ponder.reasoning.stage import stage
+from ponder.records.base import Record
+from ponder.records.json_schema import violation
+from ponder.records.request import Task
 
 
 class Output(Record):

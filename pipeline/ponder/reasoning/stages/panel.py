@@ -9,16 +9,15 @@ from typing import Annotated
 from pydantic import AliasChoices, Field
 
 from ponder.reasoning.answers import normalise
-from ponder.reasoning.chain import Violation
 from ponder.reasoning.confidence import UNSUPPORTED
-from ponder.reasoning.consensus import Consensus, Dissent, Participant
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import NUMERAL, FinalReply, Line, Lines, Names, Reply
 from ponder.reasoning.prompts import compose
-from ponder.reasoning.request import Task
 from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.finding import Finding
 from ponder.reasoning.validation import Trace, discounted, validate
+from ponder.records.request import Task
+from ponder.records.result import Consensus, Dissent, Participant, Violation
 
 
 class ReviewReply(Reply):

@@ -4,9 +4,9 @@ from ponder.reasoning.answers import split_confidence
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Confidence, FinalReply
 from ponder.reasoning.prompts import compose
-from ponder.reasoning.request import Task
 from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.finding import Finding
+from ponder.records.request import Task
 
 
 class PlainReply(FinalReply):

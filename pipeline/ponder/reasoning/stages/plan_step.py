@@ -5,17 +5,19 @@ from typing import Any
 
 from pydantic import Field
 
-from ponder.reasoning.chain import PathEntry, Record, Step
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Prose, Reply
 from ponder.reasoning.plan import Plan, PlanStep, StepStatus
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.references import resolve
-from ponder.reasoning.request import Task
 from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.finding import Finding
 from ponder.reasoning.stages.tool import Observation, exactly, repeats, reuse, succeeded, use_tool
-from ponder.reasoning.tools import Action
+from ponder.records.base import Record
+from ponder.records.request import Task
+from ponder.records.result import PathEntry
+from ponder.records.step import Step
+from ponder.records.tools import Action
 
 
 class JudgementReply(Reply):

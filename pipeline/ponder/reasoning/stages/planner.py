@@ -9,10 +9,10 @@ from ponder.reasoning.plan import Plan
 from ponder.reasoning.plan_draft import Draft
 from ponder.reasoning.plan_reply import PlanReply, ToolPlanReply
 from ponder.reasoning.prompts import Prompt, compose, render
-from ponder.reasoning.request import Task
 from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.plan_step import Outcome
 from ponder.reasoning.stages.thought import Thought
+from ponder.records.request import Task
 
 _TEMPERATURE = 0.4
 

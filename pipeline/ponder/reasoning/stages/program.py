@@ -8,13 +8,14 @@ from typing import Any
 
 from pydantic import Field
 
-from ponder.reasoning.chain import PathEntry, Record
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.prompts import compose
-from ponder.reasoning.request import Task
 from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.finding import Finding
-from ponder.reasoning.tools import as_text, shown
+from ponder.records.base import Record
+from ponder.records.request import Task
+from ponder.records.result import PathEntry
+from ponder.records.tools import as_text, shown
 
 _FENCED = re.compile(
     r"^[ \t]*```[ \t]*(\w*)[^\n]*\n(.*?)(?:^[ \t]*```|`{1,3}\s*\Z|\Z)", re.M | re.S

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 
-from ponder.reasoning.chain import PathEntry, Record
 from ponder.reasoning.confidence import from_observations
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.moves import Exchange, MoveReply
 from ponder.reasoning.prompts import compose
-from ponder.reasoning.request import Task
 from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.finding import Finding
 from ponder.reasoning.stages.tool import Observation, exactly
-from ponder.reasoning.tools import Action
+from ponder.records.base import Record
+from ponder.records.request import Task
+from ponder.records.result import PathEntry
+from ponder.records.tools import Action
 
 
 class Conclusion(Finding):

@@ -6,13 +6,14 @@ from typing import Any
 from pydantic import AliasChoices, Field, ValidationError, model_validator
 
 from ponder.errors import PonderError, explain
-from ponder.reasoning.chain import PathEntry, Record
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Line, Prose, Reply, Share
 from ponder.reasoning.prompts import compose
-from ponder.reasoning.request import Task
 from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.finding import Finding
+from ponder.records.base import Record
+from ponder.records.request import Task
+from ponder.records.result import PathEntry
 
 PASS_MARK = 0.8
 """What a score alone must reach."""

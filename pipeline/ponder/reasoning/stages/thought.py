@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 from pydantic import AliasChoices, Field
 
-from ponder.reasoning.chain import PathEntry
 from ponder.reasoning.complexity import Complexity
 from ponder.reasoning.confidence import from_uncertainties
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Confidence, Line, Lines, Names, Prose, Reply
 from ponder.reasoning.prompts import compose, render
-from ponder.reasoning.request import Task
 from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.complexity import score_task
 from ponder.reasoning.stages.finding import Finding
+from ponder.records.request import Task
+from ponder.records.result import PathEntry
 
 TEMPERATURES = (0.8, 0.6, 0.5)
 """By pass. Passes after the third stay at the last."""

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ponder.reasoning.chain import PathEntry
 from ponder.reasoning.engine import ReasoningEngine
-from ponder.reasoning.parameters import fit_arguments
 from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.finding import Finding
-from ponder.reasoning.tools import Action, ToolInfo, ToolResult, match_tool, shown
+from ponder.records.parameters import fit_arguments
+from ponder.records.result import PathEntry
+from ponder.records.tools import Action, ToolInfo, ToolResult, match_tool, shown
 
 
 class Observation(Finding):

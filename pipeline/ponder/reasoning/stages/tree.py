@@ -6,13 +6,14 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, BeforeValidator, Field, computed_field
 
-from ponder.reasoning.chain import PathEntry, Record
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import FinalReply, Line, Lines, Reply, Score
 from ponder.reasoning.prompts import compose
-from ponder.reasoning.request import Task
 from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.finding import Finding
+from ponder.records.base import Record
+from ponder.records.request import Task
+from ponder.records.result import PathEntry
 
 _ANSWER = re.compile(r"\W*(?:final )?answer\W{0,2}:\**\s*(\S.*)", re.IGNORECASE | re.DOTALL)
 _VERDICTS = {"sure": 1.0, "likely": 0.5, "impossible": 0.0}

@@ -5,16 +5,17 @@ from typing import Any
 
 from pydantic import Field
 
-from ponder.reasoning.chain import PathEntry, Record, Result
 from ponder.reasoning.complexity import Complexity
 from ponder.reasoning.confidence import ConfidenceParts
 from ponder.reasoning.plan import Plan
-from ponder.reasoning.request import Task
 from ponder.reasoning.stages.complexity import assess
 from ponder.reasoning.stages.critic import Lens, criticise
 from ponder.reasoning.stages.planner import make_plan
 from ponder.reasoning.stages.thought import Thought, think
 from ponder.reasoning.strategy import Options, strategy
+from ponder.records.base import Record
+from ponder.records.request import Task
+from ponder.records.result import PathEntry, Result
 
 ALONE = ("complexity", "thought", "planner", "critic")
 """The modes that run one stage alone."""

@@ -8,7 +8,6 @@ from ponder.reasoning.complexity import Complexity
 from ponder.reasoning.execution import ExecutionOptions, execute
 from ponder.reasoning.plan import Plan
 from ponder.reasoning.replay import parallel
-from ponder.reasoning.request import Task
 from ponder.reasoning.stages.answer import write_answer
 from ponder.reasoning.stages.complexity import assess
 from ponder.reasoning.stages.critic import LENSES, Critique, criticise
@@ -17,6 +16,7 @@ from ponder.reasoning.stages.planner import make_plan
 from ponder.reasoning.stages.thought import Thought, think
 from ponder.reasoning.strategies.quick import QuickResult
 from ponder.reasoning.strategy import strategy
+from ponder.records.request import Task
 
 
 class DeliberateOptions(ExecutionOptions):

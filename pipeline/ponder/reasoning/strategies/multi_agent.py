@@ -5,11 +5,8 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from ponder.reasoning.acting import conclude, reason_and_act
-from ponder.reasoning.chain import PathEntry, Result
-from ponder.reasoning.consensus import Consensus, Participant
 from ponder.reasoning.prompts import render
 from ponder.reasoning.replay import GiveUp, parallel
-from ponder.reasoning.request import Task
 from ponder.reasoning.stage import Means
 from ponder.reasoning.stages.panel import (
     Opinion,
@@ -21,6 +18,8 @@ from ponder.reasoning.stages.panel import (
     verify,
 )
 from ponder.reasoning.strategy import Options, strategy
+from ponder.records.request import Task
+from ponder.records.result import Consensus, Participant, PathEntry, Result
 
 
 class MultiAgentOptions(Options):

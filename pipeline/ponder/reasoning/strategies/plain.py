@@ -1,9 +1,9 @@
 """One model call and no reasoning: the baseline that the other modes have to beat."""
 
-from ponder.reasoning.chain import Result
-from ponder.reasoning.request import Task
 from ponder.reasoning.stages.plain import answer_plainly
 from ponder.reasoning.strategy import strategy
+from ponder.records.request import Task
+from ponder.records.result import Result
 
 
 @strategy("plain", uses_tools=False)

@@ -4,12 +4,13 @@ from typing import Any
 
 from pydantic import Field
 
-from ponder.reasoning.chain import Record, Result
 from ponder.reasoning.confidence import from_uncertainties
 from ponder.reasoning.replay import GiveUp
-from ponder.reasoning.request import Task
 from ponder.reasoning.stages.program import Statement, run_program, write_program
 from ponder.reasoning.strategy import Options, strategy
+from ponder.records.base import Record
+from ponder.records.request import Task
+from ponder.records.result import Result
 
 
 class ProgramOptions(Options):

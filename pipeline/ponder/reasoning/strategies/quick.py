@@ -2,15 +2,15 @@
 
 from typing import Any, Literal
 
-from ponder.reasoning.chain import Result
 from ponder.reasoning.confidence import ConfidenceParts
 from ponder.reasoning.execution import ExecutionOptions, execute
 from ponder.reasoning.plan import Plan
-from ponder.reasoning.request import Task
 from ponder.reasoning.stages.answer import write_answer
 from ponder.reasoning.stages.planner import make_plan
 from ponder.reasoning.stages.thought import Thought, think
 from ponder.reasoning.strategy import strategy
+from ponder.records.request import Task
+from ponder.records.result import Result
 
 
 class QuickOptions(ExecutionOptions):

@@ -3,10 +3,10 @@
 from pydantic import Field
 
 from ponder.reasoning.acting import conclude, reason_and_act
-from ponder.reasoning.chain import Result
 from ponder.reasoning.replay import GiveUp
-from ponder.reasoning.request import Task
 from ponder.reasoning.strategy import Options, strategy
+from ponder.records.request import Task
+from ponder.records.result import Result
 
 
 class ReactOptions(Options):

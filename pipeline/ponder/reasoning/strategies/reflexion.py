@@ -6,10 +6,8 @@ from typing import Annotated
 from pydantic import Field
 
 from ponder.reasoning.acting import Attempt, conclude, reason_and_act
-from ponder.reasoning.chain import Result
 from ponder.reasoning.policies import in_place_of, policy
 from ponder.reasoning.replay import GiveUp
-from ponder.reasoning.request import Task
 from ponder.reasoning.stage import Means
 from ponder.reasoning.stages.react import Conclusion
 from ponder.reasoning.stages.reflection import (
@@ -23,6 +21,8 @@ from ponder.reasoning.stages.reflection import (
 )
 from ponder.reasoning.strategies.react import ReactOptions
 from ponder.reasoning.strategy import MemoryUse, strategy
+from ponder.records.request import Task
+from ponder.records.result import Result
 
 _UNFINISHED = Evaluation(passed=False, score=0, feedback="It ran out of turns with no answer.")
 

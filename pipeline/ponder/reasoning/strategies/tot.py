@@ -4,13 +4,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ponder.reasoning.chain import Result
 from ponder.reasoning.confidence import UNSUPPORTED
 from ponder.reasoning.policies import in_place_of, policy
 from ponder.reasoning.replay import parallel
-from ponder.reasoning.request import Task
 from ponder.reasoning.stages.tree import TreeNode, answer_from, propose, record_level, score
 from ponder.reasoning.strategy import Options, strategy
+from ponder.records.request import Task
+from ponder.records.result import Result
 
 
 class TreeOptions(Options):

@@ -5,11 +5,11 @@ from collections import Counter
 from pydantic import Field
 
 from ponder.reasoning.ballot import next_wave
-from ponder.reasoning.chain import Result
 from ponder.reasoning.replay import parallel
-from ponder.reasoning.request import Task
 from ponder.reasoning.stages.sample import Sample, Vote, count_votes, draw
 from ponder.reasoning.strategy import Options, strategy
+from ponder.records.request import Task
+from ponder.records.result import Result
 
 
 class VoteOptions(Options):

@@ -20,10 +20,8 @@ from sqlalchemy import (
     text,
 )
 
-from ponder.reasoning.chain import (
-    CallStatus,
-    Visibility,
-)
+from ponder.records.job import CallStatus
+from ponder.records.step import Visibility
 from ponder.store.tables.columns import Json, Time, metadata, of_stage, one_of, required, stamp
 
 calls = Table(

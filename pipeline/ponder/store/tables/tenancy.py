@@ -20,11 +20,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import REAL, TSVECTOR
 
-from ponder.reasoning.chain import (
-    Period,
-    Role,
-)
-from ponder.reasoning.memory import MemoryKind
+from ponder.records.job import Period, Role
+from ponder.records.memory import MemoryKind
 from ponder.store.tables.columns import Json, Time, metadata, one_of, required, stamp, tenant_id
 
 tenants = Table(

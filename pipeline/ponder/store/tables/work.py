@@ -16,13 +16,7 @@ from sqlalchemy import (
     text,
 )
 
-from ponder.reasoning.chain import (
-    Decision,
-    OnBudget,
-    StageStatus,
-    Status,
-    WaitingFor,
-)
+from ponder.records.job import Decision, OnBudget, StageStatus, Status, WaitingFor
 from ponder.store.tables.columns import (
     Json,
     Time,

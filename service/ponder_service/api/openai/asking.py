@@ -10,9 +10,10 @@ from uuid import UUID
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ponder.errors import PonderError
-from ponder.reasoning.chain import Job
-from ponder.reasoning.request import Request, Task, ToolDefinition
 from ponder.reasoning.strategy import STRATEGIES
+from ponder.records.job import Job
+from ponder.records.request import Request, Task
+from ponder.records.tools import ToolDefinition
 
 CALL_ID = re.compile(r"call_ponder_([0-9a-f]{32})")
 

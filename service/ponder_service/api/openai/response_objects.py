@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from itertools import count
 from typing import Any
 
-from ponder.reasoning.chain import Job
+from ponder.records.job import Job
 from ponder_service.api.openai.outcomes import error_of
 from ponder_service.api.openai.turns import Thought, Turn, call_id
 

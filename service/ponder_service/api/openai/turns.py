@@ -13,11 +13,13 @@ from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError, Unavailable
-from ponder.events import AnswerText, Completed, Event, Failed, Waiting
+from ponder.events import AnswerText
 from ponder.models.library import first_tokens
-from ponder.reasoning.chain import Job, Step
-from ponder.reasoning.decisions import ToolOutcome
-from ponder.reasoning.request import Request
+from ponder.records.decisions import ToolOutcome
+from ponder.records.event import Completed, Event, Failed, Waiting
+from ponder.records.job import Job
+from ponder.records.request import Request
+from ponder.records.step import Step
 from ponder.runtime import deciding
 from ponder.runtime.deciding import Decider
 from ponder.runtime.viewing import Viewer

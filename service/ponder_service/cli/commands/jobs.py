@@ -69,7 +69,7 @@ def resume(
     json: Json = False,
 ) -> None:
     """Finish a job that stopped without paying twice, or queue all failed ones that match."""
-    from ponder.reasoning.request import Resumption
+    from ponder.records.request import Resumption
     from ponder_service.cli import bulk, running
 
     filters = bulk.Filters(status, tenant, model, mode, error_code, since)
@@ -91,7 +91,7 @@ def fork(
     json: Json = False,
 ) -> None:
     """Run a job again from one of its stages."""
-    from ponder.reasoning.request import Fork
+    from ponder.records.request import Fork
     from ponder_service.cli import inputs, running
 
     given = {"stage": stage, "model": model, "budget_usd": budget_usd}

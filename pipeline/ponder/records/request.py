@@ -1,28 +1,23 @@
 """What a caller asks for, and the task that it sets."""
 
 import json
-from decimal import Decimal
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 from uuid import UUID
 
 from pydantic import (
     AfterValidator,
-    AliasChoices,
-    BeforeValidator,
-    ConfigDict,
     Discriminator,
     Field,
     Tag,
-    ValidationError,
     model_validator,
 )
 
-from ponder.errors import PonderError, explain
-from ponder.reasoning.chain import OnBudget, Record
-from ponder.reasoning.json_schema import checked_schema
-from ponder.reasoning.parameters import parameters_schema
-from ponder.reasoning.text import storable
-from ponder.settings.tools import Safety, ToolName
+from ponder.records.base import Body, Budget, Record
+from ponder.records.job import OnBudget
+from ponder.records.json_schema import checked_schema
+from ponder.records.message import Message
+from ponder.records.parameters import parameters_schema
+from ponder.records.tools import ToolDefinition
 
 MAX_CHARACTERS = 400_000
 """For the query and its history together: about 100,000 tokens."""
@@ -32,53 +27,11 @@ MAX_TOOLS = 256
 MAX_TOOL_CHARACTERS = 400_000
 
 _Name = Annotated[str, Field(min_length=1, max_length=500)]
-Budget = Annotated[
-    Decimal, Field(ge=0, le=1_000_000_000), AfterValidator(lambda usd: round(usd, 12))
-]
 _Deadline = Annotated[float, Field(gt=0, le=30 * 24 * 3600)]
 _Priority = Annotated[int, Field(ge=-1000, le=1000)]
 _Notes = Annotated[
     list[Annotated[str, Field(min_length=1, max_length=4000)]], Field(max_length=100)
 ]
-
-
-def _plain_text(content: Any) -> Any:
-    """Accept OpenAI's list of text parts in place of a string."""
-    if not isinstance(content, list):
-        return content
-    if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in content):
-        raise ValueError("only text is supported")
-    return "\n".join(part["text"] for part in content)
-
-
-class Message(Record):
-    role: Literal["system", "developer", "user", "assistant"]
-    content: Annotated[str, BeforeValidator(_plain_text)]
-
-
-class ToolDefinition(Record):
-    """A tool that the job's caller runs."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    name: ToolName
-    description: str = Field("", max_length=10_000)
-    parameters: dict[str, Any] = Field(
-        default_factory=dict, validation_alias=AliasChoices("parameters", "input_schema")
-    )
-    safety: Safety = "effect"
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_openai(cls, given: Any) -> Any:
-        match given:
-            case {"type": "function", "function": dict(fields)} | {"type": "function", **fields}:
-                return {
-                    key: value
-                    for key, value in fields.items()
-                    if key != "strict" and value is not None
-                }
-        return given
 
 
 def _checked_tools(tools: list[str | ToolDefinition]) -> list[str | ToolDefinition]:
@@ -116,21 +69,6 @@ class Task(Record):
     """For a stage run alone: the complexity, thoughts and plan of the jobs before it."""
     recalled: list[str] = Field(default_factory=list, exclude=True)
     """Notes from memory, which every prompt about the task starts with."""
-
-
-class Body(Record):
-    """What a caller sends. An unknown field is an error."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-    @classmethod
-    def parse(cls, fields: dict[str, Any]) -> Self:
-        try:
-            return cls.model_validate(storable(fields))
-        except ValidationError as error:
-            raise PonderError("invalid_request", explain(error)) from None
-        except RecursionError:
-            raise PonderError("invalid_request", "The request is nested too deeply.") from None
 
 
 class Terms(Body):

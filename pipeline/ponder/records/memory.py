@@ -1,13 +1,12 @@
-"""What a tenant's jobs remember of one another, and the one interface to it."""
+"""What a tenant's jobs remember of one another."""
 
-from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 from uuid import UUID
 
 from pydantic import Field
 
-from ponder.reasoning.chain import Record
+from ponder.records.base import Record
 
 MemoryKind = Literal["episode", "thought", "procedure", "failure"]
 
@@ -38,13 +37,3 @@ class Recalled(Record):
     similarity: float
     by: Literal["meaning", "words"]
     memories: list[Memory]
-
-
-class MemoryStore(Protocol):
-    """Bound to one job, and so to its tenant and its query."""
-
-    def recall(self) -> list[Recalled]:
-        """The earlier jobs that are most like this one, the closest first."""
-
-    def remember(self, memories: Sequence[NewMemory]) -> None:
-        """Keep this job's memories, which start with its episode. A second call adds nothing."""

@@ -6,21 +6,12 @@ from uuid import UUID
 
 from pydantic import AwareDatetime, Field
 
-from ponder.reasoning.chain import (
-    CallStatus,
-    Fault,
-    Graph,
-    HiddenStep,
-    Job,
-    Period,
-    Record,
-    Role,
-    Status,
-    Step,
-    Usd,
-)
-from ponder.reasoning.request import Body, Feedback, Task
-from ponder.reasoning.tools import ToolInfo
+from ponder.records.base import Body, Fault, Record, Usd
+from ponder.records.job import CallStatus, Job, Period, Role, Status
+from ponder.records.request import Feedback, Task
+from ponder.records.result import Graph
+from ponder.records.step import HiddenStep, Step
+from ponder.records.tools import ToolInfo
 
 T = TypeVar("T")
 

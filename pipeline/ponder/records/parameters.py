@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from ponder.reasoning.json_schema import checked_schema, violation
-from ponder.reasoning.text import nested_deeper_than
+from ponder.records.json_schema import checked_schema, violation
+from ponder.records.text import nested_deeper_than
 
 Schema = dict[str, Any]
 

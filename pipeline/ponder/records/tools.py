@@ -4,16 +4,37 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from ponder.reasoning.chain import Record, Role, Step
-from ponder.reasoning.text import clipped
-from ponder.settings.tools import Safety
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    ConfigDict,
+    Field,
+    model_validator,
+)
+
+from ponder.records.base import Record
+from ponder.records.job import Role
+from ponder.records.step import Step
+from ponder.records.text import clipped
 
 MAX_RESULT_CHARACTERS = 1_000_000
 """The most of a tool's result that is stored."""
 MAX_SHOWN_CHARACTERS = 12_000
 """The most of a tool's result that a prompt or a step holds."""
+
+
+Safety = Literal["read", "idempotent", "effect"]
+
+
+def checked_name(name: str) -> str:
+    if not (0 < len(name) <= 128 and all(letter.isalnum() or letter in "_.-" for letter in name)):
+        raise ValueError("a tool's name is 1 to 128 letters, digits and any of _ . -")
+    return name
+
+
+ToolName = Annotated[str, AfterValidator(checked_name)]
 
 
 class ToolInfo(Record):
@@ -84,3 +105,28 @@ def match_tool(name: str, known: Iterable[str]) -> str | None:
     alike = [each for each in names if bare(each) == bare(name)]
     alike = alike or [each for each in names if each.partition(".")[2] == name != ""]
     return alike[0] if len(alike) == 1 else None
+
+
+class ToolDefinition(Record):
+    """A tool that the job's caller runs."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: ToolName
+    description: str = Field("", max_length=10_000)
+    parameters: dict[str, Any] = Field(
+        default_factory=dict, validation_alias=AliasChoices("parameters", "input_schema")
+    )
+    safety: Safety = "effect"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_openai(cls, given: Any) -> Any:
+        match given:
+            case {"type": "function", "function": dict(fields)} | {"type": "function", **fields}:
+                return {
+                    key: value
+                    for key, value in fields.items()
+                    if key != "strict" and value is not None
+                }
+        return given

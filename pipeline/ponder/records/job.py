@@ -1,0 +1,100 @@
+"""The record of a job: its steps, metrics and result."""
+
+from datetime import datetime
+from typing import Any, Literal
+from uuid import UUID
+
+from ponder.records.base import Fault, Record, Usd
+from ponder.records.result import Result
+
+Status = Literal["queued", "running", "waiting", "completed", "failed", "cancelled"]
+WaitingFor = Literal["approval", "tool_result", "budget", "operator"]
+StageStatus = Literal["pending", "running", "waiting", "completed", "dropped", "failed", "stopped"]
+Decision = Literal["approved", "rejected", "expired", "supplied", "retried", "settled"]
+CallStatus = Literal["pending", "settled", "failed", "aborted", "unknown"]
+Role = Literal["admin", "submitter", "viewer"]
+OnBudget = Literal["adapt", "wait", "fail"]
+Period = Literal["total", "daily", "monthly"]
+
+ACTIVE: tuple[Status, ...] = ("queued", "running")
+"""The statuses in which a job goes on without anyone's help."""
+
+
+class Metrics(Record):
+    """Sums over a job's steps and calls."""
+
+    total_steps: int
+    llm_calls: int
+    tool_calls: int
+    total_tokens: int
+    total_cost_usd: Usd | None
+    """None if any reply's price is unknown."""
+    reserved_usd: Usd
+    """The most that calls with no definite outcome may add to the cost."""
+
+
+class StageSummary(Record):
+    """A stage that a job has reached."""
+
+    key: str
+    kind: str
+    status: StageStatus
+    reused: bool
+    """Whether a fork took it from its parent, and did not run it."""
+    worker: str | None
+    """The worker that last claimed it."""
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class Wait(Record):
+    """A use of a tool that cannot go on without a person or the caller."""
+
+    id: UUID
+    """Names it in `/approvals/{id}` or `/tool-results/{id}`."""
+    waiting_for: Literal["approval", "tool_result", "operator"]
+    tool: str
+    arguments: dict[str, Any] | None
+    """None for a reader who may not see its step."""
+    stage: str
+    step_number: int
+    admin_only: bool
+    expires_at: datetime | None
+    created_at: datetime
+
+
+class Job(Record):
+    """One request, and how far it has come."""
+
+    id: UUID
+    parent_id: UUID | None
+    root_id: UUID
+    tenant: str
+    status: Status
+    waiting_for: WaitingFor | None
+    waits: list[Wait]
+    """Oldest first. One may be open while the job's other branches still run."""
+    mode: str
+    model: str
+    query: str
+    options: dict[str, Any]
+    task_id: str | None
+    agent_id: str | None
+    metadata: dict[str, Any]
+    budget_usd: Usd | None
+    on_budget: OnBudget
+    deadline: datetime | None
+    priority: int
+    run: int
+    result: Result | None
+    error: Fault | None
+    metrics: Metrics
+    stages: list[StageSummary]
+    created_at: datetime
+    finished_at: datetime | None
+    pruned_at: datetime | None
+    """Once set, the query, the result and the steps are gone."""
+
+    @property
+    def active(self) -> bool:
+        return self.status in ACTIVE
