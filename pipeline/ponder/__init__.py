@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ponder.client import AsyncClient, Client
     from ponder.errors import PonderError
-    from ponder.reasoning.complexity import assess_complexity
     from ponder.reasoning.engine import ReasoningEngine
+    from ponder.reasoning.grading.complexity import assess_complexity
+    from ponder.reasoning.grading.validator import rule
     from ponder.reasoning.replay import GiveUp, parallel
     from ponder.reasoning.stage import stage
     from ponder.reasoning.strategy import Options, strategy
-    from ponder.reasoning.validation import rule
     from ponder.records.request import Task
     from ponder.records.result import Result
     from ponder.tools.functions import tool
@@ -49,9 +49,9 @@ _HOMES = {
     "Result": "ponder.records.result",
     "Task": "ponder.records.request",
     "ToolContext": "ponder.tools.tool",
-    "assess_complexity": "ponder.reasoning.complexity",
+    "assess_complexity": "ponder.reasoning.grading.complexity",
     "parallel": "ponder.reasoning.replay",
-    "rule": "ponder.reasoning.validation",
+    "rule": "ponder.reasoning.grading.validator",
     "stage": "ponder.reasoning.stage",
     "strategy": "ponder.reasoning.strategy",
     "tool": "ponder.tools.functions",

@@ -6,7 +6,7 @@ import pytest
 
 from harness import eventually
 from ponder import PonderError, ReasoningEngine, parallel, stage, strategy
-from ponder.reasoning.stages.thought import think
+from ponder.reasoning.stages.deliberation.thought import think
 from ponder.records.result import Result
 from ponder.runtime import advancing, control
 from ponder.testing import Failure, Hold

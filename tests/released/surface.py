@@ -12,9 +12,9 @@ from pydantic import BaseModel
 import ponder
 import ponder.events
 import ponder.testing
-from ponder.reasoning.complexity import Complexity
+from ponder.reasoning.grading.complexity import Complexity
+from ponder.reasoning.grading.validator import Trace
 from ponder.reasoning.strategy import STRATEGIES, Options
-from ponder.reasoning.validation import Trace
 from ponder.records.tools import ToolInfo, ToolResult
 from ponder.settings import Config, Settings
 from ponder_service.api import problems

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from harness import EASY, HARD, ROOT
 from ponder import assess_complexity
-from ponder.reasoning.complexity import passes_for
+from ponder.reasoning.grading.complexity import passes_for
 
 
 def test_a_listing_is_easy():

@@ -8,8 +8,9 @@ from xml.etree import ElementTree
 import pytest
 
 from ponder.errors import PonderError
+from ponder.reasoning.grading import estimates
 from ponder_service.batch.reading import read_table
-from ponder_service.evaluation import display, estimates
+from ponder_service.evaluation import display
 from ponder_service.evaluation.chart import in_characters, make_chart
 from ponder_service.evaluation.grading import Grade, busy_ms
 from ponder_service.evaluation.questions import read_exam

@@ -1,7 +1,7 @@
 import pytest
 
 from ponder.errors import PonderError
-from ponder.reasoning.references import near_misses, resolve, steps_named_in
+from ponder.reasoning.plans.references import near_misses, resolve, steps_named_in
 from ponder.records.parameters import fit_arguments, parameters_schema, require_valid
 from ponder.records.request import Request
 from ponder.records.tools import match_tool

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ponder.reasoning.plan_graph import arrange
+from ponder.reasoning.plans.dependencies import arrange
 
 
 def arranged(*steps):

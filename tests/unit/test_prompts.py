@@ -4,9 +4,9 @@ import re
 import pytest
 
 from ponder.models.schemas import response_format
-from ponder.reasoning.plan_reply import PlanReply
+from ponder.reasoning.plans.reply import PlanReply
 from ponder.reasoning.prompts import compose
-from ponder.reasoning.stages.thought import ThoughtReply
+from ponder.reasoning.stages.deliberation.thought import ThoughtReply
 from ponder.records.message import Message
 from ponder.records.request import Task
 

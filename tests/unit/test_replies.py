@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ponder.models.replies import Unusable, read_reply
-from ponder.reasoning.plan_reply import PlanReply
-from ponder.reasoning.stages.answer import AnswerReply
-from ponder.reasoning.stages.critic import CritiqueReply
-from ponder.reasoning.stages.thought import ThoughtReply
+from ponder.reasoning.plans.reply import PlanReply
+from ponder.reasoning.stages.deliberation.answer import AnswerReply
+from ponder.reasoning.stages.deliberation.critic import CritiqueReply
+from ponder.reasoning.stages.deliberation.thought import ThoughtReply
 
 ROWS = map(json.loads, Path(__file__).with_name("replies.jsonl").read_text("utf-8").splitlines())
 GOOD = '{"reasoning": "It\'s a copy.", "approaches": ["One", "Two"]}'

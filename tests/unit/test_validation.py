@@ -4,10 +4,10 @@ from uuid import uuid4
 import pytest
 
 from ponder import Task, rule
-from ponder.reasoning import validation
-from ponder.reasoning.ballot import chance_of_leading, next_wave
+from ponder.reasoning.grading import validator
+from ponder.reasoning.grading.ballot import chance_of_leading, next_wave
+from ponder.reasoning.grading.validator import Trace, discounted, validate
 from ponder.reasoning.graph import graph_of
-from ponder.reasoning.validation import Trace, discounted, validate
 from ponder.records.result import PathEntry
 from ponder.records.step import Step
 
@@ -46,7 +46,7 @@ def test_figures_need_support_and_a_thought_is_none_where_tools_were_used(answer
 
 
 def test_a_users_rule_is_applied_and_one_that_raises_costs_nothing(monkeypatch):
-    monkeypatch.setattr(validation, "RULES", {})
+    monkeypatch.setattr(validator, "RULES", {})
     rule("polite", remedy="Say please.", penalty=0.5)(lambda trace: "It is curt.")
     rule("faulty", remedy="None.")(lambda trace: 1 / 0)
     assert {id: each.penalty for id, each in broken().items()} == {"polite": 0.5, "faulty": 0}

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from ponder.errors import PonderError
-from ponder.reasoning.moves import MAX_PARALLEL_ACTIONS
+from ponder.reasoning.move import MAX_PARALLEL_ACTIONS
 from ponder.records.request import Request
 from ponder.testing import ModelRequest, ToolCalls
 from ponder.testing.model import Script

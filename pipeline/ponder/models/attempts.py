@@ -21,7 +21,7 @@ from ponder.models.library import litellm
 from ponder.models.replies import TRUNCATED, UNUSABLE
 from ponder.models.schemas import Dialect, describe, move_format, response_format
 from ponder.reasoning.fields import TextReply
-from ponder.reasoning.moves import MoveReply
+from ponder.reasoning.move import MoveReply
 from ponder.reasoning.prompts import Prompt, render
 from ponder.records.message import Turn
 from ponder.records.tools import ToolInfo

@@ -16,7 +16,7 @@ from ponder.models.scanning import Scan, scan
 from ponder.models.schemas import given_schema
 from ponder.models.sections import markup, sections
 from ponder.reasoning.fields import TextReply
-from ponder.reasoning.moves import MoveReply
+from ponder.reasoning.move import MoveReply
 from ponder.records.text import nested_deeper_than, storable
 
 R = TypeVar("R", bound=BaseModel)

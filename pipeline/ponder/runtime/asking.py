@@ -17,7 +17,7 @@ from ponder.models.failures import CallFailed
 from ponder.models.gateway import Completion, Gateway
 from ponder.models.replies import Unusable, read_reply
 from ponder.reasoning.engine import R
-from ponder.reasoning.moves import MoveReply
+from ponder.reasoning.move import MoveReply
 from ponder.runtime import tracing
 from ponder.runtime.affording import afford, full_price, is_paced
 from ponder.runtime.journal import Journal, outcome_of

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
+from ponder.reasoning.grading.validator import Trace, discounted, validate
 from ponder.reasoning.graph import graph_of
-from ponder.reasoning.validation import Trace, discounted, validate
 from ponder.records.result import PathEntry, Result, Violation
 from ponder.records.step import Step
 from ponder.settings import Config

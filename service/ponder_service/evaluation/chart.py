@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from math import ceil, floor, log10
 
-from ponder_service.evaluation.estimates import Estimate
+from ponder.reasoning.grading.estimates import Estimate
 from ponder_service.evaluation.report import Report, Score
 
 _WIDTH, _HEIGHT = 56, 10

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from datetime import timedelta
 
-from ponder.reasoning.answers import matches
+from ponder.reasoning.grading.answers import matches
 from ponder.records.job import Job
 from ponder.records.reports import Call
 from ponder.records.request import Feedback

@@ -6,9 +6,9 @@ from decimal import Decimal
 from statistics import fmean
 from typing import Any
 
+from ponder.reasoning.grading import estimates
+from ponder.reasoning.grading.estimates import Calibration, Estimate, Latency
 from ponder.records.base import Record, Usd
-from ponder_service.evaluation import estimates
-from ponder_service.evaluation.estimates import Calibration, Estimate, Latency
 from ponder_service.evaluation.grading import Grade
 from ponder_service.evaluation.variants import BASELINE, LETTERS, Variant
 

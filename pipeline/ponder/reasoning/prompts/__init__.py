@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ponder.reasoning.moves import Exchange
+from ponder.reasoning.move import Exchange
 from ponder.records.message import Message, Turn
 from ponder.records.request import Task
 from ponder.records.text import clipped

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 
 from ponder.reasoning.engine import ReasoningEngine
+from ponder.reasoning.finding import Finding
 from ponder.reasoning.prompts import render
 from ponder.reasoning.stage import stage
-from ponder.reasoning.stages.finding import Finding
 from ponder.records.base import Record
 from ponder.records.memory import NewMemory
 from ponder.records.step import Step

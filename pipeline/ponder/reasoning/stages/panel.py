@@ -8,14 +8,14 @@ from typing import Annotated
 
 from pydantic import AliasChoices, Field
 
-from ponder.reasoning.answers import normalise
-from ponder.reasoning.confidence import UNSUPPORTED
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import NUMERAL, FinalReply, Line, Lines, Names, Reply
+from ponder.reasoning.finding import Finding
+from ponder.reasoning.grading.answers import normalise
+from ponder.reasoning.grading.confidence import UNSUPPORTED
+from ponder.reasoning.grading.validator import Trace, discounted, validate
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import stage
-from ponder.reasoning.stages.finding import Finding
-from ponder.reasoning.validation import Trace, discounted, validate
 from ponder.records.request import Task
 from ponder.records.result import Consensus, Dissent, Participant, Violation
 

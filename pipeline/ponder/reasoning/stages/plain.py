@@ -1,11 +1,11 @@
 """Answers from the request alone."""
 
-from ponder.reasoning.answers import split_confidence
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Confidence, FinalReply
+from ponder.reasoning.finding import Finding
+from ponder.reasoning.grading.answers import split_confidence
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import stage
-from ponder.reasoning.stages.finding import Finding
 from ponder.records.request import Task
 
 

@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import Field
 
 from ponder.reasoning.engine import ReasoningEngine
+from ponder.reasoning.finding import Finding
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import stage
-from ponder.reasoning.stages.finding import Finding
 from ponder.records.base import Record
 from ponder.records.request import Task
 from ponder.records.result import PathEntry

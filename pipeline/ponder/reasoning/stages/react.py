@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from ponder.reasoning.confidence import from_observations
 from ponder.reasoning.engine import ReasoningEngine
-from ponder.reasoning.moves import Exchange, MoveReply
+from ponder.reasoning.finding import Finding
+from ponder.reasoning.grading.confidence import from_observations
+from ponder.reasoning.move import Exchange, MoveReply
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import stage
-from ponder.reasoning.stages.finding import Finding
 from ponder.reasoning.stages.tool import Observation, exactly
 from ponder.records.base import Record
 from ponder.records.request import Task

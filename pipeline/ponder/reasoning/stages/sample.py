@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from pydantic import AliasChoices, Field
 
-from ponder.reasoning.answers import normalise
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Line, Prose, Reply
+from ponder.reasoning.finding import Finding
+from ponder.reasoning.grading.answers import normalise
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import stage
-from ponder.reasoning.stages.finding import Finding
 from ponder.records.base import Record
 from ponder.records.request import Task
 from ponder.records.result import PathEntry

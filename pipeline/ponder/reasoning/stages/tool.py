@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ponder.reasoning.engine import ReasoningEngine
+from ponder.reasoning.finding import Finding
 from ponder.reasoning.stage import stage
-from ponder.reasoning.stages.finding import Finding
 from ponder.records.parameters import fit_arguments
 from ponder.records.result import PathEntry
 from ponder.records.tools import Action, ToolInfo, ToolResult, match_tool, shown

@@ -8,9 +8,9 @@ from pydantic import AliasChoices, BeforeValidator, Field, computed_field
 
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import FinalReply, Line, Lines, Reply, Score
+from ponder.reasoning.finding import Finding
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import stage
-from ponder.reasoning.stages.finding import Finding
 from ponder.records.base import Record
 from ponder.records.request import Task
 from ponder.records.result import PathEntry

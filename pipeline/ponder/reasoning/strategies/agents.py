@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic import Field
 
-from ponder.reasoning.complexity import Complexity
-from ponder.reasoning.confidence import ConfidenceParts
-from ponder.reasoning.plan import Plan
-from ponder.reasoning.stages.complexity import assess
-from ponder.reasoning.stages.critic import Lens, criticise
-from ponder.reasoning.stages.planner import make_plan
-from ponder.reasoning.stages.thought import Thought, think
+from ponder.reasoning.grading.complexity import Complexity
+from ponder.reasoning.grading.confidence import ConfidenceParts
+from ponder.reasoning.plans.plan import Plan
+from ponder.reasoning.stages.deliberation.complexity import assess
+from ponder.reasoning.stages.deliberation.critic import Lens, criticise
+from ponder.reasoning.stages.deliberation.planner import make_plan
+from ponder.reasoning.stages.deliberation.thought import Thought, think
 from ponder.reasoning.strategy import Options, strategy
 from ponder.records.base import Record
 from ponder.records.request import Task

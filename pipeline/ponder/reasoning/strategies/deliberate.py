@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from ponder.reasoning.complexity import Complexity
-from ponder.reasoning.execution import ExecutionOptions, execute
-from ponder.reasoning.plan import Plan
+from ponder.reasoning.grading.complexity import Complexity
+from ponder.reasoning.plans.execution import ExecutionOptions, execute
+from ponder.reasoning.plans.plan import Plan
 from ponder.reasoning.replay import parallel
-from ponder.reasoning.stages.answer import write_answer
-from ponder.reasoning.stages.complexity import assess
-from ponder.reasoning.stages.critic import LENSES, Critique, criticise
-from ponder.reasoning.stages.metacognition import Review, review_plan
-from ponder.reasoning.stages.planner import make_plan
-from ponder.reasoning.stages.thought import Thought, think
+from ponder.reasoning.stages.deliberation.answer import write_answer
+from ponder.reasoning.stages.deliberation.complexity import assess
+from ponder.reasoning.stages.deliberation.critic import LENSES, Critique, criticise
+from ponder.reasoning.stages.deliberation.metacognition import Review, review_plan
+from ponder.reasoning.stages.deliberation.planner import make_plan
+from ponder.reasoning.stages.deliberation.thought import Thought, think
 from ponder.reasoning.strategies.quick import QuickResult
 from ponder.reasoning.strategy import strategy
 from ponder.records.request import Task

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from ponder.reasoning.acting import conclude, reason_and_act
 from ponder.reasoning.prompts import render
 from ponder.reasoning.replay import GiveUp, parallel
 from ponder.reasoning.stage import Means
@@ -18,6 +17,7 @@ from ponder.reasoning.stages.panel import (
     verify,
 )
 from ponder.reasoning.strategy import Options, strategy
+from ponder.reasoning.trajectory import conclude, reason_and_act
 from ponder.records.request import Task
 from ponder.records.result import Consensus, Participant, PathEntry, Result
 

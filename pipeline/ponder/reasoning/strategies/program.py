@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from ponder.reasoning.confidence import from_uncertainties
+from ponder.reasoning.grading.confidence import from_uncertainties
 from ponder.reasoning.replay import GiveUp
 from ponder.reasoning.stages.program import Statement, run_program, write_program
 from ponder.reasoning.strategy import Options, strategy

@@ -2,12 +2,12 @@
 
 from typing import Any, Literal
 
-from ponder.reasoning.confidence import ConfidenceParts
-from ponder.reasoning.execution import ExecutionOptions, execute
-from ponder.reasoning.plan import Plan
-from ponder.reasoning.stages.answer import write_answer
-from ponder.reasoning.stages.planner import make_plan
-from ponder.reasoning.stages.thought import Thought, think
+from ponder.reasoning.grading.confidence import ConfidenceParts
+from ponder.reasoning.plans.execution import ExecutionOptions, execute
+from ponder.reasoning.plans.plan import Plan
+from ponder.reasoning.stages.deliberation.answer import write_answer
+from ponder.reasoning.stages.deliberation.planner import make_plan
+from ponder.reasoning.stages.deliberation.thought import Thought, think
 from ponder.reasoning.strategy import strategy
 from ponder.records.request import Task
 from ponder.records.result import Result

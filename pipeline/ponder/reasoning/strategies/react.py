@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
-from ponder.reasoning.acting import conclude, reason_and_act
 from ponder.reasoning.replay import GiveUp
 from ponder.reasoning.strategy import Options, strategy
+from ponder.reasoning.trajectory import conclude, reason_and_act
 from ponder.records.request import Task
 from ponder.records.result import Result
 

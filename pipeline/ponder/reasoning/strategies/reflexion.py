@@ -5,7 +5,6 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ponder.reasoning.acting import Attempt, conclude, reason_and_act
 from ponder.reasoning.policies import in_place_of, policy
 from ponder.reasoning.replay import GiveUp
 from ponder.reasoning.stage import Means
@@ -21,6 +20,7 @@ from ponder.reasoning.stages.reflection import (
 )
 from ponder.reasoning.strategies.react import ReactOptions
 from ponder.reasoning.strategy import MemoryUse, strategy
+from ponder.reasoning.trajectory import Attempt, conclude, reason_and_act
 from ponder.records.request import Task
 from ponder.records.result import Result
 

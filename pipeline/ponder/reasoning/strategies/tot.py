@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ponder.reasoning.confidence import UNSUPPORTED
+from ponder.reasoning.grading.confidence import UNSUPPORTED
 from ponder.reasoning.policies import in_place_of, policy
 from ponder.reasoning.replay import parallel
 from ponder.reasoning.stages.tree import TreeNode, answer_from, propose, record_level, score

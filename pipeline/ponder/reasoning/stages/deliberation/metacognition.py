@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from ponder.reasoning.confidence import ConfidenceParts
 from ponder.reasoning.engine import ReasoningEngine
-from ponder.reasoning.plan import Plan
+from ponder.reasoning.finding import Finding
+from ponder.reasoning.grading.confidence import ConfidenceParts
+from ponder.reasoning.plans.plan import Plan
 from ponder.reasoning.stage import stage
-from ponder.reasoning.stages.critic import Critique
-from ponder.reasoning.stages.finding import Finding
-from ponder.reasoning.stages.thought import Thought
+from ponder.reasoning.stages.deliberation.critic import Critique
+from ponder.reasoning.stages.deliberation.thought import Thought
 from ponder.records.result import PathEntry
 
 

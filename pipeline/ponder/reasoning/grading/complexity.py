@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from pydantic import Field
 
-from ponder.reasoning import lexicon
+from ponder.reasoning.grading import lexicon
 from ponder.records.base import Record
 from ponder.records.message import Message
 

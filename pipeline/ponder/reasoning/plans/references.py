@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from ponder.reasoning.plan_graph import bare_id
+from ponder.reasoning.plans.dependencies import bare_id
 from ponder.records.tools import as_text
 
 # A key neither starts with a digit nor ends with a space, so "$1.50 or $2" stays money.

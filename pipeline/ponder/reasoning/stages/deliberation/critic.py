@@ -7,10 +7,10 @@ from pydantic import AliasChoices, BeforeValidator, Field
 
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Lines, Reply
-from ponder.reasoning.plan import Plan
+from ponder.reasoning.finding import Finding
+from ponder.reasoning.plans.plan import Plan
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import stage
-from ponder.reasoning.stages.finding import Finding
 from ponder.records.request import Task
 
 Lens = Literal["feasibility", "completeness", "risk"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ponder.reasoning.replay import parallel
 from ponder.reasoning.stage import Means
-from ponder.reasoning.stages.answer import write_answer
+from ponder.reasoning.stages.deliberation.answer import write_answer
 from ponder.reasoning.stages.react import Conclusion, Turn, observations_in, take_turn
 from ponder.reasoning.stages.tool import Observation, use_tool
 from ponder.records.request import Task

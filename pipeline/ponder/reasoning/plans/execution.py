@@ -8,12 +8,12 @@ from typing import Any
 
 from pydantic import Field
 
-from ponder.reasoning.plan import Plan, PlanStep, StepStatus
-from ponder.reasoning.references import resolve, steps_named_in
+from ponder.reasoning.plans.plan import Plan, PlanStep, StepStatus
+from ponder.reasoning.plans.references import resolve, steps_named_in
 from ponder.reasoning.replay import Branch, dataflow
-from ponder.reasoning.stages.plan_step import Outcome, carry_out, tally
-from ponder.reasoning.stages.planner import make_plan
-from ponder.reasoning.stages.thought import Thought
+from ponder.reasoning.stages.deliberation.plan_step import Outcome, carry_out, tally
+from ponder.reasoning.stages.deliberation.planner import make_plan
+from ponder.reasoning.stages.deliberation.thought import Thought
 from ponder.reasoning.stages.tool import Observation
 from ponder.reasoning.strategy import Options
 from ponder.records.request import Task

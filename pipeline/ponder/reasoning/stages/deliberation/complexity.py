@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
-from ponder.reasoning.complexity import Complexity, assess_complexity, passes_for
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Line, Reply, Score
+from ponder.reasoning.grading.complexity import Complexity, assess_complexity, passes_for
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import stage
 from ponder.records.request import Task

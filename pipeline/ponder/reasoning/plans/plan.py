@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
+from ponder.reasoning.finding import Finding
 from ponder.reasoning.prompts import render
-from ponder.reasoning.stages.finding import Finding
 from ponder.records.base import Record
 from ponder.records.result import PathEntry
 

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from ponder.reasoning.confidence import UNSUPPORTED
 from ponder.reasoning.engine import ReasoningEngine
-from ponder.reasoning.plan import Plan
-from ponder.reasoning.plan_draft import Draft
-from ponder.reasoning.plan_reply import PlanReply, ToolPlanReply
+from ponder.reasoning.grading.confidence import UNSUPPORTED
+from ponder.reasoning.plans.draft import Draft
+from ponder.reasoning.plans.plan import Plan
+from ponder.reasoning.plans.reply import PlanReply, ToolPlanReply
 from ponder.reasoning.prompts import Prompt, compose, render
 from ponder.reasoning.stage import stage
-from ponder.reasoning.stages.plan_step import Outcome
-from ponder.reasoning.stages.thought import Thought
+from ponder.reasoning.stages.deliberation.plan_step import Outcome
+from ponder.reasoning.stages.deliberation.thought import Thought
 from ponder.records.request import Task
 
 _TEMPERATURE = 0.4

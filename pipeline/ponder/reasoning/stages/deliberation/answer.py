@@ -6,16 +6,16 @@ from typing import Annotated
 
 from pydantic import AliasChoices, Field
 
-from ponder.reasoning.confidence import ConfidenceParts, from_observations
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import NUMERAL, FinalReply, Names
-from ponder.reasoning.plan import Plan
+from ponder.reasoning.finding import Finding
+from ponder.reasoning.grading.confidence import ConfidenceParts, from_observations
+from ponder.reasoning.plans.plan import Plan
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import stage
-from ponder.reasoning.stages.finding import Finding
-from ponder.reasoning.stages.metacognition import Review
-from ponder.reasoning.stages.plan_step import Outcome
-from ponder.reasoning.stages.thought import Thought
+from ponder.reasoning.stages.deliberation.metacognition import Review
+from ponder.reasoning.stages.deliberation.plan_step import Outcome
+from ponder.reasoning.stages.deliberation.thought import Thought
 from ponder.records.request import Task
 
 

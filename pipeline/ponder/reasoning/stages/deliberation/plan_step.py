@@ -7,11 +7,11 @@ from pydantic import Field
 
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Prose, Reply
-from ponder.reasoning.plan import Plan, PlanStep, StepStatus
+from ponder.reasoning.finding import Finding
+from ponder.reasoning.plans.plan import Plan, PlanStep, StepStatus
+from ponder.reasoning.plans.references import resolve
 from ponder.reasoning.prompts import compose
-from ponder.reasoning.references import resolve
 from ponder.reasoning.stage import stage
-from ponder.reasoning.stages.finding import Finding
 from ponder.reasoning.stages.tool import Observation, exactly, repeats, reuse, succeeded, use_tool
 from ponder.records.base import Record
 from ponder.records.request import Task

@@ -6,10 +6,10 @@ from functools import cached_property
 
 from ponder.errors import suggestion
 from ponder.reasoning.fields import lines
-from ponder.reasoning.plan import PlanStep
-from ponder.reasoning.plan_graph import arrange
-from ponder.reasoning.plan_reply import PlanReply, StepReply
-from ponder.reasoning.references import near_misses, steps_named_in
+from ponder.reasoning.plans.dependencies import arrange
+from ponder.reasoning.plans.plan import PlanStep
+from ponder.reasoning.plans.references import near_misses, steps_named_in
+from ponder.reasoning.plans.reply import PlanReply, StepReply
 from ponder.records.parameters import fit_arguments, require_valid
 from ponder.records.tools import ToolInfo, match_tool
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from pydantic import AliasChoices, Field
 
-from ponder.reasoning.complexity import Complexity
-from ponder.reasoning.confidence import from_uncertainties
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Confidence, Line, Lines, Names, Prose, Reply
+from ponder.reasoning.finding import Finding
+from ponder.reasoning.grading.complexity import Complexity
+from ponder.reasoning.grading.confidence import from_uncertainties
 from ponder.reasoning.prompts import compose, render
 from ponder.reasoning.stage import stage
-from ponder.reasoning.stages.complexity import score_task
-from ponder.reasoning.stages.finding import Finding
+from ponder.reasoning.stages.deliberation.complexity import score_task
 from ponder.records.request import Task
 from ponder.records.result import PathEntry
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from fractions import Fraction
 
-from ponder.reasoning.numerals import NUMBER, agree, in_digits, spelled, value
+from ponder.reasoning.grading.numerals import NUMBER, agree, in_digits, spelled, value
 
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*+\{")
 _REWRITES = [

@@ -1,0 +1,1 @@
+"""Judges requests, answers and chains in code, with no model."""
