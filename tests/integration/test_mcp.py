@@ -10,8 +10,8 @@ import pytest
 
 from harness import ROOT, eventually
 from ponder.settings.tools import McpConfig
-from ponder.tools import mcp, mcp_connection
-from ponder.tools.mcp import McpServer
+from ponder.tools.mcp import connection
+from ponder.tools.mcp.server import McpServer
 from ponder.tools.tool import ToolContext, ToolFailed
 
 COMMAND = [sys.executable, "-P", str(ROOT / "tests" / "mcp_server.py")]
@@ -147,7 +147,7 @@ def test_a_list_that_repeats_or_is_too_long_is_cut_short(connect, shared, monkey
         assert len(connect(mcp_url=f"{shared.url}/mcp").tools()) == 7
     finally:
         (shared.folder / "endless").unlink()
-    monkeypatch.setattr(mcp_connection, "MAX_TOOLS", 3)
+    monkeypatch.setattr(connection, "MAX_TOOLS", 3)
     assert len(connect(mcp_url=f"{shared.url}/mcp").tools()) == 3
     assert "Its first 3 tools are used" in caplog.text
 
@@ -204,8 +204,8 @@ def test_a_child_is_restarted_and_does_not_outlive_its_server(
 
 
 def test_calls_resume_after_an_http_server_restarts(connect, tmp_path, monkeypatch, request):
-    monkeypatch.setattr(mcp, "REST_SECONDS", 0)
-    monkeypatch.setattr(mcp_connection, "LIST_KEPT_SECONDS", 0)
+    monkeypatch.setattr("ponder.tools.mcp.server.REST_SECONDS", 0)
+    monkeypatch.setattr(connection, "LIST_KEPT_SECONDS", 0)
     server = Listening(tmp_path)
     request.addfinalizer(server.stop)
     server.start()
@@ -229,19 +229,19 @@ def test_calls_resume_after_an_http_server_restarts(connect, tmp_path, monkeypat
 
 
 def test_a_server_that_is_down_is_left_alone_for_a_while(connect, tmp_path, monkeypatch):
-    monkeypatch.setattr(mcp, "REST_SECONDS", 600)
+    monkeypatch.setattr("ponder.tools.mcp.server.REST_SECONDS", 600)
     shop = connect(mcp_command=["sh", "-c", "echo started >> starts"])
     for _ in range(3):
         assert "it exited" in failure(shop.tools).message
     assert (tmp_path / "starts").read_text() == "started\n"
-    monkeypatch.setattr(mcp, "REST_SECONDS", 0)
+    monkeypatch.setattr("ponder.tools.mcp.server.REST_SECONDS", 0)
     failure(shop.tools)
     assert (tmp_path / "starts").read_text() == "started\n" * 2
 
 
 def test_a_command_that_is_missing_or_silent_is_unreachable(connect, monkeypatch):
     assert "could not be started" in failure(connect(mcp_command=["./absent"]).tools).message
-    monkeypatch.setattr(mcp_connection, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(connection, "CONNECT_SECONDS", 0.2)
     silent = failure(connect(mcp_command=["sh", "-c", "cat > heard"]).tools)
     assert nature(silent) == ("tool_unreachable", "no", True)
     assert "did not answer in time" in silent.message

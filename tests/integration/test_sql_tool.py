@@ -10,7 +10,7 @@ import pytest
 
 from ponder.records.tools import MAX_RESULT_CHARACTERS
 from ponder.settings.tools import SqlConfig
-from ponder.tools.sql import sql_tool
+from ponder.tools.sql.query import sql_tool
 from ponder.tools.tool import ToolContext, ToolFailed
 
 STOCK = "CREATE TABLE stock (id int, name text); INSERT INTO stock VALUES (1, 'nut'), (2, 'bolt');"

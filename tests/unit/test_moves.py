@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ponder.models.replies import Unusable, read_reply
+from ponder.models.replies.reader import Unusable, read_reply
 from ponder.reasoning.move import MoveReply
 
 ROWS = map(json.loads, Path(__file__).with_name("replies.jsonl").read_text("utf-8").splitlines())

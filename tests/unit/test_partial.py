@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ponder.models.partial import answer_so_far
+from ponder.models.replies.fragments import answer_so_far
 
 TEXT = 'Move in three steps, and test each of them. Then say "done" \\ café 😀\nAnd rest, for good.'
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ponder.models.replies import Unusable, read_reply
+from ponder.models.replies.reader import Unusable, read_reply
 from ponder.reasoning.plans.reply import PlanReply
 from ponder.reasoning.stages.deliberation.answer import AnswerReply
 from ponder.reasoning.stages.deliberation.critic import CritiqueReply

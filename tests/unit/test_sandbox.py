@@ -8,9 +8,9 @@ import pytest
 
 from harness import eventually
 from ponder.settings.tools import SandboxConfig
-from ponder.tools import sandbox as sandbox_module
-from ponder.tools.sandbox import Sandbox
-from ponder.tools.sandbox_failures import MODULES
+from ponder.tools.sandbox import pool as sandbox_module
+from ponder.tools.sandbox.failures import MODULES
+from ponder.tools.sandbox.pool import Sandbox
 from ponder.tools.tool import ToolContext, ToolFailed
 
 ENDLESS = "while True: pass"

@@ -18,7 +18,7 @@ from ponder.models import native
 from ponder.models.catalog import Catalog, Model
 from ponder.models.failures import SCHEMA_REFUSED, TOO_LONG, TOOLS_REFUSED, TRANSIENT
 from ponder.models.library import litellm
-from ponder.models.replies import TRUNCATED, UNUSABLE
+from ponder.models.replies.reader import TRUNCATED, UNUSABLE
 from ponder.models.schemas import Dialect, describe, move_format, response_format
 from ponder.reasoning.fields import TextReply
 from ponder.reasoning.move import MoveReply

@@ -15,7 +15,7 @@ from ponder.models import attempts
 from ponder.models.attempts import Attempt, Miss, Question
 from ponder.models.failures import CallFailed
 from ponder.models.gateway import Completion, Gateway
-from ponder.models.replies import Unusable, read_reply
+from ponder.models.replies.reader import Unusable, read_reply
 from ponder.reasoning.engine import R
 from ponder.reasoning.move import MoveReply
 from ponder.runtime import tracing

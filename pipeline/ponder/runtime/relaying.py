@@ -7,7 +7,7 @@ from uuid import UUID
 
 from ponder.errors import Unavailable
 from ponder.models.gateway import Completion
-from ponder.models.partial import answer_so_far
+from ponder.models.replies.fragments import answer_so_far
 from ponder.runtime.journal import Journal, outcome_of
 from ponder.store import feed
 from ponder.store.leases import LeaseLost

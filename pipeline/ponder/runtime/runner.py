@@ -14,7 +14,7 @@ from sqlalchemy import Connection
 
 from ponder.errors import PonderError, Unavailable
 from ponder.models.gateway import Gateway
-from ponder.models.replies import UNUSABLE
+from ponder.models.replies.reader import UNUSABLE
 from ponder.reasoning.stage import Invocation
 from ponder.records.base import Fault
 from ponder.runtime import advancing, tracing

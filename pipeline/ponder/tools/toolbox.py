@@ -25,12 +25,12 @@ from ponder.settings.tools import (
 )
 from ponder.tools.functions import FUNCTIONS
 from ponder.tools.http import HttpTools
-from ponder.tools.sandbox import Sandbox
-from ponder.tools.sql import sql_tool
+from ponder.tools.sandbox.pool import Sandbox
+from ponder.tools.sql.query import sql_tool
 from ponder.tools.tool import Tool, ToolFailed
 
 if TYPE_CHECKING:
-    from ponder.tools.mcp import McpServer
+    from ponder.tools.mcp.server import McpServer
 
 T = TypeVar("T")
 
@@ -134,7 +134,7 @@ class Toolbox:
                 schema = parameters_schema(table.parameters)
                 self._tools[name] = Tool(name, "caller", table.description, schema, table, None)
             case McpConfig():
-                from ponder.tools.mcp import McpServer  # The SDK takes a second to import.
+                from ponder.tools.mcp.server import McpServer  # The SDK takes a second to import.
 
                 self._servers[name] = McpServer(name, table, config.folder)
             case _ if function:

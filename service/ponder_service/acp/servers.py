@@ -14,7 +14,7 @@ from ponder.tools.tool import Tool, ToolContext, ToolFailed
 from ponder_service.acp.wording import Wording
 
 if TYPE_CHECKING:
-    from ponder.tools.mcp import McpServer
+    from ponder.tools.mcp.server import McpServer
 
 CALL_SECONDS = 600
 MAX_SERVERS = 64
@@ -82,8 +82,8 @@ def _fit(name: str) -> str:
 
 def _server(name: str, given: object, folder: Path) -> "McpServer":
     # The MCP SDK is slow to import, and many sessions have no server.
-    from ponder.tools.mcp import McpServer
-    from ponder.tools.mcp_transport import SuppliedConfig
+    from ponder.tools.mcp.server import McpServer
+    from ponder.tools.mcp.transport import SuppliedConfig
 
     place: dict[str, Any]
     if isinstance(given, schema.McpServerStdio):

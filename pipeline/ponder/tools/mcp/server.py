@@ -10,7 +10,7 @@ from mcp import types
 
 from ponder.records.parameters import parameters_schema
 from ponder.settings.tools import McpConfig, ToolConfig
-from ponder.tools.mcp_connection import Connection
+from ponder.tools.mcp.connection import Connection
 from ponder.tools.tool import Tool, ToolContext, ToolFailed
 
 REST_SECONDS = 3.0

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from pydantic import AliasChoices, BaseModel
 
-from ponder.models.scanning import scan
+from ponder.models.replies.scanner import scan
 
 _DEEPEST_WRAPPER = 4
 _QUALIFIERS = re.compile(

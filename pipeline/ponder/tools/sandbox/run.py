@@ -20,10 +20,10 @@ from pydantic_monty import (
 
 from ponder.settings.tools import SandboxConfig
 from ponder.tools.plain_values import plain
-from ponder.tools.sandbox_failures import explain
-from ponder.tools.sandbox_prelude import PRELUDE
-from ponder.tools.sandbox_program import Program
-from ponder.tools.sandbox_steps import steps_of
+from ponder.tools.sandbox.failures import explain
+from ponder.tools.sandbox.prelude import PRELUDE
+from ponder.tools.sandbox.program import Program
+from ponder.tools.sandbox.steps import steps_of
 from ponder.tools.tool import ToolFailed
 
 MAX_VALUE_CHARACTERS = 200_000

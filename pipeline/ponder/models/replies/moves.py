@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from ponder.models.scanning import scan
+from ponder.models.replies.scanner import scan
 
 _NAMES = r"(?P<label>Thought|Action[ _]?Input|Action|Final[ _]?Answer|Observation|Confidence)"
 _END = r"[ \t]?\d{0,3}[*_]{0,2}[ \t]?[:：][*_]{0,2}"

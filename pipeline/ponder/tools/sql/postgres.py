@@ -17,7 +17,7 @@ from psycopg import errors
 
 from ponder.concurrency import in_thread
 from ponder.settings.tools import SqlConfig
-from ponder.tools.sql_rows import MAX_BYTES, ONLY_READS, result_of, timed_out, unreachable
+from ponder.tools.sql.rows import MAX_BYTES, ONLY_READS, result_of, timed_out, unreachable
 from ponder.tools.tool import ToolFailed, from_environment
 
 MAX_CONNECTIONS = 8

@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from ponder.errors import PonderError, explain
-from ponder.models.fitting import field_for, objects_in, required_fields, stem
-from ponder.models.moves import read_move
-from ponder.models.scanning import Scan, scan
+from ponder.models.replies.moves import read_move
+from ponder.models.replies.scanner import Scan, scan
+from ponder.models.replies.sections import markup, sections
+from ponder.models.replies.shapes import field_for, objects_in, required_fields, stem
 from ponder.models.schemas import given_schema
-from ponder.models.sections import markup, sections
 from ponder.reasoning.fields import TextReply
 from ponder.reasoning.move import MoveReply
 from ponder.records.text import nested_deeper_than, storable

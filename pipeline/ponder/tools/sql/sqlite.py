@@ -8,7 +8,7 @@ from typing import Any
 
 from ponder.concurrency import in_thread
 from ponder.settings.tools import SqlConfig
-from ponder.tools.sql_rows import ONLY_READS, result_of, timed_out, too_large, unreachable
+from ponder.tools.sql.rows import ONLY_READS, result_of, timed_out, too_large, unreachable
 from ponder.tools.tool import ToolFailed
 
 MAX_ROW_BYTES = 16 * 2**20

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ponder.settings.tools import SqlConfig
-from ponder.tools.sql_postgres import Postgres
-from ponder.tools.sql_sqlite import Sqlite
+from ponder.tools.sql.postgres import Postgres
+from ponder.tools.sql.sqlite import Sqlite
 from ponder.tools.tool import Tool, ToolContext, ToolFailed
 
 MAX_QUERY_CHARACTERS = 100_000

@@ -5,7 +5,7 @@ import re
 import textwrap
 import threading
 
-from ponder.tools.sandbox_steps import MAX_STEPS, Statement, shown_names
+from ponder.tools.sandbox.steps import MAX_STEPS, Statement, shown_names
 
 _ENTRY_POINTS = ("solution", "solver", "solve", "main")
 _ANSWERS = {"ans", "answer", "result"}

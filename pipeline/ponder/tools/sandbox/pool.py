@@ -11,8 +11,8 @@ from pydantic_monty import Monty
 
 from ponder.concurrency import in_thread
 from ponder.settings.tools import SandboxConfig
-from ponder.tools.sandbox_failures import MODULES
-from ponder.tools.sandbox_run import Run
+from ponder.tools.sandbox.failures import MODULES
+from ponder.tools.sandbox.run import Run
 from ponder.tools.tool import Tool, ToolContext, ToolFailed
 
 MAX_PROCESSES = 16

@@ -16,7 +16,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from pydantic import ValidationError
 
 from ponder.settings.tools import McpConfig
-from ponder.tools.mcp_transport import BadStatus, transport
+from ponder.tools.mcp.transport import BadStatus, transport
 from ponder.tools.tool import ToolFailed
 
 CONNECT_SECONDS = 20.0

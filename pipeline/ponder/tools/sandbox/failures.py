@@ -2,7 +2,7 @@
 
 from pydantic_monty import MontyRuntimeError, MontySyntaxError
 
-from ponder.tools.sandbox_program import Program
+from ponder.tools.sandbox.program import Program
 
 MODULES = (
     "math, statistics, decimal, random, itertools, functools, collections, bisect, re, json, csv, "

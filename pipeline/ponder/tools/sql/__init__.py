@@ -1,0 +1,1 @@
+"""The tool that queries a database."""
