@@ -23,8 +23,9 @@ from ponder.records.request import Request
 from ponder.runtime import advancing
 from ponder.runtime.submission import Submitter
 from ponder.runtime.viewing import OPERATOR
-from ponder.store import reading, tenants
+from ponder.store import chains
 from ponder.store.database import Database
+from ponder.store.tenancy import tenants
 from ponder.testing import ScriptedModel
 from ponder_service.api import create_app
 from ponder_service.api.threaded import on_loopback
@@ -228,10 +229,10 @@ class Site(ExitStack):
             return reader(db, job_id)
 
     def job(self, job_id):
-        return self.read(reading.job, job_id)
+        return self.read(chains.job, job_id)
 
     def steps(self, job_id):
-        return self.read(reading.steps_of, job_id)
+        return self.read(chains.steps_of, job_id)
 
     def events(self, job_id):
         return self.read(partial(OPERATOR.events, after=0, limit=100_000), job_id)

@@ -19,9 +19,10 @@ from statistics import median
 import psycopg
 
 from ponder.settings import Settings
-from ponder.store import analysts, tables
-from ponder.store.analysts import Analyst
+from ponder.store import tables
 from ponder.store.database import Database
+from ponder.store.tenancy import analysts
+from ponder.store.tenancy.analysts import Analyst
 from ponder.testing import ScriptedModel
 from ponder_service.cli.logins import login_url
 from ponder_service.local.postgres import Postgres

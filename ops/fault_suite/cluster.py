@@ -11,8 +11,8 @@ import ponder_migrations
 from fault_suite.processes import Process, clean_environment, until
 from fault_suite.relay import Relay
 from ponder.settings import Settings
-from ponder.store import tenants
 from ponder.store.database import Database
+from ponder.store.tenancy import tenants
 from ponder_service.local.postgres import Postgres
 from ponder_service.local.process import ServerProcess
 from ponder_service.local.valkey import Valkey

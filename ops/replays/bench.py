@@ -19,8 +19,9 @@ from ponder.records.request import Request
 from ponder.runtime import advancing, deciding
 from ponder.runtime.context import Runtime
 from ponder.runtime.submission import Submitter
-from ponder.store import reading, tenants
+from ponder.store import chains
 from ponder.store.tables import DEFAULT_TENANT
+from ponder.store.tenancy import tenants
 from ponder.testing import ModelRequest, Script, ScriptedModel
 from ponder_service.deployment import Deployment
 from replays.case import Call, Case, Played, Row
@@ -115,11 +116,11 @@ class Bench(ExitStack):
         while time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
             with runtime.database.transaction() as db:
-                if reading.require_job(db, job_id, None) in ("queued", "running"):
+                if chains.require_job(db, job_id, None) in ("queued", "running"):
                     continue
-                job = reading.job(db, job_id)
+                job = chains.job(db, job_id)
                 if not job.active and job.waiting_for != "tool_result":
-                    return Played(job, reading.steps_of(db, job_id), case.calls)
+                    return Played(job, chains.steps_of(db, job_id), case.calls)
             _run_as_caller(runtime, job, case)
         raise PonderError("worker_failed", f"A job hung: {request.task.query[:200]}")
 

@@ -9,7 +9,8 @@ from playwright.sync_api import expect
 from browsing import BROWSERS, CHROMIUM, chromium, new_page, sign_in
 from ponder import ReasoningEngine, Result, Task, stage, strategy
 from ponder.runtime import control
-from ponder.store import pruning, tenants
+from ponder.store import retention
+from ponder.store.tenancy import tenants
 from ponder.testing import Failure, Hold, Text, ToolCalls
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason=f"none of {BROWSERS} is on the PATH")
@@ -166,7 +167,7 @@ def test_a_viewers_key_reads_what_it_may_on_a_narrow_screen(site, shop, page):
     own, pruned = site.run("x" * 500, mode="doodling"), site.run(mode="plain")
     tree = site.run(mode="tot", options={"depth": 1, "width": 1})
     waiting = site.run(mode="react", tools=["refund"])
-    control.prune(site.database, pruning.one(pruned.id), erasing=False)
+    control.prune(site.database, retention.one(pruned.id), erasing=False)
 
     # The first connection to the feed brings an event of a later release and ends, and the next
     # one fails.

@@ -10,9 +10,9 @@ from sqlalchemy import make_url
 
 import ponder_migrations
 from ponder.errors import PonderError
-from ponder.store import analysts
-from ponder.store.analysts import Analyst
 from ponder.store.database import Database
+from ponder.store.tenancy import analysts
+from ponder.store.tenancy.analysts import Analyst
 from ponder_service.cli.logins import login_url
 
 

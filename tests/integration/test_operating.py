@@ -5,7 +5,8 @@ import pytest
 from harness import eventually, ponder, ponder_json, refusal
 from ponder import PonderError
 from ponder.runtime import control
-from ponder.store import pauses, pruning
+from ponder.store import retention
+from ponder.store.work import pauses
 from ponder.testing import Failure, Hold, ToolCalls
 
 SECRET = "the secret plan"
@@ -94,7 +95,7 @@ def test_erasing_a_tenant_stops_its_jobs_and_leaves_nothing_but_costs(site, mode
     model.script("plain", held := Hold(SECRET))
     running = site.submit(SECRET, mode="plain", **mine)
     held.wait()
-    choice = pruning.of_tenant(site.tenant("acme").id)
+    choice = retention.of_tenant(site.tenant("acme").id)
     assert control.prune(site.database, choice, erasing=True) == 2
     held.release()
     site.run(mode="plain")

@@ -5,7 +5,7 @@ import pytest
 
 from harness import EASY, eventually
 from ponder import PonderError
-from ponder.store import tenants
+from ponder.store.tenancy import tenants
 from ponder.testing import Failure, Hold
 
 SECRET = "the-private-thought"

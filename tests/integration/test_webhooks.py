@@ -3,7 +3,7 @@ from standardwebhooks import Webhook
 
 from harness import eventually
 from ponder.runtime import control
-from ponder.store import outbox
+from ponder.store.tenancy import outbox
 from ponder.testing.loopback import LoopbackServer, QuietHandler
 
 

@@ -18,7 +18,7 @@ from ponder.errors import Unavailable
 from ponder.models.library import litellm
 from ponder.runtime.context import Runtime
 from ponder.runtime.runner import Runner
-from ponder.store.workers import WorkerRow
+from ponder.store.work.workers import WorkerRow
 from ponder_workers.canvas import private_queue
 from ponder_workers.periodic import every, housekeeping
 from ponder_workers.tasks import parking_unknown_stages, register_tasks

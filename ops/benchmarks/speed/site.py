@@ -14,7 +14,7 @@ import psycopg
 from ponder.records.request import Request
 from ponder.runtime.submission import Submitter
 from ponder.settings import Settings
-from ponder.store import tenants
+from ponder.store.tenancy import tenants
 from ponder_service.deployment import Deployment
 from speed import workload
 from speed.bench import Bench

@@ -15,10 +15,11 @@ from ponder.records.base import Fault
 from ponder.runtime import concluding
 from ponder.runtime.context import Change, Delivery, Runtime
 from ponder.runtime.replaying import Bookmark
-from ponder.store import admission, jobs, ledger, stages, waits
-from ponder.store.jobs import JobRow
-from ponder.store.leases import Lease
-from ponder.store.ledger import Interruption
+from ponder.store.costs import ledger
+from ponder.store.costs.ledger import Interruption
+from ponder.store.work import jobs, queue, stages, waits
+from ponder.store.work.jobs import JobRow
+from ponder.store.work.leases import Lease
 
 
 def advance(runtime: Runtime, job_id: UUID) -> None:
@@ -38,7 +39,7 @@ def admit(runtime: Runtime) -> None:
 def admit_one(runtime: Runtime) -> bool:
     """That is enough after one job has come or gone."""
     with runtime.change() as change:
-        if job_id := admission.lock_next(change.db):
+        if job_id := queue.lock_next(change.db):
             start(runtime, change, job_id)
     return job_id is not None
 

@@ -14,9 +14,10 @@ from ponder.models.catalog import Catalog
 from ponder.reasoning.stage import Invocation
 from ponder.reasoning.stages.output import shape_output
 from ponder.runtime.signals import Postponed, Short
-from ponder.store import pace, pauses, spending
-from ponder.store.jobs import JobRow
-from ponder.store.spending import Allowance
+from ponder.store.costs import pace, spending
+from ponder.store.costs.spending import Allowance
+from ponder.store.work import pauses
+from ponder.store.work.jobs import JobRow
 from ponder.tools.tool import Tool
 
 _LATER_PROMPT_GROWTH = 1500

@@ -7,8 +7,9 @@ from sqlalchemy import Connection
 from ponder.records.tools import Action
 from ponder.runtime.journal import Journal
 from ponder.runtime.signals import Suspended
-from ponder.store import feed, tool_calls, waits
-from ponder.store.waits import NewWait
+from ponder.store.costs import tool_calls
+from ponder.store.work import feed, waits
+from ponder.store.work.waits import NewWait
 from ponder.tools.tool import Tool, ToolFailed
 
 

@@ -23,8 +23,8 @@ from ponder.runtime.affording import afford, full_price, is_paced
 from ponder.runtime.journal import Journal, outcome_of
 from ponder.runtime.relaying import Relay
 from ponder.runtime.signals import Postponed
-from ponder.store import ledger
-from ponder.store.ledger import CallRow, NewCall, Opening, Outcome
+from ponder.store.costs import ledger
+from ponder.store.costs.ledger import CallRow, NewCall, Opening, Outcome
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from collections import Counter
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError
-from ponder.store import admission
+from ponder.store.work import queue
 
 MAX_BACKLOG = 200_000
 """Queued jobs, for each tenant."""
@@ -22,7 +22,7 @@ class Backlogs:
         self._uncounted[tenant_id] -= 1
         if self._uncounted[tenant_id] >= 0:
             return
-        room = MAX_BACKLOG - admission.backlog_of(db, tenant_id)
+        room = MAX_BACKLOG - queue.backlog_of(db, tenant_id)
         if room <= 0:
             raise PonderError("backlog_full", f"The tenant has {MAX_BACKLOG:,} jobs queued.")
         self._uncounted[tenant_id] = room // _SHARE

@@ -9,9 +9,10 @@ from ponder.reasoning.graph import graph_of
 from ponder.records.result import PathEntry, Result, Violation
 from ponder.records.step import Step
 from ponder.settings import Config
-from ponder.store import feed, jobs, reading, stages
-from ponder.store.feed import NewStep
-from ponder.store.jobs import JobRow
+from ponder.store import chains
+from ponder.store.work import feed, jobs, stages
+from ponder.store.work.feed import NewStep
+from ponder.store.work.jobs import JobRow
 
 _PATH_TYPES = {"thinking": "thought", "tool_call": "action", "tool_result": "observation"}
 
@@ -20,7 +21,7 @@ def complete(
     db: Connection, config: Config, job: JobRow, result: Result, last_stage: str | None
 ) -> None:
     """It calls nothing, so it is part of the job's last commit and needs no stage of its own."""
-    steps = reading.steps_of(db, job.id)
+    steps = chains.steps_of(db, job.id)
     path = result.path if "path" in result.model_fields_set else _path_of(steps)
     trace = Trace(
         task=job.task,

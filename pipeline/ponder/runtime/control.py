@@ -8,8 +8,9 @@ from sqlalchemy import Connection
 from ponder.errors import PonderError
 from ponder.runtime import advancing
 from ponder.runtime.context import Runtime
-from ponder.store import jobs, pruning, stages
+from ponder.store import retention
 from ponder.store.database import Database
+from ponder.store.work import jobs, stages
 
 _PRUNED_AT_ONCE = 200
 
@@ -55,16 +56,16 @@ def cancel(database: Database, job_id: UUID) -> None:
             _cancel_locked(db, job_id)
 
 
-def prune(database: Database, choice: pruning.Choice, *, erasing: bool) -> int:
+def prune(database: Database, choice: retention.Choice, *, erasing: bool) -> int:
     """In short transactions, so that jobs run on beside it. Erasing cancels an unfinished job."""
     count, last = 0, None
     while True:
         with database.transaction(seconds=600) as db:
-            if not (batch := pruning.lock_batch(db, choice, after=last, size=_PRUNED_AT_ONCE)):
+            if not (batch := retention.lock_batch(db, choice, after=last, size=_PRUNED_AT_ONCE)):
                 return count
-            for job_id in pruning.unfinished(db, batch):
+            for job_id in retention.unfinished(db, batch):
                 _cancel_locked(db, job_id)
-            (pruning.erase if erasing else pruning.prune)(db, batch)
+            (retention.erase if erasing else retention.prune)(db, batch)
         count, last = count + len(batch), batch[-1]
 
 

@@ -15,9 +15,10 @@ from ponder.records.job import Decision, Role
 from ponder.records.parameters import require_valid
 from ponder.runtime import advancing
 from ponder.runtime.context import Change, Runtime
-from ponder.store import feed, jobs, ledger, tool_calls, waits
-from ponder.store.jobs import JobRow
-from ponder.store.waits import WaitRow
+from ponder.store.costs import ledger, tool_calls
+from ponder.store.work import feed, jobs, waits
+from ponder.store.work.jobs import JobRow
+from ponder.store.work.waits import WaitRow
 
 _TOLD: dict[Decision, str] = {
     "approved": "{by} approved {tool}.",

@@ -18,7 +18,7 @@ from ponder.runtime.asking import Asker
 from ponder.runtime.executor import ToolUse
 from ponder.runtime.journal import Journal
 from ponder.runtime.remembering import JobMemory
-from ponder.store import reading
+from ponder.store import chains
 from ponder.tools.toolbox import Offer
 
 
@@ -84,7 +84,7 @@ class Engine(ReasoningEngine):
 
     def get_steps(self) -> Sequence[Step]:
         with self._journal.runtime.database.transaction() as db:
-            return reading.steps_of(db, self._journal.job.id)
+            return chains.steps_of(db, self._journal.job.id)
 
     @property
     def memory(self) -> MemoryStore:
@@ -116,5 +116,5 @@ class Engine(ReasoningEngine):
 
     def _note_once(self, code: str, content: str) -> None:
         with self._journal.holding() as db:
-            if not reading.has_notice(db, self._journal.job.id, content):
+            if not chains.has_notice(db, self._journal.job.id, content):
                 self._journal.note(db, code, content)

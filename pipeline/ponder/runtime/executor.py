@@ -26,10 +26,12 @@ from ponder.runtime.approvals import approved_action
 from ponder.runtime.journal import Journal, outcome_of
 from ponder.runtime.signals import Postponed, Suspended
 from ponder.settings.tools import ToolConfig
-from ponder.store import ledger, reading, tool_calls, waits
-from ponder.store.ledger import Outcome
-from ponder.store.tool_calls import Opening, ToolCallRow
-from ponder.store.waits import NewWait, WaitRow
+from ponder.store import chains
+from ponder.store.costs import ledger, tool_calls
+from ponder.store.costs.ledger import Outcome
+from ponder.store.costs.tool_calls import Opening, ToolCallRow
+from ponder.store.work import waits
+from ponder.store.work.waits import NewWait, WaitRow
 from ponder.tools.tool import Tool, ToolContext, ToolFailed
 from ponder.tools.toolbox import Offer
 
@@ -70,7 +72,7 @@ class ToolUse:
             if other := next((each for each in recorded if each.asked != self.action.digest), None):
                 raise _changed(other.tool, self.action.tool)
             final = next((call for call in reversed(calls) if call.final), None)
-            steps = reading.steps_of_call(db, final.id) if final else {}
+            steps = chains.steps_of_call(db, final.id) if final else {}
             must_wait = final is None and bool(calls) and self._waits_on(db, calls[-1])
         if must_wait:
             raise Suspended
@@ -82,7 +84,7 @@ class ToolUse:
             return earlier[0].decision is None
         if call.safety != "effect" or call.status == "failed":
             return False
-        self._wait(db, reading.steps_of_call(db, call.id)["tool_call"], "operator")
+        self._wait(db, chains.steps_of_call(db, call.id)["tool_call"], "operator")
         return True
 
     def _attempt(self, offer: Offer) -> None:

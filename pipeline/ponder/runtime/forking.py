@@ -8,10 +8,11 @@ from sqlalchemy import Connection
 from ponder.errors import PonderError
 from ponder.reasoning.replay import GiveUp
 from ponder.runtime.replaying import Bookmark
-from ponder.store import feed, reading, stages
-from ponder.store.feed import NewStep
-from ponder.store.jobs import JobRow
-from ponder.store.stages import StageRow
+from ponder.store import chains
+from ponder.store.work import feed, stages
+from ponder.store.work.feed import NewStep
+from ponder.store.work.jobs import JobRow
+from ponder.store.work.stages import StageRow
 
 
 def reuse(db: Connection, parent_id: UUID, fork: JobRow, first_to_run: str | None) -> None:
@@ -25,7 +26,7 @@ def reuse(db: Connection, parent_id: UUID, fork: JobRow, first_to_run: str | Non
     for position, stage in enumerate(reached):
         stages.add_reused(db, fork.id, stage, position=position)
     # Outputs cite steps by number, so each step keeps its own, and nothing is left out between.
-    keys, steps = {stage.key for stage in reached}, reading.steps_of(db, parent_id)
+    keys, steps = {stage.key for stage in reached}, chains.steps_of(db, parent_id)
     last = max((step.number for step in steps if step.stage in keys), default=0)
     for step in steps[:last]:
         fields = step.model_dump(include={"type", "phase", "visibility", "summary", "content"})

@@ -17,11 +17,13 @@ from ponder.records.step import Step, Visibility
 from ponder.runtime import deciding, tracing
 from ponder.runtime.context import Runtime
 from ponder.runtime.signals import Postponed
-from ponder.store import feed, jobs, leases, ledger, reading
-from ponder.store.feed import NewStep
-from ponder.store.jobs import JobRow
-from ponder.store.leases import Lease
-from ponder.store.ledger import Outcome
+from ponder.store import chains
+from ponder.store.costs import ledger
+from ponder.store.costs.ledger import Outcome
+from ponder.store.work import feed, jobs, leases
+from ponder.store.work.feed import NewStep
+from ponder.store.work.jobs import JobRow
+from ponder.store.work.leases import Lease
 
 T = TypeVar("T")
 
@@ -72,7 +74,7 @@ class Journal:
         self._steps: dict[int, Step] = {}
         if self.is_rerun:
             with runtime.database.transaction() as db:
-                self._steps = reading.steps_by_operation(db, job.id, lease.key)
+                self._steps = chains.steps_by_operation(db, job.id, lease.key)
 
     @property
     def is_rerun(self) -> bool:

@@ -10,7 +10,8 @@ from ponder.errors import Unavailable
 from ponder.records.base import Fault
 from ponder.runtime import advancing, deciding
 from ponder.runtime.context import Delivery, Runtime
-from ponder.store import jobs, leases, ledger, spending, stages, waits, workers
+from ponder.store.costs import ledger, spending
+from ponder.store.work import jobs, leases, stages, waits, workers
 
 logger = logging.getLogger(__name__)
 

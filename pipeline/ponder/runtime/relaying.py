@@ -9,8 +9,8 @@ from ponder.errors import Unavailable
 from ponder.models.gateway import Completion
 from ponder.models.replies.fragments import answer_so_far
 from ponder.runtime.journal import Journal, outcome_of
-from ponder.store import feed
-from ponder.store.leases import LeaseLost
+from ponder.store.work import feed
+from ponder.store.work.leases import LeaseLost
 
 _PIECE_SECONDS = 0.1
 

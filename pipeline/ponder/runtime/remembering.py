@@ -14,7 +14,8 @@ from ponder.records.text import clipped
 from ponder.runtime.asking import Asker
 from ponder.runtime.journal import Journal
 from ponder.runtime.signals import Short
-from ponder.store import ledger, memories
+from ponder.store.costs import ledger
+from ponder.store.tenancy import memories
 
 logger = logging.getLogger(__name__)
 

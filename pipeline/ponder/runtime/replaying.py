@@ -17,10 +17,10 @@ from ponder.reasoning.stage import Invocation
 from ponder.reasoning.strategy import STRATEGIES, Strategy
 from ponder.records.result import Result
 from ponder.redaction import scrubbed
-from ponder.store import stages
-from ponder.store.jobs import JobRow
-from ponder.store.leases import Lease
-from ponder.store.stages import StageRow
+from ponder.store.work import stages
+from ponder.store.work.jobs import JobRow
+from ponder.store.work.leases import Lease
+from ponder.store.work.stages import StageRow
 
 logger = logging.getLogger(__name__)
 

@@ -23,11 +23,12 @@ from ponder.runtime.engine import Engine
 from ponder.runtime.journal import Abort, Journal
 from ponder.runtime.replaying import describe
 from ponder.runtime.signals import Postponed, Short, Suspended
-from ponder.store import jobs, leases, ledger, workers
+from ponder.store.costs import ledger
 from ponder.store.database import Database
-from ponder.store.jobs import JobRow
-from ponder.store.leases import Lease, LeaseLost
-from ponder.store.workers import WorkerRow
+from ponder.store.work import jobs, leases, workers
+from ponder.store.work.jobs import JobRow
+from ponder.store.work.leases import Lease, LeaseLost
+from ponder.store.work.workers import WorkerRow
 
 logger = logging.getLogger(__name__)
 

@@ -18,9 +18,10 @@ from ponder.records.tools import User
 from ponder.runtime import advancing, forking, tracing
 from ponder.runtime.affording import unknown_price
 from ponder.runtime.context import Runtime
-from ponder.store import jobs, reading, stages
-from ponder.store.jobs import NewJob
-from ponder.store.tenants import Tenant
+from ponder.store import chains
+from ponder.store.tenancy.tenants import Tenant
+from ponder.store.work import jobs, stages
+from ponder.store.work.jobs import NewJob
 
 MAX_INHERITED_THOUGHTS = 100
 
@@ -51,9 +52,9 @@ class Submitter:
 
     def fork(self, parent_id: UUID, fork: Fork) -> Receipt:
         with self.runtime.database.transaction() as db:
-            reading.require_job(db, parent_id, self.tenant.id)
+            chains.require_job(db, parent_id, self.tenant.id)
             parent, task = (
-                reading.job(db, parent_id),
+                chains.job(db, parent_id),
                 jobs.read(db, parent_id).require_content().task,
             )
         changes = fork.model_dump(exclude_unset=True, exclude={"stage"})
@@ -86,7 +87,7 @@ class Submitter:
 
     def _inherit(self, parent_id: UUID) -> tuple[Task, dict[str, Any]]:
         with self.runtime.database.transaction() as db:
-            status = reading.require_job(db, parent_id, self.tenant.id)
+            status = chains.require_job(db, parent_id, self.tenant.id)
             task, record = (
                 jobs.read(db, parent_id).require_content().task,
                 stages.of_job(db, parent_id),

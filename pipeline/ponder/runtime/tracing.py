@@ -14,8 +14,8 @@ from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from ponder.errors import PonderError
-from ponder.store.jobs import JobRow
-from ponder.store.ledger import Outcome
+from ponder.store.costs.ledger import Outcome
+from ponder.store.work.jobs import JobRow
 
 WHEREABOUTS: ContextVar[Mapping[str, str] | None] = ContextVar("whereabouts", default=None)
 """The request ID, tenant and stage that this thread is working on."""

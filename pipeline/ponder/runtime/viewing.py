@@ -15,7 +15,9 @@ from ponder.records.job import Job, Role
 from ponder.records.reports import Evidence, JobFilter, Page
 from ponder.records.result import Consensus, Result
 from ponder.records.step import HiddenStep, Step
-from ponder.store import accounts, jobs, reading
+from ponder.store import chains
+from ponder.store.costs import accounts
+from ponder.store.work import jobs
 
 _WITHHELD = "[hidden]"
 _CARRY_THE_RESULT = ("reasoning.graph.updated", "reasoning.completed")
@@ -28,29 +30,29 @@ class Viewer:
     role: Role
 
     def job(self, db: Connection, job_id: UUID) -> Job:
-        reading.require_job(db, job_id, self.tenant_id)
-        return self.redact(db, [reading.job(db, job_id)])[0]
+        chains.require_job(db, job_id, self.tenant_id)
+        return self.redact(db, [chains.job(db, job_id)])[0]
 
     def jobs(self, db: Connection, wanted: JobFilter) -> Page[Job]:
-        page = reading.list_jobs(db, self.tenant_id, wanted)
+        page = chains.list_jobs(db, self.tenant_id, wanted)
         return page.model_copy(update={"data": self.redact(db, page.data)})
 
     def steps(
         self, db: Connection, job_id: UUID, *, after: int = 0, limit: int | None = None
     ) -> list[Step | HiddenStep]:
-        reading.require_job(db, job_id, self.tenant_id)
-        return [self._step(step) for step in reading.steps_of(db, job_id, after=after, limit=limit)]
+        chains.require_job(db, job_id, self.tenant_id)
+        return [self._step(step) for step in chains.steps_of(db, job_id, after=after, limit=limit)]
 
     def events(self, db: Connection, job_id: UUID, *, after: int, limit: int) -> list[Event]:
-        reading.require_job(db, job_id, self.tenant_id)
-        found = reading.events_of(db, job_id, after=after, limit=limit)
+        chains.require_job(db, job_id, self.tenant_id)
+        found = chains.events_of(db, job_id, after=after, limit=limit)
         concluded = any(fields["type"] in _CARRY_THE_RESULT for fields in found)
         result = self.job(db, job_id).result if concluded else None
         return [self._event(fields, result) for fields in found]
 
     def evidence(self, db: Connection, job_id: UUID) -> Evidence:
         job, task = self.job(db, job_id), jobs.read(db, job_id).task
-        calls, whole = accounts.calls_of(db, job_id), reading.steps_of(db, job_id)
+        calls, whole = accounts.calls_of(db, job_id), chains.steps_of(db, job_id)
         steps = [self._step(step) for step in whole]
         unseen = {
             step.number for step in steps if step.visibility != "full" and self.role != "admin"
@@ -75,7 +77,7 @@ class Viewer:
         """Take out of jobs' results whatever repeats a step that may not be seen."""
         if self.role == "admin":
             return found
-        restricted = reading.restricted_steps(db, [j.id for j in found if j.result or j.waits])
+        restricted = chains.restricted_steps(db, [j.id for j in found if j.result or j.waits])
         return [_shown(job, steps) if (steps := restricted.get(job.id)) else job for job in found]
 
     def _event(self, fields: dict[str, Any], result: Result | None) -> Event:

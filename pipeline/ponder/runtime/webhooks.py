@@ -9,9 +9,9 @@ import httpx
 from standardwebhooks import Webhook
 
 from ponder.runtime.viewing import Viewer
-from ponder.store import outbox
 from ponder.store.database import Database
-from ponder.store.outbox import Message
+from ponder.store.tenancy import outbox
+from ponder.store.tenancy.outbox import Message
 
 logger = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from typing import Any
 from sqlalchemy import Connection, func, select
 from sqlalchemy.dialects.postgresql import insert
 
-from ponder.store import pauses, workers
 from ponder.store.clock import NOW
 from ponder.store.tables import calls, counters, jobs, outbox, stages
+from ponder.store.work import pauses, workers
 
 Series = tuple[str, tuple[str, ...]]
 """A counter's name, and the values of its labels."""

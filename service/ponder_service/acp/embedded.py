@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ponder.settings import Settings
-from ponder.store import tenants
 from ponder.store.tables import DEFAULT_TENANT
+from ponder.store.tenancy import tenants
 from ponder_service.api import create_app
 from ponder_service.api.threaded import on_loopback
 from ponder_service.cli import logs

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query
 from ponder.reasoning.strategies.agents import ALONE
 from ponder.reasoning.strategy import STRATEGIES
 from ponder.records.reports import KeyInfo, ModelInfo, ModelList, Usage
-from ponder.store import accounts
+from ponder.store.costs import accounts
 from ponder_service.api.context import Reader, TheService
 
 router = APIRouter(tags=["tenant"])

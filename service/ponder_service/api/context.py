@@ -13,8 +13,9 @@ from ponder.errors import PonderError
 from ponder.runtime.context import Runtime
 from ponder.runtime.viewing import Viewer
 from ponder.settings import Settings
-from ponder.store import reading, tenants
-from ponder.store.tenants import Caller, Tenant
+from ponder.store import chains
+from ponder.store.tenancy import tenants
+from ponder.store.tenancy.tenants import Caller, Tenant
 from ponder_service.api.listener import Listener
 from ponder_service.api.problems import RateLimited
 
@@ -81,8 +82,8 @@ def _own_job(service: TheService, caller: Reader, id: Annotated[str, Path()]) ->
     try:
         job_id = UUID(id)
     except ValueError:
-        raise reading.not_found(repr(id[:60])) from None
-    service.query(reading.require_job, job_id, caller.tenant.id)
+        raise chains.not_found(repr(id[:60])) from None
+    service.query(chains.require_job, job_id, caller.tenant.id)
     return job_id
 
 

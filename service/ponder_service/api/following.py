@@ -13,7 +13,7 @@ from ponder.errors import Unavailable
 from ponder.records.event import Event
 from ponder.records.job import ACTIVE, Job
 from ponder.runtime.viewing import Viewer
-from ponder.store import reading
+from ponder.store import chains
 from ponder_service.api.context import OwnJob, Service, TheService, TheViewer
 
 router = APIRouter(tags=["jobs"])
@@ -33,7 +33,7 @@ async def get_job(
     with service.listener.watch(job_id) as watch:
         while (left := deadline - time.monotonic()) > 0:
             if (
-                await run_in_threadpool(service.query, reading.require_job, job_id, None)
+                await run_in_threadpool(service.query, chains.require_job, job_id, None)
                 not in ACTIVE
             ):
                 break
@@ -89,5 +89,5 @@ async def feed_of(
 def _read(service: Service, viewer: Viewer, job_id: UUID, after: int) -> tuple[bool, list[Event]]:
     with service.runtime.database.statements() as db:
         # The status is read first, so the events of a job that has ended are complete.
-        ended = reading.require_job(db, job_id, viewer.tenant_id) not in (*ACTIVE, "waiting")
+        ended = chains.require_job(db, job_id, viewer.tenant_id) not in (*ACTIVE, "waiting")
         return ended, viewer.events(db, job_id, after=after, limit=_EVENTS_A_READ)

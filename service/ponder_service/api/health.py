@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from ponder.errors import Unavailable
-from ponder.store import workers
+from ponder.store.work import workers
 from ponder_service.api.context import TheService
 from ponder_workers.app import check_broker
 

@@ -9,7 +9,7 @@ from ponder.errors import PonderError
 from ponder.records.base import Body
 from ponder.records.memory import Memory, MemoryKind
 from ponder.records.reports import Deleted, Page
-from ponder.store import memories
+from ponder.store.tenancy import memories
 from ponder_service.api.context import Reader, TheService, Writer
 
 router = APIRouter(tags=["memory"])

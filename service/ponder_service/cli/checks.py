@@ -10,8 +10,10 @@ from ponder.errors import PonderError
 from ponder.models import library
 from ponder.models.catalog import LOCAL, is_file, is_local
 from ponder.records.tools import User
-from ponder.store import memories, pauses, vitals, workers
+from ponder.store import vitals
 from ponder.store.tables import DEFAULT_TENANT
+from ponder.store.tenancy import memories
+from ponder.store.work import pauses, workers
 from ponder_service.deployment import Deployment
 from ponder_service.local import weights
 from ponder_service.terminal import out, plain, print_json

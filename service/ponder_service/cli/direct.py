@@ -20,8 +20,10 @@ from ponder.runtime import advancing, control, deciding
 from ponder.runtime.deciding import Decider
 from ponder.runtime.submission import Receipt, Submitter
 from ponder.runtime.viewing import OPERATOR, Viewer
-from ponder.store import accounts, jobs, tenants, workers
+from ponder.store.costs import accounts
 from ponder.store.tables import DEFAULT_TENANT
+from ponder.store.tenancy import tenants
+from ponder.store.work import jobs, workers
 from ponder_service.cli import logs
 from ponder_service.cli.backend import Backend
 from ponder_service.deployment import Deployment

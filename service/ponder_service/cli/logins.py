@@ -5,8 +5,8 @@ from dataclasses import asdict
 from sqlalchemy import make_url
 
 from ponder.records.job import Role
-from ponder.store import analysts
-from ponder.store.analysts import Analyst
+from ponder.store.tenancy import analysts
+from ponder.store.tenancy.analysts import Analyst
 from ponder_service.cli import results
 from ponder_service.deployment import Deployment
 from ponder_service.terminal import out, plain, print_json, say

@@ -2,7 +2,7 @@
 
 from ponder.errors import PonderError
 from ponder.records.memory import MemoryKind
-from ponder.store import memories, tenants
+from ponder.store.tenancy import memories, tenants
 from ponder_service.deployment import Deployment
 from ponder_service.terminal import print_json, print_rows, say
 

@@ -1,7 +1,8 @@
 """`ponder pause`."""
 
 from ponder.errors import PonderError
-from ponder.store import pauses, tenants
+from ponder.store.tenancy import tenants
+from ponder.store.work import pauses
 from ponder_service.deployment import Deployment
 from ponder_service.terminal import print_json, print_rows, say
 

@@ -2,7 +2,8 @@
 
 from ponder.errors import PonderError
 from ponder.runtime import control
-from ponder.store import pruning, tenants
+from ponder.store import retention
+from ponder.store.tenancy import tenants
 from ponder_service.cli.direct import Direct
 from ponder_service.cli.inputs import duration
 from ponder_service.deployment import Deployment
@@ -31,11 +32,11 @@ def prune(
             name = erase_tenant if tenant is None else tenant
             tenant_id = None if name is None else tenants.named(db, name).id
             if age is not None:
-                choice = pruning.finished_before(age, tenant_id)
+                choice = retention.finished_before(age, tenant_id)
             else:
-                choice = pruning.one(job.id) if job else pruning.of_tenant(tenant_id or 0)
-            count = pruning.count(db, choice)
-            relatives = pruning.relatives(db, job.id) if job else []
+                choice = retention.one(job.id) if job else retention.of_tenant(tenant_id or 0)
+            count = retention.count(db, choice)
+            relatives = retention.relatives(db, job.id) if job else []
         if not dry_run:
             count = control.prune(deployment.database, choice, erasing=age is None)
     if relatives:

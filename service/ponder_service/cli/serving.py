@@ -9,8 +9,8 @@ from pathlib import Path
 
 import ponder_migrations
 from ponder.errors import PonderError
-from ponder.store import tenants
 from ponder.store.tables import DEFAULT_TENANT
+from ponder.store.tenancy import tenants
 from ponder_service.cli import logs
 from ponder_service.deployment import Deployment
 from ponder_service.terminal import out, say

@@ -5,7 +5,9 @@ from decimal import Decimal
 
 from ponder.errors import PonderError
 from ponder.records.base import Body, Budget
-from ponder.store import accounts, jobs, ledger, tenants
+from ponder.store.costs import accounts, ledger
+from ponder.store.tenancy import tenants
+from ponder.store.work import jobs
 from ponder_service.cli.direct import Direct
 from ponder_service.cli.inputs import duration
 from ponder_service.deployment import Deployment

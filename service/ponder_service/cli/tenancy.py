@@ -9,7 +9,8 @@ from sqlalchemy import Connection
 
 from ponder.records.base import Body, Budget
 from ponder.records.job import Period, Role
-from ponder.store import outbox, spending, tenants
+from ponder.store.costs import spending
+from ponder.store.tenancy import outbox, tenants
 from ponder_service.deployment import Deployment
 from ponder_service.terminal import print_json, print_rows, say
 

@@ -14,7 +14,8 @@ from sse_starlette import EventSourceResponse
 from ponder.errors import PonderError
 from ponder.runtime import control
 from ponder.runtime.viewing import Viewer
-from ponder.store import jobs, reading
+from ponder.store import chains
+from ponder.store.work import jobs
 from ponder_service.api.context import Service, TheService, TheViewer, Writer
 from ponder_service.api.openai.asking import (
     Asked,
@@ -53,7 +54,7 @@ class ResponseRequest(_Kept, Asked):
 
 def _named_turn(service: Service, viewer: Viewer, response_id: str) -> Turn:
     if not (parts := re.fullmatch(r"resp_([0-9a-f]{32})_(\d{1,9})", response_id)):
-        raise reading.not_found(repr(response_id[:60]))
+        raise chains.not_found(repr(response_id[:60]))
     return _as_asked(Turn(service, viewer, UUID(parts[1]), int(parts[2])))
 
 

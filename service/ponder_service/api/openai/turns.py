@@ -23,8 +23,10 @@ from ponder.records.step import Step
 from ponder.runtime import deciding
 from ponder.runtime.deciding import Decider
 from ponder.runtime.viewing import Viewer
-from ponder.store import accounts, jobs, reading, waits
-from ponder.store.waits import WaitRow
+from ponder.store import chains
+from ponder.store.costs import accounts
+from ponder.store.work import jobs, waits
+from ponder.store.work.waits import WaitRow
 from ponder_service.api.context import Service
 from ponder_service.api.following import feed_of
 from ponder_service.api.openai.asking import Asked, Item, results_at_end
@@ -144,7 +146,7 @@ def carry_on(
     job_id = desk.service.query(waits.job_of, desk.caller.tenant.id, ids.keys()) if ids else None
     if job_id is None:
         return None
-    job, task = desk.service.query(reading.job, job_id), desk.service.query(jobs.read, job_id).task
+    job, task = desk.service.query(chains.job, job_id), desk.service.query(jobs.read, job_id).task
     asked.require_same_terms(job, task, items, form)
     outcomes = {id: ToolOutcome(value=_value_of(output)) for id, output in ids.items() if id}
     decider = Decider(f"key {desk.caller.key_id}", desk.caller.role)

@@ -11,8 +11,8 @@ from sqlalchemy import Connection
 from ponder.records.event import EventType
 from ponder.records.step import Phase, Step, Visibility
 from ponder.records.text import storable
-from ponder.store.leases import HOLD, Lease, LeaseLost
 from ponder.store.statements import Statement, as_json
+from ponder.store.work.leases import HOLD, Lease, LeaseLost
 
 CHANNEL = "ponder_events"
 """Notified when a job's feed grows."""

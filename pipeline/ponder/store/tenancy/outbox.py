@@ -13,7 +13,7 @@ from ponder.records.base import Record
 from ponder.records.event import EventType
 from ponder.records.job import Job, Role
 from ponder.records.text import storable
-from ponder.store import reading
+from ponder.store import chains
 from ponder.store.clock import NOW, after
 from ponder.store.statements import Statement
 from ponder.store.tables import jobs, outbox, webhooks
@@ -67,7 +67,7 @@ def enqueue(db: Connection, job_id: UUID, event: EventType) -> None:
     of_job = select(webhooks.c.id).join(jobs, jobs.c.tenant_id == webhooks.c.tenant_id)
     kept = of_job.where(jobs.c.id == job_id).with_for_update(of=webhooks, read=True)
     if ids := db.scalars(kept).all():
-        job = storable(reading.job(db, job_id).model_dump(mode="json"))
+        job = storable(chains.job(db, job_id).model_dump(mode="json"))
         message = insert(outbox).values(job_id=job_id, event=event, job=job, due_at=NOW)
         db.execute(message, [{"webhook_id": webhook_id} for webhook_id in ids])
 

@@ -18,11 +18,11 @@ from ponder.records.job import CallStatus
 from ponder.records.message import Turn
 from ponder.records.step import Phase, Step, Visibility
 from ponder.records.tools import as_text, shown
-from ponder.store import pauses
-from ponder.store.feed import NewStep
-from ponder.store.leases import HOLD, Lease
 from ponder.store.statements import Statement, as_json
 from ponder.store.tables import calls
+from ponder.store.work import pauses
+from ponder.store.work.feed import NewStep
+from ponder.store.work.leases import HOLD, Lease
 
 EMBEDDING = "embedding"
 """Stands as the prompt's version on a call for an embedding."""

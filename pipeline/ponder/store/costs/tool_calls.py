@@ -12,11 +12,11 @@ from ponder.records.job import CallStatus
 from ponder.records.step import Phase, Step, Visibility
 from ponder.records.text import nested_deeper_than, storable
 from ponder.records.tools import MAX_RESULT_CHARACTERS, Action, Safety, as_text, shown
-from ponder.store import ledger
-from ponder.store.feed import NewStep
-from ponder.store.leases import Lease
-from ponder.store.ledger import NewCall, Outcome
+from ponder.store.costs import ledger
+from ponder.store.costs.ledger import NewCall, Outcome
 from ponder.store.tables import calls, jobs
+from ponder.store.work.feed import NewStep
+from ponder.store.work.leases import Lease
 
 _DEEPEST_VALUE = 64
 

@@ -9,9 +9,9 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.records.base import Fault
-from ponder.store import jobs
-from ponder.store.jobs import JobRow
 from ponder.store.statements import Statement, as_json
+from ponder.store.work import jobs
+from ponder.store.work.jobs import JobRow
 
 HOLD = "ponder.hold(%(job)s, %(stage)s, %(fence)s)"
 """In SQL: locks the job, and says whether the lease is current. `Lease.values` fills it in."""

@@ -19,7 +19,7 @@ from ponder.records.job import Role
 from ponder.store.database import Database
 from ponder.store.statements import driver_of
 from ponder.store.tables import analysts, tenants
-from ponder.store.tenants import named
+from ponder.store.tenancy.tenants import named
 
 MAX_CONNECTIONS = 20
 """For each login, so that one dashboard cannot take the connections that workers need."""

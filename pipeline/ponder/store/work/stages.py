@@ -14,9 +14,9 @@ from sqlalchemy import Connection, func, insert, null, select, update
 from ponder.records.base import Fault
 from ponder.records.job import StageStatus
 from ponder.store.clock import NOW, after
-from ponder.store.leases import COMPLETING, Lease, LeaseLost
 from ponder.store.statements import Statement, as_json
 from ponder.store.tables import stages, waits
+from ponder.store.work.leases import COMPLETING, Lease, LeaseLost
 
 _OPEN = ("pending", "running")
 _MOST_DOUBLINGS = 3

@@ -9,13 +9,13 @@ from sqlalchemy import Connection, func, insert, select
 from ponder.records.message import Turn
 from ponder.records.reports import Call, DailyUsage, Usage
 from ponder.records.request import Feedback
-from ponder.store import memories
+from ponder.store.chains import TOKENS, TOTAL_COST
 from ponder.store.clock import NOW, utc_day
-from ponder.store.ledger import UNCOSTED
-from ponder.store.reading import TOKENS, TOTAL_COST
-from ponder.store.spending import of_tenant
+from ponder.store.costs.ledger import UNCOSTED
+from ponder.store.costs.spending import of_tenant
 from ponder.store.tables import calls, feedback, jobs, prompt_parts
-from ponder.store.tenants import Tenant
+from ponder.store.tenancy import memories
+from ponder.store.tenancy.tenants import Tenant
 
 _CALLS = select(calls, calls.c.job_id.label("request_id")).order_by(calls.c.started_at)
 

@@ -16,11 +16,11 @@ from ponder.records.job import ACTIVE, OnBudget, Role, Status, WaitingFor
 from ponder.records.request import Request, Task
 from ponder.records.result import Result
 from ponder.records.tools import User
-from ponder.store import outbox
+from ponder.store.chains import not_found
 from ponder.store.clock import after
-from ponder.store.reading import not_found
 from ponder.store.statements import Statement, as_json
 from ponder.store.tables import jobs
+from ponder.store.tenancy import outbox
 
 
 @dataclass(frozen=True)

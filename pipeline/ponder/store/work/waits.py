@@ -12,9 +12,9 @@ from ponder.records.base import Fault
 from ponder.records.job import Decision, WaitingFor
 from ponder.records.text import storable
 from ponder.store.clock import NOW, after
-from ponder.store.leases import Lease
 from ponder.store.statements import Statement
 from ponder.store.tables import events, jobs, waits
+from ponder.store.work.leases import Lease
 
 OPEN = waits.c.decision.is_(None)
 

@@ -1,0 +1,1 @@
+"""Tenants, and what each owns besides its jobs."""

@@ -1,0 +1,1 @@
+"""Jobs, their stages and waits, and the workers that hold them."""
