@@ -7,10 +7,10 @@ import os
 import signal
 import threading
 
-from ponder.runtime.asking import Asker
-from ponder.runtime.executor import ToolUse
-from ponder.runtime.journal import Journal
-from ponder.runtime.runner import Runner
+from ponder.runtime.stage.journal import Journal
+from ponder.runtime.stage.model_call import Asker
+from ponder.runtime.stage.runner import Runner
+from ponder.runtime.stage.tool_call import ToolUse
 from ponder_workers.canvas import Canvas
 
 BOUNDARY, STAGE = os.environ["CRASH_AT"].split()

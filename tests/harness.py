@@ -20,9 +20,9 @@ import ponder_migrations
 from forks import ForkedPonder
 from ponder import Client
 from ponder.records.request import Request
-from ponder.runtime import advancing
-from ponder.runtime.submission import Submitter
-from ponder.runtime.viewing import OPERATOR
+from ponder.runtime.jobs import admission
+from ponder.runtime.jobs.submission import Submitter
+from ponder.runtime.readers.visibility import OPERATOR
 from ponder.store import chains
 from ponder.store.database import Database
 from ponder.store.tenancy import tenants
@@ -206,7 +206,7 @@ class Site(ExitStack):
     def submit(self, query=EASY, model="scripted", tenant="default", **fields):
         submitter = Submitter(self.runtime, self.tenant(tenant), lambda name: name)
         receipt = submitter.submit(Request.parse({"query": query, "model": model, **fields}))
-        advancing.admit(self.runtime)
+        admission.admit(self.runtime)
         return receipt.id
 
     @cached_property

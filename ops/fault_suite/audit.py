@@ -4,7 +4,7 @@ from collections import Counter
 from decimal import Decimal
 
 from fault_suite.tools import COST_USD, NEEDS_APPROVAL, SAFETY
-from ponder.runtime.recovery import MAX_LOST_LEASES
+from ponder.runtime.upkeep.lost_work import MAX_LOST_LEASES
 
 _LAST_EVENT = {"cancelled": "aborted"}
 _ENDS = ("reasoning.completed", "reasoning.failed", "reasoning.aborted")

@@ -16,9 +16,9 @@ from ponder.errors import PonderError
 from ponder.records.decisions import ToolOutcome
 from ponder.records.job import Job
 from ponder.records.request import Request
-from ponder.runtime import advancing, deciding
 from ponder.runtime.context import Runtime
-from ponder.runtime.submission import Submitter
+from ponder.runtime.jobs import admission, waits
+from ponder.runtime.jobs.submission import Submitter
 from ponder.store import chains
 from ponder.store.tables import DEFAULT_TENANT
 from ponder.store.tenancy import tenants
@@ -33,7 +33,7 @@ _AT_ONCE = 8
 """Jobs in flight, and the worker's threads."""
 _POLL_SECONDS = 0.1
 _HUNG_SECONDS = 600
-_CALLER = deciding.Decider("replay", "submitter")
+_CALLER = waits.Decider("replay", "submitter")
 
 
 class Bench(ExitStack):
@@ -110,7 +110,7 @@ class Bench(ExitStack):
         with self._submitting:
             job_id = submitter.submit(request).id
             self._cases[str(job_id)] = case
-        advancing.admit(runtime)
+        admission.admit(runtime)
 
         deadline = time.monotonic() + _HUNG_SECONDS
         while time.monotonic() < deadline:
@@ -128,7 +128,7 @@ class Bench(ExitStack):
 def _run_as_caller(runtime: Runtime, job: Job, case: Case) -> None:
     for wait in job.waits:
         value = case.run_tool(Call(wait.tool, wait.arguments or {}))
-        deciding.supply(runtime, job.id, wait.id, ToolOutcome(value=value), _CALLER)
+        waits.supply(runtime, job.id, wait.id, ToolOutcome(value=value), _CALLER)
 
 
 def _toml(value: Any) -> str:

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from browsing import BROWSERS, CHROMIUM, chromium, new_page, sign_in
 from ponder import ReasoningEngine, Result, Task, stage, strategy
-from ponder.runtime import control
+from ponder.runtime.jobs import control
 from ponder.store import retention
 from ponder.store.tenancy import tenants
 from ponder.testing import Failure, Hold, Text, ToolCalls

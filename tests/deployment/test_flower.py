@@ -8,7 +8,7 @@ import pytest
 
 from harness import EASY, eventually, in_background
 from ponder import Client
-from ponder.runtime import advancing
+from ponder.runtime.jobs import admission
 from ponder.testing import Failure, Hold
 from ponder_workers import flower_feed, flower_site
 
@@ -55,11 +55,11 @@ def test_a_request_id_finds_its_jobs_tasks_and_each_shows_how_it_ended(site, mod
 def test_no_route_shows_user_text_or_a_secret_or_answers_without_the_password(
     site, model, flower, monkeypatch
 ):
-    def advance(runtime, job_id, real=advancing.advance):
+    def advance(runtime, job_id, real=admission.advance_and_admit):
         real(runtime, job_id)
         raise ValueError(f"Failing row contains ({PRIVATE})")
 
-    monkeypatch.setattr(advancing, "advance", advance)
+    monkeypatch.setattr(admission, "advance_and_admit", advance)
     model.script("answer", Failure(401, PRIVATE))
     worker = site.start_worker().name
     site.run(f"Plan {PRIVATE}.", metadata={"deal": PRIVATE})

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from harness import HARD, eventually
-from ponder.runtime import recovery
 from ponder.runtime.context import Delivery
+from ponder.runtime.upkeep import lost_work
 from ponder.testing import Hold
 from ponder_workers.canvas import Canvas
 
@@ -149,7 +149,7 @@ def test_a_call_that_outlasts_the_lease_keeps_it(site, model):
 
 @pytest.mark.parametrize(
     ("lost_before", "status"),
-    [(recovery.MAX_LOST_LEASES - 2, "completed"), (recovery.MAX_LOST_LEASES - 1, "failed")],
+    [(lost_work.MAX_LOST_LEASES - 2, "completed"), (lost_work.MAX_LOST_LEASES - 1, "failed")],
 )
 def test_a_stage_that_keeps_losing_its_worker_fails_its_job(site, lost_before, status):
     site.sql("INSERT INTO ponder.workers VALUES ('dead', '{ponder}', 1, now() + '1 min')")

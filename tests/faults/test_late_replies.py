@@ -1,7 +1,7 @@
 """A lost worker's reply is recorded just after its successor has looked for one."""
 
 from harness import eventually
-from ponder.runtime.journal import Abort
+from ponder.runtime.stage.journal import Abort
 from ponder.testing import Hold, ToolCalls
 from shop import Gate
 

@@ -6,7 +6,7 @@ import pytest
 
 from harness import HARD, eventually, ponder_json
 from ponder import PonderError
-from ponder.runtime import control
+from ponder.runtime.jobs import control
 from ponder.testing import Disconnect, Hold, Text
 
 REPLY = '{"reasoning": "r", "goal": "g", "steps": ["s"], "verdict": "accept", "answer": "Yes."}'

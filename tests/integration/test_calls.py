@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from harness import eventually
-from ponder.runtime import control
+from ponder.runtime.jobs import control
 from ponder.testing import Disconnect, Failure, Hold, Text
 
 

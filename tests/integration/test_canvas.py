@@ -6,7 +6,7 @@ import pytest
 from celery.signals import task_postrun
 
 from harness import HARD, eventually
-from ponder.runtime import recovery
+from ponder.runtime.upkeep import sweeper
 from ponder.testing import Failure
 
 
@@ -26,7 +26,7 @@ def tasks():
 def test_stages_are_named_tasks_under_the_request_id_with_critics_in_a_chord(
     site, tasks, monkeypatch
 ):
-    monkeypatch.setattr(recovery, "sweep", lambda runtime: None)
+    monkeypatch.setattr(sweeper, "sweep", lambda runtime: None)
     job = site.run(HARD)
     eventually(lambda: len(tasks) == 11)
 

@@ -8,7 +8,7 @@ from harness import eventually
 from ponder import PonderError, ReasoningEngine, parallel, stage, strategy
 from ponder.reasoning.stages.deliberation.thought import think
 from ponder.records.result import Result
-from ponder.runtime import advancing, control
+from ponder.runtime.jobs import admission, control
 from ponder.testing import Failure, Hold
 
 
@@ -70,7 +70,7 @@ def test_advancing_at_once_from_many_threads_adds_each_stage_once(site):
 
     def keep_advancing(_):
         while site.job(job_id).active:
-            advancing.advance(site.runtime, job_id)
+            admission.advance_and_admit(site.runtime, job_id)
 
     with ThreadPoolExecutor(3) as threads:
         list(threads.map(keep_advancing, range(3)))

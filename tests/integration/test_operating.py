@@ -4,7 +4,7 @@ import pytest
 
 from harness import eventually, ponder, ponder_json, refusal
 from ponder import PonderError
-from ponder.runtime import control
+from ponder.runtime.jobs import control
 from ponder.store import retention
 from ponder.store.work import pauses
 from ponder.testing import Failure, Hold, ToolCalls

@@ -4,7 +4,7 @@ import pytest
 
 from harness import eventually
 from ponder import PonderError, ReasoningEngine, Result, Task, stage, strategy
-from ponder.runtime import control
+from ponder.runtime.jobs import control
 from ponder.testing import ToolCalls
 from shop import Gate
 

@@ -2,7 +2,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from harness import eventually
-from ponder.runtime import control
+from ponder.runtime.jobs import control
 from ponder.store.tenancy import outbox
 from ponder.testing.loopback import LoopbackServer, QuietHandler
 

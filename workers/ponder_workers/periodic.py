@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ponder.errors import Unavailable
-from ponder.runtime import recovery, webhooks
 from ponder.runtime.context import Runtime
+from ponder.runtime.readers import webhooks
+from ponder.runtime.upkeep import sweeper
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ def every(seconds: float, chore: Callable[[], None], *, name: str) -> Iterator[N
 def housekeeping(runtime: Runtime) -> Iterator[None]:
     """Sweep, send webhooks and save counts. Every worker and every API process does these."""
     with (
-        every(0.5, recovery.Sweeper(runtime), name="sweeper"),
+        every(0.5, sweeper.Sweeper(runtime), name="sweeper"),
         every(0.5, lambda: webhooks.deliver(runtime.database), name="outbox"),
         every(2, lambda: runtime.meter.save(runtime.database), name="meter"),
     ):

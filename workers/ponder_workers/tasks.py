@@ -11,8 +11,8 @@ from celery.signals import task_unknown
 
 from ponder.errors import PonderError, Unavailable
 from ponder.reasoning.stage import STAGES
-from ponder.runtime import advancing
-from ponder.runtime.runner import Runner, StageFailed
+from ponder.runtime.jobs import admission
+from ponder.runtime.stage.runner import Runner, StageFailed
 from ponder_workers.canvas import ADVANCE, task_name
 
 
@@ -23,7 +23,7 @@ def register_tasks(app: Celery, runner: Runner) -> None:
             raise Ignore
 
     def advance(request_id: str) -> None:
-        advancing.advance(runner.runtime, UUID(request_id))
+        admission.advance_and_admit(runner.runtime, UUID(request_id))
 
     for kind in STAGES:
         app.task(name=task_name(kind), bind=True, shared=False, throws=(StageFailed,))(run_stage)
@@ -36,7 +36,7 @@ def parking_unknown_stages(runner: Runner) -> Iterator[None]:
 
     def advance(message: Any, **_: object) -> None:
         with suppress(PonderError, KeyError, TypeError, ValueError):
-            advancing.advance(runner.runtime, UUID(message.headers["root_id"]))
+            admission.advance_and_admit(runner.runtime, UUID(message.headers["root_id"]))
 
     task_unknown.connect(advance)
     try:

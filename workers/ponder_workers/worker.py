@@ -17,7 +17,7 @@ from celery.worker import state
 from ponder.errors import Unavailable
 from ponder.models.library import litellm
 from ponder.runtime.context import Runtime
-from ponder.runtime.runner import Runner
+from ponder.runtime.stage.runner import Runner
 from ponder.store.work.workers import WorkerRow
 from ponder_workers.canvas import private_queue
 from ponder_workers.periodic import every, housekeeping

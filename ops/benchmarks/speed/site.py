@@ -12,7 +12,7 @@ from uuid import UUID
 import psycopg
 
 from ponder.records.request import Request
-from ponder.runtime.submission import Submitter
+from ponder.runtime.jobs.submission import Submitter
 from ponder.settings import Settings
 from ponder.store.tenancy import tenants
 from ponder_service.deployment import Deployment

@@ -1,6 +1,6 @@
 """Lets a worker write to a stage that has been taken from it."""
 
-from ponder.runtime.runner import Runner
+from ponder.runtime.stage.runner import Runner
 
 _ALWAYS_HOLDS = """
     CREATE OR REPLACE FUNCTION ponder.hold(job uuid, stage text, claimed integer) RETURNS boolean

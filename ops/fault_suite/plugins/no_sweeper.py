@@ -1,6 +1,7 @@
 """Recovers no lease and no message. Queued jobs are still admitted."""
 
-from ponder.runtime import advancing, recovery
+from ponder.runtime.jobs import admission
+from ponder.runtime.upkeep import sweeper
 
-assert recovery.sweep
-recovery.sweep = lambda runtime, **_: advancing.admit(runtime)
+assert sweeper.sweep
+sweeper.sweep = lambda runtime, **_: admission.admit(runtime)

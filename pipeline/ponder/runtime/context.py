@@ -8,9 +8,9 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.models.catalog import Catalog
-from ponder.runtime.backlogs import Backlogs
+from ponder.runtime.jobs.backlogs import Backlogs
+from ponder.runtime.jobs.bookmarks import Bookmark, Bookmarks
 from ponder.runtime.meter import Meter
-from ponder.runtime.replaying import Bookmark, Bookmarks
 from ponder.settings import Config
 from ponder.store.database import Database
 from ponder.tools.toolbox import Toolbox

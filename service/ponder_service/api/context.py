@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from ponder.errors import PonderError
 from ponder.runtime.context import Runtime
-from ponder.runtime.viewing import Viewer
+from ponder.runtime.readers.visibility import Viewer
 from ponder.settings import Settings
 from ponder.store import chains
 from ponder.store.tenancy import tenants

@@ -12,7 +12,7 @@ from sse_starlette import EventSourceResponse, ServerSentEvent
 from ponder.errors import Unavailable
 from ponder.records.event import Event
 from ponder.records.job import ACTIVE, Job
-from ponder.runtime.viewing import Viewer
+from ponder.runtime.readers.visibility import Viewer
 from ponder.store import chains
 from ponder_service.api.context import OwnJob, Service, TheService, TheViewer
 

@@ -9,7 +9,7 @@ from ponder.records.job import Job
 from ponder.records.reports import Evidence, JobFilter, Page
 from ponder.records.request import Feedback, Resumption
 from ponder.records.step import HiddenStep, Step
-from ponder.runtime import control
+from ponder.runtime.jobs import control
 from ponder.store.costs import accounts
 from ponder_service.api.bodies import parse_json
 from ponder_service.api.context import OwnJob, TheService, TheViewer, Writer

@@ -11,8 +11,8 @@ from fastapi import Request as HttpRequest
 from ponder.errors import PonderError, Unavailable, suggestion
 from ponder.records.job import Job
 from ponder.records.request import AgentRequest, Fork, PlannerRequest, Request
-from ponder.runtime import advancing
-from ponder.runtime.submission import Receipt, Submitter
+from ponder.runtime.jobs import admission
+from ponder.runtime.jobs.submission import Receipt, Submitter
 from ponder_service.api.context import OwnJob, TheService, TheViewer, Writer
 
 router = APIRouter(tags=["jobs"])
@@ -71,7 +71,7 @@ class Desk:
 
     def admit(self) -> None:
         with suppress(Unavailable):  # The sweeper admits jobs too.
-            advancing.admit_one(self.service.runtime)
+            admission.admit_one(self.service.runtime)
 
 
 TheDesk = Annotated[Desk, Depends()]

@@ -9,8 +9,8 @@ from ponder.records.decisions import Approval, ToolOutcome
 from ponder.records.job import Job
 from ponder.records.reports import ToolList
 from ponder.records.tools import User
-from ponder.runtime import deciding
-from ponder.runtime.deciding import Decider
+from ponder.runtime.jobs import waits
+from ponder.runtime.jobs.waits import Decider
 from ponder_service.api.context import OwnJob, Reader, TheService, TheViewer, Writer
 
 router = APIRouter(tags=["tools"])
@@ -39,7 +39,7 @@ def approve(
     approval: Approval,
 ) -> Job:
     """Approve, edit or reject one of the job's `waits`."""
-    deciding.approve(service.runtime, job_id, wait_id, approval, decider)
+    waits.approve(service.runtime, job_id, wait_id, approval, decider)
     return service.query(viewer.job, job_id)
 
 
@@ -53,5 +53,5 @@ def supply(
     outcome: ToolOutcome,
 ) -> Job:
     """Say how a tool went: one that the caller ran, or one whose outcome is unknown."""
-    deciding.supply(service.runtime, job_id, wait_id, outcome, decider)
+    waits.supply(service.runtime, job_id, wait_id, outcome, decider)
     return service.query(viewer.job, job_id)

@@ -16,10 +16,10 @@ from ponder.records.reports import Evidence, JobFilter, Page, ToolList
 from ponder.records.request import Feedback, Fork, Request
 from ponder.records.step import HiddenStep, Step
 from ponder.records.tools import User
-from ponder.runtime import advancing, control, deciding
-from ponder.runtime.deciding import Decider
-from ponder.runtime.submission import Receipt, Submitter
-from ponder.runtime.viewing import OPERATOR, Viewer
+from ponder.runtime.jobs import admission, control, waits
+from ponder.runtime.jobs.submission import Receipt, Submitter
+from ponder.runtime.jobs.waits import Decider
+from ponder.runtime.readers.visibility import OPERATOR, Viewer
 from ponder.store.costs import accounts
 from ponder.store.tables import DEFAULT_TENANT
 from ponder.store.tenancy import tenants
@@ -101,9 +101,9 @@ class Direct(Backend):
     def decide(self, job: Job, wait_id: UUID, decision: Approval | ToolOutcome) -> Job:
         runtime, decider = self.deployment.runtime, Decider(f"login {_login()}", "admin")
         if isinstance(decision, Approval):
-            deciding.approve(runtime, job.id, wait_id, decision, decider)
+            waits.approve(runtime, job.id, wait_id, decision, decider)
         else:
-            deciding.supply(runtime, job.id, wait_id, decision, decider)
+            waits.supply(runtime, job.id, wait_id, decision, decider)
         control.reassign(runtime, job.id, self._private_worker(job.model))
         return self.job(job.id)
 
@@ -130,7 +130,7 @@ class Direct(Backend):
         return Submitter(deployment.runtime, owner, deployment.choose_model, key, worker)
 
     def _admitted(self, receipt: Receipt) -> Job:
-        advancing.admit(self.deployment.runtime)
+        admission.admit(self.deployment.runtime)
         return self.job(receipt.id)
 
     def _private_worker(self, model: str | None) -> str | None:

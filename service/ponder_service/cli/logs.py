@@ -6,7 +6,7 @@ import sys
 from datetime import UTC, datetime
 
 from ponder.redaction import scrubbed
-from ponder.runtime.tracing import WHEREABOUTS
+from ponder.runtime.traces import WHEREABOUTS
 from ponder.settings import Settings
 from ponder_service.terminal import plain
 

@@ -1,7 +1,7 @@
 """`ponder prune`."""
 
 from ponder.errors import PonderError
-from ponder.runtime import control
+from ponder.runtime.jobs import control
 from ponder.store import retention
 from ponder.store.tenancy import tenants
 from ponder_service.cli.direct import Direct

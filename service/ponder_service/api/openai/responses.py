@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field, ValidationError
 from sse_starlette import EventSourceResponse
 
 from ponder.errors import PonderError
-from ponder.runtime import control
-from ponder.runtime.viewing import Viewer
+from ponder.runtime.jobs import control
+from ponder.runtime.readers.visibility import Viewer
 from ponder.store import chains
 from ponder.store.work import jobs
 from ponder_service.api.context import Service, TheService, TheViewer, Writer

@@ -20,9 +20,8 @@ from ponder.records.event import Completed, Event, Failed, Waiting
 from ponder.records.job import Job
 from ponder.records.request import Request
 from ponder.records.step import Step
-from ponder.runtime import deciding
-from ponder.runtime.deciding import Decider
-from ponder.runtime.viewing import Viewer
+from ponder.runtime.jobs.waits import Decider, supply_all
+from ponder.runtime.readers.visibility import Viewer
 from ponder.store import chains
 from ponder.store.costs import accounts
 from ponder.store.work import jobs, waits
@@ -150,7 +149,7 @@ def carry_on(
     asked.require_same_terms(job, task, items, form)
     outcomes = {id: ToolOutcome(value=_value_of(output)) for id, output in ids.items() if id}
     decider = Decider(f"key {desk.caller.key_id}", desk.caller.role)
-    after = deciding.supply_all(desk.service.runtime, job_id, outcomes, decider)
+    after = supply_all(desk.service.runtime, job_id, outcomes, decider)
     return Turn(desk.service, desk.viewer, job_id, after)
 
 

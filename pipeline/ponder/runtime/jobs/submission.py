@@ -15,9 +15,10 @@ from ponder.reasoning.strategy import Options, Strategy, find_strategy
 from ponder.records.job import Role
 from ponder.records.request import AgentRequest, Fork, Request, Task
 from ponder.records.tools import User
-from ponder.runtime import advancing, forking, tracing
-from ponder.runtime.affording import unknown_price
+from ponder.runtime import traces
 from ponder.runtime.context import Runtime
+from ponder.runtime.jobs import advance, forks
+from ponder.runtime.stage.budget import unknown_price
 from ponder.store import chains
 from ponder.store.tenancy.tenants import Tenant
 from ponder.store.work import jobs, stages
@@ -35,7 +36,7 @@ class Receipt:
 
 @dataclass(frozen=True)
 class Submitter:
-    """Once a method returns, Postgres alone keeps the job. `advancing.admit` starts it sooner."""
+    """Once a method returns, Postgres alone keeps the job. `admission.admit` starts it sooner."""
 
     runtime: Runtime
     tenant: Tenant
@@ -67,7 +68,7 @@ class Submitter:
         request = Request.parse(_subject(task) | fields | {"output_schema": task.output_schema})
 
         def reuse(db: Connection, job_id: UUID) -> None:
-            forking.reuse(db, parent_id, jobs.read(db, job_id), fork.stage)
+            forks.reuse(db, parent_id, jobs.read(db, job_id), fork.stage)
 
         digest = _digest([parent_id, fork.model_dump(exclude_unset=True)])
         return self._accept(request, digest, parent_id, task.inherited, reuse)
@@ -137,10 +138,8 @@ class Submitter:
             "ponder.tenant": self.tenant.name,
         }
         name = f"invoke_agent {request.mode}"
-        with tracing.span(name, attributes, traceparent=self.traceparent) as span:
-            receipt = self._create(
-                request, replace(new, traceparent=tracing.traceparent()), prepare
-            )
+        with traces.span(name, attributes, traceparent=self.traceparent) as span:
+            receipt = self._create(request, replace(new, traceparent=traces.traceparent()), prepare)
             span.set_attribute("ponder.request_id", str(receipt.id))
         return receipt
 
@@ -156,7 +155,7 @@ class Submitter:
             if prepare:
                 prepare(change.db, job_id)
             if self.private_worker:
-                advancing.start(self.runtime, change, job_id)
+                advance.start(self.runtime, change, job_id)
         return Receipt(job_id, new=True)
 
     def _earlier(self, db: Connection, digest: str) -> Receipt | None:

@@ -8,7 +8,7 @@ from uuid import UUID
 from ponder.errors import Unavailable
 from ponder.models.gateway import Completion
 from ponder.models.replies.fragments import answer_so_far
-from ponder.runtime.journal import Journal, outcome_of
+from ponder.runtime.stage.journal import Journal, outcome_of
 from ponder.store.work import feed
 from ponder.store.work.leases import LeaseLost
 

@@ -13,8 +13,8 @@ from ponder.errors import PonderError
 from ponder.records.decisions import Approval, ToolOutcome
 from ponder.records.job import Decision, Role
 from ponder.records.parameters import require_valid
-from ponder.runtime import advancing
 from ponder.runtime.context import Change, Runtime
+from ponder.runtime.jobs import admission, advance
 from ponder.store.costs import ledger, tool_calls
 from ponder.store.work import feed, jobs, waits
 from ponder.store.work.jobs import JobRow
@@ -80,7 +80,7 @@ def supply_all(
                 _supply(runtime, db, job_id, wait_id, results[wait_id], decider)
             _carry_on(runtime, change, job)
         last = waits.last_event_before(db, job_id, results.keys())
-    advancing.admit(runtime)
+    admission.admit(runtime)
     return last
 
 
@@ -107,7 +107,7 @@ def _deciding(runtime: Runtime, job_id: UUID) -> Iterator[Connection]:
         yield change.db
         _require_unfinished(job)
         _carry_on(runtime, change, job)
-    advancing.admit(runtime)
+    admission.admit(runtime)
 
 
 def _require_unfinished(job: JobRow) -> None:
@@ -177,6 +177,6 @@ def _carry_on(runtime: Runtime, change: Change, job: JobRow) -> None:
     if job.status == "waiting":
         jobs.reopen(change.db, job.id)
         if job.private_worker:
-            advancing.start(runtime, change, job.id)
+            advance.start(runtime, change, job.id)
     else:
-        advancing.advance_locked(runtime, change, job)
+        advance.advance_locked(runtime, change, job)

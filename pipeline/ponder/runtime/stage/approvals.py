@@ -5,8 +5,8 @@ from uuid import uuid4
 from sqlalchemy import Connection
 
 from ponder.records.tools import Action
-from ponder.runtime.journal import Journal
-from ponder.runtime.signals import Suspended
+from ponder.runtime.stage.journal import Journal
+from ponder.runtime.stage.signals import Suspended
 from ponder.store.costs import tool_calls
 from ponder.store.work import feed, waits
 from ponder.store.work.waits import NewWait

@@ -12,36 +12,14 @@ from sqlalchemy import Connection
 from ponder.errors import PonderError
 from ponder.reasoning.replay import GiveUp
 from ponder.records.base import Fault
-from ponder.runtime import concluding
 from ponder.runtime.context import Change, Delivery, Runtime
-from ponder.runtime.replaying import Bookmark
+from ponder.runtime.jobs import conclusion
+from ponder.runtime.jobs.bookmarks import Bookmark
 from ponder.store.costs import ledger
 from ponder.store.costs.ledger import Interruption
-from ponder.store.work import jobs, queue, stages, waits
+from ponder.store.work import jobs, stages, waits
 from ponder.store.work.jobs import JobRow
 from ponder.store.work.leases import Lease
-
-
-def advance(runtime: Runtime, job_id: UUID) -> None:
-    """Safe to call at any time, from anywhere, any number of times."""
-    with runtime.change() as change:
-        ended = advance_locked(runtime, change, jobs.lock(change.db, job_id))
-    if ended:
-        admit_one(runtime)
-
-
-def admit(runtime: Runtime) -> None:
-    """Start queued jobs while there are free slots."""
-    while admit_one(runtime):
-        pass
-
-
-def admit_one(runtime: Runtime) -> bool:
-    """That is enough after one job has come or gone."""
-    with runtime.change() as change:
-        if job_id := queue.lock_next(change.db):
-            start(runtime, change, job_id)
-    return job_id is not None
 
 
 def start(runtime: Runtime, change: Change, job_id: UUID) -> None:
@@ -85,7 +63,7 @@ def advance_locked(
         stop_for(db, job.id, error)
         return True
     if progress.result is not None:
-        concluding.complete(
+        conclusion.complete(
             db, runtime.config, job, progress.result, record[-1].key if record else None
         )
         return True

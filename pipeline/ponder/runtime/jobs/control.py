@@ -6,8 +6,8 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError
-from ponder.runtime import advancing
 from ponder.runtime.context import Runtime
+from ponder.runtime.jobs import admission, advance
 from ponder.store import retention
 from ponder.store.database import Database
 from ponder.store.work import jobs, stages
@@ -38,15 +38,15 @@ def reassign(runtime: Runtime, job_id: UUID, private_worker: str | None) -> None
         jobs.amend(change.db, job_id, private_worker=private_worker)
         stages.hasten_resends(change.db, job_id)
         if private_worker and job.status == "queued":
-            advancing.start(runtime, change, job_id)
-    advancing.admit(runtime)
+            advance.start(runtime, change, job_id)
+    admission.admit(runtime)
 
 
 def interrupt(runtime: Runtime, job_id: UUID) -> None:
     """Stop work on a job until it is resumed. One that has just ended is left as it is."""
     with runtime.database.transaction() as db:
         if jobs.lock(db, job_id).active:
-            advancing.stop_for(db, job_id, PonderError("interrupted", "The job was interrupted."))
+            advance.stop_for(db, job_id, PonderError("interrupted", "The job was interrupted."))
 
 
 def cancel(database: Database, job_id: UUID) -> None:
@@ -70,5 +70,5 @@ def prune(database: Database, choice: retention.Choice, *, erasing: bool) -> int
 
 
 def _cancel_locked(db: Connection, job_id: UUID) -> None:
-    advancing.halt(db, job_id, "cancelled")
+    advance.halt(db, job_id, "cancelled")
     jobs.cancel(db, job_id)

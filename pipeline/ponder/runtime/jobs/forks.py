@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from ponder.errors import PonderError
 from ponder.reasoning.replay import GiveUp
-from ponder.runtime.replaying import Bookmark
+from ponder.runtime.jobs.bookmarks import Bookmark
 from ponder.store import chains
 from ponder.store.work import feed, stages
 from ponder.store.work.feed import NewStep

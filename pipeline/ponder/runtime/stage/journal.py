@@ -14,9 +14,10 @@ from sqlalchemy import Connection
 from ponder.errors import Unavailable
 from ponder.reasoning.stage import Invocation
 from ponder.records.step import Step, Visibility
-from ponder.runtime import deciding, tracing
+from ponder.runtime import traces
 from ponder.runtime.context import Runtime
-from ponder.runtime.signals import Postponed
+from ponder.runtime.jobs import waits
+from ponder.runtime.stage.signals import Postponed
 from ponder.store import chains
 from ponder.store.costs import ledger
 from ponder.store.costs.ledger import Outcome
@@ -150,11 +151,11 @@ class Journal:
         with self.runtime.change() as change:
             if ledger.close_call(change.db, call_id, outcome, visibility):
                 job = jobs.lock(change.db, self.job.id)
-                deciding.settle_late(self.runtime, change, job, call_id)
+                waits.settle_late(self.runtime, change, job, call_id)
 
     def _measure(self, outcome: Outcome, model: str | None) -> None:
         runtime = self.runtime
-        tracing.describe_outcome(outcome, is_tool=not model, with_content=runtime.traces_content)
+        traces.describe_outcome(outcome, is_tool=not model, with_content=runtime.traces_content)
         label = "tools" if not model else model if model in runtime.config.models else "other"
         runtime.meter.count("calls", label, outcome.status)
         runtime.meter.count("spend_usd", label, by=float(outcome.cost_usd or 0))

@@ -13,7 +13,7 @@ from ponder.models.attempts import Attempt
 from ponder.models.catalog import Catalog
 from ponder.reasoning.stage import Invocation
 from ponder.reasoning.stages.output import shape_output
-from ponder.runtime.signals import Postponed, Short
+from ponder.runtime.stage.signals import Postponed, Short
 from ponder.store.costs import pace, spending
 from ponder.store.costs.spending import Allowance
 from ponder.store.work import pauses

@@ -11,9 +11,9 @@ from ponder.models import local_embedder
 from ponder.models.catalog import LOCAL
 from ponder.records.memory import NewMemory, Recalled
 from ponder.records.text import clipped
-from ponder.runtime.asking import Asker
-from ponder.runtime.journal import Journal
-from ponder.runtime.signals import Short
+from ponder.runtime.stage.journal import Journal
+from ponder.runtime.stage.model_call import Asker
+from ponder.runtime.stage.signals import Short
 from ponder.store.costs import ledger
 from ponder.store.tenancy import memories
 

@@ -18,11 +18,11 @@ from ponder.models.gateway import Completion, Gateway
 from ponder.models.replies.reader import Unusable, read_reply
 from ponder.reasoning.engine import R
 from ponder.reasoning.move import MoveReply
-from ponder.runtime import tracing
-from ponder.runtime.affording import afford, full_price, is_paced
-from ponder.runtime.journal import Journal, outcome_of
-from ponder.runtime.relaying import Relay
-from ponder.runtime.signals import Postponed
+from ponder.runtime import traces
+from ponder.runtime.stage.budget import afford, full_price, is_paced
+from ponder.runtime.stage.journal import Journal, outcome_of
+from ponder.runtime.stage.relay import Relay
+from ponder.runtime.stage.signals import Postponed
 from ponder.store.costs import ledger
 from ponder.store.costs.ledger import CallRow, NewCall, Opening, Outcome
 
@@ -114,7 +114,7 @@ class Asker:
             "gen_ai.conversation.id": str(journal.job.id),
             "ponder.prompt": journal.traced(attempt.messages),
         }
-        with tracing.span(f"{task} {model.name}", attributes, kind=SpanKind.CLIENT):
+        with traces.span(f"{task} {model.name}", attributes, kind=SpanKind.CLIENT):
             if version == ledger.EMBEDDING:
                 call = self.gateway.embed(attempt, headers)
             else:

@@ -17,12 +17,13 @@ from ponder.models.gateway import Gateway
 from ponder.models.replies.reader import UNUSABLE
 from ponder.reasoning.stage import Invocation
 from ponder.records.base import Fault
-from ponder.runtime import advancing, tracing
+from ponder.runtime import traces
 from ponder.runtime.context import Runtime
-from ponder.runtime.engine import Engine
-from ponder.runtime.journal import Abort, Journal
-from ponder.runtime.replaying import describe
-from ponder.runtime.signals import Postponed, Short, Suspended
+from ponder.runtime.jobs import admission, advance
+from ponder.runtime.jobs.bookmarks import describe
+from ponder.runtime.stage.engine import Engine
+from ponder.runtime.stage.journal import Abort, Journal
+from ponder.runtime.stage.signals import Postponed, Short, Suspended
 from ponder.store.costs import ledger
 from ponder.store.database import Database
 from ponder.store.work import jobs, leases, workers
@@ -154,12 +155,12 @@ class Runner:
         except PonderError as error:
             with self.runtime.change() as change:
                 leases.hold(change.db, lease)
-                advancing.stop_for(change.db, job.id, error)
+                advance.stop_for(change.db, job.id, error)
             return False
 
         journal = Journal(self.runtime, job, invocation, lease, work.abort)
         kind, started, outcome = invocation.stage.kind, time.monotonic(), "lost"
-        with tracing.working_on(job, lease.key, kind) as span:
+        with traces.working_on(job, lease.key, kind) as span:
             try:
                 outcome = self._perform(journal, in_chord)
             except StageFailed:
@@ -187,7 +188,7 @@ class Runner:
         lease = journal.lease
         try:
             output = journal.invocation.run(Engine(journal, self._gateway))
-            if in_chord or not advancing.pass_on(self.runtime, journal.job, lease, output):
+            if in_chord or not advance.pass_on(self.runtime, journal.job, lease, output):
                 self._finish(lease, in_chord, lambda db: leases.complete(db, lease, output))
         except Suspended:
             self._finish(lease, in_chord, lambda db: leases.suspend(db, lease))
@@ -261,9 +262,9 @@ class Runner:
             if chord_advances:
                 jobs.expect_advance(change.db, job.id, within_seconds=_CHORD_SECONDS)
                 return
-            freed_slot = advancing.advance_locked(self.runtime, change, job)
+            freed_slot = advance.advance_locked(self.runtime, change, job)
         if freed_slot:
-            advancing.admit_one(self.runtime)
+            admission.admit_one(self.runtime)
 
 
 def _is_suspect(lease: Lease) -> bool:

@@ -20,11 +20,11 @@ from ponder.records.parameters import fit_arguments, require_valid
 from ponder.records.step import Step
 from ponder.records.tools import Action, ToolResult, match_tool, shown
 from ponder.redaction import scrubbed
-from ponder.runtime import tracing
-from ponder.runtime.affording import afford_tool
-from ponder.runtime.approvals import approved_action
-from ponder.runtime.journal import Journal, outcome_of
-from ponder.runtime.signals import Postponed, Suspended
+from ponder.runtime import traces
+from ponder.runtime.stage.approvals import approved_action
+from ponder.runtime.stage.budget import afford_tool
+from ponder.runtime.stage.journal import Journal, outcome_of
+from ponder.runtime.stage.signals import Postponed, Suspended
 from ponder.settings.tools import ToolConfig
 from ponder.store import chains
 from ponder.store.costs import ledger, tool_calls
@@ -120,7 +120,7 @@ class ToolUse:
             "gen_ai.tool.call.id": str(call_id),
             "gen_ai.tool.call.arguments": journal.traced(action.arguments),
         }
-        with tracing.span(f"execute_tool {tool.name}", attributes):
+        with traces.span(f"execute_tool {tool.name}", attributes):
             try:
                 outcome = tool_calls.succeeded(self._run(tool, action, call_id), config.cost_usd)
             except ToolFailed as error:

@@ -14,10 +14,10 @@ from ponder.reasoning.prompts import Prompt, instruct
 from ponder.records.request import Task
 from ponder.records.step import Step
 from ponder.records.tools import Action, ToolInfo, ToolResult
-from ponder.runtime.asking import Asker
-from ponder.runtime.executor import ToolUse
-from ponder.runtime.journal import Journal
-from ponder.runtime.remembering import JobMemory
+from ponder.runtime.stage.journal import Journal
+from ponder.runtime.stage.memory import JobMemory
+from ponder.runtime.stage.model_call import Asker
+from ponder.runtime.stage.tool_call import ToolUse
 from ponder.store import chains
 from ponder.tools.toolbox import Offer
 

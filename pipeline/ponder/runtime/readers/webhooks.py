@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import httpx
 from standardwebhooks import Webhook
 
-from ponder.runtime.viewing import Viewer
+from ponder.runtime.readers.visibility import Viewer
 from ponder.store.database import Database
 from ponder.store.tenancy import outbox
 from ponder.store.tenancy.outbox import Message

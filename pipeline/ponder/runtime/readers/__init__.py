@@ -1,0 +1,1 @@
+"""What leaves the record, and who may see it."""

@@ -1,0 +1,1 @@
+"""One stage's run on a worker."""

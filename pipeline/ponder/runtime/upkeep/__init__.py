@@ -1,0 +1,1 @@
+"""The duties that make up for crashes, lost messages and the passing of time."""
