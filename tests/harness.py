@@ -28,7 +28,7 @@ from ponder.store.database import Database
 from ponder.store.tenancy import tenants
 from ponder.testing import ScriptedModel
 from ponder_service.api import create_app
-from ponder_service.api.threaded import on_loopback
+from ponder_service.api.loopback import on_loopback
 from ponder_service.deployment import Deployment
 from ponder_service.local.process import ServerProcess
 

@@ -6,7 +6,6 @@ gc.disable()
 
 import openai.resources.chat  # noqa: E402, F401
 
-import ponder_service.cli.direct  # noqa: E402
 import ponder_service.cli.serving  # noqa: E402, F401
 from ponder.models.library import litellm  # noqa: E402
 

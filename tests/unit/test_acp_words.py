@@ -3,7 +3,7 @@ from hypothesis import given, strategies
 
 from ponder import PonderError
 from ponder_service.acp.preferences import Preferences
-from ponder_service.acp.prose import CHUNK_CHARACTERS, chunks, readable
+from ponder_service.acp.updates.prose import CHUNK_CHARACTERS, chunks, readable
 from ponder_service.acp.wording import Wording
 
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ponder.errors import PonderError
-from ponder_service.batch import reading, source
-from ponder_service.batch.reading import read_table
+from ponder_service.bulk.files import reader, source
+from ponder_service.bulk.files.reader import read_table
 
 QUERIES = ["What is a café, really?", "Why?"]
 CSV = 'id,query\n1,"What is a café, really?"\n2,Why?\n'
@@ -156,7 +156,7 @@ def test_a_file_past_a_limit_is_refused(read, monkeypatch):
         read("q.csv", "query" + ",x" * 200 + "\na\n")
     with pytest.raises(PonderError, match="over 2,000,000 lines"):
         read("q.txt", "\n" * 2_000_001)
-    monkeypatch.setattr(reading, "MAX_ROWS", 2)
+    monkeypatch.setattr(reader, "MAX_ROWS", 2)
     with pytest.raises(PonderError, match="line 3: There are more than 2 rows"):
         read("q.txt", "a\nb\nc\n")
     monkeypatch.setattr(source, "MAX_BYTES", 3)

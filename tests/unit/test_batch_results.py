@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from ponder.errors import PonderError
-from ponder_service.batch import results
-from ponder_service.batch.items import make_items, unapplied_settings
-from ponder_service.batch.outcome import Outcome
-from ponder_service.batch.reading import read_table
-from ponder_service.batch.tally import Tally
+from ponder_service.bulk.batch.items import make_items, unapplied_settings
+from ponder_service.bulk.batch.outcome import Outcome
+from ponder_service.bulk.batch.tally import Tally
+from ponder_service.bulk.files import results
+from ponder_service.bulk.files.reader import read_table
 
 
 @pytest.fixture(autouse=True)

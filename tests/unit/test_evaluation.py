@@ -9,14 +9,14 @@ import pytest
 
 from ponder.errors import PonderError
 from ponder.reasoning.grading import estimates
-from ponder_service.batch.reading import read_table
-from ponder_service.evaluation import display
-from ponder_service.evaluation.chart import in_characters, make_chart
-from ponder_service.evaluation.grading import Grade, busy_ms
-from ponder_service.evaluation.questions import read_exam
-from ponder_service.evaluation.report import make_report
-from ponder_service.evaluation.svg import as_svg
-from ponder_service.evaluation.variants import requested
+from ponder_service.bulk.eval import display
+from ponder_service.bulk.eval.chart import in_characters, make_chart
+from ponder_service.bulk.eval.grades import Grade, busy_ms
+from ponder_service.bulk.eval.questions import read_exam
+from ponder_service.bulk.eval.report import make_report
+from ponder_service.bulk.eval.svg import as_svg
+from ponder_service.bulk.eval.variants import requested
+from ponder_service.bulk.files.reader import read_table
 
 
 def exam(folder, text, column=None):

@@ -27,8 +27,8 @@ class Trial:
 
     def __enter__(self) -> Self:
         # A test that needs only the scripted model should not pay for these imports.
-        from ponder_service.cli.direct import Direct
         from ponder_service.deployment import Deployment
+        from ponder_service.direct import Direct
 
         with ExitStack() as stack:
             self.model = stack.enter_context(ScriptedModel())

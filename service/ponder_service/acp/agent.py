@@ -14,8 +14,8 @@ from acp import schema
 
 from ponder.errors import PonderError
 from ponder_service.acp import record
-from ponder_service.acp.backend import Backend
 from ponder_service.acp.editor import Editor
+from ponder_service.acp.endpoint import Backend
 from ponder_service.acp.preferences import Menu, Setup
 from ponder_service.acp.prompts import query_of
 from ponder_service.acp.servers import Servers

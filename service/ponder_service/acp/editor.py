@@ -12,7 +12,7 @@ import acp
 from acp import schema
 
 from ponder_service.acp.preferences import Preferences
-from ponder_service.acp.prose import chunks
+from ponder_service.acp.updates.prose import chunks
 from ponder_service.acp.wording import Wording
 
 logger = logging.getLogger(__name__)

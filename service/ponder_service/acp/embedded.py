@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from ponder.settings import Settings
 from ponder.store.tables import DEFAULT_TENANT
 from ponder.store.tenancy import tenants
+from ponder_service import logs
 from ponder_service.api import create_app
-from ponder_service.api.threaded import on_loopback
-from ponder_service.cli import logs
+from ponder_service.api.loopback import on_loopback
 from ponder_service.deployment import Deployment
 from ponder_workers.canvas import queues_in_use
 from ponder_workers.periodic import every

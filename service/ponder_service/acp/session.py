@@ -17,7 +17,7 @@ from ponder_service.acp.offer import Offer, offer_tools
 from ponder_service.acp.preferences import Menu, Setup
 from ponder_service.acp.servers import Servers
 from ponder_service.acp.turn import Turn
-from ponder_service.acp.usage import usage_of, usage_update
+from ponder_service.acp.updates.usage import usage_of, usage_update
 from ponder_service.acp.waits import Waits
 
 _RESUME = re.compile(r"\s*/resume(?:\s+\$?(\d{1,9}(?:\.\d{1,12})?))?\s*")

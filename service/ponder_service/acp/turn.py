@@ -12,8 +12,8 @@ from ponder import events
 from ponder.errors import PonderError
 from ponder.records.job import Job, Wait
 from ponder.records.step import HiddenStep, Step
-from ponder_service.acp.narration import Narration
-from ponder_service.acp.tool_calls import is_tool_call
+from ponder_service.acp.updates.narration import Narration
+from ponder_service.acp.updates.tool_calls import is_tool_call
 from ponder_service.acp.waits import Waits
 
 

@@ -13,7 +13,7 @@ from ponder.records.tools import MAX_RESULT_CHARACTERS, as_text
 from ponder.tools.tool import ToolContext, ToolFailed
 from ponder_service.acp.editor import Choice, Editor
 from ponder_service.acp.servers import Servers, run
-from ponder_service.acp.tool_calls import text_content
+from ponder_service.acp.updates.tool_calls import text_content
 
 _OVERTAKEN = ("already_decided", "wrong_status")
 """Someone else decided, or the job has ended. The feed will say which."""

@@ -10,21 +10,20 @@ from ponder.runtime.context import Runtime
 from ponder.settings import Settings
 from ponder.store.database import Database
 from ponder_service import viewer
-from ponder_service.api import (
+from ponder_service.api import openai, problems
+from ponder_service.api.bodies import BodyGuard
+from ponder_service.api.context import Service
+from ponder_service.api.listener import Listener
+from ponder_service.api.routes import (
     account,
-    following,
+    feeds,
     health,
     jobs,
     memories,
     metrics,
-    openai,
-    problems,
-    submitting,
+    submissions,
     tools,
 )
-from ponder_service.api.bodies import BodyGuard
-from ponder_service.api.context import Service
-from ponder_service.api.listener import Listener
 
 
 def create_app(runtime: Runtime, *, default_model: str, redis_url: str) -> FastAPI:
@@ -51,7 +50,7 @@ def create_app(runtime: Runtime, *, default_model: str, redis_url: str) -> FastA
     app.state.service = service
     app.add_middleware(BodyGuard)
     problems.install(app)
-    for module in (submitting, jobs, following, tools, memories, account):
+    for module in (submissions, jobs, feeds, tools, memories, account):
         app.include_router(module.router, prefix="/v1", responses=problems.RESPONSES)
     app.include_router(openai.router, prefix="/v1", responses=problems.OPENAI_RESPONSES)
     app.include_router(health.router)

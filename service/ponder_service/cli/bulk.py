@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from ponder.errors import PonderError
 from ponder.records.job import Job
-from ponder_service.cli.backend import Backend, connect, every_job
+from ponder_service.backend import Backend, connect, every_job
 from ponder_service.cli.inputs import duration
 from ponder_service.terminal import out, print_json
 

@@ -7,8 +7,8 @@ from ponder.errors import PonderError
 from ponder.records.decisions import Approval, ToolOutcome
 from ponder.records.job import Job, Wait
 from ponder.records.step import Step
+from ponder_service.backend import Backend, connect
 from ponder_service.cli import display
-from ponder_service.cli.backend import Backend, connect
 from ponder_service.cli.running import see_through
 from ponder_service.terminal import print_json, print_rows, say
 

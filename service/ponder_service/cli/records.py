@@ -1,8 +1,8 @@
 """`ponder jobs`, `show` and `cancel`."""
 
 from ponder.records.reports import JobFilter
+from ponder_service.backend import connect
 from ponder_service.cli import display
-from ponder_service.cli.backend import connect
 from ponder_service.terminal import out, print_json, say
 
 

@@ -11,7 +11,7 @@ from ponder.records.job import Job
 from ponder.records.reports import Evidence, JobFilter, Page, ToolList
 from ponder.records.request import Feedback, Fork, Request
 from ponder.records.step import HiddenStep, Step
-from ponder_service.cli.backend import Backend
+from ponder_service.backend import Backend
 
 
 @dataclass(frozen=True)

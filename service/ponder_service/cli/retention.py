@@ -4,9 +4,9 @@ from ponder.errors import PonderError
 from ponder.runtime.jobs import control
 from ponder.store import retention
 from ponder.store.tenancy import tenants
-from ponder_service.cli.direct import Direct
 from ponder_service.cli.inputs import duration
 from ponder_service.deployment import Deployment
+from ponder_service.direct import Direct
 from ponder_service.terminal import out, print_json, say
 
 

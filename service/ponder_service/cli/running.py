@@ -6,9 +6,9 @@ from decimal import Decimal
 from ponder.records.job import Job
 from ponder.records.request import Fork, Request
 from ponder.records.step import Step
+from ponder_service.backend import Backend, connect
 from ponder_service.cli import display
 from ponder_service.cli.app import INTERRUPTED
-from ponder_service.cli.backend import Backend, connect
 from ponder_service.terminal import err, print_json, say
 
 

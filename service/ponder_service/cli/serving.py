@@ -11,7 +11,7 @@ import ponder_migrations
 from ponder.errors import PonderError
 from ponder.store.tables import DEFAULT_TENANT
 from ponder.store.tenancy import tenants
-from ponder_service.cli import logs
+from ponder_service import logs
 from ponder_service.deployment import Deployment
 from ponder_service.terminal import out, say
 from ponder_workers.app import check_broker

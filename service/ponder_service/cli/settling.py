@@ -8,9 +8,9 @@ from ponder.records.base import Body, Budget
 from ponder.store.costs import accounts, ledger
 from ponder.store.tenancy import tenants
 from ponder.store.work import jobs
-from ponder_service.cli.direct import Direct
 from ponder_service.cli.inputs import duration
 from ponder_service.deployment import Deployment
+from ponder_service.direct import Direct
 from ponder_service.terminal import print_json, print_rows, say
 
 _SHOWN = {

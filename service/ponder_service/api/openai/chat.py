@@ -11,17 +11,10 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from sse_starlette import EventSourceResponse
 
-from ponder_service.api.openai.asking import (
-    Asked,
-    Called,
-    Item,
-    Returned,
-    Said,
-    text_of,
-)
 from ponder_service.api.openai.outcomes import error_of, failure, headers_for
+from ponder_service.api.openai.parameters import Asked, Called, Item, Returned, Said, text_of
 from ponder_service.api.openai.turns import Thought, Turn, begin, call_id, carry_on
-from ponder_service.api.submitting import Desk, TheDesk
+from ponder_service.api.routes.submissions import Desk, TheDesk
 
 router = APIRouter()
 

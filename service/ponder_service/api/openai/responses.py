@@ -17,7 +17,8 @@ from ponder.runtime.readers.visibility import Viewer
 from ponder.store import chains
 from ponder.store.work import jobs
 from ponder_service.api.context import Service, TheService, TheViewer, Writer
-from ponder_service.api.openai.asking import (
+from ponder_service.api.openai.outcomes import failure, headers_for
+from ponder_service.api.openai.parameters import (
     Asked,
     Called,
     Item,
@@ -26,10 +27,9 @@ from ponder_service.api.openai.asking import (
     text_of,
     unsupported,
 )
-from ponder_service.api.openai.outcomes import failure, headers_for
 from ponder_service.api.openai.response_objects import SETTINGS, events_of, response_of
 from ponder_service.api.openai.turns import Turn, begin, carry_on
-from ponder_service.api.submitting import Desk, TheDesk
+from ponder_service.api.routes.submissions import Desk, TheDesk
 
 router = APIRouter()
 

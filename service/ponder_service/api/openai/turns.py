@@ -27,9 +27,9 @@ from ponder.store.costs import accounts
 from ponder.store.work import jobs, waits
 from ponder.store.work.waits import WaitRow
 from ponder_service.api.context import Service
-from ponder_service.api.following import feed_of
-from ponder_service.api.openai.asking import Asked, Item, results_at_end
-from ponder_service.api.submitting import Desk
+from ponder_service.api.openai.parameters import Asked, Item, results_at_end
+from ponder_service.api.routes.feeds import feed_of
+from ponder_service.api.routes.submissions import Desk
 
 T = TypeVar("T")
 

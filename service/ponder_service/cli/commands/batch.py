@@ -42,7 +42,8 @@ def batch(
 
     Run it again to carry on, paying for nothing twice.
     """
-    from ponder_service.batch import command, reading
+    from ponder_service.bulk.batch import command
+    from ponder_service.bulk.files import reader
     from ponder_service.cli import inputs
 
     options = inputs.mode_options(passes, option)
@@ -53,5 +54,5 @@ def batch(
         "options": options,
     }
     flags["tools"] = tools or []
-    table = reading.read_table(file, column=column, format=format, encoding=encoding)
+    table = reader.read_table(file, column=column, format=format, encoding=encoding)
     raise Exit(command.run(table, flags, output=output, concurrency=concurrency, as_json=json))

@@ -23,13 +23,11 @@ def acp(
     ] = None,
 ) -> None:
     """Serve an editor over the Agent Client Protocol, on standard input and output."""
-    from ponder_service.acp import serving
+    from ponder_service.acp import stdio
     from ponder_service.acp.preferences import Preferences, Setup
     from ponder_service.acp.wording import Wording
 
     shown = {"verbosity": verbosity, "phases": phases, "interval": interval}
     fields = {"mode": mode, "model": model, **shown}
     terms = {"tools": tools or [], "budget_usd": budget_usd, "on_budget": on_budget}
-    serving.serve(
-        Setup.parse({"preferences": Preferences.parse(fields), **terms}), Wording(wording)
-    )
+    stdio.serve(Setup.parse({"preferences": Preferences.parse(fields), **terms}), Wording(wording))

@@ -45,8 +45,8 @@ def evaluate(
 
     Run it again to carry on, paying for nothing twice.
     """
-    from ponder_service.batch.reading import read_table
-    from ponder_service.evaluation import command, plan, questions, variants
+    from ponder_service.bulk.eval import command, plan, questions, variants
+    from ponder_service.bulk.files.reader import read_table
 
     asked = variants.requested(mode or [], model or [], option or [], tools or [])
     table = read_table(file, column=column, format=format, encoding=encoding)

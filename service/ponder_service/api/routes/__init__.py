@@ -1,0 +1,1 @@
+"""The routes of Ponder's own API."""

@@ -1,0 +1,1 @@
+"""Runs many jobs from a file."""

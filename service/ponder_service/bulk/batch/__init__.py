@@ -1,0 +1,1 @@
+"""`ponder batch`: a job for each row."""

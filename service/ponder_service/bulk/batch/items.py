@@ -1,0 +1,77 @@
+"""Makes a request of each row, with the key by which a later run finds its job."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ponder.errors import PonderError
+from ponder.records.request import Request
+from ponder_service.bulk.files import columns
+from ponder_service.bulk.files.rows import Row, Table
+from ponder_service.bulk.files.source import fault
+
+_LIKE_SETTINGS = ("options", "passes", "budget_usd", "output_schema", "tools", "deadline_seconds")
+
+
+@dataclass(frozen=True)
+class Item:
+    row: Row
+    request: Request
+    key: str
+
+
+def make_items(
+    table: Table, flags: dict[str, Any], pin: Callable[[Request], Request]
+) -> list[Item]:
+    """Check every row. `flags` are the fields of each request, unless its row has its own.
+
+    A key depends on no file name, position, ID, other column or budget, so those may change.
+    Identical requests are numbered, and each gets a job of its own.
+    """
+    # Tried alone first, so that no row is blamed for a bad flag.
+    Request.parse(flags | {"query": "Any query."})
+    items = []
+    occurrences: Counter[str] = Counter()
+    for row in table.rows:
+        request = _request(table, row, flags, pin)
+        digest = _digest(request)
+        occurrences[digest] += 1
+        items.append(Item(row, request, f"batch-{digest}-{occurrences[digest]}"))
+    return items
+
+
+def unapplied_settings(table: Table) -> list[str]:
+    """Notes on the columns that look as if they set something."""
+    settings = set(map(columns.fold, _LIKE_SETTINGS))
+    return [
+        f"The column {columns.listed([name])} sets nothing. It is only copied to the results."
+        for name in table.columns
+        if columns.fold(name) in settings
+    ]
+
+
+def _request(
+    table: Table, row: Row, flags: dict[str, Any], pin: Callable[[Request], Request]
+) -> Request:
+    own = {name: value for name, value in (("mode", row.mode), ("model", row.model)) if value}
+    task = {"query" if isinstance(row.query, str) else "messages": row.query}
+    try:
+        request = Request.parse(flags | own | task)
+    except PonderError as error:
+        raise fault(table.path, row.line, error.message) from None
+    try:
+        return pin(request)
+    except PonderError as error:
+        if error.retryable or not own:
+            raise
+        raise fault(table.path, row.line, error.message) from None
+
+
+def _digest(request: Request) -> str:
+    # Without the defaults, a field that a later release adds changes no key.
+    fields = request.model_dump(mode="json", exclude_defaults=True, exclude={"budget_usd"})
+    fields["mode"] = request.mode
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()

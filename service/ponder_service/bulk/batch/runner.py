@@ -1,0 +1,87 @@
+"""Sees the jobs of a batch through, a few at a time."""
+
+import time
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from uuid import UUID
+
+from ponder.errors import PonderError
+from ponder.records.job import Job
+from ponder_service.backend import Backend
+from ponder_service.bulk.batch.items import Item
+from ponder_service.bulk.batch.outcome import Outcome
+from ponder_service.bulk.batch.tally import Tally
+
+_ROW_FAULTS = {
+    *("invalid_request", "unknown_mode", "unknown_model", "model_forbidden", "unknown_price"),
+    *("body_too_large", "idempotency_conflict"),
+}
+"""Refusals of one request. Any other, such as of the API key, stops the batch."""
+
+
+class Runner:
+    def __init__(self, backend: Backend, items: Sequence[Item], *, concurrency: int) -> None:
+        self.tally = Tally(len(items))
+        self._backend = backend
+        self._items = items
+        self._concurrency = concurrency
+        self._unfinished: dict[UUID, int] = {}
+
+    def work(self) -> Iterator[None]:
+        """Work until every job is at rest. At each yield every job is known, so it may stop."""
+        for index in range(len(self._items)):
+            yield from self._wait_until(unfinished=self._concurrency - 1)
+            yield
+            self._start(index)
+        yield from self._wait_until(unfinished=0)
+
+    def interrupt(self) -> None:
+        """Stop spending on the unfinished jobs, where the backend can."""
+        for job_id in self._unfinished:
+            self._backend.interrupt(job_id)
+        self._poll()
+
+    def _start(self, index: int) -> None:
+        item = self._items[index]
+        if earlier := self._backend.submitted_as(item.key):
+            self._record(index, earlier)
+            self.tally.count_as_earlier(index)
+            if earlier.status not in ("completed", "cancelled"):
+                self._record(index, self._resume(earlier, item.request.budget_usd))
+            return
+        try:
+            job = self._backend.submit(item.request, idempotency_key=item.key)
+        except PonderError as error:
+            if error.code not in _ROW_FAULTS:
+                raise
+            refused = Outcome(status="failed", error_code=error.code, error=error.message)
+            self.tally.record(index, refused)
+            return
+        self._record(index, job)
+
+    def _resume(self, job: Job, budget_usd: Decimal | None) -> Job:
+        try:
+            return self._backend.resume(job.id, budget_usd=budget_usd)
+        except PonderError as error:
+            if error.retryable:
+                raise
+            # It has just ended, or it waits for something that resuming does not give.
+            return self._backend.job(job.id)
+
+    def _wait_until(self, *, unfinished: int) -> Iterator[None]:
+        while len(self._unfinished) > unfinished:
+            yield
+            self._backend.tend(list(self._unfinished))
+            time.sleep(self._backend.poll_seconds)
+            self._poll()
+
+    def _poll(self) -> None:
+        for job_id, index in list(self._unfinished.items()):
+            self._record(index, self._backend.job(job_id))
+
+    def _record(self, index: int, job: Job) -> None:
+        self.tally.record(index, Outcome.of(job))
+        if job.active:
+            self._unfinished[job.id] = index
+        else:
+            self._unfinished.pop(job.id, None)

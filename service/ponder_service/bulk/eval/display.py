@@ -1,0 +1,77 @@
+"""How a report looks in a terminal."""
+
+from collections.abc import Callable
+
+from ponder_service.bulk.eval.chart import in_characters, make_chart
+from ponder_service.bulk.eval.report import Report, Score
+from ponder_service.terminal import one_line, out, plain, print_rows, usd
+
+
+def show(report: Report) -> None:
+    if report.compared == report.questions:
+        _line(f"{report.name}: every mode was run on {_questions(report.questions)}.", "bold")
+    else:
+        _line(
+            f"{report.name}: compared on {report.compared:,} of {_questions(report.questions)}, "
+            "those that every mode finished.",
+            "bold",
+        )
+    if report.compared:
+        for columns in (_quality, _price):
+            out.print()
+            _table(report, columns)
+        out.print()
+        out.print(plain(in_characters(make_chart(report))), soft_wrap=True)
+    out.print()
+    for score in report.variants:
+        if remarks := _remarks(score):
+            on = f" on {score.model}" if score.model else ""
+            _line(f"{score.letter}, {score.label}{on}: {'; '.join(remarks)}.")
+
+
+def _table(report: Report, columns: Callable[[Score], dict[str, object]]) -> None:
+    print_rows([{"": s.letter, "mode": s.label} | columns(s) for s in report.variants])
+
+
+def _quality(score: Score) -> dict[str, object]:
+    own, gain = score.accuracy, score.difference_from_plain
+    return {
+        "model": score.model,
+        "accuracy (95%)": own and f"{own.value:.1%} ({own.low:.0%} to {own.high:.0%})",
+        "points over plain (95%)": gain
+        and f"{100 * gain.value:+.1f} ({100 * gain.low:+.1f} to {100 * gain.high:+.1f})",
+    }
+
+
+def _price(score: Score) -> dict[str, object]:
+    latency, calibration = score.latency, score.calibration
+    return {
+        "failed": f"{sum(score.failures.values()):,}",
+        "cost": usd(score.cost_usd),
+        "per question": usd(score.mean_cost_usd),
+        "median": latency and f"{latency.median_ms / 1000:.2f} s",
+        "p95": latency and f"{latency.p95_ms / 1000:.2f} s",
+        "Brier": calibration and f"{calibration.brier:.3f}",
+        "ECE": calibration and f"{calibration.ece:.3f}",
+    }
+
+
+def _remarks(score: Score) -> list[str]:
+    remarks = []
+    if gain := score.difference_from_plain:
+        verdict = "better than" if gain.low > 0 else "worse than" if gain.high < 0 else None
+        remarks.append(f"{verdict or 'no clear difference from'} plain")
+    if score.failures:
+        causes = ", ".join(f"{count:,} {code}" for code, count in score.failures.items())
+        remarks.append(f"failures counted as wrong: {causes}")
+    if score.not_run:
+        remarks.append(f"{_questions(score.not_run)} not run to the end")
+    return remarks
+
+
+def _questions(count: int) -> str:
+    return f"{count:,} question{'s' * (count != 1)}"
+
+
+def _line(text: str, style: str = "") -> None:
+    out.print(one_line(text, style, most=1000), soft_wrap=True)

@@ -1,0 +1,1 @@
+"""Reads files of queries, and writes their results."""
