@@ -12,14 +12,14 @@ from harness import Site, docker_answers, skip_disk_flushes, start_containers  #
 from ponder.settings import Settings  # noqa: E402
 from ponder_service.local.postgres import Postgres  # noqa: E402
 from ponder_service.local.valkey import Valkey  # noqa: E402
-from ponder_workers.app import Transport  # noqa: E402
+from ponder_workers.app import RedisTransport  # noqa: E402
 from shop import Shop  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
 # A worker that is stopping waits out its blocking read of Redis. Spawned ones keep Kombu's second.
-Transport.brpop_timeout = 0.1
+RedisTransport.brpop_timeout = 0.1
 
 
 def pytest_collection_modifyitems(items):

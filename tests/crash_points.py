@@ -9,7 +9,7 @@ import threading
 
 from ponder.runtime.stage.journal import Journal
 from ponder.runtime.stage.model_call import Asker
-from ponder.runtime.stage.runner import Runner
+from ponder.runtime.stage.runner import StageRunner
 from ponder.runtime.stage.tool_call import ToolUse
 from ponder_workers.canvas import Canvas
 
@@ -43,8 +43,8 @@ def _noting_the_stage(run):
     return noted
 
 
-Runner.run = _noting_the_stage(Runner.run)
-_wrap(Runner, "_run", before="claim")
+StageRunner.run = _noting_the_stage(StageRunner.run)
+_wrap(StageRunner, "_run", before="claim")
 _wrap(Asker, "_open", after="reservation")
 _wrap(ToolUse, "_run", before="reservation")
 _wrap(Journal, "close_call", before="reply", after="commit")

@@ -29,7 +29,7 @@ class _JsonLines(logging.Formatter):
         return json.dumps(fields)
 
 
-class _Text(logging.Formatter):
+class _TextLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         place = " ".join((WHEREABOUTS.get() or getattr(record, "whereabouts", {})).values())
         record.place = f" [{place}]" if place else ""
@@ -43,7 +43,7 @@ def configure(settings: Settings, *, default: str | None) -> None:
         handler = logging.StreamHandler()
         as_text = settings.log_format == "text" if settings.log_format else sys.stderr.isatty()
         layout = "%(asctime)s %(levelname)s %(name)s%(place)s: %(message)s"
-        handler.setFormatter(_Text(layout) if as_text else _JsonLines())
+        handler.setFormatter(_TextLines(layout) if as_text else _JsonLines())
         logging.basicConfig(level=level.upper(), handlers=[handler])
     else:
         logging.basicConfig(handlers=[logging.NullHandler()])

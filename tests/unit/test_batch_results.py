@@ -9,8 +9,8 @@ import pytest
 
 from ponder.errors import PonderError
 from ponder_service.bulk.batch.items import make_items, unapplied_settings
-from ponder_service.bulk.batch.outcome import Outcome
-from ponder_service.bulk.batch.tally import Tally
+from ponder_service.bulk.batch.outcome import RowOutcome
+from ponder_service.bulk.batch.tally import BatchTally
 from ponder_service.bulk.files import results
 from ponder_service.bulk.files.reader import read_table
 
@@ -56,16 +56,16 @@ def test_a_column_that_looks_like_a_setting_is_pointed_out():
 
 @pytest.mark.parametrize("text", ["=1+1", "+A1", "-1+A1", "@SUM(A1)", "＝A1", " \n=A1"])
 def test_text_never_becomes_a_formula(text):
-    [row] = written(table("query,=name\n=A1,-5\n"), Outcome(answer=text))
+    [row] = written(table("query,=name\n=A1,-5\n"), RowOutcome(answer=text))
     assert (row["query"], row["'=name"], row["answer"]) == ("'=A1", "-5", f"'{text}")
 
 
 def test_text_is_no_formula_even_where_cells_are_split_at_semicolons():
-    assert written(table("query\na\n"), Outcome(answer="a;=A1"))[0]["answer"] == "a;'=A1"
+    assert written(table("query\na\n"), RowOutcome(answer="a;=A1"))[0]["answer"] == "a;'=A1"
 
 
 def test_text_never_controls_a_terminal_that_shows_the_file():
-    outcomes = [Outcome(answer="\x1b[2J\x9b\u202e")]
+    outcomes = [RowOutcome(answer="\x1b[2J\x9b\u202e")]
     assert written(table("query\na\n"), *outcomes)[0]["answer"] == "\ufffd[2J\ufffd\ufffd"
     results.write(Path("out.jsonl"), table("query\na\n"), outcomes)
     assert Path("out.jsonl").read_text().strip().isprintable()
@@ -73,20 +73,20 @@ def test_text_never_controls_a_terminal_that_shows_the_file():
 
 
 def test_the_files_own_answer_is_kept_beside_the_jobs():
-    outcome = Outcome(answer="b", cost_usd=Decimal("0.00001"))
+    outcome = RowOutcome(answer="b", cost_usd=Decimal("0.00001"))
     [row] = written(table("query,answer\nWhy?,a\n"), outcome)
     assert (row["input_answer"], row["answer"], row["cost_usd"]) == ("a", "b", "0.00001")
 
 
 def test_results_for_a_file_from_windows_have_the_mark_that_excel_needs():
-    assert "\ufeffquery" in written(table("query\nCafé?\n", encoding="cp1252"), Outcome())[0]
+    assert "\ufeffquery" in written(table("query\nCafé?\n", encoding="cp1252"), RowOutcome())[0]
 
 
 def test_a_write_that_fails_leaves_the_earlier_results():
     rows = table("query\na\nb\n")
     Path("out.csv").write_text("earlier")
     with pytest.raises(ValueError, match="shorter"):
-        written(rows, Outcome())
+        written(rows, RowOutcome())
     assert Path("out.csv").read_text() == "earlier"
     assert sorted(path.name for path in Path().iterdir()) == ["out.csv", "q.csv"]
 
@@ -107,8 +107,8 @@ def test_an_output_that_will_not_do_is_refused(output, cause):
 
 
 def test_a_job_that_ends_as_it_is_submitted_is_not_an_earlier_runs():
-    tally = Tally(2)
+    tally = BatchTally(2)
     for index in range(2):
-        tally.record(index, Outcome(status="completed", cost_usd=Decimal(1)))
+        tally.record(index, RowOutcome(status="completed", cost_usd=Decimal(1)))
     tally.count_as_earlier(0)
     assert (tally.cost_usd, tally.earlier_cost_usd, tally.reused) == (2, 1, 1)

@@ -6,7 +6,7 @@ import pytest
 
 from ponder.models.catalog import Catalog
 from ponder.models.failures import retry_after
-from ponder.models.pricing import Usage
+from ponder.models.pricing import TokenUsage
 from ponder.settings import Config
 from ponder_service.local.weights import choose_files
 
@@ -29,7 +29,7 @@ def test_a_listed_model_has_a_price_and_a_window():
 def test_cached_tokens_cost_what_the_operator_says():
     prices = {"input_usd_per_mtok": 1, "output_usd_per_mtok": 2, "cached_input_usd_per_mtok": 0.1}
     price = resolve("main", main={"model": "openai/x", **prices}).price
-    assert price.cost(Usage(1000, 50, 600, 10), None) == Decimal("0.00056")
+    assert price.cost(TokenUsage(1000, 50, 600, 10), None) == Decimal("0.00056")
 
 
 def test_retry_after_is_read_in_each_form_and_capped():

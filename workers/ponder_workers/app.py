@@ -52,7 +52,7 @@ class _Channel(kombu_redis.Channel):
         return bool(self.connection and self.connection.client)
 
 
-class Transport(kombu_redis.Transport):
+class RedisTransport(kombu_redis.Transport):
     Channel = _Channel
 
 
@@ -72,7 +72,7 @@ def create_app(redis_url: str) -> Celery:
         redis_url += f"{'&' if parts.query else '?'}ssl_cert_reqs=required"
     app.conf.update(
         broker_url=redis_url,
-        broker_transport=f"{__name__}:{Transport.__name__}",
+        broker_transport=f"{__name__}:{RedisTransport.__name__}",
         result_backend=f"{__name__}:{ChordBackend.__name__}+{redis_url}",
         task_default_queue=DEFAULT_QUEUE,
         task_annotations={"*": {"Request": f"{__name__}:{ReportingRequest.__name__}"}},

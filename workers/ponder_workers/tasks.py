@@ -12,11 +12,11 @@ from celery.signals import task_unknown
 from ponder.errors import PonderError, Unavailable
 from ponder.reasoning.stage import STAGES
 from ponder.runtime.jobs import admission
-from ponder.runtime.stage.runner import Runner, StageFailed
+from ponder.runtime.stage.runner import StageFailed, StageRunner
 from ponder_workers.canvas import ADVANCE, task_name
 
 
-def register_tasks(app: Celery, runner: Runner) -> None:
+def register_tasks(app: Celery, runner: StageRunner) -> None:
     def run_stage(task: "Task[Any, None]", request_id: str, key: str) -> None:
         if not runner.run(UUID(request_id), key, in_chord=bool(task.request.chord)):
             # Returning would count this task as a finished member of its chord.
@@ -31,7 +31,7 @@ def register_tasks(app: Celery, runner: Runner) -> None:
 
 
 @contextmanager
-def parking_unknown_stages(runner: Runner) -> Iterator[None]:
+def parking_unknown_stages(runner: StageRunner) -> Iterator[None]:
     """Celery drops a task that this code lacks, and its job would be resent for ever."""
 
     def advance(message: Any, **_: object) -> None:

@@ -17,7 +17,7 @@ from celery.worker import state
 from ponder.errors import Unavailable
 from ponder.models.library import litellm
 from ponder.runtime.context import Runtime
-from ponder.runtime.stage.runner import Runner
+from ponder.runtime.stage.runner import StageRunner
 from ponder.store.work.workers import WorkerRow
 from ponder_workers.canvas import private_queue
 from ponder_workers.periodic import every, housekeeping
@@ -43,7 +43,7 @@ class Worker:
         self.name = f"ponder-{secrets.token_hex(4)}@{socket.gethostname()}"
         self._app = app
         _load_for_good()
-        self._runner = Runner(runtime, WorkerRow(self.name, queues, concurrency))
+        self._runner = StageRunner(runtime, WorkerRow(self.name, queues, concurrency))
         self._ready = threading.Event()
         register_tasks(app, self._runner)
         app.set_default()

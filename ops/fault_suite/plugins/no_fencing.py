@@ -1,13 +1,13 @@
 """Lets a worker write to a stage that has been taken from it."""
 
-from ponder.runtime.stage.runner import Runner
+from ponder.runtime.stage.runner import StageRunner
 
 _ALWAYS_HOLDS = """
     CREATE OR REPLACE FUNCTION ponder.hold(job uuid, stage text, claimed integer) RETURNS boolean
     LANGUAGE sql AS 'SELECT true FROM ponder.jobs WHERE id = job FOR NO KEY UPDATE'
 """
 
-_set_up = Runner.__init__
+_set_up = StageRunner.__init__
 
 
 def _without_fencing(runner, runtime, worker):
@@ -17,4 +17,4 @@ def _without_fencing(runner, runtime, worker):
     _set_up(runner, runtime, worker)
 
 
-Runner.__init__ = _without_fencing
+StageRunner.__init__ = _without_fencing

@@ -8,7 +8,7 @@ from uuid import UUID
 from ponder.records.job import OnBudget, Status
 
 
-class Terms(TypedDict, total=False):
+class TermFields(TypedDict, total=False):
     model: str | None
     options: dict[str, Any]
     tools: Sequence[str | Mapping[str, Any]]
@@ -22,18 +22,18 @@ class Terms(TypedDict, total=False):
     metadata: dict[str, Any]
 
 
-class JobFields(Terms, total=False):
+class JobFields(TermFields, total=False):
     messages: Sequence[Mapping[str, Any]]
     mode: str
     output_schema: dict[str, Any]
 
 
-class ForkFields(Terms, total=False):
+class ForkFields(TermFields, total=False):
     stage: str | None
     mode: str | None
 
 
-class AgentFields(Terms, total=False):
+class AgentFields(TermFields, total=False):
     messages: Sequence[Mapping[str, Any]]
     parent_id: UUID | str
     issues: Sequence[str]

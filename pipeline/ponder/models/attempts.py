@@ -23,7 +23,7 @@ from ponder.models.schemas import Dialect, describe, move_format, response_forma
 from ponder.reasoning.fields import TextReply
 from ponder.reasoning.move import MoveReply
 from ponder.reasoning.prompts import Prompt, render
-from ponder.records.message import Turn
+from ponder.records.message import PromptMessage
 from ponder.records.tools import ToolInfo
 
 MAX_UNUSABLE_REPLIES = 3
@@ -66,7 +66,7 @@ class Attempt:
     """One request, ready to send."""
 
     model: Model
-    turns: list[Turn]
+    turns: list[PromptMessage]
     response_format: dict[str, Any] | None
     tools: Sequence[ToolInfo]
     """Those that are offered natively."""
@@ -140,7 +140,7 @@ def next_attempt(catalog: Catalog, question: Question, misses: Sequence[Miss]) -
 def embedding_attempt(catalog: Catalog, name: str, text: str) -> Attempt:
     return Attempt(
         model=catalog.resolve(name),
-        turns=[Turn(role="user", parts=[text])],
+        turns=[PromptMessage(role="user", parts=[text])],
         response_format=None,
         tools=(),
         temperature=0,
@@ -170,7 +170,7 @@ def _posed(
     return prompt.as_text().adding(prompt.task.query[-500:] if dialect == "tiny" else words), form
 
 
-def _turns(prompt: Prompt) -> list[Turn]:
+def _turns(prompt: Prompt) -> list[PromptMessage]:
     return [*prompt.turns(), *native.trail_turns(prompt)]
 
 

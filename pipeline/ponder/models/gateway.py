@@ -15,7 +15,7 @@ from ponder.models.attempts import Attempt
 from ponder.models.catalog import Model
 from ponder.models.failures import CallFailed, classify
 from ponder.models.library import idle_logger, litellm
-from ponder.models.pricing import Usage
+from ponder.models.pricing import TokenUsage
 from ponder.records.text import storable
 
 Hear = Callable[[str], None]
@@ -26,7 +26,7 @@ Hear = Callable[[str], None]
 class Completion:
     text: str
     finish_reason: str
-    usage: Usage | None
+    usage: TokenUsage | None
     cost_usd: Decimal | None
 
 
@@ -141,12 +141,12 @@ def _priced(model: Model, response: Any, text: str, finish_reason: str) -> Compl
     return Completion(text, finish_reason, usage, cost)
 
 
-def _usage(response: Any) -> Usage | None:
+def _usage(response: Any) -> TokenUsage | None:
     usage = getattr(response, "usage", None)
     # LiteLLM fills in zeros when the provider reports nothing.
     if not usage or not (usage.prompt_tokens or usage.completion_tokens):
         return None
-    return Usage(
+    return TokenUsage(
         input_tokens=usage.prompt_tokens,
         output_tokens=usage.completion_tokens or 0,
         cached_tokens=getattr(usage.prompt_tokens_details, "cached_tokens", 0) or 0,

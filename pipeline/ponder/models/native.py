@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from ponder.reasoning.prompts import Prompt
-from ponder.records.message import Turn
+from ponder.records.message import PromptMessage
 from ponder.records.tools import ToolInfo
 
 _LONGEST_NAME = 64
@@ -25,7 +25,7 @@ def definitions(tools: Sequence[ToolInfo]) -> list[dict[str, Any]]:
     ]
 
 
-def trail_turns(prompt: Prompt) -> Iterator[Turn]:
+def trail_turns(prompt: Prompt) -> Iterator[PromptMessage]:
     names, numbers = _wire_names(prompt.tools), count(1)
     for exchange in prompt.trail:
         calls = [
@@ -40,10 +40,10 @@ def trail_turns(prompt: Prompt) -> Iterator[Turn]:
             for action in exchange.actions
         ]
         said = [exchange.thought] if exchange.thought else []
-        yield Turn(role="assistant", parts=said, extra=json.dumps({"tool_calls": calls}))
+        yield PromptMessage(role="assistant", parts=said, extra=json.dumps({"tool_calls": calls}))
         for call, text in zip(calls, exchange.observations, strict=True):
             extra = json.dumps({"tool_call_id": call["id"]})
-            yield Turn(role="tool", parts=[text or '""'], extra=extra)
+            yield PromptMessage(role="tool", parts=[text or '""'], extra=extra)
 
 
 def reply_text(content: str, tool_calls: Sequence[Any], tools: Sequence[ToolInfo]) -> str:

@@ -10,7 +10,7 @@ _MILLION = 1_000_000
 
 
 @dataclass(frozen=True)
-class Usage:
+class TokenUsage:
     input_tokens: int
     """Includes the cached tokens."""
     output_tokens: int
@@ -32,7 +32,7 @@ class Price:
     def at_most(self, input_tokens: int, output_tokens: int) -> Decimal:
         return input_tokens * max(self.input, self.cached_input) + output_tokens * self.output
 
-    def cost(self, usage: Usage | None, litellm_cost: float | None) -> Decimal | None:
+    def cost(self, usage: TokenUsage | None, litellm_cost: float | None) -> Decimal | None:
         """None where the provider did not say enough to know."""
         if self == FREE:
             return Decimal(0)

@@ -13,7 +13,7 @@ from ponder.records.result import PathEntry
 
 
 @dataclass
-class Attempt:
+class Trajectory:
     trail: list[Turn] = field(default_factory=list)
     conclusion: Conclusion | None = None
     short: bool = False
@@ -36,12 +36,12 @@ async def reason_and_act(
     before: Sequence[Observation] = (),
     means: Means | None = None,
     final: bool = False,
-) -> Attempt:
+) -> Trajectory:
     """Take up to `limit` turns. No side effect in `before` is redone.
 
     `final` says that its answer is the job's own.
     """
-    attempt = Attempt()
+    attempt = Trajectory()
     while len(attempt.trail) < limit and not (attempt.conclusion or attempt.short):
         last = len(attempt.trail) + 1 == limit
         turn = take_turn(task, attempt.trail, last=last, final=final, notes=notes, before=before)

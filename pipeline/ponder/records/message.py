@@ -22,7 +22,7 @@ class Message(Record):
     content: Annotated[str, BeforeValidator(_plain_text)]
 
 
-class Turn(Record):
+class PromptMessage(Record):
     """A message in parts. Each distinct part is stored once for a job."""
 
     role: str

@@ -14,7 +14,7 @@ from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from ponder.errors import PonderError
-from ponder.store.costs.ledger import Outcome
+from ponder.store.costs.ledger import CallOutcome
 from ponder.store.work.jobs import JobRow
 
 WHEREABOUTS: ContextVar[Mapping[str, str] | None] = ContextVar("whereabouts", default=None)
@@ -71,7 +71,7 @@ def working_on(job: JobRow, stage: str, kind: str) -> Iterator[Span]:
         WHEREABOUTS.reset(token)
 
 
-def describe_outcome(outcome: Outcome, *, is_tool: bool, with_content: bool) -> None:
+def describe_outcome(outcome: CallOutcome, *, is_tool: bool, with_content: bool) -> None:
     """Add a call's outcome to its span, which is the current one."""
     current = trace.get_current_span()
     attributes: dict[str, Any] = {"ponder.cost_usd": outcome.cost_usd and float(outcome.cost_usd)}

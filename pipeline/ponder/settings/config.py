@@ -9,14 +9,14 @@ from pydantic import Field, JsonValue, PrivateAttr, ValidationError, model_valid
 from ponder.errors import PonderError, explain
 from ponder.files import read_file
 from ponder.records.tools import ToolName
-from ponder.settings.fields import Price, Table, VariableName, WebAddress
+from ponder.settings.fields import Price, TomlTable, VariableName, WebAddress
 from ponder.settings.tools import AnyToolConfig, SandboxConfig
 
 DEFAULT_CONFIG = Path("ponder.toml")
 MAX_CONFIG_BYTES = 1_000_000
 
 
-class ModelConfig(Table):
+class ModelConfig(TomlTable):
     """A `[models.NAME]` table."""
 
     model: str = Field(min_length=1)
@@ -43,7 +43,7 @@ class ModelConfig(Table):
         return self
 
 
-class StageConfig(Table):
+class StageConfig(TomlTable):
     """A `[stages.KIND]` table. What it sets overrides the job's model and the stage's defaults."""
 
     model: str | None = None
@@ -55,7 +55,7 @@ class StageConfig(Table):
 _Visibility = Literal["full", "summary", "hidden"]
 
 
-class VisibilityConfig(Table):
+class VisibilityConfig(TomlTable):
     """The `[visibility]` tables: how much of a step those who are not admins may see."""
 
     steps: dict[str, _Visibility] = {}
@@ -67,7 +67,7 @@ class VisibilityConfig(Table):
         return self.tools.get(str(tool)) or self.steps.get(step_type, "full")
 
 
-class MemoryConfig(Table):
+class MemoryConfig(TomlTable):
     """The `[memory]` table."""
 
     embedder: str | None = Field(None, min_length=1)
@@ -76,7 +76,7 @@ class MemoryConfig(Table):
     min_similarity: float = Field(0.4, ge=0, le=1)
 
 
-class Config(Table):
+class Config(TomlTable):
     default_model: str | None = Field(None, min_length=1)
     modules: list[str] = []
     """The Python modules that declare the operator's own tools, strategies and rules."""

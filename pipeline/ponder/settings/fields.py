@@ -45,7 +45,7 @@ NearbyPath = Annotated[Path, AfterValidator(_beside_the_file)]
 """A relative path starts from the folder that holds `ponder.toml`."""
 
 
-class Table(BaseModel):
+class TomlTable(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     @model_validator(mode="before")

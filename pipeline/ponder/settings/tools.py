@@ -12,10 +12,10 @@ from pydantic import (
 )
 
 from ponder.records.tools import Safety
-from ponder.settings.fields import NearbyPath, Price, Table, VariableName, WebAddress
+from ponder.settings.fields import NearbyPath, Price, TomlTable, VariableName, WebAddress
 
 
-class ToolConfig(Table):
+class ToolConfig(TomlTable):
     """What any tool may set. Alone, it amends the Python tool of that name."""
 
     description: str = Field("", max_length=10_000)

@@ -15,7 +15,7 @@ from acp import schema
 from ponder.errors import PonderError
 from ponder_service.acp import record
 from ponder_service.acp.editor import Editor
-from ponder_service.acp.endpoint import Backend
+from ponder_service.acp.endpoint import Endpoint
 from ponder_service.acp.preferences import Menu, Setup
 from ponder_service.acp.prompts import query_of
 from ponder_service.acp.servers import Servers
@@ -35,7 +35,7 @@ _RPC_CODES = {
 
 
 class Agent:
-    def __init__(self, backend: Backend, setup: Setup, wording: Wording) -> None:
+    def __init__(self, backend: Endpoint, setup: Setup, wording: Wording) -> None:
         self.leaving = False
         self._backend, self._setup, self._wording = backend, setup, wording
         self._sessions: dict[str, Session] = {}

@@ -10,7 +10,7 @@ from ponder.settings import Settings
 _STOP_SECONDS = 30
 
 
-class Backend:
+class Endpoint:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._client = AsyncClient(settings.url, settings.api_key) if settings.url else None

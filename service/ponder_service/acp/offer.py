@@ -12,7 +12,7 @@ from ponder_service.acp.wording import Wording
 
 
 @dataclass
-class Offer:
+class JobTools:
     tools: dict[str, str | Mapping[str, Any]] = field(default_factory=dict)
     """By name, the entries for the job's `tools`."""
     problems: list[str] = field(default_factory=list)
@@ -20,9 +20,9 @@ class Offer:
 
 async def offer_tools(
     client: AsyncClient, servers: Servers, named: Sequence[str], wording: Wording
-) -> Offer:
+) -> JobTools:
     """Of the operator's tools, one that acts with no approval is offered only if it is `named`."""
-    offer = Offer({name: name for name in named}, await servers.refresh())
+    offer = JobTools({name: name for name in named}, await servers.refresh())
     configured = (await client.tools()).data
     taken = {tool.name for tool in configured}
     room, left_out = MAX_TOOL_CHARACTERS, 0

@@ -13,10 +13,10 @@ from ponder.errors import PonderError
 from ponder.records.job import Job
 from ponder_service.acp import record
 from ponder_service.acp.editor import Editor
-from ponder_service.acp.offer import Offer, offer_tools
+from ponder_service.acp.offer import JobTools, offer_tools
 from ponder_service.acp.preferences import Menu, Setup
 from ponder_service.acp.servers import Servers
-from ponder_service.acp.turn import Turn
+from ponder_service.acp.turn import EditorTurn
 from ponder_service.acp.updates.usage import usage_of, usage_update
 from ponder_service.acp.waits import Waits
 
@@ -39,8 +39,8 @@ class Session:
         self._client, self._setup, self._windows = client, setup, windows
         self._waits = Waits(client, editor, servers, self.cancel)
         self._earlier: Sequence[Job] = ()
-        self._last: Turn | None = None
-        self._current: Turn | None = None
+        self._last: EditorTurn | None = None
+        self._current: EditorTurn | None = None
         self._scope: anyio.CancelScope | None = None
 
     @property
@@ -56,7 +56,7 @@ class Session:
             text = self.editor.wording.say("pruned") if job.pruned_at else job.query
             await self.editor.send(UserMessageChunk(content=TextContentBlock(text=text)))
             if not job.pruned_at:
-                self._last = Turn(job, self._waits)
+                self._last = EditorTurn(job, self._waits)
                 await self._last.replay()
         if self._last:
             self._earlier = [job for job in jobs if job.id != self._last.job.id]
@@ -94,17 +94,17 @@ class Session:
             await self._last.resume(Decimal(asked[1]) if asked[1] else None)
             return
         self._earlier = await record.jobs_of(self._client, self.editor.session_id)
-        messages, offer = record.conversation(self._earlier, query), Offer()
+        messages, offer = record.conversation(self._earlier, query), JobTools()
         if self.editor.preferences.tools == "on":
             wording = self.editor.wording
             offer = await offer_tools(self._client, self.servers, self._setup.tools, wording)
         # Cut short here, a job might be accepted with nobody left to cancel it.
         with anyio.CancelScope(shield=True):
-            turn = Turn(await self._submit(messages, offer), self._waits)
+            turn = EditorTurn(await self._submit(messages, offer), self._waits)
             self._current = self._last = turn
         await turn.run()
 
-    async def _submit(self, messages: list[dict[str, str]], offer: Offer) -> Job:
+    async def _submit(self, messages: list[dict[str, str]], offer: JobTools) -> Job:
         preferences = self.editor.preferences
         notes = record.Notes(
             preferences=preferences.model_dump(),
@@ -129,7 +129,7 @@ class Session:
         except PonderError as error:
             # Only the API knows which modes, its operator's own among them, take no tools.
             if offer.tools and error.message.startswith("tools: the mode"):
-                return await self._submit(messages, Offer())
+                return await self._submit(messages, JobTools())
             raise
 
     async def _respond(self, cancelled: bool) -> PromptResponse:

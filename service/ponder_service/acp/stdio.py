@@ -14,7 +14,7 @@ from acp.core import DEFAULT_STDIO_BUFFER_LIMIT_BYTES, AgentSideConnection
 from ponder.errors import PonderError
 from ponder.settings import Settings
 from ponder_service.acp.agent import Agent
-from ponder_service.acp.endpoint import Backend
+from ponder_service.acp.endpoint import Endpoint
 from ponder_service.acp.preferences import Setup
 from ponder_service.acp.wording import Wording
 
@@ -27,7 +27,7 @@ def serve(setup: Setup, wording: Wording) -> None:
         from ponder_service import logs
 
         logs.configure(settings, default="warning")
-    agent = Agent(Backend(settings), setup, wording)
+    agent = Agent(Endpoint(settings), setup, wording)
     with suppress(KeyboardInterrupt, asyncio.CancelledError):
         asyncio.run(_converse(agent, _take_standard_output()))
 

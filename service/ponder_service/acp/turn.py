@@ -17,7 +17,7 @@ from ponder_service.acp.updates.tool_calls import is_tool_call
 from ponder_service.acp.waits import Waits
 
 
-class Turn:
+class EditorTurn:
     def __init__(self, job: Job, waits: Waits) -> None:
         self.job = job
         """As it was last read."""

@@ -20,7 +20,7 @@ _DONE = {"resume": "resumed", "cancel": "cancelled"}
 
 
 @dataclass(frozen=True)
-class Filters:
+class Selection:
     status: str | None
     tenant: str | None
     model: str | None
@@ -39,7 +39,7 @@ class Filters:
 
 
 def act_on_all(
-    act: Act, filters: Filters, budget_usd: str | None, *, dry_run: bool, as_json: bool
+    act: Act, filters: Selection, budget_usd: str | None, *, dry_run: bool, as_json: bool
 ) -> None:
     given = filters.given
     if budget_usd is not None:

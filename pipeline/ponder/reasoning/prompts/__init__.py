@@ -14,7 +14,7 @@ from typing import Any, Self
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ponder.reasoning.move import Exchange
-from ponder.records.message import Message, Turn
+from ponder.records.message import Message, PromptMessage
 from ponder.records.request import Task
 from ponder.records.text import clipped
 from ponder.records.tools import ToolInfo
@@ -52,14 +52,14 @@ class Prompt:
     def adding(self, instruction: str) -> Self:
         return replace(self, instructions=[*self.instructions, instruction])
 
-    def turns(self) -> list[Turn]:
+    def turns(self) -> list[PromptMessage]:
         """One system turn, then the conversation: the order that every chat template accepts."""
         history = self.task.history
         system = [render("system"), *(m.content for m in history if _instructs(m))]
         return [
-            Turn(role="system", parts=system),
-            *(Turn(role=m.role, parts=[m.content]) for m in history if not _instructs(m)),
-            Turn(role="user", parts=[self.task.query, *self.notes, *self.instructions]),
+            PromptMessage(role="system", parts=system),
+            *(PromptMessage(role=m.role, parts=[m.content]) for m in history if not _instructs(m)),
+            PromptMessage(role="user", parts=[self.task.query, *self.notes, *self.instructions]),
         ]
 
     @cached_property

@@ -26,11 +26,11 @@ _TAGGED = re.compile(r"<(code|python)>(.*?)(?:</\1|\Z)", re.DOTALL)
 _NO_VALUE = "The program gave no value. Leave the answer in a variable named ans."
 
 
-class Source(Finding):
+class ProgramSource(Finding):
     code: str
 
 
-class Statement(Finding):
+class ProgramStep(Finding):
     line: int
     code: str
     values: dict[str, Any]
@@ -44,10 +44,10 @@ class Statement(Finding):
         return f"{self.code}  # {values}" if values else self.code
 
 
-class Run(Record):
+class ProgramRun(Record):
     value: Any = None
     error: str | None = None
-    steps: list[Statement] = Field(default_factory=list)
+    steps: list[ProgramStep] = Field(default_factory=list)
     call_step_number: int
     step_number: int
 
@@ -56,7 +56,7 @@ class Run(Record):
         """Float arithmetic gives 42.0 for 42, and 0.30000000000000004 for 0.3."""
         return f"{self.value:.15g}" if isinstance(self.value, float) else as_text(self.value)
 
-    def path_entries(self, source: Source) -> list[PathEntry]:
+    def path_entries(self, source: ProgramSource) -> list[PathEntry]:
         seen = self.error or shown(self.answer)
         return [
             PathEntry(step_number=self.call_step_number, type="action", content=source.code),
@@ -70,30 +70,33 @@ class Run(Record):
 
 @stage("program", phase="problem_decomposition")
 def write_program(
-    engine: ReasoningEngine, task: Task, failed: Source | None = None, run: Run | None = None
-) -> Source:
+    engine: ReasoningEngine,
+    task: Task,
+    failed: ProgramSource | None = None,
+    run: ProgramRun | None = None,
+) -> ProgramSource:
     """Given a program that `failed`, and its `run`, write a repair."""
     notes = [f"```python\n{failed.code}\n```\nThis failed: {run.error}"] if failed and run else []
     prompt = compose("program", task, notes=notes, repair=bool(notes))
     code = code_in(engine.call_llm(prompt, temperature=0.4 if notes else 0, max_tokens=2048))
     sources = [run.step_number] if run else []
     step = engine.add_thinking(code, sources=sources, summary="Wrote a program.")
-    return Source(code=code).recorded_as(step)
+    return ProgramSource(code=code).recorded_as(step)
 
 
 @stage("sandbox")
-def run_program(engine: ReasoningEngine, source: Source, confidence: float) -> Run:
+def run_program(engine: ReasoningEngine, source: ProgramSource, confidence: float) -> ProgramRun:
     result = engine.run_python(source.code, sources=[source.step_number])
     numbers = {
         "call_step_number": result.call_step.number,
         "step_number": result.result_step.number,
     }
     if not (result.success and isinstance(result.value, dict)) or result.value["value"] is None:
-        return Run(error=result.error or _NO_VALUE, **numbers)
+        return ProgramRun(error=result.error or _NO_VALUE, **numbers)
 
     by_line: dict[int, int] = {}
     statements = []
-    for statement in map(Statement.model_validate, result.value["steps"]):
+    for statement in map(ProgramStep.model_validate, result.value["steps"]):
         rests_on = [by_line[line] for line in statement.depends_on if line in by_line]
         step = engine.add_step(
             "program_step",
@@ -104,7 +107,7 @@ def run_program(engine: ReasoningEngine, source: Source, confidence: float) -> R
         )
         by_line[statement.line] = step.number
         statements.append(statement.recorded_as(step))
-    run = Run(value=result.value["value"], steps=statements, **numbers)
+    run = ProgramRun(value=result.value["value"], steps=statements, **numbers)
     engine.add_synthesis(
         run.answer,
         data={"confidence": confidence},

@@ -44,7 +44,7 @@ class Vote(Finding):
     count: int
 
 
-class Tally(Record):
+class VoteTally(Record):
     votes: list[Vote]
     """The winner first. A tie goes to the earlier."""
     confidence: float
@@ -60,7 +60,7 @@ def draw(engine: ReasoningEngine, task: Task) -> Sample:
 
 
 @stage("tally", phase="result_evaluation")
-def count_votes(engine: ReasoningEngine, samples: Sequence[Sample]) -> Tally:
+def count_votes(engine: ReasoningEngine, samples: Sequence[Sample]) -> VoteTally:
     firsts = {sample.ballot: sample for sample in reversed(samples)}
     counts = Counter(sample.ballot for sample in samples).most_common()
     votes = [Vote(**dict(firsts[ballot]), count=count) for ballot, count in counts]
@@ -73,4 +73,4 @@ def count_votes(engine: ReasoningEngine, samples: Sequence[Sample]) -> Tally:
         sources=sorted(each.step_number for each in samples if each.ballot == winner),
         summary=f"{won} of {len(samples)} samples agree.",
     )
-    return Tally(votes=votes, confidence=confidence)
+    return VoteTally(votes=votes, confidence=confidence)

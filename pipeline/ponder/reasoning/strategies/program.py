@@ -6,7 +6,7 @@ from pydantic import Field
 
 from ponder.reasoning.grading.confidence import from_uncertainties
 from ponder.reasoning.replay import GiveUp
-from ponder.reasoning.stages.program import Statement, run_program, write_program
+from ponder.reasoning.stages.program import ProgramStep, run_program, write_program
 from ponder.reasoning.strategy import Options, strategy
 from ponder.records.base import Record
 from ponder.records.request import Task
@@ -21,7 +21,7 @@ class Program(Record):
     step_number: int
     code: str
     value: Any
-    steps: list[Statement]
+    steps: list[ProgramStep]
     """Its statements in dependency order, with their values."""
     repairs: int
 

@@ -20,7 +20,7 @@ from ponder.reasoning.stages.reflection import (
 )
 from ponder.reasoning.strategies.react import ReactOptions
 from ponder.reasoning.strategy import MemoryUse, strategy
-from ponder.reasoning.trajectory import Attempt, conclude, reason_and_act
+from ponder.reasoning.trajectory import Trajectory, conclude, reason_and_act
 from ponder.records.request import Task
 from ponder.records.result import Result
 
@@ -47,7 +47,7 @@ class ReflexionResult(Result):
 @strategy("reflexion", options=ReflexionOptions)
 async def reflexion(task: Task, options: ReflexionOptions) -> ReflexionResult:
     means = Means(tools=lambda tool: tool.name != options.evaluator_tool)
-    attempts: list[Attempt] = []
+    attempts: list[Trajectory] = []
     episodes: list[Episode] = []
     lessons: list[Reflection] = []
     for number in range(1, options.max_attempts + 1):
@@ -83,7 +83,7 @@ async def reflexion(task: Task, options: ReflexionOptions) -> ReflexionResult:
 
 
 async def _judge(
-    task: Task, options: ReflexionOptions, number: int, attempt: Attempt
+    task: Task, options: ReflexionOptions, number: int, attempt: Trajectory
 ) -> Episode | None:
     if (conclusion := attempt.conclusion) is None:
         sources = [entry.step_number for entry in attempt.path[-1:]]
@@ -98,8 +98,8 @@ async def _judge(
 
 
 async def _best(
-    task: Task, attempts: list[Attempt], episodes: list[Episode]
-) -> tuple[Attempt, Conclusion, Episode | None]:
+    task: Task, attempts: list[Trajectory], episodes: list[Episode]
+) -> tuple[Trajectory, Conclusion, Episode | None]:
     """One that passed, else one that nobody has faulted, else the latest with the top score."""
     judged = zip(attempts, [*episodes, None], strict=False)
     answered = [(each, each.conclusion, episode) for each, episode in judged if each.conclusion]

@@ -11,7 +11,7 @@ from standardwebhooks import Webhook
 from ponder.runtime.readers.visibility import Viewer
 from ponder.store.database import Database
 from ponder.store.tenancy import outbox
-from ponder.store.tenancy.outbox import Message
+from ponder.store.tenancy.outbox import WebhookMessage
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def deliver(database: Database) -> None:
             return
 
 
-def _record(database: Database, message: Message, outcome: int | str) -> None:
+def _record(database: Database, message: WebhookMessage, outcome: int | str) -> None:
     with database.transaction() as db:
         if isinstance(outcome, int) and 200 <= outcome < 300:
             outbox.delivered(db, message)
@@ -61,13 +61,13 @@ def _record(database: Database, message: Message, outcome: int | str) -> None:
             outbox.postpone(db, message, str(outcome), seconds=wait)
 
 
-async def _post_all(messages: list[Message], bodies: list[str]) -> list[int | str]:
+async def _post_all(messages: list[WebhookMessage], bodies: list[str]) -> list[int | str]:
     async with httpx.AsyncClient(timeout=None) as http:
         pairs = zip(messages, bodies, strict=True)
         return await asyncio.gather(*(_post(http, message, body) for message, body in pairs))
 
 
-async def _post(http: httpx.AsyncClient, message: Message, body: str) -> int | str:
+async def _post(http: httpx.AsyncClient, message: WebhookMessage, body: str) -> int | str:
     """The status that the destination answered, or the name of what went wrong."""
     now = datetime.now(UTC)
     headers = {

@@ -20,7 +20,7 @@ from ponder.runtime.jobs import waits
 from ponder.runtime.stage.signals import Postponed
 from ponder.store import chains
 from ponder.store.costs import ledger
-from ponder.store.costs.ledger import Outcome
+from ponder.store.costs.ledger import CallOutcome
 from ponder.store.work import feed, jobs, leases
 from ponder.store.work.feed import NewStep
 from ponder.store.work.jobs import JobRow
@@ -130,7 +130,12 @@ class Journal:
         return json.dumps(content, ensure_ascii=False) if self.runtime.traces_content else None
 
     def close_call(
-        self, call_id: UUID, outcome: Outcome, *, model: str | None = None, tool: str | None = None
+        self,
+        call_id: UUID,
+        outcome: CallOutcome,
+        *,
+        model: str | None = None,
+        tool: str | None = None,
     ) -> None:
         """Record an outcome even without the lease, and wait out Postgres: it has been paid for."""
         self._measure(outcome, model)
@@ -142,7 +147,7 @@ class Journal:
                     raise
                 time.sleep(0.5)
 
-    def _record(self, call_id: UUID, outcome: Outcome, tool: str | None) -> None:
+    def _record(self, call_id: UUID, outcome: CallOutcome, tool: str | None) -> None:
         visibility = self.visibility("tool_result", tool)
         if tool is None:
             with self.runtime.database.statements() as db:
@@ -153,7 +158,7 @@ class Journal:
                 job = jobs.lock(change.db, self.job.id)
                 waits.settle_late(self.runtime, change, job, call_id)
 
-    def _measure(self, outcome: Outcome, model: str | None) -> None:
+    def _measure(self, outcome: CallOutcome, model: str | None) -> None:
         runtime = self.runtime
         traces.describe_outcome(outcome, is_tool=not model, with_content=runtime.traces_content)
         label = "tools" if not model else model if model in runtime.config.models else "other"

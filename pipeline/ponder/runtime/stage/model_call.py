@@ -24,7 +24,7 @@ from ponder.runtime.stage.journal import Journal, outcome_of
 from ponder.runtime.stage.relay import Relay
 from ponder.runtime.stage.signals import Postponed
 from ponder.store.costs import ledger
-from ponder.store.costs.ledger import CallRow, NewCall, Opening, Outcome
+from ponder.store.costs.ledger import CallOutcome, CallRow, ModelOpening, NewCall
 
 T = TypeVar("T")
 
@@ -161,7 +161,7 @@ class Asker:
 
     def _call(self, attempt: Attempt, operation: int, version: str) -> NewCall:
         journal = self.journal
-        opening = Opening(
+        opening = ModelOpening(
             operation=operation,
             run=journal.job.run,
             model=attempt.model.name,
@@ -184,8 +184,8 @@ def _read_vector(text: str, _finish_reason: str) -> str:
     raise Unusable("reply_malformed", "The embedder's reply was not a vector.")
 
 
-def _settled(completion: Completion, unusable: Unusable | None) -> Outcome:
-    return Outcome(
+def _settled(completion: Completion, unusable: Unusable | None) -> CallOutcome:
+    return CallOutcome(
         status="settled",
         reply=completion.text,
         finish_reason=completion.finish_reason,
@@ -196,8 +196,8 @@ def _settled(completion: Completion, unusable: Unusable | None) -> Outcome:
     )
 
 
-def _failed(error: CallFailed) -> Outcome:
-    outcome = Outcome(status=error.status, error_code=error.code, error_message=error.message)
+def _failed(error: CallFailed) -> CallOutcome:
+    outcome = CallOutcome(status=error.status, error_code=error.code, error_message=error.message)
     if error.status != "failed":
         return outcome
     return replace(outcome, input_tokens=0, output_tokens=0, cost_usd=Decimal(0))

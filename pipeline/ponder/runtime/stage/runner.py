@@ -59,7 +59,7 @@ class _Work:
     deadline: float = field(default_factory=lambda: time.monotonic() + MAX_STAGE_SECONDS)
 
 
-class Runner:
+class StageRunner:
     def __init__(self, runtime: Runtime, worker: WorkerRow) -> None:
         self.runtime = runtime
         self.worker = worker

@@ -28,8 +28,8 @@ from ponder.runtime.stage.signals import Postponed, Suspended
 from ponder.settings.tools import ToolConfig
 from ponder.store import chains
 from ponder.store.costs import ledger, tool_calls
-from ponder.store.costs.ledger import Outcome
-from ponder.store.costs.tool_calls import Opening, ToolCallRow
+from ponder.store.costs.ledger import CallOutcome
+from ponder.store.costs.tool_calls import ToolCallRow, ToolOpening
 from ponder.store.work import waits
 from ponder.store.work.waits import NewWait, WaitRow
 from ponder.tools.tool import Tool, ToolContext, ToolFailed
@@ -152,7 +152,7 @@ class ToolUse:
             message = f"Running the tool raised {type(error).__name__}."
             raise ToolFailed("tool_failed", message, ran="maybe") from None
 
-    def _failure(self, error: ToolFailed, config: ToolConfig) -> Outcome:
+    def _failure(self, error: ToolFailed, config: ToolConfig) -> CallOutcome:
         if config.safety == "effect" and error.ran != "no":
             final = error.ran == "yes"
         else:
@@ -162,7 +162,7 @@ class ToolUse:
 
     def _open(self, db: Connection, action: Action, running: ToolConfig | None = None) -> Step:
         journal = self.journal
-        opening = Opening(
+        opening = ToolOpening(
             operation=self.operation,
             run=journal.job.run,
             asked=self.action.digest,

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from sqlalchemy import Connection, func, insert, select
 
-from ponder.records.message import Turn
+from ponder.records.message import PromptMessage
 from ponder.records.reports import Call, DailyUsage, Usage
 from ponder.records.request import Feedback
 from ponder.store.chains import TOKENS, TOTAL_COST
@@ -27,7 +27,7 @@ def calls_of(db: Connection, job_id: UUID) -> list[Call]:
     found = []
     for row in db.execute(_CALLS.where(calls.c.job_id == job_id)):
         prompt = row.prompt and [
-            Turn(
+            PromptMessage(
                 role=turn["role"],
                 parts=[parts[digest] for digest in turn["parts"]],
                 extra=parts.get(turn.get("extra"), ""),

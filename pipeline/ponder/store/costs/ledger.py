@@ -15,7 +15,7 @@ from uuid import UUID, uuid4
 from sqlalchemy import Connection, select
 
 from ponder.records.job import CallStatus
-from ponder.records.message import Turn
+from ponder.records.message import PromptMessage
 from ponder.records.step import Phase, Step, Visibility
 from ponder.records.tools import as_text, shown
 from ponder.store.statements import Statement, as_json
@@ -36,7 +36,7 @@ UNCOSTED = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Opening:
+class ModelOpening:
     """What is known of a call before it is sent."""
 
     operation: int
@@ -51,7 +51,7 @@ class Opening:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outcome:
+class CallOutcome:
     status: CallStatus
     reply: str | None = None
     finish_reason: str | None = None
@@ -140,7 +140,11 @@ def embedding_of(db: Connection, job_id: UUID, model: str) -> str | None:
 
 
 def model_call(
-    lease: Lease, opening: Opening, turns: list[Turn], phase: Phase, visibility: Visibility
+    lease: Lease,
+    opening: ModelOpening,
+    turns: list[PromptMessage],
+    phase: Phase,
+    visibility: Visibility,
 ) -> NewCall:
     texts = [part for turn in turns for part in (*turn.parts, *filter(None, [turn.extra]))]
     digests = {part: hashlib.sha256(part.encode()).hexdigest()[:32] for part in texts}
@@ -181,7 +185,7 @@ def open_if_clear(
 
 
 def close_call(
-    db: Connection, call_id: UUID, outcome: Outcome, visibility: Visibility | None = None
+    db: Connection, call_id: UUID, outcome: CallOutcome, visibility: Visibility | None = None
 ) -> bool:
     """Record an outcome in one statement, which takes the job's lock itself.
 
@@ -216,4 +220,4 @@ def abandon_pending(db: Connection, job_id: UUID, why: Interruption, stage: str 
         pending = pending.where(calls.c.stage == stage)
     status, message = INTERRUPTIONS[why]
     for call_id in db.scalars(pending.order_by(calls.c.started_at)).all():
-        close_call(db, call_id, Outcome(status=status, error_code=why, error_message=message))
+        close_call(db, call_id, CallOutcome(status=status, error_code=why, error_message=message))

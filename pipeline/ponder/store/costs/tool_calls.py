@@ -13,7 +13,7 @@ from ponder.records.step import Phase, Step, Visibility
 from ponder.records.text import nested_deeper_than, storable
 from ponder.records.tools import MAX_RESULT_CHARACTERS, Action, Safety, as_text, shown
 from ponder.store.costs import ledger
-from ponder.store.costs.ledger import NewCall, Outcome
+from ponder.store.costs.ledger import CallOutcome, NewCall
 from ponder.store.tables import calls, jobs
 from ponder.store.work.feed import NewStep
 from ponder.store.work.leases import Lease
@@ -22,7 +22,7 @@ _DEEPEST_VALUE = 64
 
 
 @dataclass(frozen=True, kw_only=True)
-class Opening:
+class ToolOpening:
     operation: int
     run: int
     asked: str
@@ -64,7 +64,7 @@ def open_call(
     db: Connection,
     lease: Lease,
     action: Action,
-    opening: Opening,
+    opening: ToolOpening,
     *,
     phase: Phase,
     visibility: Visibility,
@@ -87,7 +87,7 @@ def open_call(
     return ledger.open_call(db, NewCall(call_id, {"kind": "tool", **fields, **vars(opening)}, step))
 
 
-def succeeded(value: Any, cost_usd: Decimal) -> Outcome:
+def succeeded(value: Any, cost_usd: Decimal) -> CallOutcome:
     """A value too large or too deep to store whole is kept as the start of its text."""
     if nested_deeper_than(_DEEPEST_VALUE, value):
         value = f"[… a value nested more than {_DEEPEST_VALUE} deep, which was not kept …]"
@@ -97,7 +97,7 @@ def succeeded(value: Any, cost_usd: Decimal) -> Outcome:
     return _outcome("settled", cost_usd, reply=reply, final=True)
 
 
-def failed(code: str, message: str, cost_usd: Decimal | None, *, final: bool) -> Outcome:
+def failed(code: str, message: str, cost_usd: Decimal | None, *, final: bool) -> CallOutcome:
     """With no `cost_usd`, the tool may or may not have run, and it keeps its reservation."""
     timed_out = code == "tool_timeout"
     status: CallStatus = "failed" if cost_usd is not None else "aborted" if timed_out else "unknown"
@@ -114,5 +114,5 @@ def run_by_a_relative(db: Connection, job_id: UUID, action: Action) -> UUID | No
     return relative
 
 
-def _outcome(status: CallStatus, cost_usd: Decimal | None, **fields: Any) -> Outcome:
-    return Outcome(status=status, cost_usd=cost_usd, input_tokens=0, output_tokens=0, **fields)
+def _outcome(status: CallStatus, cost_usd: Decimal | None, **fields: Any) -> CallOutcome:
+    return CallOutcome(status=status, cost_usd=cost_usd, input_tokens=0, output_tokens=0, **fields)

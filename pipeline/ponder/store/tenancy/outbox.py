@@ -28,7 +28,7 @@ class Destination(Record):
     last_error: str | None
 
 
-class Message(Record):
+class WebhookMessage(Record):
     id: UUID
     event: EventType
     attempts: int
@@ -76,7 +76,7 @@ def any_due(db: Connection) -> bool:
     return bool(_ANY_DUE.value(db))
 
 
-def claim_due(db: Connection, *, limit: int, each: int, seconds: float) -> list[Message]:
+def claim_due(db: Connection, *, limit: int, each: int, seconds: float) -> list[WebhookMessage]:
     """Take up to `each` for a destination, for a time. If their sender dies, they come back."""
     place = func.row_number().over(partition_by=outbox.c.webhook_id, order_by=outbox.c.due_at)
     queue = select(outbox.c.id, place.label("place")).where(outbox.c.due_at <= NOW).subquery()
@@ -92,17 +92,17 @@ def claim_due(db: Connection, *, limit: int, each: int, seconds: float) -> list[
         .returning(*outbox.c["id", "event", "attempts", "created_at", "webhook_id", "job"])
         .returning(*webhooks.c["url", "secret", "role"])
     )
-    return [Message(**row._asdict()) for row in rows]
+    return [WebhookMessage(**row._asdict()) for row in rows]
 
 
-def delivered(db: Connection, message: Message) -> None:
+def delivered(db: Connection, message: WebhookMessage) -> None:
     db.execute(delete(outbox).filter_by(id=message.id))
 
 
-def gone(db: Connection, message: Message) -> None:
+def gone(db: Connection, message: WebhookMessage) -> None:
     db.execute(delete(webhooks).filter_by(id=message.webhook_id))
 
 
-def postpone(db: Connection, message: Message, error: str, *, seconds: float | None) -> None:
+def postpone(db: Connection, message: WebhookMessage, error: str, *, seconds: float | None) -> None:
     due_at = None if seconds is None else after(seconds)
     db.execute(update(outbox).filter_by(id=message.id).values(due_at=due_at, last_error=error))

@@ -2,7 +2,7 @@
 
 from pydantic_monty import MontyRuntimeError, MontySyntaxError
 
-from ponder.tools.sandbox.program import Program
+from ponder.tools.sandbox.program import WatchedProgram
 
 MODULES = (
     "math, statistics, decimal, random, itertools, functools, collections, bisect, re, json, csv, "
@@ -23,7 +23,7 @@ _ADVICE = {
 }
 
 
-def explain(error: MontyRuntimeError | MontySyntaxError, program: Program | None) -> str:
+def explain(error: MontyRuntimeError | MontySyntaxError, program: WatchedProgram | None) -> str:
     """Without a program, the error arose after the program's own lines had run."""
     cause = error.display("type-msg")[:1000]
     advice = next((advice for sign, advice in _ADVICE.items() if sign in cause), "")

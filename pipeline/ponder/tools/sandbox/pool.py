@@ -12,7 +12,7 @@ from pydantic_monty import Monty
 from ponder.concurrency import in_thread
 from ponder.settings.tools import SandboxConfig
 from ponder.tools.sandbox.failures import MODULES
-from ponder.tools.sandbox.run import Run
+from ponder.tools.sandbox.run import SandboxRun
 from ponder.tools.tool import Tool, ToolContext, ToolFailed
 
 MAX_PROCESSES = 16
@@ -33,7 +33,7 @@ class Sandbox:
 
     def __init__(self) -> None:
         self._slots = asyncio.Semaphore(MAX_PROCESSES)
-        self._running: dict[asyncio.Task[dict[str, Any]], Run] = {}
+        self._running: dict[asyncio.Task[dict[str, Any]], SandboxRun] = {}
         self._pool: Monty | None = None
         self._opening = threading.Lock()
         self._stack = ExitStack()
@@ -72,7 +72,7 @@ class Sandbox:
         except TimeoutError:
             raise _unavailable("every one of its processes is busy") from None
         seconds = min(config.timeout_seconds, deadline - time.monotonic())
-        run = Run(arguments["code"], config, trace=trace)
+        run = SandboxRun(arguments["code"], config, trace=trace)
         # Monty's asyncio interface has threads of its own, which can abort Python as it exits.
         task = asyncio.create_task(in_thread(lambda: run.execute(self._opened())))
         self._running[task] = run

@@ -5,7 +5,7 @@ import re
 import textwrap
 import threading
 
-from ponder.tools.sandbox.steps import MAX_STEPS, Statement, shown_names
+from ponder.tools.sandbox.steps import MAX_STEPS, TopStatement, shown_names
 
 _ENTRY_POINTS = ("solution", "solver", "solve", "main")
 _ANSWERS = {"ans", "answer", "result"}
@@ -13,7 +13,7 @@ _PARSING = threading.Lock()
 """In Python 3.11, two threads that parse at once can upset each other's count of the depth."""
 
 
-class Program:
+class WatchedProgram:
     def __init__(self, code: str, *, trace: bool) -> None:
         code = re.sub(r"\r\n?", "\n", code.encode(errors="replace").decode("utf-8-sig"))
         tree = _parsed(code)
@@ -39,14 +39,14 @@ class Program:
     def original_line(self, line: int) -> int | None:
         return self._origins[min(line, len(self._origins)) - 1] if line > 0 else None
 
-    def _statement(self, node: ast.stmt) -> Statement:
+    def _statement(self, node: ast.stmt) -> TopStatement:
         decorators: list[ast.expr] = getattr(node, "decorator_list", [])
         first = decorators[0].lineno if decorators else node.lineno
         # Columns count bytes.
         lines = [line.encode() for line in self.lines[first - 1 : node.end_lineno]]
         lines[-1] = lines[-1][: node.end_col_offset]
         lines[0] = lines[0][node.col_offset :]
-        return Statement(node, first, b"\n".join(lines).decode())
+        return TopStatement(node, first, b"\n".join(lines).decode())
 
     def _add(self, text: str, first_line: int | None = None) -> None:
         for offset, line in enumerate(text.split("\n")):

@@ -22,7 +22,7 @@ from ponder.settings.tools import SandboxConfig
 from ponder.tools.plain_values import plain
 from ponder.tools.sandbox.failures import explain
 from ponder.tools.sandbox.prelude import PRELUDE
-from ponder.tools.sandbox.program import Program
+from ponder.tools.sandbox.program import WatchedProgram
 from ponder.tools.sandbox.steps import steps_of
 from ponder.tools.tool import ToolFailed
 
@@ -33,7 +33,7 @@ _MAX_HOST_TRIPS = 100_000
 """Each sleep is one, and each look at a name that is not set."""
 
 
-class Run:
+class SandboxRun:
     def __init__(self, code: str, config: SandboxConfig, *, trace: bool) -> None:
         self._code = code
         self._config = config
@@ -48,11 +48,11 @@ class Run:
 
     def execute(self, pool: Monty) -> dict[str, Any]:
         try:
-            return self._execute(Program(self._code, trace=self._trace), pool)
+            return self._execute(WatchedProgram(self._code, trace=self._trace), pool)
         except RecursionError:
             raise ToolFailed("tool_failed", "The program is too deeply nested.") from None
 
-    def _execute(self, program: Program, pool: Monty) -> dict[str, Any]:
+    def _execute(self, program: WatchedProgram, pool: Monty) -> dict[str, Any]:
         with self._session(pool) as session:
             # Only a program that could not be taken apart still ends in a bare expression.
             if (last := self._feed(session, program.source, program)) is not None:
@@ -114,7 +114,11 @@ class Run:
                         session.feed_run("None")
 
     def _feed(
-        self, session: MontySession, source: str, program: Program | None = None, **inputs: Any
+        self,
+        session: MontySession,
+        source: str,
+        program: WatchedProgram | None = None,
+        **inputs: Any,
     ) -> Any:
         try:
             value = session.feed_run(source, inputs=inputs, print_callback=self._print)
@@ -140,7 +144,7 @@ class Run:
         self._printed.append(text)
 
     def _failure(
-        self, error: MontyRuntimeError | MontySyntaxError, program: Program | None
+        self, error: MontyRuntimeError | MontySyntaxError, program: WatchedProgram | None
     ) -> ToolFailed:
         cause = error.display("type-msg")
         if self._room < 0:

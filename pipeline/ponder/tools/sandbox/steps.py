@@ -23,7 +23,7 @@ _MUTATORS = {
 
 
 @dataclass(frozen=True)
-class Statement:
+class TopStatement:
     node: ast.stmt
     line: int
     code: str
@@ -51,7 +51,7 @@ def shown_names(node: ast.stmt, most: int | None = _MAX_NAMES) -> list[str]:
     return [name for name in ordered if len(name) <= _MAX_NAME_CHARACTERS][:most]
 
 
-def steps_of(statements: Sequence[Statement], notes: Mapping[str, Any]) -> list[dict[str, Any]]:
+def steps_of(statements: Sequence[TopStatement], notes: Mapping[str, Any]) -> list[dict[str, Any]]:
     """In the order of the text, in which a step comes after all that it depends on."""
     steps = []
     set_at: dict[str, int] = {}

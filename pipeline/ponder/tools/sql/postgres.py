@@ -49,7 +49,7 @@ _CAUSES = {
 }
 
 
-class Postgres:
+class PostgresReader:
     dialect = "PostgreSQL"
     catalog = "information_schema.columns"
 

@@ -3,15 +3,15 @@
 from typing import Any
 
 from ponder.settings.tools import SqlConfig
-from ponder.tools.sql.postgres import Postgres
-from ponder.tools.sql.sqlite import Sqlite
+from ponder.tools.sql.postgres import PostgresReader
+from ponder.tools.sql.sqlite import SqliteReader
 from ponder.tools.tool import Tool, ToolContext, ToolFailed
 
 MAX_QUERY_CHARACTERS = 100_000
 
 
 def sql_tool(name: str, config: SqlConfig) -> Tool:
-    database = Sqlite(config) if config.sqlite_file else Postgres(config)
+    database = SqliteReader(config) if config.sqlite_file else PostgresReader(config)
 
     async def run(arguments: dict[str, Any], _: ToolContext) -> dict[str, Any]:
         query = arguments["query"]

@@ -31,7 +31,7 @@ _DESCRIBING = (
 )
 
 
-class Sqlite:
+class SqliteReader:
     dialect = "SQLite"
     catalog = "sqlite_master"
 

@@ -7,7 +7,7 @@ from ponder.records.job import Job
 from ponder.records.step import HiddenStep, Step
 from ponder_service.acp.editor import Editor
 from ponder_service.acp.updates.plans import PlanView
-from ponder_service.acp.updates.thoughts import Thought, Thoughts, meta_of
+from ponder_service.acp.updates.thoughts import Thoughts, ThoughtUpdate, meta_of
 from ponder_service.acp.updates.tool_calls import ToolCalls
 
 logger = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ class Narration:
         self._job, self._editor = job, editor
         self._thoughts, self._plan = Thoughts(job, editor), PlanView(editor.wording)
         self._answering = False
-        self._held: list[Thought] = []
+        self._held: list[ThoughtUpdate] = []
         """Thoughts that would have cut the answer in two."""
 
     async def begin(self) -> None:
@@ -67,7 +67,7 @@ class Narration:
         if text:
             await self._editor.say(text, {"context": {"requestId": str(self._job.id)}})
 
-    async def _think(self, thoughts: Iterable[Thought]) -> None:
+    async def _think(self, thoughts: Iterable[ThoughtUpdate]) -> None:
         for thought in thoughts:
             if self._answering:
                 self._held.append(thought)

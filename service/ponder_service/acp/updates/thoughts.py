@@ -22,7 +22,7 @@ _SHOWN_AS_TOOLS = ("approval_needed", "late_outcome")
 
 
 @dataclass(frozen=True)
-class Thought:
+class ThoughtUpdate:
     text: str
     meta: dict[str, Any]
 
@@ -39,7 +39,7 @@ class Thoughts:
         self._confidence: float | None = None
         self._latest = job.created_at
 
-    def opening(self) -> Iterator[Thought]:
+    def opening(self) -> Iterator[ThoughtUpdate]:
         notes = Notes.of(self._job)
         facts = dict(notes) | {"words": len(self._job.query.split())}
         for phase in ("prompt_analysis", "strategy_planning", "tool_selection"):
@@ -47,7 +47,7 @@ class Thoughts:
         for problem in notes.problems:
             yield from self._thought("step", "tool_selection", {"text": problem})
 
-    def of(self, step: Step | HiddenStep) -> list[Thought]:
+    def of(self, step: Step | HiddenStep) -> list[ThoughtUpdate]:
         if isinstance(step, HiddenStep):
             self._counts["hidden"] += 1
             return []
@@ -57,7 +57,7 @@ class Thoughts:
         facts = {"step": step, "data": step.data, "text": readable(step.content)}
         return list(self._thought(template, step.phase, facts, step))
 
-    def closing(self) -> Iterator[Thought]:
+    def closing(self) -> Iterator[ThoughtUpdate]:
         """With the opening, this leaves no phase unspoken for, whatever the mode."""
         counts = {name: self._counts[name] for name in _COUNTED}
         facts = {**counts, "stages": Counter(self._stages.values()), "confidence": self._confidence}
@@ -93,7 +93,7 @@ class Thoughts:
 
     def _thought(
         self, template: str, phase: Phase, facts: dict[str, Any], step: Step | None = None
-    ) -> Iterator[Thought]:
+    ) -> Iterator[ThoughtUpdate]:
         job, preferences = self._job, self._editor.preferences
         if not preferences.shows(phase):
             return
@@ -105,7 +105,7 @@ class Thoughts:
             logger.warning("A thought of job %s was not rendered: %r", job.id, error)
             text = step.summary if step else ""
         if text:
-            yield Thought(text, meta_of(job, self._latest, phase, step))
+            yield ThoughtUpdate(text, meta_of(job, self._latest, phase, step))
 
 
 def meta_of(job: Job, time: datetime, phase: Phase, step: Step | None) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from sse_starlette import EventSourceResponse
 
 from ponder_service.api.openai.outcomes import error_of, failure, headers_for
 from ponder_service.api.openai.parameters import Asked, Called, Item, Returned, Said, text_of
-from ponder_service.api.openai.turns import Thought, Turn, begin, call_id, carry_on
+from ponder_service.api.openai.turns import ClientTurn, Thinking, begin, call_id, carry_on
 from ponder_service.api.routes.submissions import Desk, TheDesk
 
 router = APIRouter()
@@ -80,7 +80,7 @@ async def chat_completions(desk: TheDesk, asked: ChatRequest) -> Response:
     return JSONResponse(body, headers=headers_for(turn))
 
 
-def _turn(desk: Desk, asked: ChatRequest) -> Turn:
+def _turn(desk: Desk, asked: ChatRequest) -> ClientTurn:
     items = [item for message in asked.messages for item in message.items()]
     turn = carry_on(desk, asked, items, asked.response_format)
     turn = turn or begin(desk, asked.request(items, asked.response_format, desk.offered))
@@ -89,14 +89,14 @@ def _turn(desk: Desk, asked: ChatRequest) -> Turn:
     return turn
 
 
-async def _chunks(turn: Turn, head: dict[str, Any], with_usage: bool) -> AsyncIterator[str]:
+async def _chunks(turn: ClientTurn, head: dict[str, Any], with_usage: bool) -> AsyncIterator[str]:
     def chunk(finish_reason: str | None = None, **delta: Any) -> str:
         choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
         return json.dumps(head | {"choices": [choice]})
 
     yield chunk(role="assistant")
     async for piece in turn.follow():
-        if isinstance(piece, Thought):
+        if isinstance(piece, Thinking):
             yield chunk(reasoning_content=f"{piece.text}\n\n")
         else:
             yield chunk(content=piece)
@@ -111,7 +111,7 @@ async def _chunks(turn: Turn, head: dict[str, Any], with_usage: bool) -> AsyncIt
     yield "[DONE]"
 
 
-def _calls(turn: Turn) -> Any:
+def _calls(turn: ClientTurn) -> Any:
     return [
         {
             "id": call_id(wait),
@@ -122,11 +122,11 @@ def _calls(turn: Turn) -> Any:
     ]
 
 
-def _finish_reason(turn: Turn) -> str:
+def _finish_reason(turn: ClientTurn) -> str:
     return "tool_calls" if turn.calls else "length" if turn.is_cut else "stop"
 
 
-async def _usage(turn: Turn) -> dict[str, Any]:
+async def _usage(turn: ClientTurn) -> dict[str, Any]:
     tokens = await turn.usage()
     return {
         "prompt_tokens": tokens.input,

@@ -7,7 +7,7 @@ from typing import Any
 
 from ponder.records.job import Job
 from ponder_service.api.openai.outcomes import error_of
-from ponder_service.api.openai.turns import Thought, Turn, call_id
+from ponder_service.api.openai.turns import ClientTurn, Thinking, call_id
 
 Json = dict[str, Any]
 
@@ -15,11 +15,11 @@ SETTINGS = "openai"
 """The key in a job's metadata for what a later retrieval needs of the first request."""
 
 
-def response_id(turn: Turn) -> str:
+def response_id(turn: ClientTurn) -> str:
     return f"resp_{turn.job_id.hex}_{turn.after}"
 
 
-async def response_of(turn: Turn) -> Json:
+async def response_of(turn: ClientTurn) -> Json:
     job, tokens = await turn.job(), await turn.usage()
     usage = {
         "input_tokens": tokens.input,
@@ -38,7 +38,7 @@ async def response_of(turn: Turn) -> Json:
     }
 
 
-async def events_of(turn: Turn, starting_after: int = -1) -> AsyncIterator[Json]:
+async def events_of(turn: ClientTurn, starting_after: int = -1) -> AsyncIterator[Json]:
     """The same feed gives the same events, so a stream can be taken up again by number."""
     numbers = count()
     async for type, fields in _events(turn):
@@ -47,13 +47,13 @@ async def events_of(turn: Turn, starting_after: int = -1) -> AsyncIterator[Json]
             yield {"event": data["type"], "data": json.dumps(data)}
 
 
-async def _events(turn: Turn) -> AsyncIterator[tuple[str, Json]]:
+async def _events(turn: ClientTurn) -> AsyncIterator[tuple[str, Json]]:
     opening = {"response": _unfinished(turn, await turn.job())}
     yield "created", opening
     yield "in_progress", opening
     place = {"item_id": _message(turn)["id"], "output_index": 0, "content_index": 0}
     async for piece in turn.follow():
-        if isinstance(piece, Thought):
+        if isinstance(piece, Thinking):
             continue
         if piece == turn.text:
             empty = _message(turn) | {"status": "in_progress", "content": []}
@@ -74,7 +74,7 @@ async def _events(turn: Turn) -> AsyncIterator[tuple[str, Json]]:
     yield "failed" if turn.error else response["status"], {"response": response}
 
 
-def _unfinished(turn: Turn, job: Job) -> Json:
+def _unfinished(turn: ClientTurn, job: Job) -> Json:
     own = job.metadata.get(SETTINGS)
     return {
         "id": response_id(turn),
@@ -92,7 +92,7 @@ def _unfinished(turn: Turn, job: Job) -> Json:
     }
 
 
-def _status(turn: Turn, job: Job) -> str:
+def _status(turn: ClientTurn, job: Job) -> str:
     if turn.error:
         return "cancelled" if turn.error.code == "cancelled" else "failed"
     if turn.is_over:
@@ -100,7 +100,7 @@ def _status(turn: Turn, job: Job) -> str:
     return "queued" if job.status == "queued" else "in_progress"
 
 
-def _message(turn: Turn) -> Json:
+def _message(turn: ClientTurn) -> Json:
     return {
         "type": "message",
         "id": f"msg_{turn.job_id.hex}_{turn.after}",
@@ -114,7 +114,7 @@ def _part(text: str) -> Json:
     return {"type": "output_text", "text": text, "annotations": []}
 
 
-def _calls(turn: Turn) -> list[Json]:
+def _calls(turn: ClientTurn) -> list[Json]:
     return [
         {
             "type": "function_call",

@@ -28,7 +28,7 @@ from ponder_service.api.openai.parameters import (
     unsupported,
 )
 from ponder_service.api.openai.response_objects import SETTINGS, events_of, response_of
-from ponder_service.api.openai.turns import Turn, begin, carry_on
+from ponder_service.api.openai.turns import ClientTurn, begin, carry_on
 from ponder_service.api.routes.submissions import Desk, TheDesk
 
 router = APIRouter()
@@ -37,13 +37,13 @@ _INSTRUCTED = "instructed"
 """Among a job's kept settings: whether its first message came from `instructions`."""
 
 
-class _Kept(BaseModel):
+class _KeptParameters(BaseModel):
     max_output_tokens: int | None = Field(None, ge=1)
     parallel_tool_calls: bool | None = True
     background: bool | None = False
 
 
-class ResponseRequest(_Kept, Asked):
+class ResponseRequest(_KeptParameters, Asked):
     harmless: ClassVar = Asked.harmless | {"truncation": None, "include": None}
 
     input: str | list[dict[str, Any]]
@@ -52,17 +52,17 @@ class ResponseRequest(_Kept, Asked):
     text: dict[str, Any] | None = None
 
 
-def _named_turn(service: Service, viewer: Viewer, response_id: str) -> Turn:
+def _named_turn(service: Service, viewer: Viewer, response_id: str) -> ClientTurn:
     if not (parts := re.fullmatch(r"resp_([0-9a-f]{32})_(\d{1,9})", response_id)):
         raise chains.not_found(repr(response_id[:60]))
-    return _as_asked(Turn(service, viewer, UUID(parts[1]), int(parts[2])))
+    return _as_asked(ClientTurn(service, viewer, UUID(parts[1]), int(parts[2])))
 
 
-def _own_turn(service: TheService, viewer: TheViewer, response_id: str) -> Turn:
+def _own_turn(service: TheService, viewer: TheViewer, response_id: str) -> ClientTurn:
     return _named_turn(service, viewer, response_id)
 
 
-OwnTurn = Annotated[Turn, Depends(_own_turn)]
+OwnTurn = Annotated[ClientTurn, Depends(_own_turn)]
 
 
 @router.post("/responses", response_class=JSONResponse)
@@ -98,7 +98,7 @@ async def cancel_response(_: Writer, turn: OwnTurn) -> Response:
     return await _as_it_stands(turn)
 
 
-def _turn(desk: Desk, asked: ResponseRequest) -> Turn:
+def _turn(desk: Desk, asked: ResponseRequest) -> ClientTurn:
     given = asked.input
     items = (
         [Said("user", given)] if isinstance(given, str) else list(filter(None, map(_item, given)))
@@ -109,7 +109,7 @@ def _turn(desk: Desk, asked: ResponseRequest) -> Turn:
     if (asked.text or {}).get("verbosity") not in (None, "medium"):
         raise unsupported("text.verbosity")
     before = [Said("system", asked.instructions or ""), *_history(desk, asked.previous_response_id)]
-    kept = asked.model_dump(include=set(_Kept.model_fields), exclude_defaults=True)
+    kept = asked.model_dump(include=set(_KeptParameters.model_fields), exclude_defaults=True)
     kept |= {_INSTRUCTED: True} if asked.instructions else {}
     metadata = (asked.metadata or {}) | ({SETTINGS: kept} if kept else {})
     return _as_asked(
@@ -117,13 +117,13 @@ def _turn(desk: Desk, asked: ResponseRequest) -> Turn:
     )
 
 
-def _as_asked(turn: Turn) -> Turn:
+def _as_asked(turn: ClientTurn) -> ClientTurn:
     """This also refuses another tenant's job."""
     job = turn.service.query(turn.viewer.job, turn.job_id)
     if job.pruned_at:
         raise PonderError("job_pruned", f"Job {job.id} was pruned, so its content is gone.")
     with suppress(ValidationError):
-        kept = _Kept.model_validate(job.metadata.get(SETTINGS, {}))
+        kept = _KeptParameters.model_validate(job.metadata.get(SETTINGS, {}))
         turn.max_tokens, turn.one_call = kept.max_output_tokens, kept.parallel_tool_calls is False
     return turn
 
@@ -156,10 +156,10 @@ def _item(given: dict[str, Any]) -> Item | None:
     raise unsupported("input", "An item may be a message, a function call or its output.")
 
 
-async def _as_it_stands(turn: Turn) -> Response:
+async def _as_it_stands(turn: ClientTurn) -> Response:
     return JSONResponse(await response_of(turn), headers=headers_for(turn))
 
 
-def _streamed(turn: Turn, starting_after: int = -1) -> Response:
+def _streamed(turn: ClientTurn, starting_after: int = -1) -> Response:
     events = events_of(turn, starting_after)
     return EventSourceResponse(events, headers=headers_for(turn), sep="\n", send_timeout=300)

@@ -37,12 +37,12 @@ _OUTAGE_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Thought:
+class Thinking:
     text: str
 
 
 @dataclass
-class Turn:
+class ClientTurn:
     service: Service
     viewer: Viewer
     job_id: UUID
@@ -59,7 +59,7 @@ class Turn:
 
     async def follow(
         self, *, wait: bool = True, whole: bool = False
-    ) -> AsyncIterator[str | Thought]:
+    ) -> AsyncIterator[str | Thinking]:
         """The thoughts and the pieces of the answer, which come as one if it is wanted `whole`."""
         answer = AnswerText()
         async with aclosing(
@@ -67,7 +67,7 @@ class Turn:
         ) as feed:
             async for event in feed:
                 if isinstance(event.step, Step) and event.step.type == "thinking":
-                    yield Thought(event.step.content)
+                    yield Thinking(event.step.content)
                 try:
                     if piece := await self._within_limit(await self._piece(event, answer, whole)):
                         yield piece
@@ -84,7 +84,7 @@ class Turn:
     async def finish(self, *, wait: bool = True) -> str:
         """Follow it, and give its thoughts."""
         told = [each async for each in self.follow(wait=wait, whole=True)]
-        return "\n\n".join(each.text for each in told if isinstance(each, Thought))
+        return "\n\n".join(each.text for each in told if isinstance(each, Thinking))
 
     async def job(self) -> Job:
         return await self._read(self.viewer.job)
@@ -130,16 +130,16 @@ class Turn:
         self.is_over = isinstance(event, Completed) or bool(self.calls)
 
 
-def begin(desk: Desk, request: Request) -> Turn:
+def begin(desk: Desk, request: Request) -> ClientTurn:
     job_id = desk.take(lambda submitter: submitter.submit(request)).id
     desk.http.state.accepted = True
     desk.admit()  # The answer may be long in coming, so this cannot be left until after it.
-    return Turn(desk.service, desk.viewer, job_id)
+    return ClientTurn(desk.service, desk.viewer, job_id)
 
 
 def carry_on(
     desk: Desk, asked: Asked, items: list[Item], form: dict[str, Any] | None
-) -> Turn | None:
+) -> ClientTurn | None:
     """None unless the items end with results of one job's calls. A repeat finds the same turn."""
     ids = {each.wait_id: each.output for each in results_at_end(items)}
     job_id = desk.service.query(waits.job_of, desk.caller.tenant.id, ids.keys()) if ids else None
@@ -150,7 +150,7 @@ def carry_on(
     outcomes = {id: ToolOutcome(value=_value_of(output)) for id, output in ids.items() if id}
     decider = Decider(f"key {desk.caller.key_id}", desk.caller.role)
     after = supply_all(desk.service.runtime, job_id, outcomes, decider)
-    return Turn(desk.service, desk.viewer, job_id, after)
+    return ClientTurn(desk.service, desk.viewer, job_id, after)
 
 
 def call_id(wait: WaitRow) -> str:

@@ -49,7 +49,7 @@ def metrics(service: TheService, request: Request, bearer: Bearer) -> Response:
         allowed = _is_loopback(request)
     if not allowed:
         raise PonderError("unauthorized", "Send PONDER_METRICS_TOKEN as the bearer token.")
-    report = _Report(service.query(vitals.read), service.query(vitals.counts))
+    report = _Readings(service.query(vitals.read), service.query(vitals.counts))
     return Response(generate_latest(report), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
@@ -59,7 +59,7 @@ def _is_loopback(request: Request) -> bool:
 
 
 @dataclass(frozen=True)
-class _Report(Collector):
+class _Readings(Collector):
     vitals: Vitals
     counts: Mapping[Series, float]
 

@@ -12,8 +12,8 @@ from ponder.errors import PonderError
 from ponder_service.backend import connect
 from ponder_service.bulk.batch import progress
 from ponder_service.bulk.batch.items import make_items, unapplied_settings
-from ponder_service.bulk.batch.runner import Runner
-from ponder_service.bulk.batch.tally import Tally
+from ponder_service.bulk.batch.runner import BatchRunner
+from ponder_service.bulk.batch.tally import BatchTally
 from ponder_service.bulk.files import results
 from ponder_service.bulk.files.rows import Table
 from ponder_service.cli.app import INTERRUPTED
@@ -27,7 +27,9 @@ def run(
 ) -> int:
     path = results.choose_path(table, output)
     with connect() as backend:
-        runner = Runner(backend, make_items(table, flags, backend.pin), concurrency=concurrency)
+        runner = BatchRunner(
+            backend, make_items(table, flags, backend.pin), concurrency=concurrency
+        )
         for note in table.notes + unapplied_settings(table):
             say(note, "yellow")
         with stop_requests() as stop:
@@ -42,7 +44,7 @@ def run(
     return INTERRUPTED if stop.is_set() else 1
 
 
-def see_through(runner: Runner, stop: Event) -> None:
+def see_through(runner: BatchRunner, stop: Event) -> None:
     try:
         with progress.showing(runner.tally) as refresh:
             for _ in runner.work():
@@ -76,7 +78,7 @@ def stop_requests() -> Iterator[Event]:
             signal.signal(number, handler)
 
 
-def _report(table: Table, tally: Tally, path: Path, as_json: bool) -> None:
+def _report(table: Table, tally: BatchTally, path: Path, as_json: bool) -> None:
     progress.summarize(table.rows, tally)
     results.write(path, table, tally.outcomes)
     say(f"The results are in {path}.")

@@ -8,7 +8,7 @@ from ponder.records.base import Record, Usd
 from ponder.records.job import Job, Status
 
 
-class Outcome(Record):
+class RowOutcome(Record):
     """The fields are the columns that the results add."""
 
     answer: str | None = None

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from ponder_service.bulk.batch.tally import Tally
+from ponder_service.bulk.batch.tally import BatchTally
 from ponder_service.bulk.files.rows import Row
 from ponder_service.bulk.files.source import quoted
 from ponder_service.terminal import err, one_line, plain, say, usd
@@ -14,7 +14,7 @@ _MOST_CAUSES = 5
 
 
 @contextmanager
-def showing(tally: Tally) -> Iterator[Callable[[], None]]:
+def showing(tally: BatchTally) -> Iterator[Callable[[], None]]:
     """Gives a function that refreshes a terminal's status line, or now and then adds to a log."""
     logged, due = _status(tally), 0.0
 
@@ -31,7 +31,7 @@ def showing(tally: Tally) -> Iterator[Callable[[], None]]:
         yield refresh
 
 
-def summarize(rows: Sequence[Row], tally: Tally) -> None:
+def summarize(rows: Sequence[Row], tally: BatchTally) -> None:
     """Each cause of failure once, with its first row, and then the totals."""
     causes: dict[str, list[int]] = {}
     for index, outcome in enumerate(tally.outcomes):
@@ -52,12 +52,12 @@ def summarize(rows: Sequence[Row], tally: Tally) -> None:
     say(totals, "bold")
 
 
-def mention_active(tally: Tally) -> None:
+def mention_active(tally: BatchTally) -> None:
     if active := tally.statuses["running"] + tally.statuses["queued"]:
         say(f"Jobs left with the workers: {active:,}. `ponder cancel ID` ends one.", "yellow")
 
 
-def advise(tally: Tally) -> None:
+def advise(tally: BatchTally) -> None:
     mention_active(tally)
     if any(outcome.error_code == "budget_exceeded" for outcome in tally.outcomes):
         say("A higher --budget-usd gives the rows that ran out more to spend.", "yellow")
@@ -65,7 +65,7 @@ def advise(tally: Tally) -> None:
         say("Run the same command again to carry on. Finished calls are kept.", "yellow")
 
 
-def _status(tally: Tally) -> str:
+def _status(tally: BatchTally) -> str:
     parts = [f"{tally.statuses['completed']:,} of {len(tally.outcomes):,} completed"]
     for status in ("running", "queued", "failed", "waiting", "cancelled"):
         if count := tally.statuses[status]:

@@ -9,8 +9,8 @@ from ponder.errors import PonderError
 from ponder.records.job import Job
 from ponder_service.backend import Backend
 from ponder_service.bulk.batch.items import Item
-from ponder_service.bulk.batch.outcome import Outcome
-from ponder_service.bulk.batch.tally import Tally
+from ponder_service.bulk.batch.outcome import RowOutcome
+from ponder_service.bulk.batch.tally import BatchTally
 
 _ROW_FAULTS = {
     *("invalid_request", "unknown_mode", "unknown_model", "model_forbidden", "unknown_price"),
@@ -19,9 +19,9 @@ _ROW_FAULTS = {
 """Refusals of one request. Any other, such as of the API key, stops the batch."""
 
 
-class Runner:
+class BatchRunner:
     def __init__(self, backend: Backend, items: Sequence[Item], *, concurrency: int) -> None:
-        self.tally = Tally(len(items))
+        self.tally = BatchTally(len(items))
         self._backend = backend
         self._items = items
         self._concurrency = concurrency
@@ -54,7 +54,7 @@ class Runner:
         except PonderError as error:
             if error.code not in _ROW_FAULTS:
                 raise
-            refused = Outcome(status="failed", error_code=error.code, error=error.message)
+            refused = RowOutcome(status="failed", error_code=error.code, error=error.message)
             self.tally.record(index, refused)
             return
         self._record(index, job)
@@ -80,7 +80,7 @@ class Runner:
             self._record(index, self._backend.job(job_id))
 
     def _record(self, index: int, job: Job) -> None:
-        self.tally.record(index, Outcome.of(job))
+        self.tally.record(index, RowOutcome.of(job))
         if job.active:
             self._unfinished[job.id] = index
         else:

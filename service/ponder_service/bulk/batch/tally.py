@@ -3,12 +3,12 @@
 from collections import Counter
 from decimal import Decimal
 
-from ponder_service.bulk.batch.outcome import Outcome
+from ponder_service.bulk.batch.outcome import RowOutcome
 
 
-class Tally:
+class BatchTally:
     def __init__(self, rows: int) -> None:
-        self.outcomes = [Outcome()] * rows
+        self.outcomes = [RowOutcome()] * rows
         self.statuses: Counter[str] = Counter(not_started=rows)
         self.cost_usd = Decimal(0)
         """Of the jobs whose price is known."""
@@ -18,7 +18,7 @@ class Tally:
         self.reused = 0
         """The rows that an earlier run completed."""
 
-    def record(self, index: int, outcome: Outcome) -> None:
+    def record(self, index: int, outcome: RowOutcome) -> None:
         before, self.outcomes[index] = self.outcomes[index], outcome
         self.statuses[before.status] -= 1
         self.statuses[outcome.status] += 1

@@ -8,7 +8,7 @@ from ponder_service.backend import connect
 from ponder_service.bulk.batch import progress
 from ponder_service.bulk.batch.command import see_through, stop_requests
 from ponder_service.bulk.eval import display
-from ponder_service.bulk.eval.plan import Terms, make_entries
+from ponder_service.bulk.eval.plan import EvalTerms, make_entries
 from ponder_service.bulk.eval.questions import Exam
 from ponder_service.bulk.eval.report import make_report
 from ponder_service.bulk.eval.runner import EvalRunner
@@ -22,7 +22,7 @@ from ponder_service.terminal import print_json, say, usd
 def run(
     exam: Exam,
     variants: Sequence[Variant],
-    terms: Terms,
+    terms: EvalTerms,
     *,
     output: Path | None,
     svg: Path | None,
@@ -65,7 +65,7 @@ def run(
     return INTERRUPTED if stop.is_set() else 1
 
 
-def _advise(runner: EvalRunner, terms: Terms) -> None:
+def _advise(runner: EvalRunner, terms: EvalTerms) -> None:
     progress.mention_active(runner.tally)
     if runner.shortage:
         of = "" if terms.budget_usd is None else f" of {usd(terms.budget_usd)}"

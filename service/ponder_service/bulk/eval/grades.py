@@ -10,7 +10,7 @@ from ponder.records.reports import Call
 from ponder.records.request import Feedback
 from ponder.records.text import clipped
 from ponder_service.backend import Backend
-from ponder_service.bulk.batch.outcome import Outcome
+from ponder_service.bulk.batch.outcome import RowOutcome
 
 OUT_OF_BUDGET = "budget_exceeded"
 
@@ -20,7 +20,7 @@ _CUT_SHORT = ("interrupted", "worker_lost", "worker_stopped")
 _LONGEST_COMMENT = 10_000
 
 
-class Grade(Outcome):
+class Grade(RowOutcome):
     """The fields are the columns that the results add."""
 
     mode: str
@@ -37,7 +37,7 @@ class Grade(Outcome):
 
 
 def grade(backend: Backend, job: Job, accepted: Sequence[str]) -> Grade:
-    found = Grade(**dict(Outcome.of(job)), mode=job.mode, model=job.model)
+    found = Grade(**dict(RowOutcome.of(job)), mode=job.mode, model=job.model)
     if job.result is None:
         failed = job.status in ("failed", "cancelled") and found.error_code != OUT_OF_BUDGET
         return found.model_copy(update={"correct": False if failed else None})

@@ -10,14 +10,14 @@ from ponder.records.job import Job
 from ponder.records.request import Resumption
 from ponder_service.backend import Backend, every_job
 from ponder_service.bulk.batch.items import Item
-from ponder_service.bulk.eval.questions import Question, short_key
+from ponder_service.bulk.eval.questions import ExamQuestion, short_key
 from ponder_service.bulk.eval.variants import Variant
 
 _LONGEST_LABEL = 255
 
 
 @dataclass(frozen=True)
-class Terms:
+class EvalTerms:
     name: str
     budget_usd: Decimal | None
     concurrency: int
@@ -38,7 +38,7 @@ class Entry(Item):
 
 
 def make_entries(
-    name: str, questions: Sequence[Question], variants: Sequence[Variant]
+    name: str, questions: Sequence[ExamQuestion], variants: Sequence[Variant]
 ) -> list[Entry]:
     """Question by question, so that an eval that stops early has whole questions to compare."""
     keyed = [(variant.key, _fields(variant)) for variant in variants]

@@ -23,7 +23,7 @@ _UNSENT = ("mode", "model", "choices", "context", "passage")
 
 
 @dataclass(frozen=True)
-class Question:
+class ExamQuestion:
     row: Row
     request: Request
     """Holds the query or the conversation, and nothing else from the row."""
@@ -35,7 +35,7 @@ class Question:
 @dataclass(frozen=True)
 class Exam:
     table: Table
-    questions: list[Question]
+    questions: list[ExamQuestion]
     notes: list[str]
 
 
@@ -52,7 +52,9 @@ def read_exam(table: Table, column: str | None, limit: int | None = None) -> Exa
     chosen = _expected_column(table, column)
     bare = replace(table, rows=[replace(row, mode=None, model=None) for row in table.rows])
     questions = [
-        Question(item.row, item.request, short_key(item.key), _accepted(table, item.row, chosen))
+        ExamQuestion(
+            item.row, item.request, short_key(item.key), _accepted(table, item.row, chosen)
+        )
         for item in make_items(bare, {}, lambda request: request)
     ]
     notes = [*table.notes, *unapplied_settings(table)]

@@ -8,18 +8,18 @@ from uuid import UUID
 from ponder.errors import PonderError
 from ponder.records.job import Job
 from ponder_service.backend import Backend
-from ponder_service.bulk.batch.runner import Runner
+from ponder_service.bulk.batch.runner import BatchRunner
 from ponder_service.bulk.eval import plan
 from ponder_service.bulk.eval.grades import OUT_OF_BUDGET, Grade, grade
-from ponder_service.bulk.eval.plan import Entry, Terms
+from ponder_service.bulk.eval.plan import Entry, EvalTerms
 from ponder_service.bulk.eval.purse import Purse, may_go_on, spent
 
 _NO_CAP = Decimal(1_000_000_000)
 """Stands for none, because a job's cap can be changed but not taken away."""
 
 
-class EvalRunner(Runner):
-    def __init__(self, backend: Backend, entries: Sequence[Entry], terms: Terms) -> None:
+class EvalRunner(BatchRunner):
+    def __init__(self, backend: Backend, entries: Sequence[Entry], terms: EvalTerms) -> None:
         super().__init__(backend, entries, concurrency=terms.concurrency)
         self.grades = [Grade(mode=each.request.mode, model=each.request.model) for each in entries]
         self.shortage: str | None = None

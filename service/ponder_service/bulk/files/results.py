@@ -13,7 +13,7 @@ from typing import Any, TextIO
 from uuid import uuid4
 
 from ponder.errors import PonderError
-from ponder_service.bulk.batch.outcome import Outcome
+from ponder_service.bulk.batch.outcome import RowOutcome
 from ponder_service.bulk.files.rows import Table
 from ponder_service.terminal import spreadsheet_cell
 
@@ -47,7 +47,7 @@ def writable(path: Path, table: Table, flag: str, suffixes: Sequence[str]) -> Pa
     return path
 
 
-def records(table: Table, outcomes: Sequence[Outcome]) -> Iterator[dict[str, Any]]:
+def records(table: Table, outcomes: Sequence[RowOutcome]) -> Iterator[dict[str, Any]]:
     """The results as JSON values, in the order of the rows."""
     names = _carried_names(table, _added_names(outcomes))
     for row, outcome in zip(table.rows, outcomes, strict=True):
@@ -55,7 +55,7 @@ def records(table: Table, outcomes: Sequence[Outcome]) -> Iterator[dict[str, Any
         yield carried | outcome.model_dump(mode="json")
 
 
-def write(path: Path, table: Table, outcomes: Sequence[Outcome]) -> None:
+def write(path: Path, table: Table, outcomes: Sequence[RowOutcome]) -> None:
     suffix = path.suffix.lower()
     # Excel takes a file for UTF-8 only if it has a byte order mark, which other programs dislike.
     marked = suffix in _DELIMITERS and not table.plain_utf8
@@ -92,7 +92,7 @@ def _cell(value: Any) -> str:
     return text if _NUMBER.fullmatch(text) else spreadsheet_cell(text)
 
 
-def _added_names(outcomes: Sequence[Outcome]) -> list[str]:
+def _added_names(outcomes: Sequence[RowOutcome]) -> list[str]:
     return list(type(outcomes[0]).model_fields)
 
 

@@ -51,5 +51,5 @@ def evaluate(
     asked = variants.requested(mode or [], model or [], option or [], tools or [])
     table = read_table(file, column=column, format=format, encoding=encoding)
     exam = questions.read_exam(table, expected_column, limit)
-    terms = plan.Terms.checked(file.stem if name is None else name, budget_usd, concurrency)
+    terms = plan.EvalTerms.checked(file.stem if name is None else name, budget_usd, concurrency)
     raise Exit(command.run(exam, asked, terms, output=output, svg=svg, as_json=json))

@@ -72,7 +72,7 @@ def resume(
     from ponder.records.request import Resumption
     from ponder_service.cli import bulk, running
 
-    filters = bulk.Filters(status, tenant, model, mode, error_code, since)
+    filters = bulk.Selection(status, tenant, model, mode, error_code, since)
     if id is None:
         return bulk.act_on_all("resume", filters, budget_usd, dry_run=dry_run, as_json=json)
     filters.refuse(dry_run)
@@ -115,7 +115,7 @@ def cancel(
     """End a job for good and abort its calls, or all unfinished ones that match."""
     from ponder_service.cli import bulk, records
 
-    filters = bulk.Filters(status, tenant, model, mode, error_code, since)
+    filters = bulk.Selection(status, tenant, model, mode, error_code, since)
     if id is None:
         return bulk.act_on_all("cancel", filters, None, dry_run=dry_run, as_json=json)
     filters.refuse(dry_run)

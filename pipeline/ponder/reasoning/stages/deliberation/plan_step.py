@@ -41,7 +41,7 @@ class Judgement(Finding):
 Outcome = Observation | Judgement
 
 
-class Tally(Record):
+class PlanTally(Record):
     statuses: dict[str, StepStatus]
 
 
@@ -70,11 +70,11 @@ def carry_out(
 
 
 @stage("plan_tally", phase="result_evaluation")
-def tally(engine: ReasoningEngine, plan: Plan, rest: Mapping[str, StepStatus]) -> Tally:
+def tally(engine: ReasoningEngine, plan: Plan, rest: Mapping[str, StepStatus]) -> PlanTally:
     """Record what became of the steps that had no stage of their own."""
     for id, status in rest.items():
         _mark(engine, plan, id, status)
-    return Tally(statuses=dict(rest))
+    return PlanTally(statuses=dict(rest))
 
 
 def _use(
