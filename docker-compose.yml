@@ -1,4 +1,4 @@
-# Ponder on one machine. docs/deployment.md says how to start it, and what has been tried.
+# Ponder on one machine. docs/how-to/operators/deployment.md says how to start it.
 name: ponder
 
 x-ponder: &ponder

@@ -1,5 +1,5 @@
-# docs/runbook.md says what to do about each. Every API process reports the whole deployment, so
-# each expression takes the max over instances before it sums.
+# docs/how-to/operators/runbook.md says what to do about each. Every API process reports the whole
+# deployment, so each expression takes the max over instances before it sums.
 groups:
   - name: ponder
     rules:

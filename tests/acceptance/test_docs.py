@@ -15,7 +15,7 @@ from ponder.settings import Config, ModelConfig, Settings, StageConfig
 def examples(language):
     return [
         pytest.param(code, id=page.name)
-        for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+        for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
         for code in re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
     ]
 
@@ -44,7 +44,7 @@ def test_a_configuration_is_valid(text):
 
 
 def test_the_reference_names_every_setting():
-    reference = (ROOT / "docs/configuration.md").read_text("utf-8")
+    reference = (ROOT / "docs/reference/configuration.md").read_text("utf-8")
     names = [f"PONDER_{name.upper()}" for name in Settings.model_fields]
     names += [*ModelConfig.model_fields, *StageConfig.model_fields]
     assert [name for name in names if f"`{name}`" not in reference] == []
@@ -58,7 +58,9 @@ def released(pattern):
 
 
 def test_the_reference_names_every_command_with_its_flags():
-    rows = re.findall(r"^\| (.*?) \|(.*?)\|", (ROOT / "docs/commands.md").read_text("utf-8"), re.M)
+    rows = re.findall(
+        r"^\| (.*?) \|(.*?)\|", (ROOT / "docs/reference/commands.md").read_text("utf-8"), re.M
+    )
 
     def flags_of(command):
         return [flags for names, flags in rows if re.search(rf"`{command}[ `]", names)]
@@ -69,5 +71,7 @@ def test_the_reference_names_every_command_with_its_flags():
 
 
 def test_the_reference_names_every_route():
-    named = re.findall(r"`([A-Z]+ /[^`?]*)", (ROOT / "docs/backends.md").read_text("utf-8"))
+    named = re.findall(
+        r"`([A-Z]+ /[^`?]*)", (ROOT / "docs/reference/http-api.md").read_text("utf-8")
+    )
     assert set(released(r"^route (\S+ \S+) requires")) - set(named) == set()

@@ -3,7 +3,9 @@ import re
 from harness import ROOT
 from ponder.testing import Hold
 
-DEBATE = re.search(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text("utf-8"), re.S)[1]
+DEBATE = re.search(
+    r"```python\n(.*?)```", (ROOT / "docs/how-to/developers/strategies.md").read_text("utf-8"), re.S
+)[1]
 
 
 def test_the_documented_strategy_survives_a_kill_and_is_parked_by_a_change(site, model):

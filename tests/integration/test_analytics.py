@@ -64,7 +64,7 @@ def test_every_view_and_column_has_a_comment(site):
 
 
 def test_the_manual_names_every_view_column_and_worked_query(site):
-    manual = (ROOT / "docs/sql.md").read_text("utf-8")
+    manual = (ROOT / "docs/reference/sql.md").read_text("utf-8")
     columns = site.sql(
         "SELECT table_name, column_name FROM information_schema.columns "
         "WHERE table_schema = 'analytics'"

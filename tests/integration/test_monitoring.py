@@ -38,7 +38,7 @@ def test_metrics_agree_with_the_ledger_and_have_all_that_the_dashboard_and_alert
         assert len(named) > 5
         assert named <= {name for name, *_ in found}
     for alert in re.findall(r"alert: (\w+)", (ROOT / "ops/monitoring/alerts.yml").read_text()):
-        assert alert in (ROOT / "docs/runbook.md").read_text("utf-8")
+        assert alert in (ROOT / "docs/how-to/operators/runbook.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize("token", ["", "sesame-sesame"])

@@ -1,1 +1,1 @@
-"""Measures speed and scale on real servers. docs/performance.md gives the method."""
+"""Measures speed and scale on real servers. docs/explanation/performance.md gives the method."""

@@ -1,4 +1,4 @@
-"""The keyword arguments of the clients' methods. docs/backends.md says what each means."""
+"""The keyword arguments of the clients, which docs/reference/http-api.md explains."""
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal

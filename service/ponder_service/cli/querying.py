@@ -107,7 +107,7 @@ def _refusal(error: psycopg.Error, statement: str) -> PonderError:
         case psycopg.errors.SyntaxError() if said.source_function == "exec_parse_message":
             return PonderError("invalid_query", "Give one statement at a time.")
         case psycopg.errors.UndefinedTable() if not advice:
-            advice = "docs/sql.md lists the views, and `ponder migrate` creates them."
+            advice = "docs/reference/sql.md lists the views, and `ponder migrate` creates them."
         case psycopg.ProgrammingError() if error.sqlstate is None:
             return PonderError(
                 "invalid_query", "COPY is not supported. Write a SELECT, with --csv."

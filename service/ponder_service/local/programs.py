@@ -53,5 +53,5 @@ def _install(spec: str, prefix: Path, downloads: Path) -> None:
         raise PonderError(
             "install_failed",
             f"Could not install {spec!r} from conda-forge: {cause}. Check the network and the "
-            "system's CA certificates, or use servers of your own (docs/configuration.md).",
+            "system's CA certificates, or use your own servers (docs/reference/configuration.md).",
         ) from error
