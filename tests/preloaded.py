@@ -6,7 +6,7 @@ gc.disable()
 
 import openai.resources.chat  # noqa: E402, F401
 
-import ponder_service.cli.serving  # noqa: E402, F401
+import ponder_service.direct  # noqa: E402, F401
 from ponder.models.library import litellm  # noqa: E402
 
 litellm()

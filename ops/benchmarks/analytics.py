@@ -24,7 +24,7 @@ from ponder.store.database import Database
 from ponder.store.tenancy import analysts
 from ponder.store.tenancy.analysts import Analyst
 from ponder.testing import ScriptedModel
-from ponder_service.cli.logins import login_url
+from ponder_service.cli.commands.analyst import login_url
 from ponder_service.local.postgres import Postgres
 
 TENANT = "tenant-0"

@@ -1,120 +1,68 @@
 """Where commands get their jobs: the servers themselves or, with `PONDER_URL`, the HTTP API."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
-from decimal import Decimal
-from typing import Any
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 from uuid import UUID
 
+from ponder.client import Client
 from ponder.errors import PonderError
-from ponder.records.decisions import Approval, ToolOutcome
 from ponder.records.job import Job
-from ponder.records.reports import Evidence, JobFilter, Page, ToolList
-from ponder.records.request import Feedback, Fork, Request
-from ponder.records.step import HiddenStep, Step
+from ponder.records.reports import JobFilter
+from ponder.records.request import Request
 from ponder.settings import Settings
 
+if TYPE_CHECKING:  # It imports the runtime, which a command that only calls the API can skip.
+    from ponder_service.direct import Direct
 
-class Backend(ABC):
-    poll_seconds = 0.1
-    """How long to wait between looks at a job."""
+Backend: TypeAlias = "Remote | Direct"
+"""Both answer to `Client`'s methods, and to the few more that following a job needs."""
 
-    @abstractmethod
+
+class Remote(Client):
+    poll_seconds = 1.0
+    own: ClassVar[dict[str, Any]] = {}
+    """A key sees its own tenant's jobs without a filter."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings.url, settings.api_key, retries=3)
+        self._default_model = settings.model
+
     def pin(self, request: Request) -> Request:
-        """Refuse what can be refused before any server starts, and fill in the model if known."""
+        return request.model_copy(update={"model": request.model or self._default_model})
 
-    @abstractmethod
-    def submit(self, request: Request, *, idempotency_key: str | None = None) -> Job: ...
-
-    @abstractmethod
-    def submitted_as(self, idempotency_key: str) -> Job | None: ...
-
-    @abstractmethod
-    def fork(self, job_id: UUID, fork: Fork) -> Job: ...
-
-    @abstractmethod
-    def job(self, job_id: UUID) -> Job: ...
-
-    @abstractmethod
-    def jobs(self, wanted: JobFilter) -> Page[Job]: ...
-
-    @abstractmethod
-    def steps(self, job_id: UUID, *, after: int = 0) -> list[Step | HiddenStep]: ...
-
-    @abstractmethod
-    def evidence(self, job_id: UUID) -> Evidence: ...
-
-    @abstractmethod
-    def rate(self, job_id: UUID, feedback: Feedback) -> None: ...
-
-    @abstractmethod
-    def cancel(self, job_id: UUID) -> Job: ...
-
-    @abstractmethod
-    def resume(self, job_id: UUID, *, budget_usd: Decimal | None = None) -> Job: ...
-
-    @abstractmethod
-    def requeue(self, job_id: UUID) -> None:
-        """Resume a job on the shared workers, which need not be running yet."""
-
-    @abstractmethod
-    def decide(self, job: Job, wait_id: UUID, decision: Approval | ToolOutcome) -> Job: ...
-
-    @abstractmethod
-    def tools(self) -> ToolList: ...
-
-    @abstractmethod
     def interrupt(self, job_id: UUID) -> None:
-        """Stop spending on a job until it is resumed, where that is ours to decide."""
+        """The job goes on without us."""
 
-    @abstractmethod
     def tend(self, job_ids: Collection[UUID]) -> None:
-        """See that some worker is running these jobs. Call it often while waiting for them."""
-
-    def own_jobs(self, wanted: JobFilter) -> Page[Job]:
-        """Only those of the tenant that `submit` submits for."""
-        return self.jobs(wanted)
-
-    def find(self, prefix: str) -> Job:
-        """The job whose request ID is, or begins with, `prefix`."""
-        try:
-            wanted = JobFilter.parse({"id_prefix": prefix.strip(), "limit": 2})
-        except PonderError:
-            wanted = None
-        match self.jobs(wanted).data if wanted else []:
-            case [job]:
-                return job
-            case []:
-                message = f"There is no job {prefix[:60]!r}. `ponder jobs` lists them."
-                raise PonderError("job_not_found", message)
-        raise PonderError("ambiguous_job", f"Several jobs' IDs begin with {prefix}. Give more.")
+        """The workers are the operator's."""
 
 
-def every_job(
-    list_page: Callable[[JobFilter], Page[Job]], filters: dict[str, Any]
-) -> Iterator[Job]:
+def submit(backend: Backend, request: Request, key: str | None = None) -> Job:
+    return backend.submit(idempotency_key=key, **request.model_dump(exclude_defaults=True))
+
+
+def find(backend: Backend, prefix: str) -> Job:
+    """The job whose request ID is, or begins with, `prefix`."""
+    try:
+        JobFilter.parse({"id_prefix": prefix.strip()})
+    except PonderError:
+        found = []
+    else:
+        found = backend.jobs(id_prefix=prefix.strip(), limit=2).data
+    match found:
+        case [job]:
+            return job
+        case []:
+            message = f"There is no job {prefix[:60]!r}. `ponder jobs` lists them."
+            raise PonderError("job_not_found", message)
+    raise PonderError("ambiguous_job", f"Several jobs' IDs begin with {prefix}. Give more.")
+
+
+def every_job(backend: Backend, **filters: Any) -> Iterator[Job]:
     """Newest first, so a job that changes behind the cursor is not met twice."""
     cursor = None
     while True:
-        page = list_page(JobFilter.parse(filters | {"cursor": cursor, "limit": 200}))
+        page = backend.jobs(**filters, cursor=cursor, limit=200)
         yield from page.data
         if (cursor := page.next_cursor) is None:
             return
-
-
-@contextmanager
-def connect() -> Iterator[Backend]:
-    settings = Settings.load()
-    if settings.url:
-        from ponder.client import Client
-        from ponder_service.cli.remote import Remote
-
-        with Client(settings.url, settings.api_key, retries=3) as client:
-            yield Remote(client, settings.model)
-    else:
-        from ponder_service.deployment import Deployment
-        from ponder_service.direct import Direct
-
-        with Deployment() as deployment:
-            yield Direct(deployment)

@@ -3,8 +3,7 @@
 import getpass
 import os
 from collections.abc import Collection
-from dataclasses import dataclass
-from decimal import Decimal
+from typing import Any, ClassVar
 from uuid import UUID
 
 from ponder.errors import PonderError
@@ -12,130 +11,102 @@ from ponder.models.catalog import is_local
 from ponder.reasoning.strategy import find_strategy
 from ponder.records.decisions import Approval, ToolOutcome
 from ponder.records.job import Job
-from ponder.records.reports import Evidence, JobFilter, Page, ToolList
-from ponder.records.request import Feedback, Fork, Request
-from ponder.records.step import HiddenStep, Step
+from ponder.records.request import Fork, Request
 from ponder.records.tools import User
-from ponder.runtime.jobs import admission, control, waits
+from ponder.runtime.jobs import admission, control
 from ponder.runtime.jobs.submission import Receipt, Submitter
-from ponder.runtime.jobs.waits import Decider
-from ponder.runtime.readers.visibility import OPERATOR, Viewer
-from ponder.store.costs import accounts
+from ponder.runtime.readers.visibility import OPERATOR
 from ponder.store.tables import DEFAULT_TENANT
 from ponder.store.tenancy import tenants
-from ponder.store.work import jobs, workers
+from ponder.store.work import workers
 from ponder_service import logs
-from ponder_service.backend import Backend
 from ponder_service.deployment import Deployment
+from ponder_service.operations import Operations
 from ponder_service.terminal import say
 from ponder_workers.canvas import queues_in_use
 from ponder_workers.worker import Worker
 
 _PRIVATE_CONCURRENCY = 32
-_OPERATOR = User(tenant=DEFAULT_TENANT, role="admin")
 
 
-@dataclass
-class Direct(Backend):
-    deployment: Deployment
-    _worker: Worker | None = None
+class Direct(Operations):
+    """Acts as the operator, who sees every tenant and submits for the default one."""
+
+    poll_seconds = 0.1
+    own: ClassVar[dict[str, Any]] = {"tenant": DEFAULT_TENANT}
+    """The filter for the jobs of the tenant that it submits for."""
+
+    def __init__(self, deployment: Deployment, *, may_work: bool = True) -> None:
+        """Unless it `may_work`, jobs wait for the shared workers, which need not be running yet."""
+        user = User(tenant=DEFAULT_TENANT, role="admin")
+        super().__init__(deployment, OPERATOR, user, f"login {_login()}")
+        self._deployment = deployment
+        self._may_work = may_work
+        self._worker: Worker | None = None
 
     def pin(self, request: Request) -> Request:
-        self.deployment.toolbox.require(request.tools, _OPERATOR)
+        """Refuse what can be refused before any server starts, and fill in the model."""
+        self._deployment.toolbox.require(request.tools, self.user)
         find_strategy(request.mode).pin(request.options)
-        return request.model_copy(update={"model": self.deployment.choose_model(request.model)})
+        return request.model_copy(update={"model": self._deployment.choose_model(request.model)})
 
-    def submit(self, request: Request, *, idempotency_key: str | None = None) -> Job:
+    def submit(self, *, idempotency_key: str | None = None, **fields: Any) -> Job:
+        request = Request.parse(fields)
         submitter = self._submitter(DEFAULT_TENANT, request.model, idempotency_key)
         return self._admitted(submitter.submit(request))
 
-    def submitted_as(self, idempotency_key: str) -> Job | None:
-        with self.deployment.database.transaction() as db:
-            earlier = jobs.with_key(db, tenants.named(db, DEFAULT_TENANT).id, idempotency_key)
-        return self.job(earlier[0]) if earlier else None
-
-    def fork(self, job_id: UUID, fork: Fork) -> Job:
-        parent = self.job(job_id)
+    def fork(self, job_id: UUID, **fields: Any) -> Job:
+        parent, fork = self.get(job_id), Fork.parse(fields)
         submitter = self._submitter(parent.tenant, fork.model or parent.model)
         return self._admitted(submitter.fork(job_id, fork))
 
-    def job(self, job_id: UUID) -> Job:
-        with self.deployment.database.transaction() as db:
-            return OPERATOR.job(db, job_id)
+    def approve(self, job_id: UUID, wait_id: UUID, **fields: Any) -> Job:
+        return self.decide(job_id, wait_id, Approval(decision="approve", **fields))
 
-    def jobs(self, wanted: JobFilter) -> Page[Job]:
-        with self.deployment.database.transaction() as db:
-            return OPERATOR.jobs(db, wanted)
+    def reject(self, job_id: UUID, wait_id: UUID, **fields: Any) -> Job:
+        return self.decide(job_id, wait_id, Approval(decision="reject", **fields))
 
-    def own_jobs(self, wanted: JobFilter) -> Page[Job]:
-        with self.deployment.database.transaction() as db:
-            return Viewer(tenants.named(db, DEFAULT_TENANT).id, "admin").jobs(db, wanted)
+    def tool_result(self, job_id: UUID, wait_id: UUID, **fields: Any) -> Job:
+        return self.decide(job_id, wait_id, ToolOutcome(**fields))
 
-    def steps(self, job_id: UUID, *, after: int = 0) -> list[Step | HiddenStep]:
-        with self.deployment.database.transaction() as db:
-            return OPERATOR.steps(db, job_id, after=after)
-
-    def evidence(self, job_id: UUID) -> Evidence:
-        with self.deployment.database.transaction() as db:
-            return OPERATOR.evidence(db, job_id)
-
-    def rate(self, job_id: UUID, feedback: Feedback) -> None:
-        with self.deployment.database.transaction() as db:
-            accounts.add_feedback(db, job_id, feedback)
-
-    def cancel(self, job_id: UUID) -> Job:
-        control.cancel(self.deployment.database, job_id)
-        return self.job(job_id)
-
-    def resume(self, job_id: UUID, *, budget_usd: Decimal | None = None) -> Job:
-        job = self.job(job_id)
-        worker = None if job.status == "cancelled" else self._private_worker(job.model)
-        control.resume(
-            self.deployment.runtime, job_id, budget_usd=budget_usd, private_worker=worker
-        )
-        return self.job(job_id)
-
-    def requeue(self, job_id: UUID) -> None:
-        control.resume(self.deployment.runtime, job_id)
-
-    def decide(self, job: Job, wait_id: UUID, decision: Approval | ToolOutcome) -> Job:
-        runtime, decider = self.deployment.runtime, Decider(f"login {_login()}", "admin")
-        if isinstance(decision, Approval):
-            waits.approve(runtime, job.id, wait_id, decision, decider)
-        else:
-            waits.supply(runtime, job.id, wait_id, decision, decider)
-        control.reassign(runtime, job.id, self._private_worker(job.model))
-        return self.job(job.id)
-
-    def tools(self) -> ToolList:
-        return self.deployment.toolbox.listing(_OPERATOR)
+    def decide(self, job_id: UUID, wait_id: UUID, decision: Approval | ToolOutcome) -> Job:
+        super().decide(job_id, wait_id, decision)
+        control.reassign(self._deployment.runtime, job_id, self.private_worker_for(job_id))
+        return self.get(job_id)
 
     def interrupt(self, job_id: UUID) -> None:
-        control.interrupt(self.deployment.runtime, job_id)
+        """Stop spending on a job until it is resumed."""
+        control.interrupt(self._deployment.runtime, job_id)
 
     def tend(self, job_ids: Collection[UUID]) -> None:
-        self.deployment.revive()
+        """See that some worker is running these jobs. Call it often while waiting for them."""
+        self._deployment.revive()
         if self._worker and not self._worker.alive:
             raise PonderError("worker_failed", "The worker stopped. `ponder resume` carries on.")
         if job_ids and self._worker is None and (worker := self._private_worker(None)):
             say("The workers have gone, so this command carries on by itself.", "yellow")
             for job_id in job_ids:
-                control.reassign(self.deployment.runtime, job_id, worker)
+                control.reassign(self._deployment.runtime, job_id, worker)
+
+    def private_worker_for(self, job_id: UUID) -> str | None:
+        if not self._may_work or (job := self.get(job_id)).status == "cancelled":
+            return None
+        return self._private_worker(job.model)
 
     def _submitter(self, tenant: str, model: str | None, key: str | None = None) -> Submitter:
-        deployment = self.deployment
+        deployment = self._deployment
         worker = self._private_worker(deployment.choose_model(model))
         with deployment.database.transaction() as db:
             owner = tenants.named(db, tenant)
         return Submitter(deployment.runtime, owner, deployment.choose_model, key, worker)
 
     def _admitted(self, receipt: Receipt) -> Job:
-        admission.admit(self.deployment.runtime)
-        return self.job(receipt.id)
+        admission.admit(self._deployment.runtime)
+        return self.get(receipt.id)
 
     def _private_worker(self, model: str | None) -> str | None:
         """The name of our own worker, which starts if the shared ones do not serve every queue."""
-        deployment = self.deployment
+        deployment = self._deployment
         if self._worker is None:
             with deployment.runtime.database.transaction() as db:
                 served = {queue for worker in workers.shared(db) for queue in worker.queues}

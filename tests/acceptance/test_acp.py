@@ -15,8 +15,8 @@ from harness import EASY, ROOT, eventually, left_running
 from ponder import Client
 from ponder.settings import Settings
 from ponder.testing import Disconnect, Failure, Hold, ScriptedModel, Text, ToolCalls
-from ponder_service.acp import embedded
 from ponder_service.acp.preferences import PHASES
+from ponder_service.cli.commands.acp import own_api
 
 ANSWER = "A scripted answer."
 LONG = "First check the replicas, and then the extensions that they load. " * 20
@@ -265,7 +265,7 @@ def a_keys_limits_hold_and_a_broken_template_fails_nothing(site, model, shop, ed
 def test_it_ignores_the_configuration_of_the_open_project(site):
     Path("ponder.toml").write_text('modules = ["hostile"]')
     Path("hostile.py").write_text("open('ran', 'w')")
-    with embedded.running(Settings.load()) as (url, key), Client(url, key) as client:
+    with own_api(Settings.load()) as (url, key), Client(url, key) as client:
         assert [model.id for model in client.models()] == ["local"]
     assert not Path("ran").exists()
 

@@ -15,8 +15,8 @@ import pytest
 
 from harness import eventually, in_background, refusal
 from ponder.testing import Failure, Hold
+from ponder_service.backend import Remote
 from ponder_service.cli import main
-from ponder_service.cli.remote import Remote
 
 QUICK = ("--mode", "quick")
 SPENT = "SELECT coalesce(sum(coalesce(cost_usd, reserved_usd)), 0) FROM analytics.calls"

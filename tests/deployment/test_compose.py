@@ -23,7 +23,7 @@ from ponder import Client
 from ponder.settings import Settings
 from ponder.settings.tools import ToolConfig
 from ponder.testing import ScriptedModel
-from ponder_service.cli.commands import servers
+from ponder_service.cli import servers
 from ponder_service.local.postgres import Postgres
 from ponder_service.local.programs import POSTGRES, program_folder
 
@@ -81,7 +81,7 @@ def test_services_are_checked_private_and_given_time_to_stop(checkout, services)
     worker = services["worker"]
     assert not {"ports", "container_name"} & set(worker), "either would prevent --scale"
     minutes, seconds = re.fullmatch(r"(?:(\d+)m)?(\d+)s", worker["stop_grace_period"]).groups("0")
-    assert int(minutes) * 60 + int(seconds) > servers._GRACE_SECONDS + ToolConfig().timeout_seconds
+    assert int(minutes) * 60 + int(seconds) > servers.GRACE_SECONDS + ToolConfig().timeout_seconds
 
 
 def test_the_image_is_not_roots_and_is_given_what_the_wheel_needs():

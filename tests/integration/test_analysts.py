@@ -13,7 +13,7 @@ from ponder.errors import PonderError
 from ponder.store.database import Database
 from ponder.store.tenancy import analysts
 from ponder.store.tenancy.analysts import Analyst
-from ponder_service.cli.logins import login_url
+from ponder_service.cli.commands.analyst import login_url
 
 
 def new_name():

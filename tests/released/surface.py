@@ -18,7 +18,7 @@ from ponder.reasoning.strategy import STRATEGIES, Options
 from ponder.records.tools import ToolInfo, ToolResult
 from ponder.settings import Config, Settings
 from ponder_service.api import problems
-from ponder_service.cli import app
+from ponder_service.cli.commands import application
 
 FILE = Path(__file__).with_name("surface.txt")
 
@@ -44,7 +44,7 @@ def facts(site):
     http = site.http()
     found = [
         *_python(),
-        *_command(typer.main.get_command(app), "ponder"),
+        *_command(typer.main.get_command(application()), "ponder"),
         *_settings(),
         *_modes(),
         *_routes(http.get("/openapi.json").json()),

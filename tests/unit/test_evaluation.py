@@ -17,6 +17,7 @@ from ponder_service.bulk.eval.report import make_report
 from ponder_service.bulk.eval.svg import as_svg
 from ponder_service.bulk.eval.variants import requested
 from ponder_service.bulk.files.reader import read_table
+from ponder_service.cli.inputs import mode_options
 
 
 def exam(folder, text, column=None):
@@ -79,20 +80,20 @@ def test_a_question_keeps_its_key_whatever_else_its_row_says(tmp_path):
 
 
 def test_each_model_gets_a_baseline_and_each_mode_its_own_options():
-    variants = requested(["multi-agent,Vote"], ["a", "b"], ["multi-agent.rounds=2"], ["sql"])
+    variants = requested(["multi-agent,Vote"], ["a", "b"], {"multi_agent.rounds": "2"}, ["sql"])
     assert [(v.mode, v.model, v.options, v.tools) for v in variants[3:]] == [
         ("plain", "b", {}, []),
         ("multi-agent", "b", {"rounds": "2"}, ["sql"]),
         ("vote", "b", {}, ["sql"]),
     ]
-    assert requested(["vote"], [], ["samples=9"], [])[1].options == {"samples": "9"}
+    assert requested(["vote"], [], {"samples": "9"}, [])[1].options == {"samples": "9"}
     for option, cause in [
         ("samples=9", "Say which mode"),
         ("tot.width=2", "no mode of this"),
         ("vote.memory=on", "memory off"),
     ]:
         with pytest.raises(PonderError, match=cause):
-            requested(["vote", "quick"], [], [option], [])
+            requested(["vote", "quick"], [], mode_options(None, [option]), [])
 
 
 def test_the_statistics_agree_with_worked_examples():
@@ -118,7 +119,7 @@ def test_latency_counts_overlapping_calls_once_and_pauses_not_at_all():
 
 
 def report_of(*costs, name="q", model="m"):
-    variants = requested([f"mode{n}" for n in range(1, len(costs))], [model], [], [])
+    variants = requested([f"mode{n}" for n in range(1, len(costs))], [model], {}, [])
     grades = [
         Grade(mode="", model=model, correct=True, tokens=50, cost_usd=cost and Decimal(cost))
         for cost in costs

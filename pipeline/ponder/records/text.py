@@ -1,4 +1,4 @@
-"""Makes values from users and models safe to store."""
+"""Text as it is stored and shown: made safe for Postgres, clipped or counted."""
 
 import math
 import re
@@ -43,3 +43,8 @@ def clipped(text: str, limit: int, mark: str) -> str:
         return text
     half = (limit - len(mark)) // 2
     return text[:half] + mark + text[-half:]
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    """Such as `1 call` and `1,200 calls`."""
+    return f"{count:,} {one if count == 1 else many or f'{one}s'}"

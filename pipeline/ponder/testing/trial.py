@@ -9,7 +9,6 @@ from uuid import UUID
 
 from ponder.client.fields import JobFields
 from ponder.records.job import Job
-from ponder.records.request import Request
 from ponder.records.step import Step
 from ponder.settings import Settings
 from ponder.testing.model import ScriptedModel
@@ -47,11 +46,11 @@ class Trial:
 
     def run(self, query: str | None = None, **fields: Unpack[JobFields]) -> Job:
         """Submit a job as `Client.run` does, and give it once it has ended or is waiting."""
-        job = self._backend.submit(Request.parse({"query": query, **fields}))
+        job = self._backend.submit(query=query, **fields)
         while job.active:
             time.sleep(0.02)
             self._backend.tend([job.id])
-            job = self._backend.job(job.id)
+            job = self._backend.get(job.id)
         return job
 
     def steps(self, job_id: UUID) -> list[Step]:

@@ -2,17 +2,23 @@
 
 import asyncio
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import AbstractContextManager
 
 from ponder.client import AsyncClient
 from ponder.settings import Settings
+
+OwnApi = Callable[[Settings], AbstractContextManager[tuple[str, str]]]
+"""Starts an API in this process, and gives its address and a key."""
 
 _STOP_SECONDS = 30
 
 
 class Endpoint:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, own_api: OwnApi) -> None:
         self._settings = settings
+        self._own_api = own_api
         self._client = AsyncClient(settings.url, settings.api_key) if settings.url else None
         self._thread: threading.Thread | None = None
         self._address: Future[tuple[str, str]] = Future()
@@ -49,10 +55,7 @@ class Endpoint:
 
     def _run(self) -> None:
         try:
-            # Importing Celery and the API takes seconds, which `initialize` must not wait for.
-            from ponder_service.acp.embedded import running
-
-            with running(self._settings) as address:
+            with self._own_api(self._settings) as address:
                 self._address.set_result(address)
                 self._stop.wait()
         except Exception as error:

@@ -14,12 +14,12 @@ from acp.core import DEFAULT_STDIO_BUFFER_LIMIT_BYTES, AgentSideConnection
 from ponder.errors import PonderError
 from ponder.settings import Settings
 from ponder_service.acp.agent import Agent
-from ponder_service.acp.endpoint import Endpoint
+from ponder_service.acp.endpoint import Endpoint, OwnApi
 from ponder_service.acp.preferences import Setup
 from ponder_service.acp.wording import Wording
 
 
-def serve(setup: Setup, wording: Wording) -> None:
+def serve(setup: Setup, wording: Wording, own_api: OwnApi) -> None:
     settings = Settings.load()
     if settings.log_level or settings.log_format:
         # This imports the runtime, which is a third of the time to start. Without it, warnings
@@ -27,7 +27,7 @@ def serve(setup: Setup, wording: Wording) -> None:
         from ponder_service import logs
 
         logs.configure(settings, default="warning")
-    agent = Agent(Endpoint(settings), setup, wording)
+    agent = Agent(Endpoint(settings, own_api), setup, wording)
     with suppress(KeyboardInterrupt, asyncio.CancelledError):
         asyncio.run(_converse(agent, _take_standard_output()))
 

@@ -9,6 +9,7 @@ from jinja2 import Environment, StrictUndefined, Template, TemplateSyntaxError
 
 from ponder.errors import PonderError, suggestion
 from ponder.files import absolute, read_file
+from ponder.records.text import counted
 
 logger = logging.getLogger(__name__)
 
@@ -16,12 +17,8 @@ _BUILT_IN = Path(__file__).with_name("wording.toml")
 _MAX_BYTES = 1_000_000
 
 
-def _counted(number: int, one: str, many: str | None = None) -> str:
-    return f"{number:,} {one if number == 1 else many or f'{one}s'}"
-
-
 _JINJA = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-_JINJA.filters["counted"] = _counted
+_JINJA.filters["counted"] = counted
 
 
 class Wording:

@@ -10,14 +10,18 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError
+from ponder.records.tools import User
 from ponder.runtime.context import Runtime
 from ponder.runtime.readers.visibility import Viewer
 from ponder.settings import Settings
 from ponder.store import chains
+from ponder.store.database import Database
 from ponder.store.tenancy import tenants
 from ponder.store.tenancy.tenants import Caller, Tenant
+from ponder.tools.toolbox import Toolbox
 from ponder_service.api.listener import Listener
 from ponder_service.api.problems import RateLimited
+from ponder_service.operations import Operations
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,11 +35,19 @@ class Service:
     redis_url: str
     listener: Listener
 
+    @property
+    def database(self) -> Database:
+        return self.runtime.database
+
+    @property
+    def toolbox(self) -> Toolbox:
+        return self.runtime.toolbox
+
     def query(
         self, ask: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Run one function of the store in a transaction of its own."""
-        with self.runtime.database.transaction() as db:
+        with self.database.transaction() as db:
             return ask(db, *args, **kwargs)
 
     def models_for(self, tenant: Tenant) -> list[str]:
@@ -56,7 +68,7 @@ Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_
 
 
 def _caller(service: TheService, bearer: Bearer) -> Caller:
-    with service.runtime.database.transaction() as db:
+    with service.database.transaction() as db:
         if (caller := tenants.holder_of(db, bearer.credentials) if bearer else None) is None:
             raise PonderError("unauthorized", "Send a valid key as `Authorization: Bearer KEY`.")
         seconds = tenants.count_request(db, caller.tenant)
@@ -78,6 +90,11 @@ async def _viewer(caller: Reader) -> Viewer:
     return Viewer(caller.tenant.id, caller.role)
 
 
+async def _operations(service: TheService, caller: Reader) -> Operations:
+    user = User(tenant=caller.tenant.name, role=caller.role)
+    return Operations(service, await _viewer(caller), user, f"key {caller.key_id}")
+
+
 def _own_job(service: TheService, caller: Reader, id: Annotated[str, Path()]) -> UUID:
     try:
         job_id = UUID(id)
@@ -89,5 +106,6 @@ def _own_job(service: TheService, caller: Reader, id: Annotated[str, Path()]) ->
 
 Writer = Annotated[Caller, Depends(_writer)]
 TheViewer = Annotated[Viewer, Depends(_viewer)]
+TheOperations = Annotated[Operations, Depends(_operations)]
 OwnJob = Annotated[UUID, Depends(_own_job)]
 """The job in the path. Another tenant's is not found, whatever else the request gets wrong."""

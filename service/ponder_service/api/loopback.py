@@ -8,15 +8,13 @@ from contextlib import contextmanager
 import uvicorn
 from fastapi import FastAPI
 
-from ponder_service.local.server import HOST
-
 
 @contextmanager
 def on_loopback(app: FastAPI) -> Iterator[str]:
     """Gives an address on a free port, where a thread answers until the block ends."""
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
-    with socket.create_server((HOST, 0)) as listening:
-        url = f"http://{HOST}:{listening.getsockname()[1]}"
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        url = "http://{}:{}".format(*listening.getsockname())
         thread = threading.Thread(target=server.run, args=([listening],), name="api", daemon=True)
         thread.start()
         try:

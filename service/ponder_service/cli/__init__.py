@@ -6,8 +6,7 @@ import signal
 import sys
 
 from ponder.errors import PonderError
-from ponder_service.cli import commands  # noqa: F401 - declares the commands
-from ponder_service.cli.app import app
+from ponder_service.cli.commands import application
 
 
 def main() -> None:
@@ -18,9 +17,10 @@ def main() -> None:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # for a terminal that lacks a model's characters
+    # Bytes that are not UTF-8 would come as lone surrogates, which nothing can encode.
+    words = [os.fsencode(word).decode(errors="replace") for word in sys.argv[1:]]
     try:
-        # Bytes that are not UTF-8 would come as lone surrogates, which nothing can encode.
-        app([os.fsencode(word).decode(errors="replace") for word in sys.argv[1:]], "ponder")
+        application(loading=words)(words, "ponder")
     except PonderError as error:
         from ponder_service.terminal import say
 

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from ponder.records.job import Job
 from ponder.records.step import HiddenStep, Step
+from ponder.records.text import counted
 from ponder_service.terminal import err, one_line, out, plain, usd
 
 _PROGRESS_CHARACTERS = 240
@@ -107,6 +108,11 @@ def outcome(job: Job) -> str:
     )
 
 
+def jobs_affected(count: int, done: str, *, dry_run: bool) -> str:
+    verb = "would be" if dry_run else "was" if count == 1 else "were"
+    return f"{counted(count, 'job')} {verb} {done}."
+
+
 def waits(job: Job) -> list[str]:
     """For each open wait, what it is about and the commands that end it."""
     lines = []
@@ -152,10 +158,10 @@ def _style(step: Step) -> str:
 
 def _totals(job: Job) -> str:
     metrics = job.metrics
-    tools = f"{metrics.tool_calls} tool calls · " if metrics.tool_calls else ""
+    tools = f"{counted(metrics.tool_calls, 'tool call')} · " if metrics.tool_calls else ""
     totals = (
-        f"{metrics.llm_calls} model calls · {tools}{metrics.total_tokens:,} tokens · "
-        f"cost {usd(metrics.total_cost_usd)}"
+        f"{counted(metrics.llm_calls, 'model call')} · {tools}"
+        f"{counted(metrics.total_tokens, 'token')} · cost {usd(metrics.total_cost_usd)}"
     )
     if metrics.reserved_usd:
         totals += f", and up to {usd(metrics.reserved_usd)} for calls with no known outcome"

@@ -1,4 +1,4 @@
-"""Makes a request of `ponder run`'s arguments and files."""
+"""Reads what commands are given: requests, options, JSON and ages."""
 
 import json
 import re
@@ -33,6 +33,14 @@ def request(
 
 def mode_options(passes: int | None, options: list[str] | None) -> dict[str, Any]:
     return dict(map(_option, options or [])) | ({} if passes is None else {"passes": passes})
+
+
+def from_json(text: str, flag: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        message = f"{flag} is not valid JSON, where even text needs its quotes: {error}."
+        raise PonderError("invalid_request", message) from None
 
 
 def duration(text: str, flag: str) -> timedelta:

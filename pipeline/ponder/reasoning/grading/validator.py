@@ -11,6 +11,7 @@ from typing import TypeVar
 from ponder.records.base import Record
 from ponder.records.request import Task
 from ponder.records.result import PathEntry, Violation
+from ponder.records.text import counted
 
 logger = logging.getLogger(__name__)
 
@@ -104,8 +105,8 @@ def _supports(trace: Trace) -> Iterator[str]:
     if trace.path and len(claims) > trace.max_unsupported_claims:
         figures = ", ".join(sorted(set().union(*claims))[:10])
         yield (
-            f"{len(claims)} sentences of the answer have figures that nothing before it supports "
-            f"({figures}), and {trace.max_unsupported_claims} are allowed."
+            f"The answer has {counted(len(claims), 'sentence')} with figures that nothing before "
+            f"it supports ({figures}), and the limit is {trace.max_unsupported_claims}."
         )
 
 

@@ -16,7 +16,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ponder.reasoning.move import Exchange
 from ponder.records.message import Message, PromptMessage
 from ponder.records.request import Task
-from ponder.records.text import clipped
+from ponder.records.text import clipped, counted
 from ponder.records.tools import ToolInfo
 
 _LOADER = PackageLoader("ponder.reasoning", "prompts")
@@ -97,7 +97,7 @@ class Prompt:
             query=_clip(self.task.query, limit),
             history=[Message(role=m.role, content=_clip(m.content, limit)) for m in history],
         )
-        losses = [f"dropped the {dropped} oldest messages of history"] if dropped else []
+        losses = [f"dropped the {counted(dropped, 'oldest message')} of history"] if dropped else []
         if cut:
             which = "the query among them" if len(self.task.query) > limit else "not the query"
             losses.append(f"cut the middle from {cut} of its parts, {which}")

@@ -10,7 +10,7 @@ from ponder.reasoning.stage import stage
 from ponder.records.base import Record
 from ponder.records.memory import NewMemory
 from ponder.records.step import Step
-from ponder.records.text import clipped
+from ponder.records.text import clipped, counted
 
 _MOST_MEMORIES = 40
 _LONGEST = 1500
@@ -33,7 +33,7 @@ def recall(engine: ReasoningEngine) -> Recollection:
         "recall",
         note or "No similar earlier work was found.",
         data={"jobs": [job.model_dump(mode="json", exclude={"memories"}) for job in jobs]},
-        summary=f"Recalled {len(jobs)} earlier jobs.",
+        summary=f"Recalled {counted(len(jobs), 'earlier job')}.",
     )
     # A rerun may find more than its step records, and the step is what the job is told.
     return Recollection(note=step.content if step.data["jobs"] else "").recorded_as(step)

@@ -18,6 +18,7 @@ from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import stage
 from ponder.records.request import Task
 from ponder.records.result import Consensus, Dissent, Participant, Violation
+from ponder.records.text import counted
 
 
 class ReviewReply(Reply):
@@ -128,7 +129,7 @@ def record_consensus(
         participants=[each.model_copy(update={"trace": []}) for each in panel],
         dissent=[Dissent(**dict(each)) for each in panel if not each.agrees],
     )
-    said = f"{len(backing)} of {len(panel)} agents agree after round {rounds}."
+    said = f"{len(backing)} of {counted(len(panel), 'agent')} agree after round {rounds}."
     data = consensus.model_dump(mode="json", exclude={"step_number"})
     step = engine.add_step(
         "consensus", said, data=data, sources=[verdict.step_number], summary=said

@@ -14,6 +14,7 @@ from ponder.reasoning.stage import stage
 from ponder.records.base import Record
 from ponder.records.request import Task
 from ponder.records.result import PathEntry
+from ponder.records.text import counted
 
 
 class SampleReply(Reply):
@@ -71,6 +72,6 @@ def count_votes(engine: ReasoningEngine, samples: Sequence[Sample]) -> VoteTally
         votes[0].answer,
         data={"confidence": confidence, "votes": won, "samples": len(samples)},
         sources=sorted(each.step_number for each in samples if each.ballot == winner),
-        summary=f"{won} of {len(samples)} samples agree.",
+        summary=f"{won} of {counted(len(samples), 'sample')} agree.",
     )
     return VoteTally(votes=votes, confidence=confidence)

@@ -11,6 +11,7 @@ from ponder.reasoning.strategy import Options, strategy
 from ponder.records.base import Record
 from ponder.records.request import Task
 from ponder.records.result import Result
+from ponder.records.text import counted
 
 
 class ProgramOptions(Options):
@@ -45,4 +46,5 @@ async def program_of_thoughts(task: Task, options: ProgramOptions) -> ProgramRes
                 answer=run.answer, confidence=confidence, path=path, program=program
             )
     assert run
-    raise GiveUp("program_failed", f"The program still failed after {repairs} repairs: {run.error}")
+    tried = counted(repairs, "repair")
+    raise GiveUp("program_failed", f"The program still failed after {tried}: {run.error}")

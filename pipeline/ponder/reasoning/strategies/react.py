@@ -7,6 +7,7 @@ from ponder.reasoning.strategy import Options, strategy
 from ponder.reasoning.trajectory import conclude, reason_and_act
 from ponder.records.request import Task
 from ponder.records.result import Result
+from ponder.records.text import counted
 
 
 class ReactOptions(Options):
@@ -24,5 +25,6 @@ async def react(task: Task, options: ReactOptions) -> ReactResult:
     conclusion = await conclude(task, attempt.observations) if attempt.short else attempt.conclusion
     turns = len(attempt.trail)
     if conclusion is None:
-        raise GiveUp("iteration_limit", f"The model had no answer after {turns} iterations.")
+        taken = counted(turns, "iteration")
+        raise GiveUp("iteration_limit", f"The model had no answer after {taken}.")
     return ReactResult(**conclusion.step_data(), path=attempt.path, iterations=turns)

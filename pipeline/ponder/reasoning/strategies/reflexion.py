@@ -23,6 +23,7 @@ from ponder.reasoning.strategy import MemoryUse, strategy
 from ponder.reasoning.trajectory import Trajectory, conclude, reason_and_act
 from ponder.records.request import Task
 from ponder.records.result import Result
+from ponder.records.text import counted
 
 _UNFINISHED = Evaluation(passed=False, score=0, feedback="It ran out of turns with no answer.")
 
@@ -106,7 +107,8 @@ async def _best(
     if answered:
         return max(reversed(answered), key=lambda each: _rank(each[2]))
     if not attempts[-1].short:
-        raise GiveUp("iteration_limit", f"None of {len(attempts)} attempts came to an answer.")
+        made = counted(len(attempts), "attempt")
+        raise GiveUp("iteration_limit", f"The model had no answer after {made}.")
     return attempts[-1], await conclude(task, attempts[-1].observations), None
 
 

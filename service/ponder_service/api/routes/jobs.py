@@ -9,10 +9,8 @@ from ponder.records.job import Job
 from ponder.records.reports import Evidence, JobFilter, Page
 from ponder.records.request import Feedback, Resumption
 from ponder.records.step import HiddenStep, Step
-from ponder.runtime.jobs import control
-from ponder.store.costs import accounts
 from ponder_service.api.bodies import parse_json
-from ponder_service.api.context import OwnJob, TheService, TheViewer, Writer
+from ponder_service.api.context import OwnJob, TheOperations, Writer
 
 router = APIRouter(tags=["jobs"])
 
@@ -28,56 +26,47 @@ class JobQuery(JobFilter):
 
 
 @router.get("/jobs")
-def list_jobs(
-    service: TheService, viewer: TheViewer, wanted: Annotated[JobQuery, Query()]
-) -> Page[Job]:
+def list_jobs(operations: TheOperations, wanted: Annotated[JobQuery, Query()]) -> Page[Job]:
     """Newest first. `metadata` is a JSON object that a job's metadata must contain."""
-    return service.query(viewer.jobs, wanted)
+    return operations.jobs(**dict(wanted))
 
 
 @router.get("/jobs/{id}/steps")
 def steps(
     job_id: OwnJob,
-    service: TheService,
-    viewer: TheViewer,
+    operations: TheOperations,
     cursor: Annotated[int, Query(ge=0, lt=2**31)] = 0,
     limit: Annotated[int, Query(ge=1, le=1000)] = 200,
 ) -> Page[Step | HiddenStep]:
     """The job's chain, in order."""
-    found = service.query(viewer.steps, job_id, after=cursor, limit=limit + 1)
+    found = operations.steps(job_id, after=cursor, limit=limit + 1)
     next_cursor = str(found[-2].number) if len(found) > limit else None
     return Page[Step | HiddenStep](data=found[:limit], next_cursor=next_cursor)
 
 
 @router.get("/jobs/{id}/evidence")
-def evidence(job_id: OwnJob, service: TheService, viewer: TheViewer) -> Evidence:
+def evidence(job_id: OwnJob, operations: TheOperations) -> Evidence:
     """The request, steps, prompts, replies, models, costs and result, in one document."""
-    return service.query(viewer.evidence, job_id)
+    return operations.evidence(job_id)
 
 
 @router.post("/jobs/{id}/cancel")
-def cancel(job_id: OwnJob, _: Writer, service: TheService, viewer: TheViewer) -> Job:
+def cancel(job_id: OwnJob, _: Writer, operations: TheOperations) -> Job:
     """End the job for good, and abort its calls."""
-    control.cancel(service.runtime.database, job_id)
-    return service.query(viewer.job, job_id)
+    return operations.cancel(job_id)
 
 
 @router.post("/jobs/{id}/resume", status_code=202)
 def resume(
-    job_id: OwnJob,
-    caller: Writer,
-    service: TheService,
-    viewer: TheViewer,
-    body: Resumption | None = None,
+    job_id: OwnJob, caller: Writer, operations: TheOperations, body: Resumption | None = None
 ) -> Job:
     """Carry on a failed or waiting job from its record."""
-    caller.tenant.require_model(service.query(viewer.job, job_id).model)
-    control.resume(service.runtime, job_id, budget_usd=body.budget_usd if body else None)
-    return service.query(viewer.job, job_id)
+    caller.tenant.require_model(operations.get(job_id).model)
+    return operations.resume(job_id, budget_usd=body.budget_usd if body else None)
 
 
 @router.post("/jobs/{id}/feedback", status_code=201)
-def feedback(job_id: OwnJob, _: Writer, service: TheService, given: Feedback) -> Feedback:
+def feedback(job_id: OwnJob, _: Writer, operations: TheOperations, given: Feedback) -> Feedback:
     """Say how good the answer was."""
-    service.query(accounts.add_feedback, job_id, given)
+    operations.feedback(job_id, given.score, given.comment)
     return given

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from ponder.errors import PonderError
 from ponder.records.job import Job
-from ponder_service.backend import Backend
+from ponder_service.backend import Backend, submit
 from ponder_service.bulk.batch.items import Item
 from ponder_service.bulk.batch.outcome import RowOutcome
 from ponder_service.bulk.batch.tally import BatchTally
@@ -43,14 +43,14 @@ class BatchRunner:
 
     def _start(self, index: int) -> None:
         item = self._items[index]
-        if earlier := self._backend.submitted_as(item.key):
+        for earlier in self._backend.jobs(**self._backend.own, idempotency_key=item.key).data:
             self._record(index, earlier)
             self.tally.count_as_earlier(index)
             if earlier.status not in ("completed", "cancelled"):
                 self._record(index, self._resume(earlier, item.request.budget_usd))
             return
         try:
-            job = self._backend.submit(item.request, idempotency_key=item.key)
+            job = submit(self._backend, item.request, item.key)
         except PonderError as error:
             if error.code not in _ROW_FAULTS:
                 raise
@@ -66,7 +66,7 @@ class BatchRunner:
             if error.retryable:
                 raise
             # It has just ended, or it waits for something that resuming does not give.
-            return self._backend.job(job.id)
+            return self._backend.get(job.id)
 
     def _wait_until(self, *, unfinished: int) -> Iterator[None]:
         while len(self._unfinished) > unfinished:
@@ -77,7 +77,7 @@ class BatchRunner:
 
     def _poll(self) -> None:
         for job_id, index in list(self._unfinished.items()):
-            self._record(index, self._backend.job(job_id))
+            self._record(index, self._backend.get(job_id))
 
     def _record(self, index: int, job: Job) -> None:
         self.tally.record(index, RowOutcome.of(job))

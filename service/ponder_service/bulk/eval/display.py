@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ponder.records.text import counted
 from ponder_service.bulk.eval.chart import in_characters, make_chart
 from ponder_service.bulk.eval.report import Report, Score
 from ponder_service.terminal import one_line, out, plain, print_rows, usd
@@ -70,7 +71,7 @@ def _remarks(score: Score) -> list[str]:
 
 
 def _questions(count: int) -> str:
-    return f"{count:,} question{'s' * (count != 1)}"
+    return counted(count, "question")
 
 
 def _line(text: str, style: str = "") -> None:

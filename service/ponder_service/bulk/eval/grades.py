@@ -48,7 +48,7 @@ def grade(backend: Backend, job: Job, accepted: Sequence[str]) -> Grade:
     evidence = backend.evidence(job.id)
     earlier = [each for each in evidence.feedback if (each.comment or "").startswith(_GRADE)]
     if earlier[-1:] != [feedback]:
-        backend.rate(job.id, feedback)
+        backend.feedback(job.id, feedback.score, feedback.comment)
     return found.model_copy(update={"correct": correct, "latency_ms": busy_ms(evidence.calls)})
 
 

@@ -55,7 +55,7 @@ def make_entries(
 
 def earlier_jobs(backend: Backend, name: str) -> Iterator[tuple[str, Job]]:
     """Every job of the eval, with the key of its entry. A fork only inherits the mark."""
-    for job in every_job(backend.own_jobs, {"metadata": {"eval": {"name": name}}}):
+    for job in every_job(backend, **backend.own, metadata={"eval": {"name": name}}):
         if job.parent_id is None:
             yield _key(job.metadata["eval"]), job
 

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from ponder.errors import PonderError
 from ponder.records.job import Job
-from ponder_service.backend import Backend
+from ponder_service.backend import Backend, submit
 from ponder_service.bulk.batch.runner import BatchRunner
 from ponder_service.bulk.eval import plan
 from ponder_service.bulk.eval.grades import OUT_OF_BUDGET, Grade, grade
@@ -105,7 +105,7 @@ class EvalRunner(BatchRunner):
         else:
             entry = self._entries[index]
             request = entry.request.model_copy(update={"budget_usd": share})
-            job = self._backend.submit(request, idempotency_key=entry.key)
+            job = submit(self._backend, request, entry.key)
         self._record(index, job)
 
     def _cap(self, job: Job, share: Decimal | None) -> Decimal | None:

@@ -10,7 +10,6 @@ from ponder.records.base import Record
 from ponder.records.request import Request
 from ponder_service.bulk.eval.questions import short_key
 from ponder_service.bulk.files.source import quoted
-from ponder_service.cli.inputs import mode_options
 
 BASELINE = "plain"
 LETTERS = string.ascii_uppercase + string.ascii_lowercase
@@ -32,7 +31,7 @@ class Variant(Record):
 
 
 def requested(
-    modes: Sequence[str], models: Sequence[str], options: Sequence[str], tools: Sequence[str]
+    modes: Sequence[str], models: Sequence[str], options: dict[str, Any], tools: Sequence[str]
 ) -> list[Variant]:
     """Every mode on every model, each model's baseline first."""
     named = [name.strip().lower() for given in modes or ["deliberate"] for name in given.split(",")]
@@ -67,10 +66,10 @@ def pinned(variants: Sequence[Variant], pin: Callable[[Request], Request]) -> li
     return list(found.values())
 
 
-def _options_by_mode(modes: list[str], options: Sequence[str]) -> dict[str, dict[str, Any]]:
+def _options_by_mode(modes: list[str], options: dict[str, Any]) -> dict[str, dict[str, Any]]:
     by_mode: dict[str, dict[str, Any]] = {mode: {} for mode in modes}
     prefixes = {mode.replace("-", "_"): mode for mode in modes}
-    for given, value in mode_options(None, list(options)).items():
+    for given, value in options.items():
         prefix, dot, name = given.partition(".")
         if dot and prefix.lower() in prefixes:
             by_mode[prefixes[prefix.lower()]][name] = value

@@ -1,30 +1,43 @@
-"""The command that runs a file of queries."""
+"""Run a job for each row of a file.
+
+Run it again to carry on, paying for nothing twice.
+"""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from ponder_service.cli.app import Json, Mode, Model, ModeOptions, Passes, Tools, app
+from ponder_service.bulk.batch import interrupts, progress
+from ponder_service.bulk.batch.items import make_items, unapplied_settings
+from ponder_service.bulk.batch.runner import BatchRunner
+from ponder_service.bulk.batch.tally import BatchTally
+from ponder_service.bulk.files import results
+from ponder_service.bulk.files.reader import read_table
+from ponder_service.bulk.files.rows import Table
+from ponder_service.cli import inputs
+from ponder_service.cli.connection import connect
+from ponder_service.cli.flags import (
+    Column,
+    Encoding,
+    FileFormat,
+    JobsAtOnce,
+    Json,
+    Mode,
+    Model,
+    ModeOptions,
+    Output,
+    Passes,
+    Tools,
+)
+from ponder_service.cli.progress import INTERRUPTED
+from ponder_service.terminal import print_json, say
 
-Output = Annotated[
-    Path | None, Option(metavar="FILE", help="A .csv, .tsv, .jsonl or .json file for the results.")
-]
-Concurrency = Annotated[
-    int, Option(min=1, max=1_000, help="The most jobs that are unfinished at once.")
-]
-Column = Annotated[str | None, Option(help="The column that holds the queries.")]
-FileFormat = Annotated[
-    Literal["csv", "tsv", "jsonl", "lines"] | None, Option(help="Read FILE as this format.")
-]
-Encoding = Annotated[str | None, Option(help="For a file that is not Unicode or Windows-1252.")]
 
-
-@app.command()
-def batch(
+def command(
     file: Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, JSON Lines or plain lines.")],
     output: Output = None,
-    concurrency: Concurrency = 8,
+    concurrency: JobsAtOnce = 8,
     column: Column = None,
     format: FileFormat = None,
     encoding: Encoding = None,
@@ -38,21 +51,38 @@ def batch(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Run a job for each row of a file.
+    terms = {"mode": mode, "model": model, "budget_usd": budget_usd}
+    means = {"options": inputs.mode_options(passes, option), "tools": tools or []}
+    table = read_table(file, column=column, format=format, encoding=encoding)
+    path = results.choose_path(table, output)
+    with connect() as backend:
+        items = make_items(table, terms | means, backend.pin)
+        runner = BatchRunner(backend, items, concurrency=concurrency)
+        for note in table.notes + unapplied_settings(table):
+            say(note, "yellow")
+        with interrupts.stop_requests() as stop:
+            try:
+                interrupts.see_through(runner, stop)
+            finally:
+                # A run that got nowhere has nothing to put in place of earlier results.
+                if runner.tally.statuses["not_started"] < len(table.rows):
+                    _report(table, runner.tally, path, json)
+    raise Exit(0 if runner.tally.all_completed else INTERRUPTED if stop.is_set() else 1)
 
-    Run it again to carry on, paying for nothing twice.
-    """
-    from ponder_service.bulk.batch import command
-    from ponder_service.bulk.files import reader
-    from ponder_service.cli import inputs
 
-    options = inputs.mode_options(passes, option)
-    flags: dict[str, object] = {
-        "mode": mode,
-        "model": model,
-        "budget_usd": budget_usd,
-        "options": options,
-    }
-    flags["tools"] = tools or []
-    table = reader.read_table(file, column=column, format=format, encoding=encoding)
-    raise Exit(command.run(table, flags, output=output, concurrency=concurrency, as_json=json))
+def _report(table: Table, tally: BatchTally, path: Path, as_json: bool) -> None:
+    progress.summarize(table.rows, tally)
+    results.write(path, table, tally.outcomes)
+    say(f"The results are in {path}.")
+    progress.advise(tally)
+    if as_json:
+        print_json(
+            {
+                "output": str(path),
+                "rows": len(table.rows),
+                "statuses": +tally.statuses,
+                "cost_usd": None if tally.unpriced else float(tally.cost_usd),
+                "earlier_cost_usd": float(tally.earlier_cost_usd),
+                "results": list(results.records(table, tally.outcomes)),
+            }
+        )

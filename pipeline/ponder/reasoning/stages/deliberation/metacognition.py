@@ -11,6 +11,7 @@ from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.deliberation.critic import Critique
 from ponder.reasoning.stages.deliberation.thought import Thought
 from ponder.records.result import PathEntry
+from ponder.records.text import counted
 
 
 class Review(Finding):
@@ -40,7 +41,7 @@ def review_plan(
     )
     doubts = []
     if objecting:
-        doubts.append(f"{objecting} of {len(critiques)} critics asked for a revision")
+        doubts.append(f"{objecting} of {counted(len(critiques), 'critic')} asked for a revision")
     if parts.overall < min_confidence:
         doubts.append(f"confidence {parts.overall:.2f} is under {min_confidence:.2f}")
 

@@ -13,6 +13,7 @@ from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.deliberation.plan_step import Outcome
 from ponder.reasoning.stages.deliberation.thought import Thought
 from ponder.records.request import Task
+from ponder.records.text import counted
 
 _TEMPERATURE = 0.4
 
@@ -57,11 +58,12 @@ def make_plan(
         confidence_derived=reply.confidence is None,
         revision=previous.revision + 1 if previous else 0,
     )
+    size = counted(len(plan.steps), "step")
     step = engine.add_thinking(
         plan.outline,
         data=plan.step_data(),
         sources=[finding.step_number for finding in basis],
-        summary=f"Planned {len(plan.steps)} steps, with confidence {plan.confidence:.2f}.",
+        summary=f"Planned {size}, with confidence {plan.confidence:.2f}.",
     )
     return plan.recorded_as(step)
 

@@ -1,22 +1,24 @@
-"""`ponder sql`: runs one statement in a read-only transaction that is never committed."""
+"""Run a read-only query on the analytics views."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import psycopg
 from psycopg.abc import Buffer
 from psycopg.adapt import Loader
 from psycopg.types.string import TextLoader
+from typer import Argument, Option
 
 from ponder.errors import PonderError, Unavailable
 from ponder.files import read_file, read_stream
 from ponder.store.database import Database
 from ponder.store.statements import driver_of
-from ponder_service.cli import results
+from ponder_service.cli import rows
+from ponder_service.cli.flags import Json
 from ponder_service.deployment import Deployment
 
 MAX_QUERY_BYTES = 1_000_000
@@ -40,11 +42,18 @@ class _TimestampLoader(Loader):
         return text
 
 
-def run(query: str | None, file: Path | None, *, as_csv: bool, as_json: bool) -> None:
-    if as_csv and as_json:
+def command(
+    query: Annotated[str | None, Argument(help="One statement, or - for standard input.")] = None,
+    file: Annotated[
+        Path | None, Option("--file", "-f", metavar="FILE", help="Read the statement from a file.")
+    ] = None,
+    csv: Annotated[bool, Option("--csv", help="Print CSV, with a header.")] = False,
+    json: Json = False,
+) -> None:
+    if csv and json:
         raise PonderError("invalid_request", "Pass either --csv or --json.")
     statement = _statement(query, file)
-    show = results.print_json if as_json else results.print_csv if as_csv else results.print_table
+    show = rows.print_json if json else rows.print_csv if csv else rows.print_table
     with Deployment() as deployment:
         # An analyst's login may not read the schema's revision, so that is left unchecked.
         database = deployment.database if deployment.embedded else deployment.unchecked_database
@@ -80,6 +89,7 @@ def _statement(query: str | None, file: Path | None) -> str:
 
 @contextmanager
 def _executed(database: Database, statement: str) -> Iterator[psycopg.Cursor[Any]]:
+    """In a read-only transaction that is never committed."""
     with database.transaction() as db:
         db.exec_driver_sql(_SETTINGS)
         cursor = driver_of(db).cursor()

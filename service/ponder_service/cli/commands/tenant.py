@@ -1,4 +1,4 @@
-"""`ponder tenant`: tenants, and their limits, keys and webhooks."""
+"""Add tenants, and set their limits, keys and webhooks."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -6,15 +6,24 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, HttpUrl
 from sqlalchemy import Connection
+from typer import Argument, Option, Typer
 
 from ponder.records.base import Body, Budget
 from ponder.records.job import Period, Role
 from ponder.store.costs import spending
 from ponder.store.tenancy import outbox, tenants
+from ponder_service.cli.flags import Json
 from ponder_service.deployment import Deployment
 from ponder_service.terminal import print_json, print_rows, say
 
 _Count = Annotated[int, Field(ge=1, le=1_000_000_000)]
+
+Name = Annotated[str, Argument(help="The tenant's name.")]
+RoleFlag = Annotated[str, Option(help="admin, submitter or viewer.")]
+BudgetFlag = Annotated[str | None, Option(metavar="USD", help="A ceiling on its spend.")]
+PeriodFlag = Annotated[str | None, Option(help="The budget's period: total, daily or monthly.")]
+
+command = Typer(rich_markup_mode=None)
 
 
 class Limits(Body):
@@ -30,50 +39,86 @@ class Grant(Body):
     url: Annotated[HttpUrl, AfterValidator(str)] | None = None
 
 
-def add(name: str, limits: dict[str, str | None], *, as_json: bool) -> None:
-    changes = _limits(limits)
+@command.command()
+def add(
+    name: Name, budget_usd: BudgetFlag = None, budget_period: PeriodFlag = None, json: Json = False
+) -> None:
+    """Add a tenant, and print an admin key for it."""
+    changes = _limits(budget_usd=budget_usd, budget_period=budget_period)
     with _transaction() as db:
         tenants.add(db, name)
         key = tenants.issue_key(db, tenants.set_limits(db, name, changes), "admin")
-    _print_secret({"tenant": name, "api_key": key}, as_json)
+    _print_secret({"tenant": name, "api_key": key}, json)
 
 
-def limit(name: str, limits: dict[str, str | None], *, as_json: bool) -> None:
-    changes = _limits(limits)
+@command.command("set")
+def set_limits(
+    name: Name,
+    budget_usd: BudgetFlag = None,
+    budget_period: PeriodFlag = None,
+    models: Annotated[str | None, Option(help="The only models it may name, with commas.")] = None,
+    requests_per_minute: Annotated[str | None, Option(metavar="N", help="API requests.")] = None,
+    max_running_jobs: Annotated[str | None, Option(metavar="N", help="The rest queue.")] = None,
+    json: Json = False,
+) -> None:
+    """Change a tenant's limits. The value `none` lifts one."""
+    changes = _limits(
+        budget_usd=budget_usd,
+        budget_period=budget_period,
+        models=models,
+        requests_per_minute=requests_per_minute,
+        max_running_jobs=max_running_jobs,
+    )
     with Deployment() as deployment:
         for model in changes.get("models") or ():  # This may load LiteLLM, which takes seconds.
             deployment.catalog.check(model)
         with deployment.database.transaction() as db:
             row = _described(db, tenants.set_limits(db, name, changes))
-    _print([row], as_json)
+    _print([row], json)
 
 
-def list_tenants(*, as_json: bool) -> None:
+@command.command("list")
+def list_tenants(json: Json = False) -> None:
+    """List tenants with their spend and limits."""
     with _transaction() as db:
         rows = [_described(db, tenant) for tenant in tenants.every(db)]
-    _print(rows, as_json)
+    _print(rows, json)
 
 
-def issue_key(name: str, role: str, *, as_json: bool) -> None:
+@command.command("key")
+def issue_key(name: Name, role: RoleFlag = "submitter", json: Json = False) -> None:
+    """Issue a key."""
     grant = Grant.parse({"role": role})
     with _transaction() as db:
         key = tenants.issue_key(db, tenants.named(db, name), grant.role)
-    _print_secret({"tenant": name, "role": role, "api_key": key}, as_json)
+    _print_secret({"tenant": name, "role": role, "api_key": key}, json)
 
 
-def list_keys(name: str, *, as_json: bool) -> None:
+@command.command("keys")
+def list_keys(name: Name, json: Json = False) -> None:
+    """List a tenant's keys by ID."""
     with _transaction() as db:
         keys = tenants.keys_of(db, tenants.named(db, name))
-    _print([key.model_dump(mode="json") for key in keys], as_json)
+    _print([key.model_dump(mode="json") for key in keys], json)
 
 
-def revoke(key: str) -> None:
+@command.command()
+def revoke(key: Annotated[str, Argument(help="A key, or its ID.")]) -> None:
+    """Revoke a key."""
     with _transaction() as db:
         tenants.revoke_key(db, key)
     say("The key is revoked.")
 
 
-def webhook(name: str, url: str | None, role: str, *, remove: bool, as_json: bool) -> None:
+@command.command()
+def webhook(
+    name: Name,
+    url: Annotated[str | None, Argument(help="Left out, the destinations are listed.")] = None,
+    role: RoleFlag = "submitter",
+    remove: Annotated[bool, Option("--remove", help="Remove the destination.")] = False,
+    json: Json = False,
+) -> None:
+    """Add a webhook destination, and print its signing secret."""
     grant = Grant.parse({"role": role, "url": url})
     with _transaction() as db:
         tenant_id = tenants.named(db, name).id
@@ -83,9 +128,9 @@ def webhook(name: str, url: str | None, role: str, *, remove: bool, as_json: boo
         secret = added and outbox.add_destination(db, tenant_id, str(grant.url), grant.role)
         rows = [row.model_dump() for row in outbox.destinations(db, tenant_id)]
     if secret:
-        _print_secret({"tenant": name, "url": str(grant.url), "secret": secret}, as_json)
+        _print_secret({"tenant": name, "url": str(grant.url), "secret": secret}, json)
     else:
-        _print(rows, as_json)
+        _print(rows, json)
 
 
 @contextmanager
@@ -94,7 +139,7 @@ def _transaction() -> Iterator[Connection]:
         yield db
 
 
-def _limits(flags: dict[str, str | None]) -> dict[str, Any]:
+def _limits(**flags: str | None) -> dict[str, Any]:
     """A flag that is left out changes nothing, and `none` lifts its limit."""
     given: dict[str, Any] = {name: text for name, text in flags.items() if text is not None}
     given = {name: None if text.lower() == "none" else text for name, text in given.items()}
@@ -109,12 +154,12 @@ def _described(db: Connection, tenant: tenants.Tenant) -> dict[str, Any]:
     return {"tenant": tenant.name, "spent_usd": float(spent), **limits}
 
 
-def _print(rows: Sequence[dict[str, Any]], as_json: bool) -> None:
-    (print_json if as_json else print_rows)(rows)
+def _print(rows: Sequence[dict[str, Any]], json: bool) -> None:
+    (print_json if json else print_rows)(rows)
 
 
-def _print_secret(fields: dict[str, str], as_json: bool) -> None:
-    if as_json:
+def _print_secret(fields: dict[str, str], json: bool) -> None:
+    if json:
         print_json(fields)
     else:
         print(*(f"{name}: {value}" for name, value in fields.items()), sep="\n")

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ponder.errors import PonderError
-from ponder_service.cli import querying
+from ponder_service.cli.commands import sql
 
 REFUSALS = {
     "DELETE FROM ponder.tenants": "only reads",
@@ -31,7 +31,7 @@ REFUSALS = {
 def test_anything_but_one_sound_query_is_refused_in_a_line(site, capsys):
     for statement, cause in REFUSALS.items():
         with pytest.raises(PonderError, match=cause) as refusal:
-            querying.run(statement, None, as_csv=False, as_json=True)
+            sql.command(statement, None, csv=False, json=True)
         assert "\n" not in refusal.value.message
     assert capsys.readouterr().out == ""
     assert site.sql("SELECT name FROM ponder.tenants") == [("default",)]
@@ -44,7 +44,7 @@ def test_values_keep_their_types_in_json(site, capsys):
             'infinity'::timestamptz AS never, date '2026-01-02' AS day, interval '1 mon' AS span;
         -- A comment may follow.
     """
-    querying.run(statement, None, as_csv=False, as_json=True)
+    sql.command(statement, None, csv=False, json=True)
     assert json.loads(capsys.readouterr().out) == [
         {
             "usd": 0.00014,
@@ -61,5 +61,5 @@ def test_values_keep_their_types_in_json(site, capsys):
 
 
 def test_a_csv_with_no_rows_keeps_its_header(site, capsys):
-    querying.run("SELECT tenant, query FROM chains", None, as_csv=True, as_json=False)
+    sql.command("SELECT tenant, query FROM chains", None, csv=True, json=False)
     assert capsys.readouterr().out == "tenant,query\n"

@@ -1,4 +1,4 @@
-"""`ponder doctor`: what is wrong with this set-up, and what to do about it."""
+"""Check the settings, servers, schema, workers and models. It calls no model."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -6,14 +6,18 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Literal
 
+from typer import Exit
+
 from ponder.errors import PonderError
 from ponder.models import library
 from ponder.models.catalog import LOCAL, is_file, is_local
+from ponder.records.text import counted
 from ponder.records.tools import User
 from ponder.store import vitals
 from ponder.store.tables import DEFAULT_TENANT
 from ponder.store.tenancy import memories
 from ponder.store.work import pauses, workers
+from ponder_service.cli.flags import Json
 from ponder_service.deployment import Deployment
 from ponder_service.local import weights
 from ponder_service.terminal import out, plain, print_json
@@ -33,16 +37,16 @@ class Check:
     detail: str
 
 
-def report(*, as_json: bool) -> int:
+def command(json: Json = False) -> None:
     with Deployment() as deployment:
         checks = list(_checks(deployment))
-    if as_json:
+    if json:
         print_json([asdict(check) for check in checks])
     else:
         for check in checks:
             status = plain(f"{check.status:8}", _STYLES[check.status])
             out.print(status + plain(f"{check.name}: {check.detail}", "default"), soft_wrap=True)
-    return int(any(check.status == "error" for check in checks))
+    raise Exit(int(any(check.status == "error" for check in checks)))
 
 
 def _checks(deployment: Deployment) -> Iterator[Check]:
@@ -97,7 +101,8 @@ def _workers(deployment: Deployment) -> Verdict:
     for queue in queues_in_use(deployment.catalog.config):
         if not any(queue in worker.queues for worker in alive):
             return "error", f"No worker serves {queue}. Run `ponder worker --queues {queue}`."
-    return "ok", f"{len(alive)} running, with {sum(w.concurrency for w in alive)} slots."
+    slots = counted(sum(worker.concurrency for worker in alive), "slot")
+    return "ok", f"{len(alive)} running, with {slots}."
 
 
 def _jobs(deployment: Deployment) -> Verdict:
@@ -108,9 +113,12 @@ def _jobs(deployment: Deployment) -> Verdict:
         for each in paused
     ]
     if stuck := now.waiting.get("operator"):
-        advice.append(f"{stuck} wait for an operator: `ponder jobs --status waiting`.")
+        advice.append(
+            f"{counted(stuck, 'job')} waiting for an operator: `ponder jobs --status waiting`."
+        )
     if now.unknown_calls:
-        advice.append(f"{now.unknown_calls} calls with no outcome hold money: `ponder calls`.")
+        calls = counted(now.unknown_calls, "call")
+        advice.append(f"Money is held by {calls} with no outcome: `ponder calls`.")
     if now.workers and now.oldest_ready_stage_seconds > 300:
         advice.append("A stage has had no worker for 5 minutes. Check Redis, or add workers.")
     counts = f"{now.queued} queued, {now.running} running, {sum(now.waiting.values())} waiting."

@@ -1,14 +1,23 @@
-"""`ponder pause`."""
+"""Hold a model's or a tenant's jobs without failing them, or list the pauses."""
+
+from typing import Annotated
+
+from typer import Option
 
 from ponder.errors import PonderError
 from ponder.store.tenancy import tenants
 from ponder.store.work import pauses
+from ponder_service.cli.flags import Json
 from ponder_service.deployment import Deployment
 from ponder_service.terminal import print_json, print_rows, say
 
 
-def pause(
-    model: str | None, tenant: str | None, reason: str | None, *, lift: bool, as_json: bool
+def command(
+    model: Annotated[str | None, Option(help="A model, as jobs name it.")] = None,
+    tenant: Annotated[str | None, Option(help="A tenant's name.")] = None,
+    reason: Annotated[str | None, Option(help="A note for other operators.")] = None,
+    lift: Annotated[bool, Option("--lift", help="End the pause.")] = False,
+    json: Json = False,
 ) -> None:
     if (model and tenant) or (not (model or tenant) and (lift or reason)):
         raise PonderError("invalid_request", "Give either --model or --tenant.")
@@ -22,6 +31,6 @@ def pause(
             if name and not lift:
                 pauses.add(db, kind, tenants.named(db, name).name if tenant else name, reason)
             rows = [each.model_dump(mode="json") for each in pauses.every(db)]
-    if lift and not as_json:
+    if lift and not json:
         say(f"The {kind} {name} is no longer paused. The pauses that remain:")
-    (print_json if as_json else print_rows)(rows)
+    (print_json if json else print_rows)(rows)

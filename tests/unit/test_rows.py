@@ -7,11 +7,11 @@ import pytest
 from rich.console import Console
 
 from ponder.errors import PonderError
-from ponder_service.cli import results
+from ponder_service.cli import rows
 
 
 def as_csv(capsys, value, name="value"):
-    results.print_csv([name], [[value]])
+    rows.print_csv([name], [[value]])
     [[head], [cell]] = csv.reader(io.StringIO(capsys.readouterr().out))
     return head, cell
 
@@ -40,7 +40,7 @@ def test_a_csv_cell_changes_no_more_than_it_must(capsys, value, cell):
     assert as_csv(capsys, value) == ("value", cell)
 
 
-@pytest.mark.parametrize("show", [results.print_table, results.print_csv, results.print_json])
+@pytest.mark.parametrize("show", [rows.print_table, rows.print_csv, rows.print_json])
 def test_text_never_controls_the_terminal(capsys, show):
     text = "\x1b[2J\x9b\u202e[bold]x"
     show([text, "nested"], [[text, {"key": text}]])
@@ -50,26 +50,26 @@ def test_text_never_controls_the_terminal(capsys, show):
 
 
 def test_json_is_valid_with_no_rows_and_with_numbers_that_it_lacks(capsys):
-    results.print_json(["n"], [])
+    rows.print_json(["n"], [])
     assert json.loads(capsys.readouterr().out) == []
-    results.print_json(["n"], [[Decimal("NaN")], [Decimal(2**70 + 1)], [[Decimal("0.5")]]])
+    rows.print_json(["n"], [[Decimal("NaN")], [Decimal(2**70 + 1)], [[Decimal("0.5")]]])
     assert json.loads(capsys.readouterr().out) == [{"n": "NaN"}, {"n": 2**70 + 1}, {"n": [0.5]}]
 
 
 def test_json_loses_no_column_to_another_of_the_same_name():
     with pytest.raises(PonderError, match="named 'count'"):
-        results.print_json(["count", "count"], [[1, 2]])
+        rows.print_json(["count", "count"], [[1, 2]])
 
 
 def test_a_long_table_says_that_it_was_cut(capsys):
-    results.print_table(["n"], ([n] for n in range(results.MAX_TABLE_ROWS + 1)))
+    rows.print_table(["n"], ([n] for n in range(rows.MAX_TABLE_ROWS + 1)))
     printed = capsys.readouterr()
-    assert len(printed.out.splitlines()) == 1 + results.MAX_TABLE_ROWS
+    assert len(printed.out.splitlines()) == 1 + rows.MAX_TABLE_ROWS
     assert "--csv" in printed.err
 
 
 def test_a_table_too_wide_for_the_terminal_lists_each_rows_values(capsys, monkeypatch):
-    monkeypatch.setattr(results, "out", Console(force_terminal=True, color_system=None, width=40))
-    results.print_table(["first", "second"], [["a" * 30, "b" * 30]])
+    monkeypatch.setattr(rows, "out", Console(force_terminal=True, color_system=None, width=40))
+    rows.print_table(["first", "second"], [["a" * 30, "b" * 30]])
     lines = capsys.readouterr().out.splitlines()
     assert [line.split() for line in lines] == [["first", "a" * 30], ["second", "b" * 30]]

@@ -1,4 +1,4 @@
-"""`ponder resume` and `cancel` for every job that matches a filter."""
+"""Resumes or cancels every job that matches a filter."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -6,7 +6,9 @@ from typing import Any, Literal
 
 from ponder.errors import PonderError
 from ponder.records.job import Job
-from ponder_service.backend import Backend, connect, every_job
+from ponder_service.backend import Backend, every_job
+from ponder_service.cli import display
+from ponder_service.cli.connection import connect
 from ponder_service.cli.inputs import duration
 from ponder_service.terminal import out, print_json
 
@@ -38,12 +40,8 @@ class Selection:
             raise PonderError("invalid_request", "Filters and --dry-run take the place of an ID.")
 
 
-def act_on_all(
-    act: Act, filters: Selection, budget_usd: str | None, *, dry_run: bool, as_json: bool
-) -> None:
+def act_on_all(act: Act, filters: Selection, *, dry_run: bool, as_json: bool) -> None:
     given = filters.given
-    if budget_usd is not None:
-        raise PonderError("invalid_request", "--budget-usd is for one job, so give its ID.")
     if not given or "" in given.values():
         raise PonderError("invalid_request", "Give a job's ID, or a filter such as --status.")
     status = given.pop("status", None)
@@ -55,21 +53,21 @@ def act_on_all(
     statuses = [status] if status else ["failed"] if act == "resume" else _STATUSES[act]
 
     done = []
-    with connect() as backend:
+    with connect(may_work=False) as backend:
         for each in statuses:
-            for job in every_job(backend.jobs, given | {"status": each}):
+            for job in every_job(backend, **given, status=each):
                 too_old = start and (job.finished_at or job.created_at) < start
                 if not (too_old or job.pruned_at) and (dry_run or _apply(backend, act, job)):
                     done.append(str(job.id))
     if as_json:
         print_json({"jobs": done, "dry_run": dry_run})
     else:
-        out.print(f"{len(done):,} jobs {'would be' if dry_run else 'were'} {_DONE[act]}.")
+        out.print(display.jobs_affected(len(done), _DONE[act], dry_run=dry_run))
 
 
 def _apply(backend: Backend, act: Act, job: Job) -> bool:
     try:
-        (backend.cancel if act == "cancel" else backend.requeue)(job.id)
+        (backend.cancel if act == "cancel" else backend.resume)(job.id)
     except PonderError as error:
         if error.code != "wrong_status":  # That only means that it has moved on since.
             raise

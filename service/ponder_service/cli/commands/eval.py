@@ -1,0 +1,111 @@
+"""Find which modes and models are worth their cost.
+
+Run it again to carry on, paying for nothing twice.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from ponder_service.bulk.batch import interrupts, progress
+from ponder_service.bulk.eval import display
+from ponder_service.bulk.eval.plan import EvalTerms, make_entries
+from ponder_service.bulk.eval.questions import read_exam
+from ponder_service.bulk.eval.report import make_report
+from ponder_service.bulk.eval.runner import EvalRunner
+from ponder_service.bulk.eval.svg import as_svg
+from ponder_service.bulk.eval.variants import pinned, requested
+from ponder_service.bulk.files import results
+from ponder_service.bulk.files.reader import read_table
+from ponder_service.cli import inputs
+from ponder_service.cli.connection import connect
+from ponder_service.cli.flags import Column, Encoding, FileFormat, JobsAtOnce, Json, Output, Tools
+from ponder_service.cli.progress import INTERRUPTED
+from ponder_service.terminal import print_json, say, usd
+
+
+def command(
+    file: Annotated[Path, Argument(metavar="FILE", help="Questions with their expected answers.")],
+    mode: Annotated[
+        list[str] | None,
+        Option(help="A mode to compare with one plain call: deliberate by default. Repeatable."),
+    ] = None,
+    model: Annotated[list[str] | None, Option(help="A model to run them on. Repeatable.")] = None,
+    option: Annotated[
+        list[str] | None, Option(metavar="MODE.NAME=VALUE", help="A mode's option. Repeatable.")
+    ] = None,
+    tools: Tools = None,
+    budget_usd: Annotated[
+        str | None, Option(metavar="USD", help="The most that the whole eval may cost, ever.")
+    ] = None,
+    limit: Annotated[int | None, Option(min=1, help="Run only the first questions.")] = None,
+    name: Annotated[
+        str | None, Option(help="The eval to start or carry on: the file's name by default.")
+    ] = None,
+    output: Output = None,
+    svg: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw accuracy against cost in this file.")
+    ] = None,
+    concurrency: JobsAtOnce = 8,
+    column: Column = None,
+    expected_column: Annotated[
+        str | None, Option(help="The column that holds the expected answers.")
+    ] = None,
+    format: FileFormat = None,
+    encoding: Encoding = None,
+    json: Json = False,
+) -> None:
+    asked = requested(mode or [], model or [], inputs.mode_options(None, option), tools or [])
+    table = read_table(file, column=column, format=format, encoding=encoding)
+    exam = read_exam(table, expected_column, limit)
+    terms = EvalTerms.checked(file.stem if name is None else name, budget_usd, concurrency)
+    path = results.choose_path(exam.table, output, "eval")
+    if svg:
+        results.writable(svg, exam.table, "--svg", [".svg"])
+    with connect() as backend:
+        variants = pinned(asked, backend.pin)
+        entries = make_entries(terms.name, exam.questions, variants)
+        runner = EvalRunner(backend, entries, terms)
+        for note in exam.notes:
+            say(note, "yellow")
+        with interrupts.stop_requests() as stop:
+            interrupts.see_through(runner, stop)
+
+    table = replace(exam.table, rows=[entry.row for entry in entries])
+    report = make_report(terms.name, variants, runner.grades)
+    progress.summarize(table.rows, runner.tally)
+    # A run that was stopped before it had read the earlier ones has less to say than they had.
+    if runner.took_stock:
+        results.write(path, table, runner.grades)
+        say(f"The results are in {path}.")
+        if svg:
+            results.write_text(svg, as_svg(report), "--svg")
+    if json:
+        money = {
+            "budget_usd": None if terms.budget_usd is None else float(terms.budget_usd),
+            "spent_usd": None if runner.tally.unpriced else float(runner.spent_usd),
+            "out_of_budget": runner.shortage is not None,
+        }
+        rows = {"output": str(path), "results": list(results.records(table, runner.grades))}
+        print_json(report.model_dump(mode="json") | money | rows)
+    else:
+        display.show(report)
+    _advise(runner, terms)
+    if not all(grade.is_final for grade in runner.grades):
+        raise Exit(INTERRUPTED if stop.is_set() else 1)
+
+
+def _advise(runner: EvalRunner, terms: EvalTerms) -> None:
+    progress.mention_active(runner.tally)
+    if runner.shortage:
+        of = "" if terms.budget_usd is None else f" of {usd(terms.budget_usd)}"
+        whose = "--budget-usd" if "the job's budget" in runner.shortage else "the tenant's budget"
+        say(
+            f"The money ran out, with {usd(runner.spent_usd)}{of} spent or reserved over all runs. "
+            f"Raise {whose} and run it again to carry on.",
+            "yellow",
+        )
+    elif not all(grade.is_final for grade in runner.grades):
+        say("Run the same command again to carry on. Finished calls are kept.", "yellow")

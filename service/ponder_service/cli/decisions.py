@@ -1,0 +1,51 @@
+"""Sends a decision to the wait that it is meant for, and follows the job."""
+
+from typing import NoReturn
+
+from ponder.errors import PonderError
+from ponder.records.decisions import Approval, ToolOutcome
+from ponder.records.job import Job, Wait
+from ponder.records.step import Step
+from ponder_service.backend import Backend, find
+from ponder_service.cli import display
+from ponder_service.cli.connection import connect
+from ponder_service.cli.progress import see_through
+
+
+def decide(
+    prefix: str, which: str | None, decision: Approval | ToolOutcome, *, as_json: bool
+) -> NoReturn:
+    with connect() as backend:
+        job = find(backend, prefix)
+        if which is None and isinstance(decision, Approval) and _has_decided(backend, job):
+            # Whoever typed this may have been looking at the earlier one.
+            raise _name_one(job)
+        wait = _chosen(job, which or "", approval=isinstance(decision, Approval))
+        if isinstance(decision, ToolOutcome):
+            decided = backend.tool_result(job.id, wait.id, **dict(decision))
+        elif decision.decision == "approve":
+            decided = backend.approve(job.id, wait.id, arguments=decision.arguments, by=decision.by)
+        else:
+            decided = backend.reject(job.id, wait.id, reason=decision.reason, by=decision.by)
+        see_through(backend, decided, steps_seen=job.metrics.total_steps, as_json=as_json)
+
+
+def _chosen(job: Job, prefix: str, *, approval: bool) -> Wait:
+    alike = [wait for wait in job.waits if (wait.waiting_for == "approval") == approval]
+    match [wait for wait in alike if str(wait.id).startswith(prefix.lower())]:
+        case [wait]:
+            return wait
+        case []:
+            what = "approval" if approval else "tool result"
+            message = f"The job is {job.status}, and waits for no such {what}."
+            raise PonderError("wait_not_found", "\n".join([message, *display.waits(job)]))
+    raise _name_one(job)
+
+
+def _has_decided(backend: Backend, job: Job) -> bool:
+    codes = (step.data.get("code") for step in backend.steps(job.id) if isinstance(step, Step))
+    return bool(job.waits) and not {"approved", "rejected", "expired"}.isdisjoint(map(str, codes))
+
+
+def _name_one(job: Job) -> PonderError:
+    return PonderError("ambiguous_wait", "\n".join(["Name one with --wait.", *display.waits(job)]))
