@@ -2,56 +2,69 @@
 
 import time
 from contextlib import ExitStack
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 from uuid import UUID
 
 from ponder.client.fields import JobFields
+from ponder.errors import PonderError
 from ponder.records.job import Job
 from ponder.records.step import Step
-from ponder.settings import Settings
 from ponder.testing.model import ScriptedModel
+
+if TYPE_CHECKING:
+    from ponder_workers.worker import Worker
+
+_SLOTS = 32
 
 
 class Trial:
-    """It knows every strategy and tool that was declared before its first job.
+    """A real Ponder for your tests, in which only the model is scripted.
 
-    It takes a few seconds to start, and a process may have one at a time.
+    Use it in a `with` block. It starts a Postgres, a Valkey and a Celery worker of its own, which
+    takes a few seconds, and deletes them when the block ends. It ignores the servers and the model
+    that your environment names. Its jobs can use every strategy and tool that was declared before
+    the first call of `run`. A process may have one trial open at a time.
     """
 
+    model: ScriptedModel
+    """The jobs' default model. Script its replies, and read the requests that it received."""
+
     def __init__(self, config: str = "") -> None:
-        """`config` is more of a `ponder.toml`, such as `[tools.NAME]` tables."""
+        """`config` is TOML to add to the trial's `ponder.toml`, such as `[tools.NAME]` tables."""
         self._config = config
 
     def __enter__(self) -> Self:
         # A test that needs only the scripted model should not pay for these imports.
-        from ponder_service.deployment import Deployment
-        from ponder_service.direct import Direct
+        from ponder.testing.stack import Stack
+        from ponder_service import logs
 
-        with ExitStack() as stack:
-            self.model = stack.enter_context(ScriptedModel())
-            home = Path(stack.enter_context(TemporaryDirectory(prefix="ponder-")))
-            (config := home / "ponder.toml").write_text(self.model.config() + self._config, "utf-8")
-            # Whatever servers and model the environment names are the developer's real ones.
-            settings = Settings(
-                home=home, config=config, database_url=None, redis_url=None, model=None
-            )
-            self._backend = Direct(stack.enter_context(Deployment(settings)))
-            self._stack = stack.pop_all()
+        with ExitStack() as parts:
+            self.model = parts.enter_context(ScriptedModel())
+            self._stack = parts.enter_context(Stack(self.model.config() + self._config))
+            logs.configure(self._stack.deployment.settings, default=None)
+            self._worker: Worker | None = None
+            self._parts = parts.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stack.close()
+        self._parts.close()
 
     def run(self, query: str | None = None, **fields: Unpack[JobFields]) -> Job:
-        """Submit a job as `Client.run` does, and give it once it has ended or is waiting."""
-        job = self._backend.submit(query=query, **fields)
-        while job.active:
+        """Submit a job, and return it once it has ended or is waiting, as for an approval.
+
+        `query` is the question, and `fields` are the job's other fields, such as `mode`, `tools`
+        and `budget_usd`. A request that is refused raises `PonderError`. A job that fails does
+        not: read its `status` and `error`.
+        """
+        self._worker = self._worker or self._stack.start_worker(_SLOTS)
+        job_id = self._stack.start_job({"query": query, **fields})
+        while (job := self._stack.job(job_id)).active:
+            if not self._worker.alive:
+                raise PonderError("worker_failed", "The trial's worker stopped. See Celery's log.")
             time.sleep(0.02)
-            self._backend.tend([job.id])
-            job = self._backend.get(job.id)
         return job
 
     def steps(self, job_id: UUID) -> list[Step]:
-        return [step for step in self._backend.steps(job_id) if isinstance(step, Step)]
+        """Return the steps that a job has recorded so far, in order, given the job's `id`."""
+        self._stack.job(job_id)  # refuses an unknown ID
+        return self._stack.steps(job_id)
