@@ -6,26 +6,22 @@ One real job on a scripted model is copied until there are enough steps, over 30
 tenants, of which the largest has half. It all happens in an embedded stack that is then deleted.
 """
 
-import os
-import subprocess
 import sys
-import tempfile
 import time
-from contextlib import closing
+from collections.abc import Sequence
 from math import ceil
-from pathlib import Path
 from statistics import median
+from typing import Any
 
 import psycopg
 
-from ponder.settings import Settings
 from ponder.store import tables
-from ponder.store.database import Database
 from ponder.store.tenancy import analysts
 from ponder.store.tenancy.analysts import Analyst
 from ponder.testing import ScriptedModel
+from ponder.testing.processes import forget_users_settings, until
+from ponder.testing.stack import Stack
 from ponder_service.cli.commands.analyst import login_url
-from ponder_service.local.postgres import Postgres
 
 TENANT = "tenant-0"
 CHAINS = 50
@@ -72,19 +68,17 @@ JOINED = (
 PASS_VALUE = ("SELECT * FROM analytics.pass_value WHERE tenant = %s",)
 
 
-def run_one_job(home):
-    """Two passes and a revision."""
-    with ScriptedModel() as model:
-        model.script("thought", *[{"reasoning": PROSE, "confidence": 0.8}] * 3)
-        model.script("critic", {"verdict": "revise", "issues": ["No step checks the readings."]})
-        (home / "ponder.toml").write_text(model.config())
-        others = {name: value for name, value in os.environ.items() if "PONDER_" not in name}
-        ours = {"PONDER_HOME": str(home), "PONDER_CACHE": str(Settings().cache)}
-        command = [sys.executable, "-m", "ponder_service.cli", "run", "Compare", "--passes", "2"]
-        subprocess.run(command, cwd=home, env=others | ours, check=True, capture_output=True)
+def run_one_job(stack: Stack, model: ScriptedModel) -> None:
+    """Two passes and a revision. Its worker has gone before anything is measured."""
+    model.script("thought", *[{"reasoning": PROSE, "confidence": 0.8}] * 3)
+    model.script("critic", {"verdict": "revise", "issues": ["No step checks the readings."]})
+    with stack.spawn("worker").await_ready() as worker:
+        job_id = stack.start_job({"query": "Compare", "options": {"passes": 2}})
+        assert until(lambda: stack.job(job_id).status == "completed", 120)
+        worker.stop()
 
 
-def multiply(db, steps):
+def multiply(db: psycopg.Connection[Any], steps: int) -> None:
     added = db.execute(
         "INSERT INTO ponder.tenants (name) SELECT 'tenant-' || generate_series(0, 9) RETURNING id"
     )
@@ -105,7 +99,7 @@ def multiply(db, steps):
     db.execute("CHECKPOINT")
 
 
-def milliseconds(db, queries, value):
+def milliseconds(db: psycopg.Connection[Any], queries: Sequence[str], value: object) -> float:
     """Includes planning, and fetching the rows into Python."""
     start = time.perf_counter()
     for query in queries:
@@ -113,7 +107,7 @@ def milliseconds(db, queries, value):
     return (time.perf_counter() - start) * 1000
 
 
-def measure(who, url):
+def measure(who: str, url: str) -> None:
     with psycopg.connect(url, autocommit=True) as db:
         some = "SELECT request_id FROM analytics.chains WHERE tenant = %s ORDER BY 1 LIMIT %s"
         ids = [id for (id,) in db.execute(some, [TENANT, CHAINS])]
@@ -129,21 +123,18 @@ def measure(who, url):
             print(f"{who:11} {what:28} median {median(times):7.1f} ms, worst {max(times):7.1f} ms")
 
 
-def main(steps):
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Postgres(Settings(home=Path(folder))).running() as postgres,
-        closing(Database(postgres.url)) as database,
-    ):
-        run_one_job(Path(folder))
-        with psycopg.connect(postgres.url, autocommit=True) as db:
+def main(steps: int) -> None:
+    forget_users_settings()
+    with ScriptedModel() as model, Stack(model.config()) as stack:
+        run_one_job(stack, model)
+        with psycopg.connect(stack.url, autocommit=True) as db:
             multiply(db, steps)
             for table in CHANGES:
                 [(count,)] = db.execute(f"SELECT count(*) FROM {table}")
                 print(f"{count:,} {table.name}")
-        password = analysts.add(database, Analyst("analyst", TENANT, "viewer"))
-        measure("owner", postgres.url)
-        measure("one tenant", login_url(postgres.url, "analyst", password))
+        password = analysts.add(stack.database, Analyst("analyst", TENANT, "viewer"))
+        measure("owner", stack.url)
+        measure("one tenant", login_url(stack.url, "analyst", password))
 
 
 if __name__ == "__main__":

@@ -6,13 +6,14 @@ Usage: python ops/benchmarks/complexity.py DATA_FOLDER
 import json
 import sys
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import correlation, fmean
 
 from ponder import assess_complexity
 
 
-def ranks(values):
+def ranks(values: Sequence[float]) -> list[float]:
     """Rank from 1, giving tied values the mean of their places."""
     places = defaultdict(list)
     for place, value in enumerate(sorted(values), 1):
@@ -20,7 +21,7 @@ def ranks(values):
     return [fmean(places[value]) for value in values]
 
 
-def spearman_by_source(folder, measure):
+def spearman_by_source(folder: str, measure: Callable[[str], float]) -> dict[str, float]:
     sources = defaultdict(list)
     for line in Path(folder, "complexity_steps.jsonl").read_text("utf-8").splitlines():
         row = json.loads(line)
@@ -31,7 +32,7 @@ def spearman_by_source(folder, measure):
     }
 
 
-def score(query):
+def score(query: str) -> float:
     return assess_complexity(query).score
 
 

@@ -4,39 +4,40 @@ Usage: python ops/benchmarks/editors.py [SECONDS_A_MODEL_CALL [ROUNDS]]
 """
 
 import asyncio
-import os
 import random
-import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 from statistics import median
+from typing import cast
 
 import acp
 from acp.schema import TextContentBlock
 
-from ponder import AsyncClient
-from ponder.testing import ScriptedModel
+from ponder import AsyncClient, Job
+from ponder.testing import ModelRequest, Script, ScriptedModel
+from ponder.testing.processes import PONDER, bare_environment, forget_users_settings
+from ponder.testing.stack import Stack
 
 QUERY = "Analyze our facilities, compare them with last year, and suggest improvements."
 THOUGHT = {"reasoning": "A thought of a likely length. " * 50, "confidence": 0.8}
-PONDER = [sys.executable, "-m", "ponder_service.cli"]
+
+Times = dict[str, list[tuple[float, float]]]
+"""For each way of running the job: its seconds by the record, and as its caller saw them."""
 
 
-class Editor:
-    async def session_update(self, session_id, update, **_):
+class SilentEditor:
+    async def session_update(self, session_id: str, update: object, **_: object) -> None:
         pass
 
 
-async def measure(environment, rounds):
-    """For each way of running the job: its time by the record, and as its caller saw it."""
-    url, key = environment["PONDER_URL"], environment["PONDER_API_KEY"]
-    spawning = acp.spawn_agent_process(Editor(), *PONDER, "acp", env=environment)
+async def measure(url: str, key: str, rounds: int) -> Times:
+    environment = bare_environment() | {"PONDER_URL": url, "PONDER_API_KEY": key}
+    editor = cast("acp.Client", SilentEditor())  # These jobs ask nothing else of an editor.
+    spawning = acp.spawn_agent_process(editor, *PONDER, "acp", env=environment)
     async with AsyncClient(url, key) as client, spawning as (agent, _):
         await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
 
-        async def run(way):
+        async def run(way: str) -> tuple[Job, float]:
             if way == "no editor":
                 began = time.monotonic()
                 return await client.run(QUERY), time.monotonic() - began
@@ -45,19 +46,20 @@ async def measure(environment, rounds):
             began = time.monotonic()
             reply = await agent.prompt(session_id=session, prompt=[TextContentBlock(text=QUERY)])
             seen = time.monotonic() - began
-            return await client.get(reply.field_meta["requestId"]), seen
+            return await client.get((reply.field_meta or {})["requestId"]), seen
 
-        times = {way: [] for way in ("no editor", "off", "detailed")}
+        times: Times = {way: [] for way in ("no editor", "off", "detailed")}
         await run("detailed")  # The first job pays for imports and connections.
         for _ in range(rounds):
             for way in random.sample(list(times), len(times)):
                 job, seen = await run(way)
+                assert job.finished_at
                 times[way].append(((job.finished_at - job.created_at).total_seconds(), seen))
         print(f"{job.metrics.llm_calls} model calls and {job.metrics.total_steps} steps a job")
         return times
 
 
-def report(times):
+def report(times: Times) -> None:
     base = [median(column) for column in zip(*times["no editor"], strict=True)]
     for way, pairs in times.items():
         jobs, turns = zip(*pairs, strict=True)
@@ -68,30 +70,17 @@ def report(times):
         )
 
 
-def main(seconds="2", rounds="10"):
-    def slowly(request):
+def main(seconds: str = "2", rounds: str = "10") -> None:
+    def slowly(request: ModelRequest) -> Script:
         time.sleep(float(seconds))
         return THOUGHT if request.kind == "thought" else None
 
-    with tempfile.TemporaryDirectory() as home, ScriptedModel() as model:
+    forget_users_settings()
+    with ScriptedModel() as model, Stack(model.config()) as stack:
         for kind in ("thought", "planner", "critic", "answer"):
             model.script(kind, *[slowly] * 20 * (int(rounds) + 1))
-        Path(home, "ponder.toml").write_text(model.config())
-        ours = {name for name in os.environ if name.startswith("PONDER_")} - {"PONDER_CACHE"}
-        environment = {name: os.environ[name] for name in os.environ.keys() - ours}
-        with subprocess.Popen(
-            [*PONDER, "up", "--port", "0"],
-            cwd=home,
-            env=environment | {"PONDER_HOME": home},
-            stdout=subprocess.PIPE,
-            text=True,
-        ) as up:
-            try:
-                url, key = (up.stdout.readline().split()[1] for _ in range(2))
-                environment |= {"PONDER_URL": url, "PONDER_API_KEY": key}
-                report(asyncio.run(measure(environment, int(rounds))))
-            finally:
-                up.terminate()
+        stack.spawn_api("up", "--flower-port", 0)
+        report(asyncio.run(measure(stack.api_url, stack.key(), int(rounds))))
 
 
 if __name__ == "__main__":

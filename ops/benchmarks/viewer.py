@@ -4,24 +4,20 @@ Usage: python ops/benchmarks/viewer.py
 """
 
 import json
-import shutil
 import sys
-import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-import pytest
+from playwright.sync_api import Browser, Page
 
 from ponder import ReasoningEngine, Result, Task, stage, strategy
-from ponder.settings import Settings
-from ponder_service.local.postgres import Postgres
-from ponder_service.local.valkey import Valkey
+from ponder.testing import ScriptedModel
+from ponder.testing.processes import forget_users_settings
+from ponder.testing.stack import Stack
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
 from browsing import chromium, new_page, sign_in
-from harness import Site
 
 RUNS = 5
 STAGES, STEPS_A_STAGE = 100, 20
@@ -57,12 +53,13 @@ async def musing(task: Task) -> Result:
     return Result(answer="Done.", confidence=None)
 
 
-def measure(page, address, steps):
+def measure(
+    browser: Browser, page: Page, address: str | None, steps: int
+) -> tuple[float, float, float]:
     """Milliseconds on the clock, then of processor time in all and in the longest task.
 
     Only the page's own thread is counted, since its tasks are what keep input waiting.
     """
-    browser = page.context.browser
     browser.start_tracing(page=page, categories=["toplevel"])
     clock = page.evaluate(ACT, [address, steps])
     events = json.loads(browser.stop_tracing())["traceEvents"]
@@ -75,15 +72,11 @@ def measure(page, address, steps):
     return clock, sum(tasks), max(tasks)
 
 
-def main():
-    with ExitStack() as stack:
-        folder = Path(tempfile.mkdtemp())
-        stack.callback(shutil.rmtree, folder)
-        settings = Settings(home=folder / "servers")
-        urls = [stack.enter_context(kind(settings).running()).url for kind in (Postgres, Valkey)]
-        site = stack.enter_context(Site(*urls, folder, pytest.MonkeyPatch()))
-        job = site.run(mode="musing")
-        browser = stack.enter_context(chromium())
+def main() -> None:
+    forget_users_settings()
+    with ScriptedModel() as model, Stack(model.config()) as stack, chromium() as browser:
+        stack.start_worker()
+        job = stack.client().run("Muse.", mode="musing")
         steps = job.metrics.total_steps
         acts = {
             "Open the job": f"#/jobs/{job.id}",
@@ -93,9 +86,9 @@ def main():
         visits = []
         for _ in range(RUNS):
             with new_page(browser, 1300, 860) as page:
-                page.goto(site.api_url)
-                sign_in(page, site.key())
-                visits.append([measure(page, address, steps) for address in acts.values()])
+                page.goto(stack.api_url)
+                sign_in(page, stack.key())
+                visits.append([measure(browser, page, address, steps) for address in acts.values()])
     print(f"{steps} steps, median of {RUNS} visits")
     for name, times in zip(acts, zip(*visits, strict=True), strict=True):
         clock, busy, longest = map(median, zip(*times, strict=True))

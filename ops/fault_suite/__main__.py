@@ -8,17 +8,18 @@ import tempfile
 from pathlib import Path
 
 from fault_suite import retention, suite, takeover
+from ponder.testing.processes import forget_users_settings
 
 
-def _positive(text):
+def _positive(text: str) -> int:
     if (number := int(text)) < 1:
         raise argparse.ArgumentTypeError("must be 1 or more")
     return number
 
 
-def _parser():
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="ops/faults", description=suite.__doc__)
-    add, usual = parser.add_argument, suite.Plan()
+    add, usual = parser.add_argument, suite.FaultPlan()
     add("--jobs", type=_positive, default=usual.jobs, help="default: %(default)s")
     add("--faults", type=_positive, default=usual.faults, help="default: %(default)s")
     add("--seed", type=int, default=usual.seed, help="default: %(default)s")
@@ -32,19 +33,20 @@ def _parser():
     return parser
 
 
-def _passes(asked, folder):
+def _passes(asked: argparse.Namespace, folder: Path) -> bool:
     if asked.benchmark == "takeover":
         return takeover.measure(folder, asked.runs)
     if asked.benchmark == "retention":
         return retention.measure(folder, asked.jobs)
-    plan = suite.Plan(asked.jobs, asked.faults, asked.seed, asked.workers, asked.without)
+    plan = suite.FaultPlan(asked.jobs, asked.faults, asked.seed, asked.workers, asked.without)
     report = suite.run(plan, folder)
     print(report)
     return not report.violations
 
 
-def main():
+def main() -> int:
     asked = _parser().parse_args()
+    forget_users_settings()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the workers end too
     folder, passed = Path(tempfile.mkdtemp(prefix="ponder-faults-")), False
     try:

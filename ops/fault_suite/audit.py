@@ -1,8 +1,10 @@
 """The checks. Each yields a sentence for every violation that it finds."""
 
 from collections import Counter
+from collections.abc import Iterator
 from decimal import Decimal
 
+from fault_suite.record import Row, Snapshot, World
 from fault_suite.tools import COST_USD, NEEDS_APPROVAL, SAFETY
 from ponder.runtime.upkeep.lost_work import MAX_LOST_LEASES
 
@@ -10,7 +12,7 @@ _LAST_EVENT = {"cancelled": "aborted"}
 _ENDS = ("reasoning.completed", "reasoning.failed", "reasoning.aborted")
 
 
-def violations(record, world):
+def violations(record: Snapshot, world: World) -> list[str]:
     found = [*_nothing_lost(record, world), *_tenants_within_caps(record, world)]
     for job in record.jobs.values():
         for check in _OF_A_JOB:
@@ -18,12 +20,12 @@ def violations(record, world):
     return found
 
 
-def billed_usd(job_id, world):
+def billed_usd(job_id: str, world: World) -> Decimal:
     bills = (request.billed_usd for request in world.requests[job_id])
     return sum(bills) + COST_USD * len(world.runs[job_id])
 
 
-def _nothing_lost(record, world):
+def _nothing_lost(record: Snapshot, world: World) -> Iterator[str]:
     keys = Counter(job.idempotency_key for job in record.jobs.values())
     for order in world.orders:
         if keys[order.key] != 1:
@@ -32,7 +34,7 @@ def _nothing_lost(record, world):
         yield f"Job {job_id} is lost"
 
 
-def _tenants_within_caps(record, world):
+def _tenants_within_caps(record: Snapshot, world: World) -> Iterator[str]:
     for tenant in record.tenants:
         own = [job.id for job in record.jobs.values() if job.tenant == tenant.name]
         billed = sum(billed_usd(job_id, world) for job_id in own)
@@ -43,7 +45,7 @@ def _tenants_within_caps(record, world):
             yield f"Tenant {tenant.name} has ${tenant.booked_usd} booked, and ${held} in the ledger"
 
 
-def _at_rest(job, record, world):
+def _at_rest(job: Row, record: Snapshot, world: World) -> Iterator[str]:
     stages = record.stages[job.id]
     if job.status in ("queued", "running"):
         yield f"is stuck, {job.status}"
@@ -66,7 +68,7 @@ def _at_rest(job, record, world):
         yield f"is {job.status} with a call still pending"
 
 
-def _ends_once(job, record, world):
+def _ends_once(job: Row, record: Snapshot, world: World) -> Iterator[str]:
     events = record.events[job.id]
     ends = [event.run for event in events if event.type in _ENDS]
     if ends != list(range(1, job.run + bool(job.finished_at))):
@@ -76,7 +78,7 @@ def _ends_once(job, record, world):
         yield f"is {job.status}, but its last event is {events[-1].type}"
 
 
-def _has_no_gaps(job, record, world):
+def _has_no_gaps(job: Row, record: Snapshot, world: World) -> Iterator[str]:
     steps, events = record.steps[job.id], record.events[job.id]
     for name, rows in (("steps", steps), ("events", events)):
         if [row.number for row in rows] != list(range(1, len(rows) + 1)):
@@ -90,7 +92,7 @@ def _has_no_gaps(job, record, world):
         yield "its calls and their steps do not pair"
 
 
-def _metrics_equal_the_ledger(job, record, world):
+def _metrics_equal_the_ledger(job: Row, record: Snapshot, world: World) -> Iterator[str]:
     calls = record.calls[job.id]
     expected = {
         "total_steps": len(record.steps[job.id]),
@@ -104,7 +106,7 @@ def _metrics_equal_the_ledger(job, record, world):
             yield f"its {name} is {shown}, and the ledger's is {value}"
 
 
-def _every_request_has_its_row(job, record, world):
+def _every_request_has_its_row(job: Row, record: Snapshot, world: World) -> Iterator[str]:
     rows = {call.id: call for call in record.calls[job.id] if call.kind == "llm"}
     for request in world.requests[job.id]:
         row, billed = rows.pop(request.call, None), request.billed_usd
@@ -122,7 +124,7 @@ def _every_request_has_its_row(job, record, world):
             yield f"{tool} ran {runs} times, and its rows are {statuses}"
 
 
-def _repeats_no_recorded_call(job, record, world):
+def _repeats_no_recorded_call(job: Row, record: Snapshot, world: World) -> Iterator[str]:
     calls = record.calls[job.id]
     requests = {request.call: request for request in world.requests[job.id]}
     for recorded in (call for call in calls if call.status == "settled" and not call.error_code):
@@ -136,7 +138,7 @@ def _repeats_no_recorded_call(job, record, world):
                 yield f"{call.stage} repeated a call whose reply was recorded"
 
 
-def overtaken_requests(record, world):
+def overtaken_requests(record: Snapshot, world: World) -> int:
     """Those that a worker reserved, and sent only after its successor had recorded a reply.
 
     No fence can stop a thread that froze between its commit and its socket.
@@ -155,7 +157,7 @@ def overtaken_requests(record, world):
     return count
 
 
-def _effects_run_once(job, record, world):
+def _effects_run_once(job: Row, record: Snapshot, world: World) -> Iterator[str]:
     for tool, safety in SAFETY.items():
         runs = [run for run in world.runs[job.id] if run.tool == tool]
         if safety == "effect" and len(runs) > 1:
@@ -166,7 +168,7 @@ def _effects_run_once(job, record, world):
             yield f"{tool} ran without approval"
 
 
-def _within_its_cap(job, record, world):
+def _within_its_cap(job: Row, record: Snapshot, world: World) -> Iterator[str]:
     if job.budget_usd is not None and (billed := billed_usd(job.id, world)) > job.budget_usd:
         yield f"was billed ${billed}, past its cap of ${job.budget_usd}"
 

@@ -3,15 +3,18 @@
 import random
 import signal
 import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
 from fault_suite.cluster import Cluster
-from fault_suite.processes import until
-from fault_suite.provider import Provider
+from fault_suite.provider import FaultyProvider
 from fault_suite.tools import Tools
+from ponder.testing.processes import LoggedProcess, until
 
+_POSTGRES, _REDIS = range(2)
+"""Places in `Cluster.servers`."""
 _AIM_SECONDS = 10
 """How long a fault waits for a call to strike, or for its own effect to show."""
 _HOLDER = """
@@ -23,13 +26,13 @@ _OPEN_STAGES = "SELECT job_id, key FROM ponder.stages WHERE status IN ('pending'
 @dataclass
 class Scene:
     cluster: Cluster
-    provider: Provider
+    provider: FaultyProvider
     tools: Tools
     chance: random.Random
     lease_seconds: float
 
     @contextmanager
-    def mid_call(self):
+    def mid_call(self) -> Iterator[LoggedProcess]:
         """Holds two model calls and an effect, and gives the worker that made the first.
 
         Everything else flows on, so the fault meets the other stages at any point.
@@ -45,27 +48,27 @@ class Scene:
             workers = self.cluster.workers
             yield next((worker for worker in workers if (worker.name,) in names), workers[0])
 
-    def outage_seconds(self):
+    def outage_seconds(self) -> float:
         return self.chance.uniform(0.3, 1.5) * self.lease_seconds
 
 
-def _kill_a_worker(scene):
+def _kill_a_worker(scene: Scene) -> None:
     with scene.mid_call() as worker:
         worker.kill()
 
 
-def _kill_every_worker(scene):
+def _kill_every_worker(scene: Scene) -> None:
     with scene.mid_call():
         for worker in scene.cluster.workers:
             worker.kill()
 
 
-def _kill_the_api(scene):
+def _kill_the_api(scene: Scene) -> None:
     time.sleep(scene.chance.uniform(0.02, 0.2))  # It has just been given jobs to accept.
     scene.cluster.api.kill()
 
 
-def _freeze_a_worker(scene):
+def _freeze_a_worker(scene: Scene) -> None:
     with scene.mid_call() as worker:
         worker.child.send_signal(signal.SIGSTOP)
     held = set(scene.cluster.sql(_OPEN_STAGES + "AND worker = %s", worker.name))
@@ -75,61 +78,61 @@ def _freeze_a_worker(scene):
     worker.child.send_signal(signal.SIGCONT)
 
 
-def _flush_redis(scene):
+def _flush_redis(scene: Scene) -> None:
     with scene.mid_call():
-        scene.cluster.ask_redis("FLUSHALL")
+        scene.cluster.redis.flushall()
 
 
-def _restart(name, stop_signals, scene):
-    server, stop_signal = getattr(scene.cluster, name), scene.chance.choice(stop_signals)
+def _restart(place: int, stop_signals: Sequence[int], scene: Scene) -> None:
+    server, stop_signal = scene.cluster.servers[place], scene.chance.choice(stop_signals)
     with scene.mid_call():
         scene.cluster.stop(server, stop_signal)
     time.sleep(scene.outage_seconds())
     scene.cluster.start_again(server)
 
 
-def _cut_off(name, scene):
-    relay = scene.cluster.relays[getattr(scene.cluster, name)]
+def _cut_off(place: int, scene: Scene) -> None:
+    relay = scene.cluster.relays[scene.cluster.servers[place]]
     with scene.mid_call():
         relay.cut()
     time.sleep(scene.outage_seconds())
     relay.refusing = False
 
 
-def _drop_connections(scene):
+def _drop_connections(scene: Scene) -> None:
     with scene.mid_call():
         for relay in scene.cluster.relays.values():
             relay.drop()
 
 
-def _leave_connections_half_open(scene):
+def _leave_connections_half_open(scene: Scene) -> None:
     with scene.mid_call():
         for relay in scene.cluster.relays.values():
             relay.go_silent()
 
 
-def _disturb_messages(how, scene):
+def _disturb_messages(how: str, scene: Scene) -> None:
     tally = scene.cluster.folder / how
     tally.touch()
     until(lambda: tally.stat().st_size >= 10, _AIM_SECONDS)
     tally.unlink()
 
 
-def _spoil_replies(ways, scene):
+def _spoil_replies(ways: Sequence[str], scene: Scene) -> None:
     scene.provider.spoil(*ways)
 
 
-KINDS = {
+KINDS: dict[str, Callable[[Scene], None]] = {
     "worker killed": _kill_a_worker,
     "all workers killed": _kill_every_worker,
     "API killed": _kill_the_api,
     "worker frozen": _freeze_a_worker,
     "Redis flushed": _flush_redis,
-    "Redis restarted": partial(_restart, "redis", [signal.SIGKILL]),
-    "Redis unreachable": partial(_cut_off, "redis"),
+    "Redis restarted": partial(_restart, _REDIS, [signal.SIGKILL]),
+    "Redis unreachable": partial(_cut_off, _REDIS),
     # Postgres takes the second for a crash, and recovers from its log.
-    "Postgres restarted": partial(_restart, "postgres", [signal.SIGINT, signal.SIGQUIT]),
-    "Postgres unreachable": partial(_cut_off, "postgres"),
+    "Postgres restarted": partial(_restart, _POSTGRES, [signal.SIGINT, signal.SIGQUIT]),
+    "Postgres unreachable": partial(_cut_off, _POSTGRES),
     "connections dropped": _drop_connections,
     "connections half open": _leave_connections_half_open,
     "messages duplicated": partial(_disturb_messages, "duplicate"),
@@ -142,7 +145,7 @@ KINDS = {
 }
 
 
-def schedule(count, chance, kinds):
+def schedule(count: int, chance: random.Random, kinds: Sequence[str]) -> list[str]:
     """Every kind comes once, in a shuffled order, before any comes again."""
     rounds = (chance.sample(kinds, len(kinds)) for _ in range(0, count, len(kinds)))
     return [kind for each in rounds for kind in each][:count]

@@ -4,10 +4,15 @@ import queue
 import threading
 import time
 import zlib
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
+from typing import Any
 
 import httpx
 
+from fault_suite.cluster import Cluster
+from fault_suite.tools import Tools
+from fault_suite.workload import Order
 from ponder.errors import Unavailable
 
 _UNDECIDED = """
@@ -20,16 +25,16 @@ _UNDECIDED = """
 
 
 class People(ExitStack):
-    def __init__(self, cluster, keys, tools):
+    def __init__(self, cluster: Cluster, keys: dict[str, str], tools: Tools) -> None:
         super().__init__()
-        self.accepted = {}
+        self.accepted: dict[str, Order] = {}
         """Each order that the API accepted, by its job's ID."""
-        self.approved = set()
+        self.approved: set[str] = set()
         """The IDs of the jobs whose tool was approved."""
-        self.complaints = []
+        self.complaints: list[str] = []
         self.faults_are_over = False
         self._cluster, self._keys, self._tools = cluster, keys, tools
-        self._orders, self._leaving = queue.Queue(), threading.Event()
+        self._orders, self._leaving = queue.Queue[Order](), threading.Event()
         self._http = self.enter_context(httpx.Client(timeout=90, trust_env=False))
         for chore in (self._submit_next, self._decide_waits):
             thread = threading.Thread(target=self._repeat, args=(chore,), daemon=True)
@@ -37,11 +42,11 @@ class People(ExitStack):
             self.callback(thread.join)
         self.callback(self._leaving.set)
 
-    def submit(self, orders):
+    def submit(self, orders: Iterable[Order]) -> None:
         for order in orders:
             self._orders.put(order)
 
-    def ask(self, tenant, path, body=None, **headers):
+    def ask(self, tenant: str, path: str, body: object = None, **headers: str) -> httpx.Response:
         """Repeat a request until the API can serve it, as any client has to."""
         headers["Authorization"] = f"Bearer {self._keys[tenant]}"
         method = "GET" if body is None else "POST"
@@ -56,12 +61,12 @@ class People(ExitStack):
             time.sleep(0.3)
         raise _Left
 
-    def _repeat(self, chore):
+    def _repeat(self, chore: Callable[[], None]) -> None:
         with suppress(_Left):
             while not self._leaving.is_set():
                 chore()
 
-    def _submit_next(self):
+    def _submit_next(self) -> None:
         with suppress(queue.Empty):
             order = self._orders.get(timeout=0.5)
             once = {"Idempotency-Key": order.key}
@@ -71,7 +76,7 @@ class People(ExitStack):
             else:
                 self.complaints.append(f"{order.key} was refused: {response.text}")
 
-    def _decide_waits(self):
+    def _decide_waits(self) -> None:
         self._leaving.wait(1)
         for wait in self._undecided():
             if wait.waiting_for == "approval":
@@ -89,7 +94,7 @@ class People(ExitStack):
             if response.status_code not in (200, 409):
                 self.complaints.append(f"A decision was refused: {response.text}")
 
-    def _undecided(self):
+    def _undecided(self) -> list[Any]:
         try:
             return self._cluster.sql(_UNDECIDED)
         except Unavailable:

@@ -6,8 +6,10 @@ import time
 from collections import Counter, deque
 from dataclasses import dataclass
 from decimal import Decimal
+from email.message import Message
+from typing import Any
 
-from fault_suite.outside import Outside, Reply
+from fault_suite.outside import HttpReply, Outside
 from ponder.testing.model import REPLIES
 
 _MICRO_USD = Decimal("0.000001")
@@ -16,7 +18,7 @@ _MOST_SPOILT = 2
 
 
 @dataclass(frozen=True)
-class Request:
+class SeenRequest:
     job: str
     stage: str
     call: str
@@ -27,26 +29,28 @@ class Request:
     billed_usd: Decimal
 
 
-class Provider(Outside):
-    def __init__(self, seed=0, *, most_seconds=0.2, timeout_seconds=15):
+class FaultyProvider(Outside):
+    def __init__(
+        self, seed: int = 0, *, most_seconds: float = 0.2, timeout_seconds: float = 15
+    ) -> None:
         super().__init__()
-        self.requests = []
+        self.requests: list[SeenRequest] = []
         self._seed, self._most_seconds, self._timeout = seed, most_seconds, timeout_seconds
-        self._faults, self._spoilt = deque(), Counter()
+        self._faults, self._spoilt = deque[str](), Counter[tuple[str, str]]()
 
     @property
-    def config(self):
+    def config(self) -> str:
         return (
             'default_model = "scripted"\n[models.scripted]\nmodel = "openai/scripted"\n'
             f'api_base = "{self.url}/v1"\ninput_usd_per_mtok = 1.0\noutput_usd_per_mtok = 2.0\n'
             f"timeout_seconds = {self._timeout}\nmax_attempts = 20\n"
         )
 
-    def spoil(self, *faults):
+    def spoil(self, *faults: str) -> None:
         """Each of the next requests meets one of these."""
         self._faults.extend(faults)
 
-    def answer(self, path, headers, body):
+    def answer(self, path: str, headers: Message, body: Any) -> HttpReply:
         job, stage = headers["X-Ponder-Request-Id"], headers["X-Ponder-Stage"]
         query = next(each["content"] for each in body["messages"] if each["role"] == "user")
         chance = random.Random(f"{self._seed} {stage} {query}")
@@ -60,7 +64,7 @@ class Provider(Outside):
                 self._spoilt[job, stage] += 1
             billed = 0 if fault in ("429", "500") else read + 2 * written
             call, prompt = headers["X-Ponder-Call-Id"], hash(json.dumps(body["messages"]))
-            request = Request(job, stage, call, prompt, time.time(), fault, billed * _MICRO_USD)
+            request = SeenRequest(job, stage, call, prompt, time.time(), fault, billed * _MICRO_USD)
             self.requests.append(request)
         if fault is None:
             self.wait_if_held(headers)
@@ -69,7 +73,7 @@ class Provider(Outside):
         return _reply(fault, _message(stage, query, body), usage)
 
 
-def _message(stage, query, body):
+def _message(stage: str, query: str, body: Any) -> dict[str, Any]:
     """A query names its job's tools after "Use:", and the first turn or plan uses them all."""
     kind = stage.rpartition("/")[2].partition(".")[0]
     tools = query.partition("Use: ")[2].partition(".")[0].split()
@@ -89,20 +93,20 @@ def _message(stage, query, body):
     return {"content": json.dumps(reply)}
 
 
-def _reply(fault, message, usage):
+def _reply(fault: str | None, message: dict[str, Any], usage: dict[str, int]) -> HttpReply:
     finish_reason = "tool_calls" if "tool_calls" in message else "stop"
     match fault:
         case "429" | "500":
-            return Reply.of({"error": {"message": "A scripted failure."}}, int(fault))
+            return HttpReply.of({"error": {"message": "A scripted failure."}}, int(fault))
         case "garbled body":
-            return Reply(200, b"<html>\xff\x00 not JSON")
+            return HttpReply(200, b"<html>\xff\x00 not JSON")
         case "garbled text":
             message, finish_reason = {"content": '}{"\x00]['}, "stop"
         case "cut text":
             message, finish_reason = {"content": message["content"][:12]}, "length"
     choice = {"index": 0, "message": {"role": "assistant"} | message}
     head = {"id": "scripted", "object": "chat.completion", "created": 0, "model": "scripted"}
-    whole = Reply.of(
+    whole = HttpReply.of(
         head | {"choices": [choice | {"finish_reason": finish_reason}], "usage": usage}
     )
-    return Reply(200, whole.body[:-40], missing_bytes=40) if fault == "cut body" else whole
+    return HttpReply(200, whole.body[:-40], missing_bytes=40) if fault == "cut body" else whole

@@ -1,7 +1,19 @@
 """Both sides of the audit: Ponder's record, and what the world outside it counted."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+from fault_suite.cluster import Cluster
+from fault_suite.people import People
+from fault_suite.provider import SeenRequest
+from fault_suite.tools import SeenRun
+from fault_suite.workload import Order
+
+Row = Any
+"""Its attributes are the columns of one of the queries below."""
+_OfAJob = TypeVar("_OfAJob", bound=Row)
 
 _JOBS = """
     SELECT job.id::text, tenant.name AS tenant, idempotency_key, status, waiting_for, run,
@@ -37,40 +49,41 @@ _EVENTS = """
 
 
 @dataclass
-class Record:
-    jobs: dict
-    tenants: list
-    calls: dict
+class Snapshot:
+    jobs: dict[str, Row]
+    tenants: list[Row]
+    calls: dict[str, list[Row]]
     """By job, as are the next three."""
-    stages: dict
-    steps: dict
-    events: dict
-    metrics: dict
+    stages: dict[str, list[Row]]
+    steps: dict[str, list[Row]]
+    events: dict[str, list[Row]]
+    metrics: dict[str, dict[str, Any]]
     """As the API gives them."""
     hidden_effects: int
 
     @classmethod
-    def read(cls, cluster, people):
+    def read(cls, cluster: Cluster, people: People) -> Self:
         jobs = {job.id: job for job in cluster.sql(_JOBS)}
         shown = (people.ask(job.tenant, f"/v1/jobs/{job.id}").json() for job in jobs.values())
         metrics = {job["id"]: job["metrics"] for job in shown}
-        tables = [by_job(cluster.sql(query)) for query in (_CALLS, _STAGES, _STEPS, _EVENTS)]
+        queries = (_CALLS, _STAGES, _STEPS, _EVENTS)
+        calls, stages, steps, events = (by_job(cluster.sql(query)) for query in queries)
         hidden = cluster.sql("SELECT id FROM ponder.waits WHERE waiting_for = 'operator'")
-        return cls(jobs, cluster.sql(_TENANTS), *tables, metrics, len(hidden))
+        return cls(jobs, cluster.sql(_TENANTS), calls, stages, steps, events, metrics, len(hidden))
 
 
 @dataclass
 class World:
-    orders: list
-    accepted: dict
-    approved: set
-    requests: dict
+    orders: list[Order]
+    accepted: dict[str, Order]
+    approved: set[str]
+    requests: dict[str, list[SeenRequest]]
     """What the provider saw, by job."""
-    runs: dict
+    runs: dict[str, list[SeenRun]]
     """What the tools did, by job."""
 
 
-def by_job(rows):
+def by_job(rows: Iterable[_OfAJob]) -> dict[str, list[_OfAJob]]:
     grouped = defaultdict(list)
     for row in rows:
         grouped[row.job].append(row)

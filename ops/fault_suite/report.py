@@ -1,24 +1,28 @@
 """What a run of the suite found, in a few lines."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from fault_suite import audit
-from fault_suite.record import Record, World
+from fault_suite.record import Snapshot, World
+
+T = TypeVar("T")
 
 _MOST_SHOWN = 20
 
 
 @dataclass
-class Report:
+class FaultReport:
     seed: int
-    faults: list
+    faults: list[str]
     seconds: float
-    record: Record
+    record: Snapshot
     world: World
-    violations: list
+    violations: list[str]
 
-    def __str__(self):
+    def __str__(self) -> str:
         record, world = self.record, self.world
         jobs = record.jobs.values()
         calls = _all(record.calls)
@@ -47,9 +51,9 @@ class Report:
         return "\n".join(said + [f"  {each}" for each in self.violations[:_MOST_SHOWN]])
 
 
-def _all(by_job):
+def _all(by_job: dict[str, list[T]]) -> list[T]:
     return [row for rows in by_job.values() for row in rows]
 
 
-def _tally(words):
+def _tally(words: Iterable[str]) -> str:
     return ", ".join(f"{count:,} {word}" for word, count in Counter(words).most_common())

@@ -5,16 +5,17 @@ import sys
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 
 from fault_suite import audit, workload
 from fault_suite.cluster import Cluster
 from fault_suite.faults import KINDS, Scene, schedule
 from fault_suite.people import People
-from fault_suite.processes import until
-from fault_suite.provider import Provider
-from fault_suite.record import Record, World, by_job
-from fault_suite.report import Report
+from fault_suite.provider import FaultyProvider
+from fault_suite.record import Snapshot, World, by_job
+from fault_suite.report import FaultReport
 from fault_suite.tools import Tools
+from ponder.testing.processes import until
 
 SAFEGUARDS = ("fencing", "sweeper")
 
@@ -31,36 +32,35 @@ _EVENTS = "SELECT count(*) FROM ponder.events"
 
 
 @dataclass(frozen=True)
-class Plan:
+class FaultPlan:
     jobs: int = 1000
     faults: int = 3 * len(KINDS)
     seed: int = 1
     workers: int = 3
     without: str | None = None
     """One of `SAFEGUARDS`, to switch off."""
-    kinds: tuple = tuple(KINDS)
+    kinds: tuple[str, ...] = tuple(KINDS)
     lease_seconds: float = 4
     patience_seconds: float = 150
     """Jobs are stuck when none has had an event for this long. A hung transaction lasts 60 s."""
 
 
-def run(plan, folder):
+def run(plan: FaultPlan, folder: Path) -> FaultReport:
     started, chance = time.monotonic(), random.Random(plan.seed)
     orders = workload.orders(plan.jobs, plan.seed)
     faults = schedule(plan.faults, chance, plan.kinds)
     with ExitStack() as stack:
-        provider, tools = stack.enter_context(Provider(plan.seed)), stack.enter_context(Tools())
-        cluster = stack.enter_context(Cluster(folder))
-        cluster.start(
-            provider.config + tools.config,
-            workers=plan.workers,
-            slots=_SLOTS,
-            plugins=["unreliable_broker", *([f"no_{plan.without}"] if plan.without else [])],
-            lease_seconds=plan.lease_seconds,
-            relayed=True,
-        )
-        limits = workload.tenants(plan.jobs)
-        keys = {name: cluster.add_tenant(name, **limits[name]) for name in limits}
+        provider = stack.enter_context(FaultyProvider(plan.seed))
+        tools = stack.enter_context(Tools())
+        plugins = ["unreliable_broker", *([f"no_{plan.without}"] if plan.without else [])]
+        cluster = stack.enter_context(Cluster(provider.config + tools.config, folder, plugins))
+        cluster.variables["PONDER_LEASE_SECONDS"] = str(plan.lease_seconds)
+        cluster.put_relays_between()
+        cluster.start(workers=plan.workers, slots=_SLOTS)
+        keys = {}
+        for name, limits in workload.tenants(plan.jobs).items():
+            cluster.tenant(name, **limits)
+            keys[name] = cluster.key(name)
         people = stack.enter_context(People(cluster, keys, tools))
         scene = Scene(cluster, provider, tools, chance, plan.lease_seconds)
 
@@ -77,14 +77,14 @@ def run(plan, folder):
         _await_rest(plan, cluster, people)
         exits += _revive(cluster)
 
-        record = Record.read(cluster, people)
+        record = Snapshot.read(cluster, people)
         seen = by_job(provider.requests), by_job(tools.runs)
         world = World(orders, people.accepted, people.approved, *seen)
     violations = [*exits, *people.complaints, *audit.violations(record, world)]
-    return Report(plan.seed, faults, time.monotonic() - started, record, world, violations)
+    return FaultReport(plan.seed, faults, time.monotonic() - started, record, world, violations)
 
 
-def _revive(cluster):
+def _revive(cluster: Cluster) -> list[str]:
     """Gives a violation for each process that ended by itself."""
     exits = [
         f"{process.log.stem} exited with status {process.child.returncode}"
@@ -95,7 +95,7 @@ def _revive(cluster):
     return exits
 
 
-def _await_rest(plan, cluster, people):
+def _await_rest(plan: FaultPlan, cluster: Cluster, people: People) -> None:
     events, changed_at = None, time.monotonic()
     while True:
         time.sleep(0.5)
@@ -106,5 +106,5 @@ def _await_rest(plan, cluster, people):
             return
 
 
-def _count(cluster, query):
-    return cluster.sql(query)[0][0]
+def _count(cluster: Cluster, query: str) -> int:
+    return int(cluster.sql(query)[0][0])

@@ -3,33 +3,31 @@
 import random
 import signal
 import time
+from pathlib import Path
 from statistics import median
 
 import httpx
 
 from fault_suite.cluster import Cluster
-from fault_suite.processes import until
-from fault_suite.provider import Provider
+from fault_suite.provider import FaultyProvider
+from ponder.testing.processes import until
 
 TARGET_SECONDS = 15
 
 
-def measure(folder, runs):
-    with Provider(timeout_seconds=600) as provider, Cluster(folder) as cluster:
-        cluster.start(provider.config, workers=2, slots=16)
-        headers = {"Authorization": f"Bearer {cluster.add_tenant('timed')}"}
-        worst = 0
-        with httpx.Client(base_url=cluster.api.name, headers=headers, timeout=120) as api:
-            for name, blow in (("Killed", signal.SIGKILL), ("Frozen", signal.SIGSTOP)):
-                times = [_seconds(cluster, provider, api, blow) for _ in range(runs)]
-                print(
-                    f"{name}, {runs} runs: median {median(times):.1f} s, worst {max(times):.1f} s"
-                )
-                worst = max(worst, *times)
+def measure(folder: Path, runs: int) -> bool:
+    provider = FaultyProvider(timeout_seconds=600)
+    with provider, Cluster(provider.config, folder) as cluster:
+        cluster.start(workers=2, slots=16)
+        api, worst = cluster.http("timed"), 0.0
+        for name, blow in (("Killed", signal.SIGKILL), ("Frozen", signal.SIGSTOP)):
+            times = [_seconds(cluster, provider, api, blow) for _ in range(runs)]
+            print(f"{name}, {runs} runs: median {median(times):.1f} s, worst {max(times):.1f} s")
+            worst = max(worst, *times)
         return worst <= TARGET_SECONDS
 
 
-def _seconds(cluster, provider, api, blow):
+def _seconds(cluster: Cluster, provider: FaultyProvider, api: httpx.Client, blow: int) -> float:
     """From the signal until the provider has the same request from another worker."""
     with provider.holding(1) as hold:
         job = api.post("/v1/jobs", json={"query": "Any query.", "mode": "plain"}).json()["id"]

@@ -3,8 +3,10 @@
 import time
 from dataclasses import dataclass
 from decimal import Decimal
+from email.message import Message
+from typing import Any
 
-from fault_suite.outside import Outside, Reply
+from fault_suite.outside import HttpReply, Outside
 
 SAFETY = {"find": "read", "reserve": "idempotent", "ship": "effect", "refund": "effect"}
 NEEDS_APPROVAL = "refund"
@@ -15,7 +17,7 @@ _SECONDS = 0.2
 
 
 @dataclass(frozen=True)
-class Run:
+class SeenRun:
     job: str
     tool: str
     key: str
@@ -23,12 +25,12 @@ class Run:
 
 
 class Tools(Outside):
-    def __init__(self):
+    def __init__(self) -> None:
         super().__init__()
-        self.runs = []
+        self.runs: list[SeenRun] = []
 
     @property
-    def config(self):
+    def config(self) -> str:
         return "".join(
             f'[tools.{name}]\nurl = "{self.url}/{name}"\ndescription = "The {name} tool."\n'
             f'parameters = {_ORDER}\nsafety = "{safety}"\ncost_usd = {COST_USD}\n'
@@ -36,13 +38,14 @@ class Tools(Outside):
             for name, safety in SAFETY.items()
         )
 
-    def ran(self, job, tool):
+    def ran(self, job: str, tool: str) -> bool:
         return any((run.job, run.tool) == (job, tool) for run in self.runs)
 
-    def answer(self, path, headers, body):
-        run = Run(headers["X-Ponder-Request-Id"], path[1:], headers["Idempotency-Key"], time.time())
+    def answer(self, path: str, headers: Message, body: Any) -> HttpReply:
+        job, key = headers["X-Ponder-Request-Id"], headers["Idempotency-Key"]
+        run = SeenRun(job, path[1:], key, time.time())
         if SAFETY[run.tool] == "effect":
             self.wait_if_held(headers)
         time.sleep(_SECONDS)
         self.runs.append(run)
-        return Reply.of({"done": run.tool})
+        return HttpReply.of({"done": run.tool})

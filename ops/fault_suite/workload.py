@@ -3,6 +3,7 @@
 import random
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Any
 
 from fault_suite.tools import SAFETY
 
@@ -26,10 +27,10 @@ _CAP_FOR_A_JOB = Decimal("0.002")
 class Order:
     key: str
     tenant: str
-    body: dict
+    body: dict[str, Any]
 
 
-def tenants(jobs):
+def tenants(jobs: int) -> dict[str, dict[str, Any]]:
     """Each tenant's limits, by its name."""
     return {
         "open": {},
@@ -39,12 +40,16 @@ def tenants(jobs):
     }
 
 
-def orders(count, seed):
+def orders(count: int, seed: int) -> list[Order]:
     chance, names, modes = random.Random(seed), list(tenants(count)), list(_MODES)
     made = []
     for number in range(count):
         mode = modes[number % len(modes)]
-        body = {"query": f"Handle order {number}.", "mode": mode, "options": _MODES[mode]}
+        body: dict[str, Any] = {
+            "query": f"Handle order {number}.",
+            "mode": mode,
+            "options": _MODES[mode],
+        }
         if mode in _WITH_TOOLS:
             body["tools"] = chance.sample(list(SAFETY), chance.randint(1, 3))
             body["query"] += f" Use: {' '.join(body['tools'])}."

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ponder.errors import PonderError
 from replays import recordings
-from replays.bench import Bench
+from replays.bench import ReplayBench
 
 NAMES = [module.name for module in pkgutil.iter_modules(recordings.__path__)]
 
@@ -37,7 +37,7 @@ def _arguments() -> Namespace:
 
 def main() -> int:
     arguments, reports = _arguments(), {}
-    with Bench(arguments.folder) as bench:
+    with ReplayBench(arguments.folder) as bench:
         for name in arguments.names:
             start, rows = time.monotonic(), bench.rows(name)
             if arguments.sample:

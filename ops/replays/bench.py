@@ -1,30 +1,24 @@
 """A throwaway deployment in which only the model and the tools' far end are played."""
 
 import json
-import os
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from ponder.errors import PonderError
 from ponder.records.decisions import ToolOutcome
 from ponder.records.job import Job
-from ponder.records.request import Request
 from ponder.runtime.context import Runtime
-from ponder.runtime.jobs import admission, waits
-from ponder.runtime.jobs.submission import Submitter
+from ponder.runtime.jobs import waits
 from ponder.store import chains
-from ponder.store.tables import DEFAULT_TENANT
-from ponder.store.tenancy import tenants
 from ponder.testing import ModelRequest, Script, ScriptedModel
-from ponder_service.deployment import Deployment
-from replays.case import Call, Case, Played, Row
+from ponder.testing.processes import forget_users_settings
+from ponder.testing.stack import Stack
+from replays.case import Case, CaseCall, Played, Row
 from replays.tool_server import ToolServer
 
 Tables = Mapping[str, Mapping[str, Any]]
@@ -36,7 +30,7 @@ _HUNG_SECONDS = 600
 _CALLER = waits.Decider("replay", "submitter")
 
 
-class Bench(ExitStack):
+class ReplayBench(Stack):
     def __init__(self, data: Path) -> None:
         super().__init__()
         self._data = data
@@ -44,18 +38,11 @@ class Bench(ExitStack):
         self._submitting = threading.Lock()
 
     def __enter__(self) -> Self:
-        self._home = Path(self.enter_context(TemporaryDirectory(prefix="ponder-replay-")))
-        # Thousands of scripted jobs must never land in the user's own database.
-        for name in [name for name in os.environ if name.startswith("PONDER_")]:
-            if name != "PONDER_CACHE":
-                del os.environ[name]
-        os.environ["PONDER_HOME"] = str(self._home)
-        os.environ["PONDER_CONFIG"] = str(self._home / "ponder.toml")
+        forget_users_settings()
         self._model = self.enter_context(ScriptedModel())
         self._tools = self.enter_context(
             ToolServer(lambda job_id, call: self._case(job_id).run_tool(call))
         )
-        self._servers = self.enter_context(Deployment())
         return self
 
     def rows(self, name: str) -> list[Row]:
@@ -72,18 +59,13 @@ class Bench(ExitStack):
 
     def play(self, cases: Sequence[Case], tools: Tables | None = None) -> list[Played]:
         """Run each case's job until it is at rest, on a worker configured with these tools."""
-        (self._home / "ponder.toml").write_text("\n".join(self._config(tools or {})), "utf-8")
         self._model.reset()
         for kind in {kind for case in cases for kind in case.replies}:
             self._model.script(kind, *[self._reply] * _AT_ONCE)
-        # Held by a deployment that outlasts this one, the servers start once for all replays.
-        _ = self._servers.database, self._servers.redis_url
-        with (
-            Deployment() as deployment,
-            deployment.worker(queues=["ponder"], concurrency=_AT_ONCE).running(),
-            ThreadPoolExecutor(_AT_ONCE) as pool,
-        ):
-            return list(pool.map(partial(self._play, deployment), cases))
+        with Stack("\n".join(self._config(tools or {})), shared=self.server_urls) as stack:
+            stack.start_worker(_AT_ONCE)
+            with ThreadPoolExecutor(_AT_ONCE) as pool:
+                return list(pool.map(partial(self._play, stack), cases))
 
     def _config(self, tools: Tables) -> Iterator[str]:
         model = {"model": "openai/scripted", "api_base": self._model.url}
@@ -101,16 +83,11 @@ class Bench(ExitStack):
         with self._submitting:  # A worker may start a job before its submitter has the ID.
             return self._cases[job_id]
 
-    def _play(self, deployment: Deployment, case: Case) -> Played:
-        runtime, request = deployment.runtime, Request.parse({"model": "text"} | case.request)
-        with runtime.database.transaction() as db:
-            submitter = Submitter(
-                runtime, tenants.named(db, DEFAULT_TENANT), deployment.choose_model
-            )
+    def _play(self, stack: Stack, case: Case) -> Played:
+        runtime = stack.deployment.runtime
         with self._submitting:
-            job_id = submitter.submit(request).id
+            job_id = stack.start_job({"model": "text"} | case.request)
             self._cases[str(job_id)] = case
-        admission.admit(runtime)
 
         deadline = time.monotonic() + _HUNG_SECONDS
         while time.monotonic() < deadline:
@@ -122,12 +99,12 @@ class Bench(ExitStack):
                 if not job.active and job.waiting_for != "tool_result":
                     return Played(job, chains.steps_of(db, job_id), case.calls)
             _run_as_caller(runtime, job, case)
-        raise PonderError("worker_failed", f"A job hung: {request.task.query[:200]}")
+        raise PonderError("worker_failed", f"A job hung: {str(case.request)[:200]}")
 
 
 def _run_as_caller(runtime: Runtime, job: Job, case: Case) -> None:
     for wait in job.waits:
-        value = case.run_tool(Call(wait.tool, wait.arguments or {}))
+        value = case.run_tool(CaseCall(wait.tool, wait.arguments or {}))
         waits.supply(runtime, job.id, wait.id, ToolOutcome(value=value), _CALLER)
 
 

@@ -12,7 +12,7 @@ from ponder.testing.model import Script
 Row = dict[str, Any]
 
 
-class Call(NamedTuple):
+class CaseCall(NamedTuple):
     tool: str
     arguments: dict[str, Any]
 
@@ -23,12 +23,12 @@ class Case:
     """The job's fields. Its `model` is `text` unless it says `native`, which has tool calls."""
     replies: Mapping[str, Callable[[ModelRequest], Script]]
     """By kind of stage. Any other kind gets the scripted model's plain reply."""
-    tool: Callable[[Call], Any] = lambda _: None
+    tool: Callable[[CaseCall], Any] = lambda _: None
     """Gives the result of any HTTP tool, and of any tool that the caller runs."""
-    calls: list[Call] = field(default_factory=list)
+    calls: list[CaseCall] = field(default_factory=list)
     """What reached the tools' end, in order."""
 
-    def run_tool(self, call: Call) -> Any:
+    def run_tool(self, call: CaseCall) -> Any:
         self.calls.append(call)
         return self.tool(call)
 
@@ -36,7 +36,7 @@ class Case:
 class Played(NamedTuple):
     job: Job
     steps: list[Step]
-    calls: list[Call]
+    calls: list[CaseCall]
 
     @property
     def ending(self) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass
-class Report:
+class ReplayReport:
     figures: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
     """Departures from the recording that the recording itself accounts for."""

@@ -6,25 +6,25 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from ponder.testing.loopback import LoopbackServer, QuietHandler
-from replays.case import Call
+from replays.case import CaseCall
 
 
 class ToolServer(LoopbackServer):
-    def __init__(self, run: Callable[[str, Call], Any]) -> None:
+    def __init__(self, run: Callable[[str, CaseCall], Any]) -> None:
         """`run` is given the job's ID and the call."""
-        super().__init__(_Handler)
+        super().__init__(_ToolHandler)
         self.run = run
 
     def url_of(self, tool: str) -> str:
         return f"{self.url}/{quote(tool)}"
 
 
-class _Handler(QuietHandler):
+class _ToolHandler(QuietHandler):
     server: ToolServer
 
     def do_POST(self) -> None:
         arguments = json.loads(self.read_body())
-        call = Call(unquote(self.path[1:]), arguments)
+        call = CaseCall(unquote(self.path[1:]), arguments)
         body = json.dumps(self.server.run(self.headers["X-Ponder-Request-Id"], call)).encode()
         self.send_response(200)
         self.end_headers()

@@ -2,20 +2,18 @@
 
 import ctypes
 import os
-import select
 import shutil
 import socket
 import subprocess
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing
 from pathlib import Path
-from urllib.parse import urlsplit
 from uuid import uuid4
 
 import pytest
 
 import harness
+from fault_suite.relay import TcpRelay
 from harness import eventually
 from ponder.testing import Hold
 
@@ -42,31 +40,14 @@ def new_namespace(site):
 
 def offer(site, namespace, url):
     """Relay a loopback server's port from the namespace, so that the machine gains no address."""
-    port = urlsplit(url).port
 
     def listen():
         with Path("/run/netns", namespace).open() as handle:
             assert ctypes.CDLL(None).setns(handle.fileno(), 0) == 0  # moves this thread alone
-        return socket.create_server((SERVERS, port))
-
-    def relay(near):
-        with near, suppress(OSError), socket.create_connection(("127.0.0.1", port)) as far:
-            while True:
-                for source in select.select([near, far], [], [])[0]:
-                    if not (data := source.recv(65536)):
-                        return
-                    (far if source is near else near).sendall(data)
-
-    def accept():
-        with suppress(OSError):
-            while True:
-                threading.Thread(target=relay, args=(listening.accept()[0],), daemon=True).start()
+        return socket.create_server((SERVERS, 0))
 
     with ThreadPoolExecutor(1) as thread:
-        listening = site.enter_context(thread.submit(listen).result())
-    site.callback(listening.shutdown, socket.SHUT_RDWR)
-    threading.Thread(target=accept, daemon=True).start()
-    return url.replace(urlsplit(url).hostname, SERVERS)
+        return site.enter_context(closing(TcpRelay(url, thread.submit(listen).result()))).url
 
 
 def test_hosts_share_a_job_and_one_that_is_cut_off_is_replaced_and_comes_back(
@@ -79,7 +60,7 @@ def test_hosts_share_a_job_and_one_that_is_cut_off_is_replaced_and_comes_back(
     for variable in ("PONDER_DATABASE_URL", "PONDER_REDIS_URL"):
         monkeypatch.setenv(variable, offer(site, hub, os.environ[variable]))
     config = model.config().replace(model.url, offer(site, hub, model.url))
-    (site.folder / "ponder.toml").write_text(config)
+    site.config_file.write_text(config)
     monkeypatch.setenv("no_proxy", SERVERS)
     monkeypatch.setenv("NO_PROXY", SERVERS)
     links = {}

@@ -4,7 +4,6 @@ import pytest
 
 from fault_suite.cluster import Cluster
 from harness import eventually
-from ponder import Client
 from ponder.runtime.upkeep.lost_work import MAX_LOST_LEASES
 
 pytestmark = [pytest.mark.soak, pytest.mark.timeout(900)]
@@ -21,8 +20,8 @@ OUTCOMES = """
 
 @pytest.fixture
 def cluster(tmp_path):
-    with Cluster(tmp_path) as cluster:
-        cluster.start(NO_MODEL, workers=1, slots=SLOTS, plugins=["hazards"])
+    with Cluster(NO_MODEL, tmp_path, plugins=["hazards"]) as cluster:
+        cluster.start(workers=1, slots=SLOTS)
         yield cluster
 
 
@@ -33,9 +32,9 @@ def outcomes(cluster, *jobs):
         cluster.revive()
         return not cluster.sql("SELECT id FROM ponder.jobs WHERE finished_at IS NULL")
 
-    with Client(cluster.api.name, cluster.add_tenant("hazardous")) as client:
-        for mode, seconds in jobs:
-            client.submit(str(seconds), mode=mode)
+    client = cluster.client()
+    for mode, seconds in jobs:
+        client.submit(str(seconds), mode=mode)
     eventually(all_ended, seconds=800)
     return cluster.sql(OUTCOMES)
 

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from fault_suite.relay import Relay
+from fault_suite.relay import TcpRelay
 from harness import eventually
 from ponder.errors import Unavailable
 from ponder.store.database import Database
@@ -13,7 +13,7 @@ from ponder.testing import Hold
 
 @pytest.fixture
 def relay(site):
-    return site.enter_context(closing(Relay(site.url)))
+    return site.enter_context(closing(TcpRelay(site.url)))
 
 
 def test_a_connection_that_hangs_is_given_up(relay):

@@ -6,7 +6,7 @@ import pytest
 
 from fault_suite import suite
 from fault_suite.faults import KINDS
-from fault_suite.suite import Plan
+from fault_suite.suite import FaultPlan
 
 
 @pytest.mark.long
@@ -14,7 +14,7 @@ from fault_suite.suite import Plan
 def test_jobs_keep_the_guarantees_through_the_faults(tmp_path):
     # To start every worker again costs more processor time than all the jobs do.
     kinds = tuple(kind for kind in KINDS if kind != "all workers killed")
-    report = suite.run(Plan(2 * len(kinds), len(kinds), workers=2, kinds=kinds), tmp_path)
+    report = suite.run(FaultPlan(2 * len(kinds), len(kinds), workers=2, kinds=kinds), tmp_path)
     print(report)
     assert not report.violations, str(report)
 
@@ -29,7 +29,7 @@ def test_jobs_keep_the_guarantees_through_the_faults(tmp_path):
     ],
 )
 def test_the_suite_fails_without_a_safeguard(tmp_path, safeguard, fault, violation):
-    plan = Plan(27, 3, workers=2, without=safeguard, kinds=(fault,), patience_seconds=20)
+    plan = FaultPlan(27, 3, workers=2, without=safeguard, kinds=(fault,), patience_seconds=20)
     report = suite.run(plan, tmp_path)
     print(report)
     assert any(re.search(violation, each) for each in report.violations)

@@ -8,10 +8,10 @@ import time
 from argparse import ArgumentParser, Namespace
 from importlib import import_module
 
+from ponder.testing.processes import Broken
 from speed.bench import Bench
 from speed.measures import NAMES
 from speed.measures.cpu import SYSTEMS
-from speed.processes import Broken
 from speed.report import HEADING, say
 
 

@@ -13,7 +13,7 @@ _HOLDS = {"at most": operator.le, "at least": operator.ge, "under": operator.lt}
 
 
 @dataclass(frozen=True)
-class Row:
+class Figure:
     what: str
     values: Sequence[float]
     """One for each run. Their median is the figure, and is what the target judges."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from ponder import Client
 from ponder.testing import ModelRequest, Script, ScriptedModel, ToolCalls
-from speed.processes import Broken
+from ponder.testing.processes import Broken
 from speed.workload import PROSE
 
 REQUEST = (

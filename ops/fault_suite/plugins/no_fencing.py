@@ -1,6 +1,8 @@
 """Lets a worker write to a stage that has been taken from it."""
 
+from ponder.runtime.context import Runtime
 from ponder.runtime.stage.runner import StageRunner
+from ponder.store.work.workers import WorkerRow
 
 _ALWAYS_HOLDS = """
     CREATE OR REPLACE FUNCTION ponder.hold(job uuid, stage text, claimed integer) RETURNS boolean
@@ -10,11 +12,11 @@ _ALWAYS_HOLDS = """
 _set_up = StageRunner.__init__
 
 
-def _without_fencing(runner, runtime, worker):
+def _without_fencing(runner: StageRunner, runtime: Runtime, worker: WorkerRow) -> None:
     with runtime.database.transaction() as db:
         db.exec_driver_sql("SELECT pg_advisory_xact_lock(0)")  # Workers start together.
         db.exec_driver_sql(_ALWAYS_HOLDS)
     _set_up(runner, runtime, worker)
 
 
-StageRunner.__init__ = _without_fencing
+StageRunner.__init__ = _without_fencing  # type: ignore[assignment]

@@ -3,5 +3,5 @@
 from ponder.runtime.jobs import admission
 from ponder.runtime.upkeep import sweeper
 
-assert sweeper.sweep
+assert callable(sweeper.sweep)
 sweeper.sweep = lambda runtime, **_: admission.admit(runtime)

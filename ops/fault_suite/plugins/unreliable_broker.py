@@ -5,12 +5,13 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
+from ponder.runtime.context import Delivery
 from ponder_workers.canvas import Canvas
 
 _dispatch = Canvas.dispatch
 
 
-def _unreliably(canvas, delivery):
+def _unreliably(canvas: Canvas, delivery: Delivery) -> None:
     copies = [delivery]
     if _ordered("duplicate"):
         copies += [delivery, replace(delivery, chord=False)]
@@ -24,7 +25,7 @@ def _unreliably(canvas, delivery):
             _dispatch(canvas, copy)
 
 
-def _ordered(fault):
+def _ordered(fault: str) -> bool:
     """Each use adds a byte to the file, by which the suite knows that the fault has struck."""
     try:
         with Path(fault).open("r+b") as tally:
@@ -35,4 +36,4 @@ def _ordered(fault):
     return True
 
 
-Canvas.dispatch = _unreliably
+Canvas.dispatch = _unreliably  # type: ignore[assignment]

@@ -10,9 +10,9 @@ from collections import Counter
 from typing import Any
 
 from ponder.records.parameters import fit_arguments, parameters_schema, require_valid
-from replays.bench import Bench
-from replays.case import Call, Case, Played, Row
-from replays.report import Report
+from replays.bench import ReplayBench
+from replays.case import Case, CaseCall, Played, Row
+from replays.report import ReplayReport
 
 _REFERENCE = re.compile(r"\$(var\d+)([^$]*)\$")
 _JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object")
@@ -40,7 +40,7 @@ class _Plan:
         }
         return Case(request, {"planner": lambda _: reply}, self.output)
 
-    def output(self, call: Call) -> Any:
+    def output(self, call: CaseCall) -> Any:
         """Each leaf holds a digest of the call, so it can only have come from that call."""
         digest = hashlib.sha256(_key(call).encode()).hexdigest()[:8]
         paths: list[Path] = [[name] for name in self.tools[call.tool]["outputs"]]
@@ -50,10 +50,10 @@ class _Plan:
         """How the run departs from the plan, if it does."""
         if played.job.result is None:
             return played.ending
-        calls: dict[str, Call] = {}
+        calls: dict[str, CaseCall] = {}
         results: dict[str, Any] = {}
         for step in self.row["steps"]:
-            calls[step["id"]] = Call(step["tool"], _filled(step["arguments"], results))
+            calls[step["id"]] = CaseCall(step["tool"], _filled(step["arguments"], results))
             results[step["id"]] = self.output(calls[step["id"]])
         arrived = [_key(call) for call in played.calls]
         if Counter(arrived) != Counter(map(_key, calls.values())):
@@ -81,7 +81,7 @@ class _Plan:
         return False
 
 
-def replay(rows: list[Row], bench: Bench) -> Report:
+def replay(rows: list[Row], bench: ReplayBench) -> ReplayReport:
     tools = bench.rows("plans_nestful_tools")
     tables = {
         tool["name"]: bench.http_tool(
@@ -90,14 +90,14 @@ def replay(rows: list[Row], bench: Bench) -> Report:
         for tool in tools
     }
     plans = [_Plan(row, {t["name"]: t for t in tools if t["set"] == row["set"]}) for row in rows]
-    report = Report()
+    report = ReplayReport()
     for plan, played in zip(plans, bench.play([p.case() for p in plans], tables), strict=True):
         _judge(plan, played, report)
     report.figures = Counter(dict(sorted(report.figures.items())))
     return report
 
 
-def _judge(plan: _Plan, played: Played, report: Report) -> None:
+def _judge(plan: _Plan, played: Played, report: ReplayReport) -> None:
     row = plan.row
     lacks_an_argument = "missing_required_argument" in row["argument_defects"]
     if row["structure_defects"] or lacks_an_argument:
@@ -125,7 +125,7 @@ def _schema(tool: Row) -> dict[str, Any]:
     }
 
 
-def _key(call: Call) -> str:
+def _key(call: CaseCall) -> str:
     return json.dumps(call, sort_keys=True)
 
 

@@ -3,13 +3,13 @@
 from math import isclose
 from typing import Any
 
-from replays.bench import Bench
+from replays.bench import ReplayBench
 from replays.case import Case, Played, Row
-from replays.report import Report
+from replays.report import ReplayReport
 
 
-def replay(rows: list[Row], bench: Bench) -> Report:
-    report = Report()
+def replay(rows: list[Row], bench: ReplayBench) -> ReplayReport:
+    report = ReplayReport()
     for row, played in zip(rows, bench.play([_case(row) for row in rows]), strict=True):
         _judge(row, played, report)
     return report
@@ -21,7 +21,7 @@ def _case(row: Row) -> Case:
     return Case(request, {"program": lambda _: row["program"]})
 
 
-def _judge(row: Row, played: Played, report: Report) -> None:
+def _judge(row: Row, played: Played, report: ReplayReport) -> None:
     job, recorded = played.job, row["recorded_result"]
     value = job.result.model_dump()["program"]["value"] if job.result else None
     timed_out = any(step.data.get("error_code") == "tool_timeout" for step in played.steps)

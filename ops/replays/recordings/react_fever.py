@@ -3,9 +3,9 @@
 import re
 
 from ponder.testing import ModelRequest
-from replays.bench import Bench
-from replays.case import Call, Case, Played, Row
-from replays.report import Report
+from replays.bench import ReplayBench
+from replays.case import Case, CaseCall, Played, Row
+from replays.report import ReplayReport
 
 _TOOLS = {"Search": "entity", "Lookup": "keyword"}
 _LIMIT = 7
@@ -36,26 +36,26 @@ class _Episode:
         written = f"{step['thought']}\nAction {self.turn}: {step['action']}"
         return str(self.unparsed.pop(self.turn, written))
 
-    def observe(self, _: Call) -> str:
+    def observe(self, _: CaseCall) -> str:
         self.observed.append(self.row["steps"][self.turn - 1]["observation"])
         return self.observed[-1]
 
 
-def replay(rows: list[Row], bench: Bench) -> Report:
+def replay(rows: list[Row], bench: ReplayBench) -> ReplayReport:
     tools = {
         name: bench.http_tool(
             name, safety="read", parameters={"properties": {sole: {"type": "string"}}}
         )
         for name, sole in _TOOLS.items()
     }
-    episodes, report = [_Episode(row) for row in rows], Report()
+    episodes, report = [_Episode(row) for row in rows], ReplayReport()
     plays = bench.play([episode.case() for episode in episodes], tools)
     for episode, played in zip(episodes, plays, strict=True):
         _judge(episode, played, report)
     return report
 
 
-def _judge(episode: _Episode, played: Played, report: Report) -> None:
+def _judge(episode: _Episode, played: Played, report: ReplayReport) -> None:
     row, job = episode.row, played.job
     answer = job.result.answer if job.result else ""
     at_limit = job.error is not None and job.error.code == "iteration_limit"

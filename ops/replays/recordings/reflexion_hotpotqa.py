@@ -4,9 +4,9 @@ import re
 import string
 
 from ponder.testing import ModelRequest
-from replays.bench import Bench
-from replays.case import Call, Case, Played, Row
-from replays.report import Report
+from replays.bench import ReplayBench
+from replays.case import Case, CaseCall, Played, Row
+from replays.report import ReplayReport
 
 _TOOLS = {"Search": "entity", "Lookup": "keyword", "grade": "answer"}
 _TRIALS = 5
@@ -46,7 +46,7 @@ class _Question:
         self.lessons.append(newest or "The log has no reflection here.")
         return {"reflection": self.lessons[-1]}
 
-    def run_tool(self, call: Call) -> bool | str:
+    def run_tool(self, call: CaseCall) -> bool | str:
         if call.tool == "grade":
             return _normal(call.arguments["answer"]) == _normal(self.row["gold"])
         return str((self._step() or {}).get("observation", "No results."))
@@ -55,21 +55,21 @@ class _Question:
         return next(iter(self.recorded["steps"][self.turn - 1 :]), None)
 
 
-def replay(rows: list[Row], bench: Bench) -> Report:
+def replay(rows: list[Row], bench: ReplayBench) -> ReplayReport:
     tools = {
         name: bench.http_tool(
             name, safety="read", parameters={"properties": {sole: {"type": "string"}}}
         )
         for name, sole in _TOOLS.items()
     }
-    questions, report = [_Question(row) for row in rows], Report()
+    questions, report = [_Question(row) for row in rows], ReplayReport()
     plays = bench.play([question.case() for question in questions], tools)
     for question, played in zip(questions, plays, strict=True):
         _judge(question, played, report)
     return report
 
 
-def _judge(question: _Question, played: Played, report: Report) -> None:
+def _judge(question: _Question, played: Played, report: ReplayReport) -> None:
     row, job = question.row, played.job
     evaluations = [step.data for step in played.steps if step.type == "evaluation"]
     passed_at = next((each["attempt"] for each in evaluations if each["passed"]), None)

@@ -8,9 +8,9 @@ from ponder.reasoning.move import MAX_PARALLEL_ACTIONS
 from ponder.records.request import Request
 from ponder.testing import ModelRequest, ToolCalls
 from ponder.testing.model import Script
-from replays.bench import Bench
-from replays.case import Call, Case, Played, Row
-from replays.report import Report
+from replays.bench import ReplayBench
+from replays.case import Case, CaseCall, Played, Row
+from replays.report import ReplayReport
 
 _MAY_BE_LEFT_OUT = ""
 
@@ -21,7 +21,7 @@ class _Conversation:
     def __init__(self, row: Row) -> None:
         self.row = row
         spellings = [
-            [Call(tool, arguments) for arguments in _spellings(accepted)]
+            [CaseCall(tool, arguments) for arguments in _spellings(accepted)]
             for expected in row["expected_calls"]
             for tool, accepted in expected.items()
         ]
@@ -46,8 +46,8 @@ class _Conversation:
         return ToolCalls(*((names[tool], given) for tool, given in self.turns[turn - 1]))
 
 
-def replay(rows: list[Row], bench: Bench) -> Report:
-    report, accepted = Report(), []
+def replay(rows: list[Row], bench: ReplayBench) -> ReplayReport:
+    report, accepted = ReplayReport(), []
     for conversation in map(_Conversation, rows):
         row = conversation.row
         report.figures["schemas"] += len(row["tools"])
@@ -64,7 +64,7 @@ def replay(rows: list[Row], bench: Bench) -> Report:
     return report
 
 
-def _judge(conversation: _Conversation, played: Played, report: Report) -> None:
+def _judge(conversation: _Conversation, played: Played, report: ReplayReport) -> None:
     id, turn = conversation.row["id"], 0
     valid, refused = Counter[int](), 0
     for step in played.steps:
@@ -117,5 +117,5 @@ def _forms(value: Any) -> list[Any]:
     return list(_spellings(value)) if isinstance(value, dict) else [value]
 
 
-def _distinct(calls: list[Call]) -> list[Call]:
+def _distinct(calls: list[CaseCall]) -> list[CaseCall]:
     return [call for at, call in enumerate(calls) if call not in calls[:at]]

@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from ponder.testing import ModelRequest
-from replays.bench import Bench
+from replays.bench import ReplayBench
 from replays.case import Case, Played, Row
-from replays.report import Report
+from replays.report import ReplayReport
 
 Line = tuple[str, ...]
 
@@ -43,8 +43,8 @@ class _Tree:
         return {"score": self.values[_line_in(request)] / _BEST_VALUE}
 
 
-def replay(rows: list[Row], bench: Bench) -> Report:
-    trees, report = [_Tree(row) for row in rows], Report()
+def replay(rows: list[Row], bench: ReplayBench) -> ReplayReport:
+    trees, report = [_Tree(row) for row in rows], ReplayReport()
     for tree, played in zip(trees, bench.play([tree.case() for tree in trees]), strict=True):
         _judge(tree, played, report)
     return report
@@ -54,7 +54,7 @@ def _line_in(request: ModelRequest) -> Line:
     return tuple(re.findall(r"^Step \d: (.*)", request.prompt, re.MULTILINE))
 
 
-def _judge(tree: _Tree, played: Played, report: Report) -> None:
+def _judge(tree: _Tree, played: Played, report: ReplayReport) -> None:
     row, result = tree.row, played.job.result
     if result is None:
         report.faults.append(f"{row['idx']}: {played.ending}")

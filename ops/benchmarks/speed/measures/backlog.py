@@ -9,11 +9,11 @@ from uuid import UUID
 
 import psycopg
 
+from ponder.testing.processes import Broken
 from speed.bench import Bench
-from speed.processes import Broken
 from speed.provider import Provider
-from speed.report import Row, ratios, say
-from speed.site import Site
+from speed.report import Figure, ratios, say
+from speed.site import BenchSite
 
 QUEUED = 100_000
 STEPS = 1_000_000
@@ -35,22 +35,22 @@ _COLUMNS = """
 """
 
 
-def measure(bench: Bench) -> Iterator[Row]:
-    with Provider() as provider, Site(bench, provider.url) as site:
+def measure(bench: Bench) -> Iterator[Figure]:
+    with Provider() as provider, BenchSite(bench, provider.url) as site:
         [worker] = site.start_workers()
         [finished] = site.run(provider, range(1))
-        site.stop(worker)
+        worker.stop()
         empty = _submit_and_claim(bench, site, provider)
         _fill(site, finished, steps=bench.sized(STEPS), queued=bench.sized(QUEUED))
         full = _submit_and_claim(bench, site, provider)
     for what in empty:
         slowing = ratios(full[what], empty[what])
-        yield Row(f"{what}, full against empty", slowing, "{:.2f}×", ("at most", 1.5))
-        yield Row(f"{what}, empty", empty[what], "{:.2f} ms")
-        yield Row(f"{what}, full", full[what], "{:.2f} ms")
+        yield Figure(f"{what}, full against empty", slowing, "{:.2f}×", ("at most", 1.5))
+        yield Figure(f"{what}, empty", empty[what], "{:.2f} ms")
+        yield Figure(f"{what}, full", full[what], "{:.2f} ms")
 
 
-def _submit_and_claim(bench: Bench, site: Site, provider: Provider) -> dict[str, list[float]]:
+def _submit_and_claim(bench: Bench, site: BenchSite, provider: Provider) -> dict[str, list[float]]:
     """A claim lasts from one job's end to the next one's first lease, on a worker of one slot."""
     measured = bench.runs * JOBS_A_RUN
     jobs = WARM_UP_JOBS + measured
@@ -63,7 +63,7 @@ def _submit_and_claim(bench: Bench, site: Site, provider: Provider) -> dict[str,
     began, answered = site.value("SELECT clock_timestamp()"), provider.answered
     [worker] = site.start_workers(slots=1)
     site.wait_for_answers(provider, answered + jobs)
-    site.stop(worker)  # It lets the stage in hand finish.
+    worker.stop()  # It lets the stage in hand finish.
     site.require_no_failure()
     claims = [seconds for (seconds,) in site.db.execute(_HANDOVERS, [began])][:jobs]
     if len(claims) < jobs:
@@ -76,7 +76,7 @@ def _medians(seconds: Sequence[float]) -> list[float]:
     return [1000 * median(seconds[start : start + JOBS_A_RUN]) for start in starts]
 
 
-def _fill(site: Site, finished: UUID, *, steps: int, queued: int) -> None:
+def _fill(site: BenchSite, finished: UUID, *, steps: int, queued: int) -> None:
     """Copy a real finished job and a real queued one, all for the tenant that submits."""
     say("Filling the database.")
     each = site.value("SELECT count(*) FROM ponder.steps WHERE job_id = %s", finished)
@@ -91,7 +91,7 @@ def _fill(site: Site, finished: UUID, *, steps: int, queued: int) -> None:
     say(f"It has {backlog:,} jobs queued and {stored:,} steps.")
 
 
-def _copy(site: Site, table: str, job: UUID, copies: int) -> None:
+def _copy(site: BenchSite, table: str, job: UUID, copies: int) -> None:
     """Copy `n` has its own IDs, derived alike in every table, and is `n` ms older."""
     changes = {
         "uuid": "md5({}::text || n)::uuid",
@@ -111,7 +111,7 @@ def _copy(site: Site, table: str, job: UUID, copies: int) -> None:
         )
 
 
-def _vacuum(site: Site, table: str) -> None:
+def _vacuum(site: BenchSite, table: str) -> None:
     """Leave it as autovacuum would have, had it grown over weeks."""
     with psycopg.connect(site.url, autocommit=True) as db:
         db.execute(f"VACUUM ANALYZE ponder.{table}")

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
+from ponder.testing.processes import Broken
 from speed.bench import Bench
 from speed.peers.driver import DBOS, LANGGRAPH, Worker, running_peer
-from speed.processes import Broken, pin_to_one_core
+from speed.processes import pin_to_one_core
 from speed.provider import Provider
-from speed.report import Row, ratios, say
-from speed.site import Site
+from speed.report import Figure, ratios, say
+from speed.site import BenchSite
 from speed.workload import CALLS, SLOTS
 
 JOBS = 160
@@ -19,7 +20,7 @@ WARM_UP_JOBS = 2 * SLOTS
 
 @contextmanager
 def _running_ponder(bench: Bench, provider: Provider) -> Iterator[Worker]:
-    with Site(bench, provider.url) as site:
+    with BenchSite(bench, provider.url) as site:
         [worker] = site.start_workers()
         yield worker.pid, partial(site.run, provider)
 
@@ -31,7 +32,7 @@ SYSTEMS: dict[str, tuple[str, Callable[[Bench, Provider], AbstractContextManager
 }
 
 
-def measure(bench: Bench) -> Iterator[Row]:
+def measure(bench: Bench) -> Iterator[Figure]:
     runs: dict[str, list[dict[str, float]]] = {system: [] for system in bench.systems}
     requests: Counter[str] | None = None
     # The systems take turns, so that a change in the machine's speed falls on all alike.
@@ -47,14 +48,14 @@ def measure(bench: Bench) -> Iterator[Row]:
     if peers and "ponder" in totals:
         better = [min(run) for run in zip(*peers.values(), strict=True)]
         ours = partial(ratios, totals["ponder"])
-        yield Row("CPU a call, against the better peer", ours(better), "{:.2f}×", ("at most", 1))
+        yield Figure("CPU a call, against the better peer", ours(better), "{:.2f}×", ("at most", 1))
         for peer in peers:
-            yield Row(f"Against {SYSTEMS[peer][0]}", ours(peers[peer]), "{:.2f}×")
+            yield Figure(f"Against {SYSTEMS[peer][0]}", ours(peers[peer]), "{:.2f}×")
     for system in runs:
         name = SYSTEMS[system][0]
-        yield Row(f"{name}, in all", totals[system], "{:.2f} ms")
+        yield Figure(f"{name}, in all", totals[system], "{:.2f} ms")
         for part in runs[system][0]:
-            yield Row(f"{name}, {part}", [run[part] for run in runs[system]], "{:.2f} ms")
+            yield Figure(f"{name}, {part}", [run[part] for run in runs[system]], "{:.2f} ms")
 
 
 def _run(bench: Bench, system: str) -> tuple[dict[str, float], Counter[str]]:

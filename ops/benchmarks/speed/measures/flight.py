@@ -10,11 +10,12 @@ from dataclasses import dataclass
 import psutil
 import psycopg
 
+from ponder.testing.processes import Broken
 from speed.bench import Bench
-from speed.processes import Broken, wait_until
+from speed.processes import wait_until
 from speed.provider import Provider
-from speed.report import Row
-from speed.site import DRIVER, Site
+from speed.report import Figure
+from speed.site import DRIVER, BenchSite
 
 CALLS = 500
 RISE_SECONDS = 90
@@ -36,9 +37,9 @@ class _Peak:
     connections: int = 0
 
 
-def measure(bench: Bench) -> Iterator[Row]:
+def measure(bench: Bench) -> Iterator[Figure]:
     calls, peaks = bench.sized(CALLS), []
-    with Provider() as provider, Site(bench, provider.url) as site:
+    with Provider() as provider, BenchSite(bench, provider.url) as site:
         [worker] = site.start_workers(slots=calls)
         for _ in range(bench.runs):
             with _watching(site, provider, worker.pid) as peak:
@@ -46,12 +47,12 @@ def measure(bench: Bench) -> Iterator[Row]:
             peaks.append(peak)
     flown, memory = [peak.calls for peak in peaks], [peak.megabytes for peak in peaks]
     connections = [peak.connections for peak in peaks]
-    yield Row("Calls in flight in one worker", flown, "{:.0f}", ("at least", calls))
-    yield Row("Its peak resident memory", memory, "{:.0f} MB", ("at most", 600))
-    yield Row("Its peak Postgres connections", connections, "{:.0f}", ("at most", 20))
+    yield Figure("Calls in flight in one worker", flown, "{:.0f}", ("at least", calls))
+    yield Figure("Its peak resident memory", memory, "{:.0f} MB", ("at most", 600))
+    yield Figure("Its peak Postgres connections", connections, "{:.0f}", ("at most", 20))
 
 
-def _run(site: Site, provider: Provider, calls: int) -> None:
+def _run(site: BenchSite, provider: Provider, calls: int) -> None:
     answered, provider.holding = provider.answered + calls, True
     jobs = site.submit(range(calls), calls=1)
     with suppress(Broken):  # A lower peak is the figure.
@@ -62,7 +63,7 @@ def _run(site: Site, provider: Provider, calls: int) -> None:
 
 
 @contextmanager
-def _watching(site: Site, provider: Provider, pid: int) -> Iterator[_Peak]:
+def _watching(site: BenchSite, provider: Provider, pid: int) -> Iterator[_Peak]:
     peak, ended, worker = _Peak(), threading.Event(), psutil.Process(pid)
 
     def watch() -> None:

@@ -4,32 +4,32 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from ponder import Client
 from ponder.testing import ModelRequest
 from speed.bench import Bench
-from speed.report import Row, ratios
+from speed.report import Figure, ratios
 from speed.scenario import Scenario
-from speed.site import Site
+from speed.site import BenchSite
 
 MODEL_SECONDS = 1
 
 
-def measure(bench: Bench) -> Iterator[Row]:
+def measure(bench: Bench) -> Iterator[Figure]:
     times, paths = [], []
-    with Scenario() as scenario, Site(bench, scenario.url) as site:
+    with Scenario() as scenario, BenchSite(bench, scenario.url) as site:
         site.start_workers()
-        with Client(site.start_api(), site.key) as client:
-            scenario.play(client, "deliberate")  # warms up
-            scenario.seconds = MODEL_SECONDS
-            for _ in range(bench.runs):
-                start = time.perf_counter()
-                requests = scenario.play(client, "deliberate")
-                times.append(time.perf_counter() - start)
-                paths.append(_calls_in_series(requests) * MODEL_SECONDS)
+        site.spawn_api()
+        client = site.client()
+        scenario.play(client, "deliberate")  # warms up
+        scenario.seconds = MODEL_SECONDS
+        for _ in range(bench.runs):
+            start = time.perf_counter()
+            requests = scenario.play(client, "deliberate")
+            times.append(time.perf_counter() - start)
+            paths.append(_calls_in_series(requests) * MODEL_SECONDS)
     what = "A `deliberate` job's time, against its critical path"
-    yield Row(what, ratios(times, paths), "{:.3f}×", ("at most", 1.03))
-    yield Row("The job", times, "{:.2f} s")
-    yield Row("Its critical path", paths, "{:.2f} s")
+    yield Figure(what, ratios(times, paths), "{:.3f}×", ("at most", 1.03))
+    yield Figure("The job", times, "{:.2f} s")
+    yield Figure("Its critical path", paths, "{:.2f} s")
 
 
 def _calls_in_series(requests: Sequence[ModelRequest]) -> int:

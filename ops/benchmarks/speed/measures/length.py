@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from speed.bench import Bench
 from speed.provider import Provider
-from speed.report import Row, ratios
-from speed.site import Site
+from speed.report import Figure, ratios
+from speed.site import BenchSite
 
 SHORT = 50
 LONG = 500
@@ -13,11 +13,11 @@ SHORT_JOBS = 4
 """One alone is too brief for the clock that counts CPU."""
 
 
-def measure(bench: Bench) -> Iterator[Row]:
+def measure(bench: Bench) -> Iterator[Figure]:
     short, long = bench.sized(SHORT), bench.sized(LONG)
     cpu: dict[int, list[float]] = {short: [], long: []}
     stored: dict[int, list[float]] = {short: [], long: []}
-    with Provider() as provider, Site(bench, provider.url) as site:
+    with Provider() as provider, BenchSite(bench, provider.url) as site:
         # With one slot, the short jobs have the worker to themselves just as the long one does.
         [worker] = site.start_workers(slots=1)
         site.run(provider, range(1), calls=short)  # warms up
@@ -30,12 +30,12 @@ def measure(bench: Bench) -> Iterator[Row]:
                 stored[stages].append((_stored_bytes(site) - before) / (jobs * stages))
     for what, figures, form in (("CPU", cpu, "{:.2f} ms"), ("Bytes", stored, "{:,.0f}")):
         growth = ratios(figures[long], figures[short])
-        yield Row(f"{what} a stage, {long} against {short}", growth, "{:.2f}×", ("at most", 1.3))
+        yield Figure(f"{what} a stage, {long} against {short}", growth, "{:.2f}×", ("at most", 1.3))
         for stages in figures:
-            yield Row(f"{what} a stage, of {stages}", figures[stages], form)
+            yield Figure(f"{what} a stage, of {stages}", figures[stages], form)
 
 
-def _stored_bytes(site: Site) -> int:
+def _stored_bytes(site: BenchSite) -> int:
     """Of live rows, as compressed. The files' sizes would depend on when a vacuum last ran."""
     size = "SELECT coalesce(sum(pg_column_size(each.*)), 0) FROM ponder.{} AS each"
     tables = site.value("SELECT array_agg(tablename) FROM pg_tables WHERE schemaname = 'ponder'")

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from speed.bench import Bench
 from speed.provider import Provider
-from speed.report import Row, ratios
-from speed.site import Site
+from speed.report import Figure, ratios
+from speed.site import BenchSite
 
 WORKERS = 4
 SLOTS = 4
@@ -20,8 +20,8 @@ _SECONDS = """
 """
 
 
-def measure(bench: Bench) -> Iterator[Row]:
-    with Provider() as provider, Site(bench, provider.url) as site:
+def measure(bench: Bench) -> Iterator[Figure]:
+    with Provider() as provider, BenchSite(bench, provider.url) as site:
         provider.seconds = MODEL_SECONDS
 
         def calls_a_second(slots: int) -> list[float]:
@@ -35,6 +35,6 @@ def measure(bench: Bench) -> Iterator[Row]:
         site.start_workers(WORKERS - 1, slots=SLOTS)
         many = calls_a_second(WORKERS * SLOTS)
     what = f"Throughput of {WORKERS} workers against 1"
-    yield Row(what, ratios(many, one), "{:.2f}×", ("at least", 3.6))
-    yield Row(f"1 worker of {SLOTS} slots", one, "{:.2f} calls/s")
-    yield Row(f"{WORKERS} workers", many, "{:.2f} calls/s")
+    yield Figure(what, ratios(many, one), "{:.2f}×", ("at least", 3.6))
+    yield Figure(f"1 worker of {SLOTS} slots", one, "{:.2f} calls/s")
+    yield Figure(f"{WORKERS} workers", many, "{:.2f} calls/s")

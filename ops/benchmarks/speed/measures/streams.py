@@ -11,11 +11,11 @@ from uuid import UUID
 
 import aiohttp
 
+from ponder.testing.processes import Broken
 from speed.bench import Bench
-from speed.processes import Broken
 from speed.provider import Provider
-from speed.report import Row
-from speed.site import Site
+from speed.report import Figure, say
+from speed.site import BenchSite
 from speed.workload import SLOTS
 
 STREAMS = 1000
@@ -33,15 +33,15 @@ class _Feed:
     delays: list[float] = field(default_factory=list)
 
 
-def measure(bench: Bench) -> Iterator[Row]:
+def measure(bench: Bench) -> Iterator[Figure]:
     streams, each = bench.sized(STREAMS), bench.sized(JOBS_A_RUN)
     measured = slice(SLOTS, SLOTS + bench.runs * each)  # The first to be admitted warm up.
-    with Provider() as provider, Site(bench, provider.url) as site:
+    with Provider() as provider, BenchSite(bench, provider.url) as site:
         provider.seconds = MODEL_SECONDS
-        url = site.start_api()
+        say(f"Ponder's API has pid {site.spawn_api().pid}.")
         # A stream closes with its job, so enough jobs wait behind these to keep the number up.
         jobs = site.submit(range(measured.stop + streams + 2 * SLOTS), calls=CALLS)
-        feeds, still_open = asyncio.run(_follow(site, url, jobs, measured))
+        feeds, still_open = asyncio.run(_follow(site, jobs, measured))
     if still_open < streams:
         raise Broken(f"Only {still_open} of {streams} streams were open at the end.")
 
@@ -49,18 +49,16 @@ def measure(bench: Bench) -> Iterator[Row]:
     cuts = [quantiles([1000 * d for feed in run for d in feed.delays], n=100) for run in runs]
     times = [[moment for feed in run for moment in feed.times] for run in runs]
     what = f"Commit to arrival with {streams:,} streams open, 95th percentile"
-    yield Row(what, [cut[94] for cut in cuts], "{:.0f} ms", ("at most", 250))
-    yield Row("50th percentile", [cut[49] for cut in cuts], "{:.0f} ms")
-    yield Row("Events", [len(run) / (max(run) - min(run)) for run in times], "{:.0f} a second")
+    yield Figure(what, [cut[94] for cut in cuts], "{:.0f} ms", ("at most", 250))
+    yield Figure("50th percentile", [cut[49] for cut in cuts], "{:.0f} ms")
+    yield Figure("Events", [len(run) / (max(run) - min(run)) for run in times], "{:.0f} a second")
 
 
-async def _follow(
-    site: Site, url: str, jobs: list[UUID], measured: slice
-) -> tuple[list[_Feed], int]:
+async def _follow(site: BenchSite, jobs: list[UUID], measured: slice) -> tuple[list[_Feed], int]:
     """The feeds of the measured jobs, and how many streams outlasted them."""
     async with aiohttp.ClientSession(
-        url,
-        headers={"Authorization": f"Bearer {site.key}"},
+        site.api_url,
+        headers={"Authorization": f"Bearer {site.key()}"},
         connector=aiohttp.TCPConnector(limit=0),
         timeout=aiohttp.ClientTimeout(total=_HUNG_SECONDS),
         raise_for_status=True,

@@ -5,30 +5,30 @@ import operator
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from ponder import Client
 from ponder.models.library import litellm
 from ponder.testing import ModelRequest
 from speed.bench import Bench
-from speed.report import Row
+from speed.report import Figure
 from speed.scenario import Scenario
-from speed.site import Site
+from speed.site import BenchSite
 
 MODES = "plain quick deliberate react program vote tot reflexion multi-agent".split()  # noqa: SIM905
 
 
-def measure(bench: Bench) -> Iterator[Row]:
+def measure(bench: Bench) -> Iterator[Figure]:
     """The script is fixed, so one run gives what any number would."""
-    with Scenario() as scenario, Site(bench, scenario.url) as site:
+    with Scenario() as scenario, BenchSite(bench, scenario.url) as site:
         site.start_workers()
-        with Client(site.start_api(), site.key) as client:
-            played = {mode: scenario.play(client, mode) for mode in MODES}
+        site.spawn_api()
+        client = site.client()
+        played = {mode: scenario.play(client, mode) for mode in MODES}
     for mode, requests in played.items():
         last = [[*_tokens(r, "tools", "messages", "response_format")] for r in requests]
         first = [[*_tokens(r, "tools", "response_format", "messages")] for r in requests]
-        yield Row(f"`{mode}`, calls", [len(requests)], "{:.0f}")
-        yield Row(f"`{mode}`, prompt tokens", [sum(map(len, last))], "{:,.0f}")
-        yield Row(f"`{mode}`, repeated prefix, schema last", [_repeated(last)], "{:.0%}")
-        yield Row(f"`{mode}`, repeated prefix, schema first", [_repeated(first)], "{:.0%}")
+        yield Figure(f"`{mode}`, calls", [len(requests)], "{:.0f}")
+        yield Figure(f"`{mode}`, prompt tokens", [sum(map(len, last))], "{:,.0f}")
+        yield Figure(f"`{mode}`, repeated prefix, schema last", [_repeated(last)], "{:.0%}")
+        yield Figure(f"`{mode}`, repeated prefix, schema first", [_repeated(first)], "{:.0%}")
 
 
 def _tokens(request: ModelRequest, *fields: str) -> Iterator[int]:

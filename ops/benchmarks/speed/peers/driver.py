@@ -7,15 +7,19 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import psycopg
 
 from ponder.reasoning.prompts import render
+from ponder.settings import Settings
+from ponder.testing.processes import Broken, LoggedProcess, bare_environment
+from ponder.testing.servers import fresh_database
 from ponder_service.local.folders import cache_folder
 from ponder_service.local.locks import exclusively
 from speed.bench import Bench
-from speed.processes import Broken, Program, wait_until
+from speed.processes import wait_until
 from speed.provider import Provider
 from speed.report import say
 from speed.workload import CALLS
@@ -54,14 +58,15 @@ LANGGRAPH = Peer(
 
 @contextmanager
 def running_peer(peer: Peer, bench: Bench, provider: Provider) -> Iterator[Worker]:
-    python = _python(bench.settings.cache)
-    with bench.database() as url, ExitStack() as stack:
+    python = _python(Settings().cache)
+    with fresh_database(bench.server_urls[0]) as url, ExitStack() as stack:
         told = {"DATABASE_URL": url, "MODEL_URL": provider.url, "SYSTEM_PROMPT": render("system")}
         programs = []
         for module in peer.modules:
             command = [str(python), "-P", "-m", f"speed.peers.{module}"]
-            programs.append(stack.enter_context(Program(command, bench.folder, told | _OFFLINE)))
-            programs[-1].wait_for_line("Ready")
+            starter = partial(subprocess.Popen, command, env=bare_environment() | told | _OFFLINE)
+            program = stack.enter_context(LoggedProcess(starter, bench.folder / f"{module}.log"))
+            programs.append(program.await_ready())
         db = stack.enter_context(psycopg.connect(url, autocommit=True))
         jobs = 0
 
