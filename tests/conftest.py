@@ -8,10 +8,9 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Site, docker_answers, skip_disk_flushes, start_containers  # noqa: E402
-from ponder.settings import Settings  # noqa: E402
-from ponder_service.local.postgres import Postgres  # noqa: E402
-from ponder_service.local.valkey import Valkey  # noqa: E402
+from harness import Site  # noqa: E402
+from ponder.testing.processes import forget_users_settings  # noqa: E402
+from ponder.testing.servers import execute, running_servers  # noqa: E402
 from ponder_workers.app import RedisTransport  # noqa: E402
 from shop import Shop  # noqa: E402
 
@@ -20,6 +19,37 @@ settings.load_profile("seeded")
 
 # A worker that is stopping waits out its blocking read of Redis. Spawned ones keep Kombu's second.
 RedisTransport.brpop_timeout = 0.1
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-skips",
+        action="store_true",
+        help="fail a test that would skip, unless it needs the public data sets",
+    )
+
+
+def pytest_configure():
+    forget_users_settings()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """No package manager has the data sets. Anything else that a test lacks can be installed."""
+    report = yield
+    return report if "data_folder" in item.fixturenames else _without_skip(report, item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _without_skip((yield), collector.config)
+
+
+def _without_skip(report, config):
+    if config.getoption("--no-skips") and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"{report.longrepr[-1]}. With --no-skips, that is a failure."
+    return report
 
 
 def pytest_collection_modifyitems(items):
@@ -32,17 +62,6 @@ def pytest_collection_finish():
     gc.freeze()
 
 
-@pytest.fixture(autouse=True, scope="session")
-def _none_of_the_users_settings():
-    """No test may reach a developer's own servers or spend their keys."""
-    with pytest.MonkeyPatch.context() as patch:
-        for name in list(os.environ):
-            ours = name.startswith("PONDER_") and name not in ("PONDER_CACHE", "PONDER_TEST_DATA")
-            if ours or name.endswith("_API_KEY"):
-                patch.delenv(name)
-        yield
-
-
 @pytest.fixture(scope="session")
 def data_folder():
     if not (folder := os.environ.get("PONDER_TEST_DATA")):
@@ -50,17 +69,38 @@ def data_folder():
     return Path(folder)
 
 
+def _docker_answers():
+    import docker
+
+    try:
+        return docker.from_env(timeout=5).ping()
+    except docker.errors.DockerException:
+        return False
+
+
+def _start_containers(stack):
+    from testcontainers.postgres import PostgresContainer
+    from testcontainers.redis import RedisContainer
+
+    postgres = stack.enter_context(PostgresContainer("pgvector/pgvector:pg15", driver=None))
+    broker = stack.enter_context(RedisContainer("redis:7"))
+    address = f"{broker.get_container_host_ip()}:{broker.get_exposed_port(6379)}"
+    return postgres.get_connection_url(), f"redis://{address}/0"
+
+
 @pytest.fixture(scope="session")
 def servers(tmp_path_factory):
     """The URLs of a real Postgres and a real Redis."""
     with ExitStack() as stack:
-        if docker_answers():
-            urls = start_containers(stack)
+        if _docker_answers():
+            urls = _start_containers(stack)
         else:
-            embedded = Settings(home=tmp_path_factory.mktemp("servers"))
-            kinds = (Postgres, Valkey)
-            urls = [stack.enter_context(kind(embedded).running()).url for kind in kinds]
-        skip_disk_flushes(urls[0])
+            embedded = running_servers(tmp_path_factory.mktemp("servers"))
+            urls = [server.url for server in stack.enter_context(embedded)]
+        # Flushes guard against a crash of the machine, which no test's database needs to outlive.
+        for setting in ("fsync", "full_page_writes"):
+            execute(urls[0], f"ALTER SYSTEM SET {setting} = off")
+        execute(urls[0], "SELECT pg_reload_conf()")
         yield urls
 
 

@@ -32,7 +32,7 @@ class Shop(LoopbackServer):
     """A scripted reply is a JSON value, an HTTP status, a `Gate`, or `...` to hang up."""
 
     def __init__(self):
-        super().__init__(_Handler)
+        super().__init__(_ShopHandler)
         self.runs, self.scripts, self.gates = [], defaultdict(deque), []
 
     def __exit__(self, *_):
@@ -53,7 +53,7 @@ class Shop(LoopbackServer):
         return [run.arguments for run in self.runs if run.tool == tool]
 
 
-class _Handler(QuietHandler):
+class _ShopHandler(QuietHandler):
     def do_POST(self):
         tool, _, query = self.path[1:].partition("?")
         body = self.read_body()

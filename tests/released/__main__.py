@@ -1,23 +1,14 @@
 """Pins what is new. It never takes a promise back."""
 
-import tempfile
-from contextlib import ExitStack
-from pathlib import Path
-
 from pytest import MonkeyPatch  # noqa: PT013
 
 from harness import Site
-from ponder.settings import Settings
-from ponder_service.local.postgres import Postgres
-from ponder_service.local.valkey import Valkey
+from ponder.testing.stack import Stack
 from released import dumps, surface
 from shop import Shop
 
-with ExitStack() as stack:
-    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-    embedded = Settings(home=folder / "servers")
-    urls = [stack.enter_context(kind(embedded).running()).url for kind in (Postgres, Valkey)]
-    site = stack.enter_context(Site(*urls, folder, stack.enter_context(MonkeyPatch.context())))
+with MonkeyPatch.context() as patch, Stack() as stack:
+    site = stack.enter_context(Site(*stack.server_urls, stack.folder, patch))
 
     [(revision,)] = site.sql("SELECT version_num FROM ponder.alembic_version")
     if not (dump := dumps.FOLDER / f"{revision}.sql.xz").exists():
