@@ -48,7 +48,7 @@ def _build(dev: bool) -> None:
     stamp.write_text(digest)
 
 
-def _run(command: list, failure: str) -> None:
+def _run(command: list[str], failure: str) -> None:
     # Standard output belongs to the command being launched, which may be printing JSON.
     if subprocess.run(command, stdout=sys.stderr, stdin=subprocess.DEVNULL).returncode:
         sys.exit(failure)
