@@ -8,7 +8,10 @@ from pydantic import ValidationError
 
 
 class PonderError(Exception):
-    """Something went wrong, for a cause that can be named."""
+    """The base of Ponder's errors.
+
+    `code` is stable, so a program can test it. `message` says what went wrong and what to do.
+    """
 
     retryable: bool = False
     """Whether the same action may succeed later with nothing changed."""

@@ -32,13 +32,16 @@ __all__ = [
 
 
 class AnswerText:
-    """Turns a feed into text for a reader who cannot take any back."""
+    """Turns a job's events into pieces of its answer, for output that cannot be taken back."""
 
     def __init__(self) -> None:
         self.sent = ""
 
     def take(self, event: Event) -> str:
-        """The text that this event adds, which for most is none."""
+        """Return the text that this event adds to the answer. Most events add none.
+
+        Raises `PonderError` with the code `answer_restarted` if a retry has voided earlier pieces.
+        """
         if isinstance(event, AnswerDelta) and event.offset == len(self.sent):
             piece = event.text
         elif isinstance(event, Completed) and event.answer.startswith(self.sent):

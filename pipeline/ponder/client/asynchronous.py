@@ -27,12 +27,19 @@ _LONG_POLL_SECONDS = 30
 
 
 class AsyncClient:
-    """Raises `PonderError`, whose `code` is the API's. A job that fails is returned, not raised."""
+    """The client of Ponder's HTTP API, for asyncio. Use it in `async with`, or call `close`.
+
+    A refused request raises `PonderError` with the API's `code`. A job that fails is returned, and
+    raises nothing.
+
+    After a lost connection, a 429 or a 5xx, the client tries again, up to `retries` times. It
+    repeats `resume`, `feedback` and decisions only when the server surely did not act.
+    """
 
     def __init__(
         self, url: str | None = None, api_key: str | None = None, *, retries: int = 5
     ) -> None:
-        """By default, it uses `PONDER_URL` and `PONDER_API_KEY`."""
+        """`url` and `api_key` default to `PONDER_URL` and `PONDER_API_KEY`."""
         url = url or os.environ.get("PONDER_URL")
         api_key = (api_key or os.environ.get("PONDER_API_KEY", "")).strip()
         if not url or not api_key:
@@ -48,6 +55,7 @@ class AsyncClient:
         await self.close()
 
     async def close(self) -> None:
+        """Close the client's connections. Its jobs go on."""
         await self._transport.http.aclose()
 
     async def submit(
@@ -57,7 +65,11 @@ class AsyncClient:
         idempotency_key: str | None = None,
         **fields: Unpack[JobFields],
     ) -> Job:
-        """Start a job. Without a key it gets a random one, so that a retry never makes two."""
+        """Start a job, and return it at once.
+
+        Without an `idempotency_key` the client makes a random one, so that its own retries never
+        start a second job.
+        """
         return await self._create("/v1/jobs", {"query": query, **fields}, idempotency_key)
 
     async def run(
@@ -75,7 +87,7 @@ class AsyncClient:
     async def fork(
         self, job_id: JobId, *, idempotency_key: str | None = None, **fields: Unpack[ForkFields]
     ) -> Job:
-        """Start a job that reuses an old one's stages before `stage`."""
+        """Start a job that reuses an earlier job's stages before `stage`, and runs the rest."""
         return await self._create(_path(job_id, "/fork"), fields, idempotency_key)
 
     async def agent(
@@ -86,14 +98,18 @@ class AsyncClient:
         idempotency_key: str | None = None,
         **fields: Unpack[AgentFields],
     ) -> Job:
-        """Start one stage alone as a job."""
+        """Start a job that runs only one stage, of this `kind`."""
         return await self._create(f"/v1/agents/{kind}", {"query": query, **fields}, idempotency_key)
 
     async def get(self, job_id: JobId) -> Job:
+        """Return the job as it is now."""
         return Job(**await self._transport.send("GET", _path(job_id)))
 
     async def wait(self, job_id: JobId, *, timeout: float | None = None) -> Job:
-        """The job, once it has ended or is waiting. After `timeout` seconds, `TimeoutError`."""
+        """Return the job once it has ended or is waiting.
+
+        After `timeout` seconds this raises `TimeoutError`, and the job goes on.
+        """
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         while True:
             seconds = round(max(0, min(_LONG_POLL_SECONDS, deadline - time.monotonic())), 3)
@@ -104,7 +120,10 @@ class AsyncClient:
                 raise TimeoutError(f"Job {job_id} is still {job.status}, and goes on.")
 
     async def stream(self, job_id: JobId, *, after: int = 0) -> AsyncGenerator[Event, None]:
-        """Each event after number `after`, once and in order, until the job ends."""
+        """Yield each event after number `after`, once and in order, until the job ends.
+
+        After a lost connection it goes on from the last event that it yielded.
+        """
         failures = 0
         while True:
             try:
@@ -126,14 +145,14 @@ class AsyncClient:
                 await self._transport.pause(error, failures)
 
     async def jobs(self, **filters: Unpack[Filters]) -> Page[Job]:
-        """A page of jobs, newest first."""
+        """Return a page of the tenant's jobs, newest first."""
         query: dict[str, Any] = {**filters}
         if "metadata" in query:
             query["metadata"] = json.dumps(query["metadata"])
         return Page[Job](**await self._transport.send("GET", "/v1/jobs", query=query))
 
     async def steps(self, job_id: JobId, *, after: int = 0) -> list[Step | HiddenStep]:
-        """All of a job's steps after number `after`."""
+        """Return all of a job's steps after number `after`."""
         steps: list[Step | HiddenStep] = []
         cursor: str | None = str(after)
         while cursor:
@@ -146,10 +165,11 @@ class AsyncClient:
         return steps
 
     async def cancel(self, job_id: JobId) -> Job:
+        """End a job for good, and abort its calls."""
         return Job(**await self._transport.send("POST", _path(job_id, "/cancel")))
 
     async def resume(self, job_id: JobId, *, budget_usd: Decimal | float | None = None) -> Job:
-        """Carry on a failed or waiting job, with a new cap if one is given."""
+        """Continue a failed or waiting job, with a new budget if one is given."""
         path, body = _path(job_id, "/resume"), {"budget_usd": budget_usd}
         return Job(**await self._transport.send("POST", path, body=body, repeatable=False))
 
@@ -162,14 +182,17 @@ class AsyncClient:
         reason: str | None = None,
         by: str | None = None,
     ) -> Job:
-        """Let a tool run, with other `arguments` if they are given."""
+        """Let a tool run. `wait_id` is the `id` of one of the job's `waits`.
+
+        `arguments` replace those that the job asked for. `by` names the person who decided.
+        """
         body = {"decision": "approve", "arguments": arguments, "reason": reason, "by": by}
         return await self._decide(job_id, "approvals", wait_id, body)
 
     async def reject(
         self, job_id: JobId, wait_id: JobId, reason: str | None = None, *, by: str | None = None
     ) -> Job:
-        """Refuse a tool. The model sees the reason."""
+        """Refuse to let a tool run. The model sees the `reason`."""
         body = {"decision": "reject", "reason": reason, "by": by}
         return await self._decide(job_id, "approvals", wait_id, body)
 
@@ -183,39 +206,47 @@ class AsyncClient:
         retry: bool = False,
         by: str | None = None,
     ) -> Job:
-        """Say how a tool went. For an unknown outcome, an admin may order a `retry` instead."""
+        """Report a tool's `value`, or its `error`, to the job that waits for it.
+
+        If a crash hid the tool's outcome, an admin may order a `retry` instead.
+        """
         body = {"value": value, "error": error, "retry": retry, "by": by}
         return await self._decide(job_id, "tool-results", wait_id, body)
 
     async def feedback(self, job_id: JobId, score: float, comment: str | None = None) -> None:
-        """Say how good an answer was, from 0 to 1."""
+        """Rate a job's answer, from 0 for useless to 1 for right."""
         body = {"score": score, "comment": comment}
         await self._transport.send("POST", _path(job_id, "/feedback"), body=body, repeatable=False)
 
     async def evidence(self, job_id: JobId) -> Evidence:
+        """Return the job's request, steps, prompts, replies, costs and result in one document."""
         return Evidence(**await self._transport.send("GET", _path(job_id, "/evidence")))
 
     async def usage(self, *, days: int = 31) -> Usage:
+        """Return the tenant's spend against its budget, and by UTC day and model."""
         return Usage(**await self._transport.send("GET", "/v1/usage", query={"days": days}))
 
     async def models(self) -> list[ModelInfo]:
+        """Return the models that a job may name, with the default first."""
         return await self._offered("model")
 
     async def modes(self) -> list[str]:
+        """Return the names of the modes."""
         return [each.id.removeprefix("ponder/") for each in await self._offered("mode")]
 
     async def tools(self) -> ToolList:
+        """Return the tools that a job may name."""
         return ToolList(**await self._transport.send("GET", "/v1/tools"))
 
     async def memories(
         self, *, kind: MemoryKind | None = None, cursor: str | None = None, limit: int = 50
     ) -> Page[Memory]:
-        """A page of the tenant's memories, newest first."""
+        """Return a page of the tenant's memories, newest first."""
         query = {"kind": kind, "cursor": cursor, "limit": limit}
         return Page[Memory](**await self._transport.send("GET", "/v1/memories", query=query))
 
     async def forget(self, memory_id: int) -> None:
-        """Delete a memory. An episode takes its job's other memories with it."""
+        """Delete a memory. Deleting an episode also deletes its job's other memories."""
         await self._transport.send("DELETE", f"/v1/memories/{memory_id:d}")
 
     async def _offered(self, kind: str) -> list[ModelInfo]:

@@ -48,7 +48,10 @@ def _blocking(
 
 
 class Client:
-    """`AsyncClient`'s methods, without `await`. Threads may share one."""
+    """The client for code without asyncio. Use it in `with`, or call `close`.
+
+    It has every method of `AsyncClient`, without `await`. Threads may share one client.
+    """
 
     def __init__(
         self, url: str | None = None, api_key: str | None = None, *, retries: int = 5
@@ -85,7 +88,7 @@ class Client:
     forget = _blocking(AsyncClient.forget)
 
     def stream(self, job_id: JobId, *, after: int = 0) -> Iterator[Event]:
-        """Each event after number `after`, once and in order, until the job ends."""
+        """Yield each event after number `after`, once and in order, until the job ends."""
         events = self._async.stream(job_id, after=after)
         while event := _finish(anext(events, None)):
             try:

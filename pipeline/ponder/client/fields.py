@@ -9,6 +9,8 @@ from ponder.records.job import OnBudget, Status
 
 
 class TermFields(TypedDict, total=False):
+    """The keywords that `submit`, `run`, `fork` and `agent` share, as in `POST /v1/jobs`."""
+
     model: str | None
     options: dict[str, Any]
     tools: Sequence[str | Mapping[str, Any]]
@@ -23,17 +25,23 @@ class TermFields(TypedDict, total=False):
 
 
 class JobFields(TermFields, total=False):
+    """The further keywords of `submit` and `run`."""
+
     messages: Sequence[Mapping[str, Any]]
     mode: str
     output_schema: dict[str, Any]
 
 
 class ForkFields(TermFields, total=False):
+    """The further keywords of `fork`."""
+
     stage: str | None
     mode: str | None
 
 
 class AgentFields(TermFields, total=False):
+    """The further keywords of `agent`."""
+
     messages: Sequence[Mapping[str, Any]]
     parent_id: UUID | str
     issues: Sequence[str]
@@ -41,6 +49,8 @@ class AgentFields(TermFields, total=False):
 
 
 class Filters(TypedDict, total=False):
+    """The keywords of `jobs`, as in `GET /v1/jobs`."""
+
     status: Status
     tenant: str
     error_code: str

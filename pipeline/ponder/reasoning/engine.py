@@ -27,6 +27,8 @@ class MemoryStore(Protocol):
 
 
 class CallSettings(TypedDict, total=False):
+    """The keywords of `call_llm`. A `[stages.KIND]` table overrides the first two."""
+
     temperature: float
     max_tokens: int
     final: bool
@@ -34,11 +36,11 @@ class CallSettings(TypedDict, total=False):
 
 
 class ReasoningEngine(ABC):
-    """A stage's only way to record a step, or to call a model or a tool.
+    """A stage's first argument, through which it records steps and calls models and tools.
 
-    A stage may be run again after a crash or a wait. Its steps, its questions and its uses of tools
-    are each matched to the record by their order, and what is recorded is returned and not redone.
-    So given the same replies, it must make the same ones.
+    A stage may run again after a crash or a wait. Ponder matches its steps, model calls and tool
+    calls to the record by their order, and returns what is recorded without redoing it. So given
+    the same replies, a stage must make the same calls in the same order.
     """
 
     @abstractmethod
@@ -51,10 +53,10 @@ class ReasoningEngine(ABC):
         sources: Sequence[int] = (),
         summary: str = "",
     ) -> Step:
-        """Add a step of any type.
+        """Add a step of any type to the job's chain, and return it.
 
-        `sources` are the numbers of the steps that it rests on. `summary` is for readers who may
-        not see its content, so it should quote none.
+        `sources` are the numbers of the steps that it rests on. `summary` is shown to readers who
+        may not see the content, so it should quote none.
         """
 
     @overload
@@ -71,10 +73,14 @@ class ReasoningEngine(ABC):
     def call_llm(
         self, prompt: Prompt | str, reply: Any = None, *, check: Any = None, **settings: Any
     ) -> Any:
-        """Ask the stage's model for a `reply`, or for text. With no usable one, the stage fails.
+        """Send the job's request and then the instruction `prompt` to the stage's model.
 
-        A string is an instruction that follows the job's request. A reply is unusable too if
-        `check` raises `ValueError`, whose message the model is shown.
+        Returns the reply as text or, if `reply` is a Pydantic model, as an instance of it. An
+        unusable reply is asked for again, and after the third the stage fails. A reply is also
+        unusable if `check(reply)` raises `ValueError`, whose message the model is shown.
+
+        The `settings` are `temperature`, `max_tokens`, and `final=True` if the reply is the job's
+        answer and may be streamed.
         """
         given = self._ask(prompt, reply or TextReply, check, **settings)
         return given if reply else given.text
@@ -95,19 +101,25 @@ class ReasoningEngine(ABC):
     def call_tool(
         self, name: str, arguments: dict[str, Any] | str, *, sources: Sequence[int] = ()
     ) -> ToolResult:
-        """Use one of the job's tools. An unknown name or a failure is a result, and no error."""
+        """Run one of the job's tools. If it needs approval, the job waits here.
+
+        An unknown name, a rejection or a failure raises nothing: the result's `success` is false.
+        """
 
     @abstractmethod
     def get_available_tools(self) -> Sequence[ToolInfo]:
-        """The tools that this job may use."""
+        """Return the tools that this job may use, with their schemas."""
 
     @abstractmethod
     def run_python(self, code: str, *, sources: Sequence[int] = ()) -> ToolResult:
-        """Run a program in the sandbox. Its value has the `value`, the `output` and the `steps`."""
+        """Run a program in the sandbox.
+
+        The result's `value` is a dict with the program's `value`, `output` and `steps`.
+        """
 
     @abstractmethod
     def get_steps(self) -> Sequence[Step]:
-        """The job's chain so far."""
+        """Return the job's chain so far."""
 
     @property
     @abstractmethod
@@ -116,11 +128,13 @@ class ReasoningEngine(ABC):
     def add_thinking(
         self, content: str, *, data: Data = None, sources: Sequence[int] = (), summary: str = ""
     ) -> Step:
+        """Add a step of type `thinking`, as `add_step` does."""
         return self.add_step("thinking", content, data=data, sources=sources, summary=summary)
 
     def add_synthesis(
         self, content: str, *, data: Data = None, sources: Sequence[int] = (), summary: str = ""
     ) -> Step:
+        """Add a step of type `synthesis`, which holds an answer, as `add_step` does."""
         return self.add_step("synthesis", content, data=data, sources=sources, summary=summary)
 
     def add_notice(self, code: str, content: str) -> Step:

@@ -30,7 +30,7 @@ class Departure(PonderError):
 
 
 class GiveUp(PonderError):
-    """A strategy raises this to fail its job with a code and a message. The chain is kept."""
+    """A strategy raises `GiveUp(code, message)` to fail its job. The job's chain is kept."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,10 @@ class _Parallel(Generic[T]):
 
 
 def parallel(branches: Iterable[Awaitable[T]]) -> Awaitable[list[T]]:
-    """Await stages or coroutines side by side. Their outputs come back in order."""
+    """Run stages side by side, and return their outputs in order.
+
+    A branch may also be a coroutine that awaits stages of its own.
+    """
     return _Parallel(list(branches))
 
 

@@ -74,9 +74,10 @@ class Invocation(Generic[T]):
         return self.stage.output.validate_python(output)
 
     def optional(self, *, calls_after: int = 1, expendable: bool = False) -> "Invocation[T | None]":
-        """Give None in place of running, if that would leave too little for the later calls.
+        """Let the job skip this stage, as in `await critique(draft).optional()`.
 
-        An `expendable` stage, as one of many alike, also gives None if it gets no usable reply.
+        The await gives None if running the stage would leave too little money or time for
+        `calls_after` more calls. An `expendable` stage also gives None if it gets no usable reply.
         """
         changed = replace(self, calls_after=calls_after, expendable=expendable)
         return cast("Invocation[T | None]", changed)
@@ -95,7 +96,12 @@ class Invocation(Generic[T]):
 def stage(
     kind: str, *, phase: Phase = "execution"
 ) -> Callable[[Callable[Concatenate[ReasoningEngine, P], T]], Stage[P, T]]:
-    """Make a function of an engine and typed arguments into the Celery task `ponder.KIND`."""
+    """Make a function into a stage, which runs as the Celery task `ponder.KIND`.
+
+    The function is not async. It takes a `ReasoningEngine` and then typed arguments, of which it
+    gets deep copies. Its return value is stored as JSON. A strategy calls it without the engine,
+    and awaits the call. `phase` labels its steps, for editors and the `analytics` views.
+    """
     if not kind.isidentifier() or kind in ("advance", "parallel", *STAGES):
         raise ValueError(f"A stage kind must be an identifier that is not taken, unlike {kind!r}.")
 

@@ -24,14 +24,19 @@ MemoryUse = Annotated[
 
 
 class Options(Record):
-    """The base of a strategy's options. A job stores them with their defaults filled in."""
+    """The base class of a strategy's options, which is a Pydantic model.
+
+    A job stores its options with the defaults filled in. An unknown option is refused.
+    """
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     memory: MemoryUse = "off"
+    """`off`, `write` to remember the job, or `on` to recall similar jobs too."""
     temperature: float | None = Field(None, ge=0, le=2)
-    """For every call, in place of each stage's own."""
+    """Replaces each stage's own temperature."""
     max_unsupported_claims: int = Field(2, ge=0, le=10_000)
+    """How many sentences of the answer may hold a figure that nothing in the job supports."""
 
     def models_named(self) -> list[str]:
         """The models that these options name, which the job's tenant must be allowed."""
@@ -90,11 +95,14 @@ class Strategy:
 def strategy(
     mode: str, *, version: int = 1, options: type[Options] | None = None, uses_tools: bool = True
 ) -> Callable[[F], F]:
-    """Make an `async def` of a task, and of `options` if given, into a mode.
+    """Register an `async def` as the mode `mode`.
+
+    The function takes a `Task` and returns a `Result`. If `options` is a subclass of `Options`, the
+    function gets an instance as its second argument.
 
     It is replayed many times, so it may await only stages and `parallel`, and must decide from
-    their outputs alone. Raise `version` when a change alters which stages it awaits.
-    With `uses_tools` false, a job that names tools is refused.
+    their outputs alone. Raise `version` when a change alters which stages it awaits. With
+    `uses_tools=False`, a job that names tools is refused.
     """
     if mode in STRATEGIES:
         raise ValueError(f"The mode {mode!r} is taken.")

@@ -12,7 +12,7 @@ from ponder.records.step import HiddenStep, Step
 
 
 class Event(Record):
-    """What every event has. One of a type that this release does not know is only this."""
+    """An entry in a job's feed. An event whose type this release does not know has this class."""
 
     id: int
     """Counts 1, 2, 3… within the job, with no gaps."""
@@ -26,49 +26,61 @@ class Event(Record):
 
 
 class Started(Event):
-    """The job runs, for the first time or after a wait or a failure."""
+    """The job began to run, for the first time or after a wait or a failure."""
 
     type: Literal["reasoning.started"]
 
 
 class StepAdded(Event):
+    """A step was added to the job's chain."""
+
     type: Literal["reasoning.step"]
     step: Step | HiddenStep = Field(union_mode="left_to_right")
 
 
 class Waiting(Event):
+    """The job is waiting, and holds no worker. `error` says what it waits for."""
+
     type: Literal["reasoning.waiting"]
     error: Fault
 
 
 class AnswerDelta(Event):
-    """A piece of the answer. `AnswerText` puts them together, and adds what they leave."""
+    """A piece of the answer, in a job with `stream_answer`. `AnswerText` joins the pieces."""
 
     type: Literal["reasoning.answer.delta"]
     text: str
     offset: int
-    """The characters before it. Back at 0, a retry has begun the answer again."""
+    """How many characters came before it. A return to 0 means that a retry restarted the answer."""
     correlation_id: UUID
 
 
 class ConsensusReached(Event):
+    """The agents of a `multi-agent` job have settled on an answer."""
+
     type: Literal["reasoning.consensus"]
     consensus: Consensus | None = None
     """None for a reader who may not see its step. The agents' traces are in the job's result."""
 
 
 class GraphUpdated(Event):
+    """The job's reasoning graph, which is sent just before the job completes."""
+
     type: Literal["reasoning.graph.updated"]
     graph: Graph
 
 
 class Completed(Event):
+    """The job completed, with this answer."""
+
     type: Literal["reasoning.completed"]
     answer: str
     confidence: float | None
 
 
 class Failed(Event):
+    """The job failed. `error` has the cause."""
+
     type: Literal["reasoning.failed"]
     error: Fault
 
@@ -93,7 +105,7 @@ _BY_TYPE: dict[str, type[Event]] = {
 
 
 def parse_event(fields: dict[str, Any]) -> Event:
-    """Make an event of its own type from the JSON of a stream's `data`."""
+    """Turn the decoded JSON of a server-sent event's `data` into an event of the right class."""
     return _BY_TYPE.get(fields.get("type", ""), Event).model_validate(fields)
 
 

@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 
 class Page(Record, Generic[T]):
+    """One page of a longer list."""
+
     data: list[T]
     next_cursor: str | None
     """Pass it as `cursor` for the next page. None on the last."""

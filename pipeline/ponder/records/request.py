@@ -58,13 +58,15 @@ _NameOrDefinition = Annotated[
 
 
 class Task(Record):
-    """What a job is to reason about."""
+    """What a job is to reason about. It is a strategy's first argument."""
 
     query: str
     history: list[Message] = Field(default_factory=list)
     """The conversation before the query, oldest first."""
     tools: list[str | ToolDefinition] = Field(default_factory=list)
+    """The job's tools, as its request named or defined them."""
     output_schema: dict[str, Any] | None = None
+    """The JSON Schema of the result's `output`, if the request gave one."""
     inherited: dict[str, Any] = Field(default_factory=dict)
     """For a stage run alone: the complexity, thoughts and plan of the jobs before it."""
     recalled: list[str] = Field(default_factory=list, exclude=True)

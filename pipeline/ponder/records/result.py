@@ -62,15 +62,18 @@ class Graph(Record):
 
 
 class Result(Record):
-    """What every strategy returns. Each mode adds fields of its own."""
+    """What a strategy returns. It accepts any further fields, and each mode adds its own.
+
+    Ponder fills in `violations`, `reasoning_graph` and `dropped` when the job completes.
+    """
 
     model_config = ConfigDict(extra="allow")
 
     answer: str
     confidence: float | None = Field(ge=0, le=1)
-    """None for a stage run alone that has nothing to be confident of, or for `plain`."""
+    """From 0 to 1, or None if the strategy has no measure of it."""
     path: list[PathEntry] = Field(default_factory=list)
-    """Left out, it is every thought, action and observation in the chain."""
+    """The reasoning behind the answer. By default, every thought, action and observation."""
     violations: list[Violation] = Field(default_factory=list)
     reasoning_graph: Graph | None = None
     dropped: list[Fault] = Field(default_factory=list)

@@ -38,6 +38,8 @@ ToolName = Annotated[str, AfterValidator(checked_name)]
 
 
 class ToolInfo(Record):
+    """A tool that a job may use."""
+
     name: str
     description: str
     parameters: dict[str, Any]
@@ -73,6 +75,8 @@ class Action(Record):
 
 
 class ToolResult(Record):
+    """The outcome of one use of a tool: its `value` if `success`, and otherwise its `error`."""
+
     success: bool
     value: Any
     error: str | None

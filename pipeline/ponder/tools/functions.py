@@ -36,9 +36,12 @@ def tool(*, name: str | None = None, **settings: Any) -> Callable[[F], F]: ...
 def tool(function: Any = None, /, *, name: str | None = None, **settings: Any) -> Any:
     """Make a function, sync or async, into a tool. It stays an ordinary function too.
 
-    The model is shown its docstring and the schema of its signature. A parameter of type
-    `ToolContext`, or one named `idempotency_key`, is filled in by Ponder. `settings` are those of
-    a `[tools.NAME]` table, such as `safety="read"`, and that table overrides them.
+    The model is shown its docstring and the schema of its signature, and the type and message of
+    any exception that it raises. A generator's items become a list. Ponder fills in a parameter of
+    type `ToolContext`, or one named `idempotency_key`.
+
+    `settings` are those of a `[tools.NAME]` table, such as `safety="read"`, and that table
+    overrides them.
     """
     if function is None:
         return partial(tool, name=name, **settings)

@@ -12,7 +12,7 @@ from ponder.settings.tools import ToolConfig
 
 @dataclass(frozen=True)
 class ToolContext:
-    """For whom a tool runs. None of it comes from the model."""
+    """The job and the tenant for which a tool runs. None of it comes from the model."""
 
     request_id: UUID
     tenant: str
