@@ -186,9 +186,9 @@ def render() -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def undocumented() -> set[str]:
-    """The public names, and their methods, that have no docstring."""
-    names = [definition for module in PUBLIC for definition in _public(module)]
+def undocumented(module: str) -> set[str]:
+    """The module's public names, and their methods, that have no docstring."""
+    names = _public(module)
     return {each.name for name in names for each in (name, *name.methods) if not each.doc}
 
 

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, in_background
+from harness import ROOT, eventually, in_background, left_running
 from ponder.models.catalog import Catalog
 from ponder.settings import Config
+from ponder.testing import ScriptedModel
 
 PAGE = (ROOT / "docs/tutorial.md").read_text("utf-8")
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", PAGE, re.DOTALL)
@@ -34,9 +35,15 @@ def words(text):
     return " ".join(text.split())
 
 
+@pytest.fixture
+def model():
+    with ScriptedModel() as model:
+        yield model
+
+
 @pytest.mark.long
 @pytest.mark.timeout(400)
-def test_the_tutorial_runs_as_written(site, model, monkeypatch):
+def test_the_tutorial_runs_as_written(home, model, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     scripted = f'model = "openai/scripted"\napi_base = "{model.url}"'
     assert [name for name, _ in FILES] == ["bank.py", "support.py", "ponder.toml"]
@@ -64,7 +71,7 @@ def test_the_tutorial_runs_as_written(site, model, monkeypatch):
     assert "completed 2 0.00028" in words(totals)
     assert [request.stage for request in model.requests] == ["write.1", "write.2"]
     assert "Order 1042 was refunded." in model.requests[-1].prompt
-    site.audit(job_id)
+    eventually(lambda: not left_running(home))
 
 
 @pytest.mark.parametrize("text", [t for language, t in BLOCKS if language == "toml"], ids=range(2))
