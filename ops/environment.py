@@ -12,6 +12,8 @@ VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
 CONSTRAINTS = ROOT / "ops" / "constraints.txt"
 
+_UV = "uv>=0.8,<1"
+
 
 def launch(module: str, *, dev: bool = False) -> None:
     """Replace this process with `python -m module` in an up-to-date environment."""
@@ -39,10 +41,16 @@ def _build(dev: bool) -> None:
         [sys.executable, "-m", "venv", str(VENV)],
         "Python could not make a virtual environment. On Debian or Ubuntu, install python3-venv.",
     )
-    project = f"{ROOT}[dev]" if dev else str(ROOT)
     _run(
-        [str(PYTHON), "-m", "pip", "install", "-q", "-c", str(CONSTRAINTS), "-e", project],
-        "pip could not install Ponder's dependencies; its reason is above.",
+        [str(PYTHON), "-m", "pip", "install", "-q", "--disable-pip-version-check", _UV],
+        "pip could not install uv; its reason is above.",
+    )
+    # uv splits the path of a constraints file at spaces, so these paths are relative.
+    install = ["install", "-q", "-c", str(CONSTRAINTS.relative_to(ROOT))]
+    _run(
+        [str(PYTHON), "-m", "uv", "pip", *install, "-e", ".[dev]" if dev else "."],
+        "uv could not install Ponder's dependencies; its reason is above. It does not read "
+        "pip's settings, so name a package mirror in UV_DEFAULT_INDEX.",
     )
     (VENV / "built").write_text(digest)
     stamp.write_text(digest)
@@ -50,5 +58,5 @@ def _build(dev: bool) -> None:
 
 def _run(command: list[str], failure: str) -> None:
     # Standard output belongs to the command being launched, which may be printing JSON.
-    if subprocess.run(command, stdout=sys.stderr, stdin=subprocess.DEVNULL).returncode:
+    if subprocess.run(command, cwd=ROOT, stdout=sys.stderr, stdin=subprocess.DEVNULL).returncode:
         sys.exit(failure)

@@ -17,7 +17,7 @@ from ponder.runtime.context import Runtime
 from ponder.settings import Config, Settings
 from ponder.store.database import Database
 from ponder.tools.toolbox import Toolbox
-from ponder_service.local.llama import LocalModels
+from ponder_service.local.models import LocalModels
 from ponder_service.local.postgres import Postgres
 from ponder_service.local.server import SharedServer
 from ponder_service.local.valkey import Valkey

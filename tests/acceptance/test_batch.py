@@ -138,4 +138,5 @@ def test_the_example_in_the_docs_runs(site):
     Path("questions.csv").write_text(re.search(r"```csv\n(.*?)```", page, re.DOTALL)[1])
     done = ponder(*re.search(r"```sh\nponder (.*)\n", page)[1].split())
     assert done.returncode == 0, done.stderr
+    page += (ROOT / "docs/reference/files.md").read_text("utf-8")
     assert all(f"`{name}`" in page for name in results("questions.results.csv")[0])

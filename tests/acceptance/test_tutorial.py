@@ -59,7 +59,8 @@ def test_the_tutorial_runs_as_written(home, model, monkeypatch):
     for language, text in session:
         if language == "sh":
             printed.append(shell(text.replace("JOB_ID", job_id)))
-            assert (started := re.search(r"Job (\S{36})", printed[0])), printed[0]
+            started = re.search(r"Job (\S{36})", printed[0])
+            assert started, printed[0]
             job_id = started[1]
         else:
             assert words(text) in words(printed[-1])

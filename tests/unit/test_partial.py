@@ -12,6 +12,7 @@ TEXT = 'Move in three steps, and test each of them. Then say "done" \\ cafÃ© ðŸ˜
     [
         json.dumps({"answer": TEXT, "citations": [4]}),
         f"<think>A {{draft}}.</think>\n```json\n{json.dumps({'answer': TEXT}, ensure_ascii=False)}",
+        json.dumps({"reasoning": 'Is "answer": "this" right?', "answer": TEXT}),
         json.dumps({"thought": 'Say "it".', "final_answer": TEXT}),
         f"Thought: Easy.\nFinal Answer: {TEXT}\n\n**Confidence:** 0.9",
         f"{TEXT}\n\nConfidence: 0.9",

@@ -19,7 +19,7 @@ from ponder.models.catalog import Catalog, Model
 from ponder.models.failures import SCHEMA_REFUSED, TOO_LONG, TOOLS_REFUSED, TRANSIENT
 from ponder.models.library import litellm
 from ponder.models.replies.reader import TRUNCATED, UNUSABLE
-from ponder.models.schemas import Dialect, describe, move_format, response_format
+from ponder.models.schemas import BRIEF, Dialect, describe, move_format, response_format
 from ponder.reasoning.fields import TextReply
 from ponder.reasoning.move import MoveReply
 from ponder.reasoning.prompts import Prompt, render
@@ -158,11 +158,11 @@ def _posed(
     if question.reply is TextReply:
         return prompt.as_text(), None
     if question.reply is not MoveReply:
-        words = describe(question.reply)
+        words = describe(question.reply, brief=dialect in BRIEF)
         form = response_format(question.reply, dialect) if dialect else None
     elif native_tools and prompt.tools:
         return prompt.adding(render("react_native")), None
-    elif dialect in ("llama.cpp", "tiny"):
+    elif dialect and dialect != "strict":
         words, form = render("react_json"), move_format(prompt.tools, dialect)
     else:
         words = render("react_text", tools=prompt.tools)

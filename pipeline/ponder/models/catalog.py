@@ -1,5 +1,6 @@
 """Turns a model's name into everything needed to call it."""
 
+import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,10 +18,12 @@ LOCAL = "local"
 _NO_KEY = "none"
 _MOST_EFFORT_TOKENS = 32_768
 """LiteLLM turns an effort into a thinking budget, which it does not fit into `max_tokens`."""
+_TINY_BYTES, _SMALL_BYTES = 600_000_000, 1_900_000_000
+"""Roughly the sizes of quantised models with under one and under three billion parameters."""
 
 
 def is_local(name: str) -> bool:
-    """Whether the name is of a model that Ponder runs itself, through llama.cpp."""
+    """Whether the name is of a model that Ponder runs itself."""
     return name == LOCAL or name.startswith("hf:") or is_file(name)
 
 
@@ -30,14 +33,21 @@ def is_file(name: str) -> bool:
 
 @dataclass(frozen=True)
 class LocalServer:
-    """A running llama.cpp server."""
+    """A running server of a local model."""
 
     model: str
     api_base: str
     api_key: str = field(repr=False)
     context_tokens: int
-    tiny: bool
-    """Whether the model is too small to end a reply unless its grammar forces it to."""
+    weight_bytes: int | None
+    """None for a model that is too large for one file."""
+    cuts_prompts: bool = False
+    """Whether it cuts a prompt that is too long, where other servers refuse it."""
+
+    @property
+    def dialect(self) -> Dialect:
+        size = self.weight_bytes or math.inf
+        return "tiny" if size < _TINY_BYTES else "small" if size < _SMALL_BYTES else "local"
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,8 @@ class Model:
     max_output_tokens: int | None
     timeout_seconds: float
     parameters: dict[str, Any]
+    cuts_prompts_at: int | None = None
+    """The number of tokens to which its server silently cuts a longer prompt."""
 
     @property
     def thinking_tokens(self) -> int:
@@ -108,14 +120,13 @@ class Catalog:
 
     def _local(self, name: str, entry: ModelConfig) -> Model:
         server = self.serve_local(entry.model)
-        dialect: Dialect = "tiny" if server.tiny else "llama.cpp"
         return Model(
             name=name,
             litellm_name=f"openai/{server.model}",
             api_base=server.api_base,
             api_key=server.api_key,
             price=self.price(name),
-            dialect=None if entry.structured_output is False else dialect,
+            dialect=None if entry.structured_output is False else server.dialect,
             native_tools=bool(entry.native_tools),
             context_tokens=min(
                 server.context_tokens, entry.context_tokens or server.context_tokens
@@ -123,6 +134,7 @@ class Catalog:
             max_output_tokens=None,
             timeout_seconds=entry.timeout_seconds or 900,
             parameters=entry.parameters,
+            cuts_prompts_at=server.context_tokens if server.cuts_prompts else None,
         )
 
     def _hosted(self, name: str, entry: ModelConfig) -> Model:

@@ -13,7 +13,7 @@ from ponder.concurrency import BackgroundLoop
 from ponder.models import native
 from ponder.models.attempts import Attempt
 from ponder.models.catalog import Model
-from ponder.models.failures import CallFailed, classify
+from ponder.models.failures import TOO_LONG, CallFailed, classify
 from ponder.models.library import idle_logger, litellm
 from ponder.models.pricing import TokenUsage
 from ponder.records.text import storable
@@ -69,6 +69,9 @@ async def _complete(attempt: Attempt, headers: dict[str, str], hear: Hear | None
         arguments["litellm_logging_obj"] = idle_logger(model.litellm_name, prices=listed)
     send = partial(_streamed, hear) if hear else litellm().acompletion
     response = await _request(send, model, arguments, headers)
+    usage = _usage(response)
+    if usage and model.cuts_prompts_at and usage.input_tokens >= model.cuts_prompts_at:
+        raise CallFailed(TOO_LONG, model, "its server cut the prompt short.", status="failed")
     text, finish_reason = "", "stop"
     if response.choices:
         message = response.choices[0].message

@@ -10,16 +10,18 @@ from pydantic import BaseModel
 from ponder.reasoning.fields import LEVELS
 from ponder.records.tools import ToolInfo
 
-Dialect = Literal["strict", "llama.cpp", "tiny"]
+Dialect = Literal["strict", "local", "small", "tiny"]
 """
 - strict: only keywords that hosted providers' strict modes share.
-- llama.cpp: its grammars ignore number ranges, so shares are levels. Lists are bounded.
+- local: a local server's grammar ignores number ranges, so shares are levels. Lists are bounded.
+- small: lists are shorter and only essential fields are asked for, as a CPU writes slowly.
 - tiny: text is bounded too, or the smallest models run on until their tokens are spent.
 """
+BRIEF = ("small", "tiny")
 
 Schema = dict[str, Any]
 
-_MAX_ITEMS = {"llama.cpp": (12, 6, 4), "tiny": (3, 2, 1)}
+_MAX_ITEMS = {"local": (12, 6, 4), "small": (4, 2, 2), "tiny": (3, 2, 1)}
 """For a top-level list of objects, any other top-level list, and a nested list."""
 _TINY_LENGTHS = ((150, 400), (30, 100), (0, 50))
 """The least and most characters for required top-level text, required nested text, and the rest."""
@@ -31,7 +33,9 @@ _NUMERAL = {"type": "string", "pattern": "^[1-9][0-9]{0,2}$"}
 @lru_cache(maxsize=1024)
 def response_format(reply: type[BaseModel], dialect: Dialect) -> Schema:
     given = given_schema(reply)
-    schema = _translate(_schema(reply), dialect, depth=0, required=True) if given is None else given
+    schema = given
+    if schema is None:
+        schema = _translate(_schema(reply, dialect in BRIEF), dialect, depth=0, required=True)
     return {
         "type": "json_schema",
         "json_schema": {"name": reply.__name__, "schema": schema, "strict": given is None},
@@ -58,11 +62,12 @@ def move_format(tools: Sequence[ToolInfo], dialect: Dialect) -> Schema:
 
 
 @lru_cache(maxsize=1024)
-def describe(reply: type[BaseModel]) -> str:
+def describe(reply: type[BaseModel], *, brief: bool = False) -> str:
     """A grammar constrains a model without informing it, so prompts have this too."""
     if (given := given_schema(reply)) is not None:
         return f"Reply with JSON alone, valid under this schema:\n{json.dumps(given)}"
-    return "\n".join(["Reply with one JSON object with these keys:", *_keys(_schema(reply), "")])
+    keys = _keys(_schema(reply, brief), "")
+    return "\n".join(["Reply with one JSON object with these keys:", *keys])
 
 
 def given_schema(reply: type[BaseModel]) -> Schema | None:
@@ -70,7 +75,7 @@ def given_schema(reply: type[BaseModel]) -> Schema | None:
     return getattr(reply, "given_schema", None)
 
 
-def _schema(reply: type[BaseModel]) -> Schema:
+def _schema(reply: type[BaseModel], brief: bool) -> Schema:
     schema = reply.model_json_schema(by_alias=False)
     definitions = schema.pop("$defs", {})
 
@@ -81,6 +86,8 @@ def _schema(reply: type[BaseModel]) -> Schema:
             return node
         if reference := node.pop("$ref", None):
             node |= definitions[reference.rpartition("/")[2]]
+        if brief and isinstance(names := node.get("essentials"), list):
+            node["properties"] = {name: node["properties"][name] for name in names}
         return {key: inline(value) for key, value in node.items()}
 
     inlined: Schema = inline(schema)

@@ -9,6 +9,7 @@ from pydantic import (
     AliasChoices,
     BaseModel,
     BeforeValidator,
+    ConfigDict,
     Field,
     StringConstraints,
     WithJsonSchema,
@@ -33,6 +34,11 @@ class Reply(BaseModel):
 
     prose_field: ClassVar[str | None] = None
     """The field that a reply in plain prose fills. Without one, prose is unusable."""
+
+
+def essentials(*names: str) -> ConfigDict:
+    """As a reply's `model_config`: a small model is asked for these fields alone."""
+    return ConfigDict(json_schema_extra={"essentials": list(names)})
 
 
 def _prose(value: Any) -> Any:
@@ -147,11 +153,16 @@ Score = Annotated[
 """A share that must be there."""
 
 
+Working = Annotated[Line, Field(description="your working, step by step")]
+"""Comes first in a reply, because a model cannot think about what it has already written."""
+
+
 class FinalReply(Reply):
     prose_field = "answer"
 
+    reasoning: Working = ""
     answer: Prose = Field(
-        description="the whole answer",
+        description="the whole answer, for a reader who does not see your working",
         validation_alias=AliasChoices("answer", "final_answer", "response"),
     )
 

@@ -1,10 +1,9 @@
-"""Local models, each served by llama.cpp from its first use until the command ends."""
+"""llama.cpp, which serves any GGUF model with the chat template that its file holds."""
 
 import hashlib
 import json
 import subprocess
-import threading
-from contextlib import ExitStack, closing
+from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
@@ -13,12 +12,9 @@ from ponder.settings import Settings
 from ponder_service.local.folders import private_folder
 from ponder_service.local.programs import LLAMA_CPP, program_folder
 from ponder_service.local.server import HOST, SharedServer
-from ponder_service.local.weights import find_weights
 
 _SLOTS = 2
 _CONTEXT_TOKENS = 8192
-_TINY_BYTES = 600_000_000
-"""Roughly the size of a quantised model with under a billion parameters."""
 
 
 class Llama(SharedServer):
@@ -37,7 +33,7 @@ class Llama(SharedServer):
             api_base=f"http://{HOST}:{self.port}/v1",
             api_key=self.password,
             context_tokens=self._context_tokens,
-            tiny=self._weights.stat().st_size < _TINY_BYTES and "-of-" not in self._weights.name,
+            weight_bytes=None if "-of-" in self._weights.name else self._weights.stat().st_size,
         )
 
     def launch(self) -> "subprocess.Popen[bytes]":
@@ -65,20 +61,3 @@ class Llama(SharedServer):
         except (OSError, HTTPException, ValueError, KeyError):
             return False
         return True
-
-
-class LocalModels(ExitStack):
-    def __init__(self, settings: Settings) -> None:
-        super().__init__()
-        self._settings = settings
-        self._lock = threading.Lock()
-        self._servers: dict[str, Llama] = {}
-
-    def serve(self, name: str) -> LocalServer:
-        with self._lock:
-            if name in self._servers:
-                self._servers[name].revive()
-            else:
-                server = Llama(self._settings, find_weights(self._settings, name))
-                self._servers[name] = self.enter_context(server.running())
-            return self._servers[name].describe()

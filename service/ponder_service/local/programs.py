@@ -14,6 +14,7 @@ from ponder_service.terminal import say
 POSTGRES = "postgresql 18.* + pgvector >=0.8"
 VALKEY = "valkey-server 9.*"
 LLAMA_CPP = "llama.cpp >=9000 cpu*"
+OLLAMA = "ollama 0.24.* cpu*"
 
 
 def program_folder(cache: Path, spec: str) -> Path:

@@ -46,7 +46,7 @@ class SharedServer(ABC):
 
     @abstractmethod
     def answers(self) -> bool:
-        """Whether it is ready, and knows our password."""
+        """Whether it is ready, and knows our password if it takes one."""
 
     @cached_property
     def password(self) -> str:
@@ -72,7 +72,9 @@ class SharedServer(ABC):
             with exclusively(self.folder / ".lock"):
                 self._ensure_started()
 
-    def spawn(self, command: list[str], **options: Any) -> "subprocess.Popen[bytes]":
+    def spawn(
+        self, command: list[str], variables: dict[str, str] | None = None, **options: Any
+    ) -> "subprocess.Popen[bytes]":
         """Run a program with its output in the log, out of reach of the terminal's Ctrl-C."""
         with (self.folder / "log").open("w") as log:
             return subprocess.Popen(
@@ -81,7 +83,7 @@ class SharedServer(ABC):
                 stdout=log,
                 stderr=log,
                 cwd="/",
-                env={"PATH": "/usr/bin:/bin", "LC_ALL": "C"},
+                env={"PATH": "/usr/bin:/bin", "LC_ALL": "C", **(variables or {})},
                 start_new_session=True,
                 **options,
             )

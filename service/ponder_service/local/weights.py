@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,14 +13,21 @@ from ponder.models.catalog import LOCAL, is_file
 from ponder.settings import Settings
 from ponder_service.local.folders import cache_folder, private_folder
 from ponder_service.local.locks import exclusively
+from ponder_service.local.ollama import Ollama
 from ponder_service.terminal import say
 
 DEFAULT = "hf:Qwen/Qwen2.5-1.5B-Instruct-GGUF/qwen2.5-1.5b-instruct-q4_k_m.gguf"
-FALLBACK = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+FALLBACKS = [f"hf:HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("1.7B", "360M", "135M")]
+"""The most capable first. These repositories hold safetensors, which Ollama converts."""
 
 _NAME = re.compile(r"hf:(?P<repository>[\w.-]+/[\w.-]+)(?:/(?P<file>.+)|:(?P<quantisation>\w+))?")
 _SHARD = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
+_SOURCE_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 _PREFERRED = ("q4_k_m", "q8_0")
+
+
+def is_built_in(name: str) -> bool:
+    return name in (LOCAL, DEFAULT, *FALLBACKS)
 
 
 def find_weights(settings: Settings, name: str) -> Path:
@@ -40,31 +48,48 @@ def weights_on_disk(name: str) -> Path:
     return path
 
 
-def fallback_marker(settings: Settings) -> Path:
-    """Exists once the default model has failed to download, so that no run waits for it again."""
-    return settings.home / "models" / "use-fallback"
-
-
-def fallback_warning(settings: Settings) -> str:
+def fallback_warning(settings: Settings) -> str | None:
+    """What to say if another model stands in for the default."""
+    if not (name := _stand_in(settings)):
+        return None
     return (
-        f"The default model could not be downloaded, so {FALLBACK.removeprefix('hf:')} stands in. "
-        "It only shows the machinery working: do not trust its answers. Name a better model with "
-        f"--model, or delete {fallback_marker(settings)} to try the default again."
+        f"The default model could not be downloaded, so {name.removeprefix('hf:')} stands in. "
+        "It is small, so check its answers. Name a better model with --model, or delete "
+        f"{_marker(settings)} to try the default again."
     )
 
 
+def _marker(settings: Settings) -> Path:
+    """Names the model that stands in, so that no later run waits for the default again."""
+    return settings.home / "models" / "use-fallback"
+
+
+def _stand_in(settings: Settings) -> str | None:
+    marker = _marker(settings)
+    return marker.read_text() if marker.exists() else None
+
+
 def _default_weights(settings: Settings) -> Path:
-    marker = fallback_marker(settings)
-    if not marker.exists():
+    name = _stand_in(settings) or _first_available(settings.cache)
+    if name != DEFAULT:
+        private_folder(settings.home, _marker(settings).parent.name)
+        _marker(settings).write_text(name)
+    if warning := fallback_warning(settings):
+        say(warning, "yellow")
+    return _download(settings.cache, name)
+
+
+def _first_available(cache: Path) -> str:
+    for name in (DEFAULT, *FALLBACKS):
         try:
-            return _download(settings.cache, DEFAULT)
+            _download(cache, name)
         except PonderError as error:
+            if error.code != "model_unavailable" or name == FALLBACKS[-1]:
+                raise
             say(error.message, "dim")
-    weights = _download(settings.cache, FALLBACK)
-    private_folder(settings.home, marker.parent.name)
-    marker.touch()
-    say(fallback_warning(settings), "yellow")
-    return weights
+        else:
+            break
+    return name
 
 
 def _download(cache: Path, name: str) -> Path:
@@ -79,7 +104,7 @@ def _download(cache: Path, name: str) -> Path:
         if not link.exists():
             say(f"Downloading {name.removeprefix('hf:')}. This happens once.")
             with _explained(name):
-                weights = _convert(models) if name == FALLBACK else _fetch(models, parts)
+                weights = _convert(cache, name) if name in FALLBACKS else _fetch(models, parts)
             link.unlink(missing_ok=True)
             link.symlink_to(weights)
     return link.readlink()
@@ -116,15 +141,22 @@ def choose_files(listed: list[str], file: str | None, quantisation: str | None) 
     return models[chosen[0]]
 
 
-def _convert(models: Path) -> Path:
+def _convert(cache: Path, name: str) -> Path:
     from huggingface_hub import hf_hub_download
 
-    from ponder_service.local.conversion import SOURCE_FILES, convert_smollm
-
-    repository = FALLBACK.removeprefix("hf:")
-    paths = [hf_hub_download(repository, f, cache_dir=models, token=False) for f in SOURCE_FILES]
-    weights = models / f"{repository.partition('/')[2]}.gguf"
-    convert_smollm(Path(str(paths[0])).parent, weights)
+    repository = name.removeprefix("hf:")
+    weights = (cache / "models" / f"{repository.partition('/')[2]}.gguf").absolute()
+    # A download that is cut off goes on from what this folder holds.
+    scratch = weights.with_suffix(".partial")
+    sources = [
+        Path(str(hf_hub_download(repository, file, local_dir=scratch, token=False)))
+        for file in _SOURCE_FILES
+    ]
+    say("Converting it, which can take a minute or two.")
+    with Ollama(scratch, cache).running() as ollama:
+        ollama.convert(sources, weights)
+    weights.chmod(0o644)
+    shutil.rmtree(scratch)
     return weights
 
 

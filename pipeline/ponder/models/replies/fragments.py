@@ -10,7 +10,8 @@ from ponder.records.text import storable
 
 _THINKING = re.compile(r"\s*<(think(?:ing)?)>.*?</\1>", re.DOTALL)
 _IN_JSON = re.compile(
-    r"""\s*(?:```\w*\s*)?\{\s*(?:"thought"\s*:\s*"(?:[^"\\]|\\.)*+"\s*,\s*)?"(?:final_)?answer"\s*:\s*"
+    r"""\s*(?:```\w*\s*)?\{\s*(?:"(?:thought|reasoning)"\s*:\s*"(?:[^"\\]|\\.)*+"\s*,\s*)?
+    "(?:final_)?answer"\s*:\s*"
     ((?:[^"\\]|\\[^u]|\\u(?![dD][89abAB])[0-9a-fA-F]{4}|(?:\\u[0-9a-fA-F]{4}){2})*+)""",
     re.VERBOSE,
 )

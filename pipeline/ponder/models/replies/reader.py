@@ -111,7 +111,8 @@ def _opens_reply(found: Scan, at: int, shape: type[BaseModel]) -> bool:
     """Whether a brace begins the reply itself, and is not only code that prose quotes."""
     key = re.match(r"""\{\s*["']?([\w ]+)["']?\s*:""", found.text[at : at + 200])
     first = _OPENS_AS_JSON.fullmatch(found.text[: at + 1].lstrip())
-    return bool(first or (key and field_for(shape, key[1]) in required_fields(shape)))
+    openers = [*list(shape.model_fields)[:1], *required_fields(shape)]
+    return bool(first or (key and field_for(shape, key[1]) in openers))
 
 
 def _as_given(found: Scan) -> list[Any]:
@@ -151,8 +152,8 @@ def _among_prose(text: str, values: list[Any], shape: type[BaseModel], name: str
 
     if re.search(rf"""["'](?:final_)?{name}\\?["']\s*:""", text, re.IGNORECASE):
         return values or _escaped(text)
-    if sections(text.partition("\n")[0], own_field):
-        return [sections(text, own_field)]
+    if sections(text.partition("\n")[0], own_field) and name in (own := sections(text, own_field)):
+        return [own]
     return [] if _SAYS_NOTHING.fullmatch(text) else [{name: text}]
 
 

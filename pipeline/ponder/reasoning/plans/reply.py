@@ -15,6 +15,7 @@ from ponder.reasoning.fields import (
     Prose,
     Reply,
     Share,
+    essentials,
     lines,
 )
 
@@ -41,6 +42,8 @@ _Parameters = Annotated[
 
 
 class StepReply(Reply):
+    model_config = essentials("description")
+
     id: Annotated[Line, NUMERAL] = Field(
         "", validation_alias=AliasChoices("id", "step_id", "step", "step_number")
     )
@@ -83,6 +86,8 @@ def _steps(value: Any) -> Any:
 
 
 class PlanReply(Reply):
+    model_config = essentials("goal", "steps", "confidence")
+
     goal: Prose = Field(
         description="what the plan achieves", validation_alias=AliasChoices("goal", "objective")
     )
@@ -100,6 +105,8 @@ class PlanReply(Reply):
 
 
 class ToolStepReply(StepReply):
+    model_config = essentials("id", "description", "parameters", "dependencies", "tool")
+
     tool: Line = Field("", description="the name of the tool that it calls, or empty")
 
 

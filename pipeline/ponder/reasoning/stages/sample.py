@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pydantic import AliasChoices, Field
 
 from ponder.reasoning.engine import ReasoningEngine
-from ponder.reasoning.fields import Line, Prose, Reply
+from ponder.reasoning.fields import Prose, Reply, Working
 from ponder.reasoning.finding import Finding
 from ponder.reasoning.grading.answers import normalise
 from ponder.reasoning.prompts import compose
@@ -20,7 +20,7 @@ from ponder.records.text import counted
 class SampleReply(Reply):
     prose_field = "answer"
 
-    reasoning: Line = Field("", description="your working, step by step")
+    reasoning: Working = ""
     answer: Prose = Field(
         description="the final answer alone, as short as it can be",
         validation_alias=AliasChoices("answer", "final_answer"),

@@ -147,12 +147,12 @@ def _tools(deployment: Deployment) -> Verdict:
 
 def _model(name: str, deployment: Deployment) -> Verdict:
     target = deployment.catalog.entry(name).model
-    if target == LOCAL and weights.fallback_marker(deployment.settings).exists():
-        return "warning", weights.fallback_warning(deployment.settings)
+    if target == LOCAL and (warning := weights.fallback_warning(deployment.settings)):
+        return "warning", warning
     if is_file(target):
         weights.weights_on_disk(target)
     if is_local(target):
-        return "ok", f"{weights.DEFAULT if target == LOCAL else target}, through llama.cpp."
+        return "ok", f"{weights.DEFAULT if target == LOCAL else target}, run by Ponder."
     model = deployment.catalog.resolve(name)
     if model.api_key is None and (missing := library.missing_keys(target)):
         return "warning", f"Its provider usually needs {' and '.join(missing)}, which is not set."

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from ponder.reasoning.engine import ReasoningEngine
-from ponder.reasoning.fields import Prose, Reply
+from ponder.reasoning.fields import Prose, Reply, Working
 from ponder.reasoning.finding import Finding
 from ponder.reasoning.plans.plan import Plan, PlanStep, StepStatus
 from ponder.reasoning.plans.references import resolve
@@ -21,6 +21,7 @@ from ponder.records.tools import Action
 
 
 class JudgementReply(Reply):
+    reasoning: Working = ""
     result: Prose = Field(description="what this step finds, and nothing else")
     proceed: bool = Field(description="false if the steps after it should not run")
 

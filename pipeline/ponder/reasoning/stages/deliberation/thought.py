@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pydantic import AliasChoices, Field
 
 from ponder.reasoning.engine import ReasoningEngine
-from ponder.reasoning.fields import Confidence, Line, Lines, Names, Prose, Reply
+from ponder.reasoning.fields import Confidence, Line, Lines, Names, Prose, Reply, essentials
 from ponder.reasoning.finding import Finding
 from ponder.reasoning.grading.complexity import Complexity
 from ponder.reasoning.grading.confidence import from_uncertainties
@@ -20,6 +20,8 @@ TEMPERATURES = (0.8, 0.6, 0.5)
 
 
 class ThoughtReply(Reply):
+    model_config = essentials("reasoning", "confidence")
+
     reasoning: Prose = Field(description="your analysis")
     approaches: Lines = Field([], description="ways to meet the request")
     constraints: Lines = Field([], description="limits that any answer must respect")
