@@ -67,7 +67,7 @@ def describe(reply: type[BaseModel], *, brief: bool = False) -> str:
     if (given := given_schema(reply)) is not None:
         return f"Reply with JSON alone, valid under this schema:\n{json.dumps(given)}"
     keys = _keys(_schema(reply, brief), "")
-    return "\n".join(["Reply with one JSON object with these keys:", *keys])
+    return "\n".join([f"Reply {'briefly, ' * brief}with one JSON object with these keys:", *keys])
 
 
 def given_schema(reply: type[BaseModel]) -> Schema | None:

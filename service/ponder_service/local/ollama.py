@@ -39,6 +39,7 @@ class Ollama(SharedServer):
             "OLLAMA_HOST": f"{HOST}:{self.port}",
             "OLLAMA_MODELS": str(self._blobs.parent),
             "OLLAMA_CONTEXT_LENGTH": str(_CONTEXT_TOKENS),
+            "OLLAMA_FLASH_ATTENTION": "0",  # On a CPU it is the slower way.
             "OLLAMA_KEEP_ALIVE": "-1",
             "OLLAMA_NO_CLOUD": "1",
         }
