@@ -17,12 +17,14 @@ from ponder.runtime.context import Runtime
 from ponder.settings import Config, Settings
 from ponder.store.database import Database
 from ponder.tools.toolbox import Toolbox
+from ponder_service.hosted import unused_key_hint
 from ponder_service.local.models import LocalModels
 from ponder_service.local.postgres import Postgres
 from ponder_service.local.server import SharedServer
 from ponder_service.local.valkey import Valkey
 from ponder_service.local.weights import weights_on_disk
 from ponder_service.telemetry import exporting_traces
+from ponder_service.terminal import say
 from ponder_workers.app import check_broker, create_app
 from ponder_workers.canvas import Canvas
 from ponder_workers.worker import Worker
@@ -75,9 +77,15 @@ class Deployment(ExitStack):
     def choose_model(self, name: str | None) -> str:
         """The model for a job that asks for `name`, in a form that means the same to a worker."""
         config = self.config
-        name = name or self.settings.model or config.default_model or LOCAL
+        name = name or self.settings.model or config.default_model or self._local_by_default
         self.catalog.check(name)
         return str(weights_on_disk(name)) if is_file(name) and name not in config.models else name
+
+    @cached_property
+    def _local_by_default(self) -> str:
+        if hint := unused_key_hint():
+            say(hint, "yellow")
+        return LOCAL
 
     @cached_property
     def unchecked_database(self) -> Database:

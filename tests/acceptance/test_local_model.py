@@ -1,6 +1,7 @@
-"""Jobs on a real model through llama.cpp. The first run downloads it."""
+"""Jobs on a real model, through Ollama and llama.cpp. The first run downloads it."""
 
 import json
+import re
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -11,14 +12,14 @@ import pytest
 
 from harness import PONDER, left_running, ponder, ponder_json, refusal
 from ponder.settings import Settings
-from ponder_service.local.weights import FALLBACK, find_weights
+from ponder_service.local.weights import FALLBACKS, find_weights
 
 pytestmark = pytest.mark.timeout(600)
 
 
 @pytest.fixture(scope="module")
 def weights():
-    return find_weights(Settings(), FALLBACK)
+    return find_weights(Settings(), FALLBACKS[-1])
 
 
 class Hub(BaseHTTPRequestHandler):
@@ -46,7 +47,7 @@ class Hub(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def hub(weights, home, monkeypatch):
-    """Points commands at that hub, with a cache that holds the programs and the fallback alone."""
+    """Points commands at that hub, with a cache that holds the programs and the last fallback."""
     cache = home.parent / "cache"
     (cache / "models").mkdir(parents=True)
     for link in weights.parent.glob("*.link"):
@@ -65,11 +66,15 @@ def hub(weights, home, monkeypatch):
 
 @pytest.mark.long
 @pytest.mark.parametrize("mode", ["plain", pytest.param("deliberate", marks=pytest.mark.soak)])
-def test_with_no_model_named_a_job_completes_on_the_local_fallback(hub, home, mode):
+def test_with_no_model_named_a_job_completes_on_the_local_fallback(hub, home, monkeypatch, mode):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "not-to-be-spent")
     query = "Plan a move from MySQL to Postgres."
     done = ponder("run", query, "--json", "--mode", mode, command=PONDER, timeout=590)
     assert done.returncode == 0, done.stderr
-    assert "only shows the machinery working" in done.stderr
+    assert "SmolLM2-135M-Instruct stands in" in done.stderr
+    assert done.stderr.count("name a model such as anthropic/") == 1
+    tried = dict.fromkeys(re.findall(r"[\d.]+[BM](?=-Instruct)", " ".join(hub.asked)))
+    assert list(tried) == ["1.5B", "1.7B", "360M"]
 
     job = json.loads(done.stdout)
     assert job["result"]["answer"]
@@ -79,6 +84,25 @@ def test_with_no_model_named_a_job_completes_on_the_local_fallback(hub, home, mo
     assert left_running(home) == []
     checks = {check["name"]: check["status"] for check in ponder_json("doctor")}
     assert checks["model local"] == "warning"
+
+
+@pytest.mark.long
+def test_a_model_that_the_user_names_runs_on_llama_cpp(hub, home, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "not-to-be-spent")
+    flags = ("--json", "--mode", "plain", "--model", "hf:team/tiny")
+    done = ponder("run", "Why is the sky blue?", *flags, command=PONDER, timeout=590)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["result"]["answer"]
+    assert "ANTHROPIC_API_KEY" not in done.stderr
+    assert len(list(home.glob("llama-*"))) == 1
+    assert left_running(home) == []
+
+
+def test_a_home_whose_marker_names_no_model_chooses_again(hub, home):
+    (home / "models").mkdir(parents=True)
+    (home / "models" / "use-fallback").touch()
+    assert fetched("local").name == "SmolLM2-135M-Instruct.gguf"
+    assert (home / "models" / "use-fallback").read_text() == FALLBACKS[-1]
 
 
 def fetched(name):

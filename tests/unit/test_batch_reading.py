@@ -54,6 +54,7 @@ SAVED = {
     "lines.jsonl": f"// March\n{JSONL}\n{{}}\n",
     "list.json": json.dumps(OBJECTS, indent=2),
     "wrapped.json": json.dumps({"questions": OBJECTS}),
+    "edited.json": f"[\n# March\n{JSONL.replace('}', '},')}]",
     "json.txt": JSONL.replace("query", "Prompt"),
 }
 
@@ -110,10 +111,24 @@ def test_flags_settle_what_the_file_leaves_open(read):
     assert queries(read("q.txt", "Почему?".encode("cp1251"), encoding="cp1251")) == ["Почему?"]
 
 
-def test_a_guessed_encoding_is_shown(read):
-    [note] = read("q.txt", "Why?\nA café?".encode("cp1252")).notes
+@pytest.mark.parametrize("query", ["Who is Müller?", "Is £5 more than €5?", "Perché è così?"])
+def test_a_guessed_encoding_is_shown(read, query):
+    table = read("q.txt", f"Why?\n{query}".encode("cp1252"))
+    assert queries(table) == ["Why?", query]
+    [note] = table.notes
     assert note.startswith("Read as Windows-1252: line 2 has")
-    assert "café" in note
+
+
+@pytest.mark.parametrize("query", ["Why ~{not~}?", "GIF89a is what?", "a\x00b", "Is +AGE- UTF-7?"])
+def test_ascii_is_plain_utf_8_whatever_it_resembles(read, query):
+    table = read("q.txt", f"{query}\n" + "Why is that?\n" * 50)
+    assert (queries(table)[0], table.plain_utf8, table.notes) == (query, True, [])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_far_into_a_file_decides_its_encoding(read, encoding):
+    text = "Why is that?\n" * 50_000 + "A café?"
+    assert queries(read("q.txt", text.encode(encoding)))[-1] == "A café?"
 
 
 @pytest.mark.parametrize(
@@ -133,7 +148,8 @@ def test_a_guessed_encoding_is_shown(read):
         ("q.txt", " \n", "has no queries"),
         ("q.txt", "Why?\nПочему?".encode("cp1251"), "line 2: This is neither UTF-8 nor"),
         ("q.txt", "A café?".encode("mac-roman"), "line 1: This is neither UTF-8 nor"),
-        ("q.txt", "é\n".encode() + "é\n".encode("cp1252"), "line 2: This is not UTF-8, though"),
+        ("q.txt", "é\n".encode() + "é\n".encode("cp1252"), "line 1: This is neither UTF-8 nor"),
+        ("q.txt", "Why?\n空は？".encode("cp932"), "or give its --encoding"),
         ("q.csv", b"PK\x03\x04\x00", "is a workbook"),
         ("q.jsonl", '"a"\n{"query": "b"\n"c"\n', "line 2: This is not valid JSON"),
         ("q.jsonl", '"a"\n{"query": "a", "query": "b"}', "line 2: The key 'query' is given twice"),

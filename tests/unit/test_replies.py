@@ -12,7 +12,10 @@ from ponder.models.replies.reader import Unusable, read_reply
 from ponder.reasoning.plans.reply import PlanReply
 from ponder.reasoning.stages.deliberation.answer import AnswerReply
 from ponder.reasoning.stages.deliberation.critic import CritiqueReply
+from ponder.reasoning.stages.deliberation.plan_step import JudgementReply
 from ponder.reasoning.stages.deliberation.thought import ThoughtReply
+from ponder.reasoning.stages.panel import SynthesisReply
+from ponder.reasoning.stages.plain import PlainReply
 
 ROWS = map(json.loads, Path(__file__).with_name("replies.jsonl").read_text("utf-8").splitlines())
 GOOD = '{"reasoning": "It\'s a copy.", "approaches": ["One", "Two"]}'
@@ -288,3 +291,26 @@ def test_no_cut_off_reply_is_ever_completed(fields, data, finish_reason):
 def test_any_text_gives_a_storable_value_or_a_cause(parts, shape):
     with suppress(Unusable):
         assert "\\u0000" not in read_reply("".join(parts), "stop", shape).model_dump_json()
+
+
+@pytest.mark.parametrize("shape", [PlainReply, AnswerReply, SynthesisReply, JudgementReply])
+def test_a_model_is_asked_to_work_before_it_answers(shape):
+    assert next(iter(shape.model_fields)) == "reasoning"
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ('{"reasoning": "12 times 3 is 36.", "answer": "$36"}', "$36"),
+        ('{"reasoning": ["12 pens", "3 each"], "answer": "$36"}', "$36"),
+        ("Reasoning: 12 times 3 is 36.\nAnswer: $36", "$36"),
+        ("Reasoning: the use of logic.", "Reasoning: the use of logic."),
+    ],
+)
+def test_the_working_is_no_part_of_the_answer(text, answer):
+    assert read_reply(text, "stop", PlainReply).answer == answer
+
+
+def test_a_reply_that_ends_within_its_working_is_not_taken_for_prose():
+    with pytest.raises(Unusable, match="truncated"):
+        read_reply('Here it is: {"reasoning": "12 times', "stop", PlainReply)

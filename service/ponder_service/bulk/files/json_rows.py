@@ -12,13 +12,14 @@ from ponder_service.bulk.files import columns
 from ponder_service.bulk.files.rows import Row, make_row
 from ponder_service.bulk.files.source import Source, quoted
 
-_BETWEEN_ROWS = re.compile(r"(?:[\s,\x1e]++|(?://|#).*+)*+")
-_LIST_IN_OBJECT = re.compile(r'\{\s*"([^"\\]*)"\s*:\s*(?=\[)')
+_UP_TO_A_ROW = re.compile(r"(?:[\s,\x1e]++|(?://|#).*+)*+(?=.)")
+_LIST_END = re.compile(r"\](?:\s*+\})?")
+_LIST_IN_OBJECT = re.compile(r'\{\s*"([^"\\]*)"\s*:\s*\[')
 
 
 def read_rows(source: Source, column: str | None) -> Iterator[Row]:
     names = columns.query_names(column)
-    for line, value in _Scanner(source, column).values():
+    for line, value in _values(source, column):
         cells = {names[0]: value} if isinstance(value, str) else value
         if not isinstance(cells, dict):
             raise source.fault(
@@ -52,80 +53,46 @@ def _blank(value: Any) -> bool:
     return value is None or value == [] or (isinstance(value, str) and not value.strip())
 
 
-class _Scanner:
-    """Takes one row at a time, so that each has its line, whether or not a list holds them."""
-
-    def __init__(self, source: Source, column: str | None) -> None:
-        self._source = source
-        self._text = source.text
-        self._column = column
-        self._decoder = json.JSONDecoder(strict=False, object_pairs_hook=_object)
-        self._position = 0
-        self._line = 1
-
-    def values(self) -> Iterator[tuple[int, Any]]:
-        while character := self._next_character():
-            if character == "[":
-                yield from self._list()
-            elif start := self._wrapped_list():
-                self._move(start)
-                yield from self._list()
-                self._next_character()
-                self._move(self._position + 1)
+def _values(source: Source, column: str | None) -> Iterator[tuple[int, Any]]:
+    """Each row with its line, whether or not a list holds it."""
+    text, conversations = source.text, ("messages", columns.fold(column or ""))
+    decoder = json.JSONDecoder(strict=False, object_pairs_hook=_object)
+    start = end = opened = 0
+    line = 1
+    while gap := _UP_TO_A_ROW.match(text, end):
+        line += text.count("\n", start, gap.end())
+        start = gap.end()
+        if opened and (closing := _LIST_END.match(text, start)):
+            opened, end = 0, closing.end()
+        elif not opened and text[start] == "[":
+            opened, end = line, start + 1
+        else:
+            value, end = _value_at(source, decoder, start, line)
+            wrapper = None if opened else _LIST_IN_OBJECT.match(text, start)
+            if wrapper and len(value) == 1 and columns.fold(wrapper[1]) not in conversations:
+                opened, end = line, wrapper.end()
+            elif opened and isinstance(value, dict) and value.keys() == {"role", "content"}:
+                raise source.fault(line, 'Write a conversation as {"messages": […]}.')
             else:
-                yield self._value()
+                yield line, value
+    if opened:
+        raise source.fault(opened, "This list is never closed. Is the file cut short?")
 
-    def _wrapped_list(self) -> int | None:
-        """Where the list starts in an object that holds nothing else: `{"rows": […]}`."""
-        found = _LIST_IN_OBJECT.match(self._text, self._position)
-        if not found or columns.fold(found[1]) in ("messages", columns.fold(self._column or "")):
-            return None
-        return found.end() if len(self._decode()[0]) == 1 else None
 
-    def _list(self) -> Iterator[tuple[int, Any]]:
-        opened = self._line
-        self._move(self._position + 1)
-        while (character := self._next_character()) != "]":
-            if not character:
-                raise self._source.fault(
-                    opened, "This list is never closed. Is the file cut short?"
-                )
-            line, value = self._value()
-            if isinstance(value, dict) and value.keys() == {"role", "content"}:
-                raise self._source.fault(line, 'Write a conversation as {"messages": […]}.')
-            yield line, value
-        self._move(self._position + 1)
-
-    def _value(self) -> tuple[int, Any]:
-        line = self._line
-        value, end = self._decode()
-        self._move(end)
-        return line, value
-
-    def _decode(self) -> tuple[Any, int]:
-        try:
-            value, end = self._decoder.raw_decode(self._text, self._position)
-            return storable(value), end
-        except json.JSONDecodeError as error:
-            what = error.msg.removesuffix(" at")
-            cause = f"This is not valid JSON: {what} at line {error.lineno}, column {error.colno}."
-        except PonderError as error:
-            cause = error.message
-        except RecursionError:
-            cause = "This is nested too deeply."
-        except ValueError:
-            cause = "A number here is too long."
-        raise self._source.fault(self._line, cause)
-
-    def _next_character(self) -> str:
-        skipped = _BETWEEN_ROWS.match(self._text, self._position)
-        assert skipped
-        self._move(skipped.end())
-        return self._text[self._position : self._position + 1]
-
-    def _move(self, position: int) -> None:
-        self._line += self._text.count("\n", self._position, position)
-        self._position = position
+def _value_at(source: Source, decoder: json.JSONDecoder, start: int, line: int) -> tuple[Any, int]:
+    try:
+        value, end = decoder.raw_decode(source.text, start)
+        return storable(value), end
+    except json.JSONDecodeError as error:
+        what = error.msg.removesuffix(" at")
+        cause = f"This is not valid JSON: {what} at line {error.lineno}, column {error.colno}."
+    except PonderError as error:
+        cause = error.message
+    except RecursionError:
+        cause = "This is nested too deeply."
+    except ValueError:
+        cause = "A number here is too long."
+    raise source.fault(line, cause)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

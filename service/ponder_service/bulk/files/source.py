@@ -3,11 +3,12 @@
 import codecs
 import re
 from dataclasses import dataclass, field
-from io import BytesIO
 from pathlib import Path
 
+import chardet
+
 from ponder.errors import PonderError
-from ponder.files import read_stream
+from ponder.files import decoded
 
 MAX_BYTES = 50_000_000
 MAX_LINES = 2_000_000
@@ -22,14 +23,18 @@ _NOT_TEXT = {
     b"{\\rtf": "rich text",
 }
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+"""These prove a file's encoding, so they overrule `--encoding`."""
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+"""With more code pages to choose from, chardet misreads short files in Windows-1252."""
 _FENCED = re.compile(r"(\s*+)```\w*(\n(?:(?!```).*+\n)*+)```")
 """A whole file in one Markdown code block, as it is copied from a chat."""
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
-_VALID_UTF8 = re.compile("[^\x00-\x7f\udc80-\udcff]")
-_INVALID_UTF8 = re.compile("[\udc80-\udcff]")
-# What other code pages look like when read as Windows-1252: unassigned bytes, whole words of
-# accents (Cyrillic, Greek, Chinese), or a capital or sign inside a word (Mac Roman, Polish).
-_NOT_WESTERN = re.compile("\ufffd|[^\x00-\x7f\xa0…–—‘’“”«»]{4}|[a-z][ŽŠŸˆ‡ƒ]|[a-z][³¹¿][a-z]")
+# What other encodings look like when read as Windows-1252: whole words of accents (Cyrillic,
+# Greek, Chinese), a capital or sign inside a word (Mac Roman, Polish), or UTF-8's pairs.
+_NOT_WESTERN = re.compile(
+    "[^\x00-\x7f\xa0…–—‘’“”«»]{4}|[a-z][ŽŠŸˆ‡ƒ]|[a-z][³¹¿][a-z]|[ÂÃ][\xa0-\xbf]|â€|\x00"
+)
+_REMEDY = "Save it as UTF-8, or give its --encoding."
 
 
 @dataclass(frozen=True)
@@ -57,22 +62,27 @@ def quoted(text: str, most: int = 40) -> str:
 
 def read_source(path: Path, encoding: str | None = None) -> Source:
     data = _read_bytes(path)
-    marked = data.startswith(_MARKS)
-    notes = []
-    if not marked and (encoding := encoding or _unmarked_utf16(data)):
-        data = _recode(path, data, encoding)
-    elif not marked and not _is_utf8(data):
-        western, note = _as_windows_1252(path, data)
-        data, encoding = western.encode(), "cp1252"
-        notes.append(note)
-    text = read_stream(BytesIO(data), name=str(path), max_bytes=len(data))
+    chosen = None if data.startswith(_MARKS) else encoding
+    encoding = chosen or _likeliest_encoding(data)
+    try:
+        text = (
+            decoded(data, encoding, name=str(path), remedy=_REMEDY)
+            .encode(errors="replace")
+            .decode()
+        )
+    except (LookupError, ValueError):
+        raise PonderError(
+            "unreadable_file", f"There is no encoding {quoted(encoding)}. One example is cp1251."
+        ) from None
+    is_guess = not chosen and encoding == "cp1252" and not data.isascii()
+    notes = [_note_on_windows_1252(path, text)] if is_guess else []
     if text.count("\n") > MAX_LINES:
         raise PonderError("unreadable_file", f"{path} has over {MAX_LINES:,} lines. Split it.")
     # Joining files leaves marks at the starts of lines, and DOS ends a file with Ctrl-Z.
     text = text.replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a\x00")
     if fenced := _FENCED.fullmatch(text.rstrip()):
         text = fenced[1] + fenced[2]
-    return Source(path, text, not (marked or encoding), notes)
+    return Source(path, text, not chosen and encoding in ("ascii", "utf-8"), notes)
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -93,63 +103,25 @@ def _read_bytes(path: Path) -> bytes:
     return data
 
 
-def _is_utf8(data: bytes) -> bool:
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
+def _likeliest_encoding(data: bytes) -> str:
+    guess = chardet.detect(
+        data, include_encodings=_ENCODINGS, max_bytes=MAX_BYTES, compat_names=False
+    )
+    return guess["encoding"] or "utf-8"
 
 
-def _unmarked_utf16(data: bytes) -> str | None:
-    """In UTF-16, one byte of each ASCII character is zero, and always on the same side."""
-    sample = data[:4000]
-    even, odd = sample[0::2].count(0), sample[1::2].count(0)
-    if abs(even - odd) * 10 <= len(sample):
-        return None
-    return "utf-16-be" if even > odd else "utf-16-le"
-
-
-def _recode(path: Path, data: bytes, encoding: str) -> bytes:
-    try:
-        return data.decode(encoding).encode(errors="replace")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise fault(path, line, f"This is not {encoding} text. Save it as UTF-8.") from None
-    except (LookupError, ValueError):
-        raise PonderError(
-            "unreadable_file", f"There is no encoding {quoted(encoding)}. One example is cp1251."
-        ) from None
-
-
-def _as_windows_1252(path: Path, data: bytes) -> tuple[str, str]:
-    """The text and a note that says so. Nearly any bytes decode, so it must also look right."""
-    if b"\x00" in data:
-        raise PonderError("unreadable_file", f"{path} is not a text file.")
-    escaped = data.decode(errors="surrogateescape")
-    valid, invalid = _VALID_UTF8.search(escaped), _INVALID_UTF8.search(escaped)
-    text = data.decode("cp1252", "replace")
+def _note_on_windows_1252(path: Path, text: str) -> str:
+    """Nearly any bytes decode as Windows-1252, so the text must also look right."""
     if odd := _NOT_WESTERN.search(text):
-        raise fault(
-            path,
-            _line_of(odd),
-            "This is neither UTF-8 nor Windows-1252. Save it as UTF-8, or give its --encoding.",
-        )
-    if valid and invalid:
-        raise fault(
-            path,
-            _line_of(invalid),
-            f"This is not UTF-8, though line {_line_of(valid)} has UTF-8 text. "
-            "Save the whole file as UTF-8, or give its --encoding.",
-        )
+        raise fault(path, _line_of(odd), f"This is neither UTF-8 nor Windows-1252. {_REMEDY}")
     first = _NOT_ASCII.search(text)
     assert first
     around = quoted(text[max(first.start() - 12, 0) : first.end() + 12].strip())
-    return text, (
+    return (
         f"Read as Windows-1252: line {_line_of(first)} has {around}. "
         "If that is wrong, give the file's --encoding."
     )
 
 
 def _line_of(found: re.Match[str]) -> int:
-    return len(re.findall(r"\r\n?|\n", found.string[: found.start()])) + 1
+    return found.string.count("\n", 0, found.start()) + 1

@@ -15,7 +15,6 @@ from ponder_service.bulk.eval.plan import EvalTerms, make_entries
 from ponder_service.bulk.eval.questions import read_exam
 from ponder_service.bulk.eval.report import make_report
 from ponder_service.bulk.eval.runner import EvalRunner
-from ponder_service.bulk.eval.svg import as_svg
 from ponder_service.bulk.eval.variants import pinned, requested
 from ponder_service.bulk.files import results
 from ponder_service.bulk.files.reader import read_table
@@ -81,6 +80,8 @@ def command(
         results.write(path, table, runner.grades)
         say(f"The results are in {path}.")
         if svg:
+            from ponder_service.bulk.eval.svg import as_svg  # Matplotlib is slow to import.
+
             results.write_text(svg, as_svg(report), "--svg")
     if json:
         money = {

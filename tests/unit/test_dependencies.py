@@ -1,0 +1,108 @@
+"""Each private part of a library that Ponder relies on. Run these before raising a cap."""
+
+import subprocess
+import sys
+from contextlib import closing
+from decimal import Decimal
+
+import pytest
+from celery.backends.redis import RedisBackend
+
+from ponder.models.attempts import Question, embedding_attempt, next_attempt
+from ponder.models.catalog import Catalog
+from ponder.models.failures import CallFailed
+from ponder.models.gateway import Gateway
+from ponder.models.library import idle_logger, litellm
+from ponder.reasoning.fields import TextReply
+from ponder.reasoning.prompts import instruct
+from ponder.records.request import Task
+from ponder.settings import Config, ModelConfig
+from ponder.testing import Failure, ScriptedModel, Text
+from ponder_workers.app import ChordBackend, RedisTransport, ReportingRequest, create_app
+
+LISTED = "openai/gpt-5.4-mini"
+HEADERS = {"X-Ponder-Stage": "test"}
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel() as model:
+        yield model
+
+
+@pytest.fixture
+def gateway():
+    with closing(Gateway()) as gateway:
+        yield gateway
+
+
+def catalog_of(model):
+    entry = ModelConfig(model=LISTED, api_base=model.url)
+    return Catalog(Config(models={"listed": entry}), serve_local=None)
+
+
+def complete(gateway, model, reply, hear=None):
+    model.script("test", reply)
+    question = Question("listed", instruct("Say.", Task(query="Why?")), TextReply, 1, 100)
+    return gateway.send(next_attempt(catalog_of(model), question, []), HEADERS, hear).result()
+
+
+def test_litellm_prices_a_reply_through_the_idle_logger(model):
+    def cost(prices):
+        model.script("test", "Because.")
+        reply = litellm().completion(
+            model=LISTED,
+            messages=[{"role": "user", "content": "Why?"}],
+            api_base=model.url,
+            api_key="none",
+            extra_headers=HEADERS,
+            litellm_logging_obj=idle_logger(LISTED, prices=prices),
+        )
+        return reply._hidden_params["response_cost"]
+
+    price = litellm().get_model_info(LISTED)
+    expected = 100 * price["input_cost_per_token"] + 20 * price["output_cost_per_token"]
+    assert (cost(True), cost(False)) == (pytest.approx(expected), None)
+
+
+def test_litellm_does_not_pass_off_its_estimate_of_a_stream_as_a_bill(gateway, model):
+    billed = complete(gateway, model, Text("Because."), hear=print)
+    assert billed.usage.input_tokens == 100
+    assert billed.cost_usd > Decimal(0)
+    assert complete(gateway, model, Text("Because.", usage=None), hear=print).usage is None
+
+
+def test_litellm_does_not_retry_an_embedding(gateway, model):
+    model.script("test", Failure(500), "[0.5]")
+    with pytest.raises(CallFailed):
+        gateway.embed(embedding_attempt(catalog_of(model), "listed", "Why?"), HEADERS).result()
+    assert len(model.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "ours",
+    [
+        lambda: type(idle_logger(LISTED, prices=False)),
+        lambda: ChordBackend.ResultConsumer,
+        lambda: RedisTransport.Channel,
+        lambda: ReportingRequest,
+    ],
+    ids=["litellm-logger", "celery-results", "kombu-channel", "celery-request"],
+)
+def test_each_method_that_is_overridden_still_exists(ours):
+    overrides = {name for name in vars(ours()) if not name.startswith("_")}
+    assert overrides
+    assert overrides <= set(dir(ours().__base__))
+
+
+def test_celery_uses_the_classes_that_it_is_given(servers):
+    with create_app(servers[1]) as app, app.connection_for_read() as connection:
+        assert type(connection.default_channel) is RedisTransport.Channel
+        assert connection.default_channel.do_restore is not None
+        assert type(app.backend.result_consumer) is not RedisBackend.ResultConsumer
+
+
+def test_a_celery_worker_is_stopped_through_its_state():
+    """In a process of its own, because the state is that of every worker in a process."""
+    code = "from celery.worker import state; state.should_stop = 7; state.maybe_shutdown()"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 7

@@ -1,0 +1,58 @@
+"""What is asked of a local model, by its size, and what is made of its server's habits."""
+
+from contextlib import closing
+
+import pytest
+
+from ponder.models import library
+from ponder.models.attempts import Question, next_attempt
+from ponder.models.catalog import Catalog, LocalServer
+from ponder.models.failures import TOO_LONG, CallFailed
+from ponder.models.gateway import Gateway
+from ponder.reasoning.plans.reply import PlanReply, ToolPlanReply
+from ponder.reasoning.prompts import instruct
+from ponder.reasoning.stages.deliberation.thought import ThoughtReply
+from ponder.records.request import Task
+from ponder.settings import Config
+from ponder.testing import ScriptedModel, Text
+from ponder_service.hosted import EXAMPLE_MODELS
+
+GB = 1_000_000_000
+
+
+def attempt(reply, weight_bytes=GB, url="http://127.0.0.1:1/v1", **habits):
+    server = LocalServer("small", url, "none", 8192, weight_bytes, **habits)
+    question = Question("local", instruct("Say.", Task(query="Why?")), reply, 0.5, 100)
+    return next_attempt(Catalog(Config(), lambda _: server), question, [])
+
+
+def fields(attempt):
+    return attempt.response_format["json_schema"]["schema"]["properties"]
+
+
+def test_a_small_model_is_asked_for_the_essential_fields_alone():
+    thought = attempt(ThoughtReply)
+    assert list(fields(thought)) == ["reasoning", "confidence"]
+    assert "assumptions" not in thought.messages[-1]["content"]
+    assert list(fields(attempt(PlanReply))["steps"]["items"]["properties"]) == ["description"]
+    with_tools = fields(attempt(ToolPlanReply))["steps"]["items"]["properties"]
+    assert {"id", "tool", "parameters", "dependencies"} < with_tools.keys()
+
+
+@pytest.mark.parametrize("weight_bytes", [5 * GB, None])
+def test_a_larger_model_is_asked_for_every_field(weight_bytes):
+    assert list(fields(attempt(ThoughtReply, weight_bytes))) == list(ThoughtReply.model_fields)
+
+
+def test_a_prompt_that_the_server_cut_short_counts_as_too_long():
+    with ScriptedModel() as model, closing(Gateway()) as gateway:
+        model.script("", Text("{}", usage={"prompt_tokens": 8192, "completion_tokens": 2}))
+        with pytest.raises(CallFailed) as failed:
+            gateway.send(attempt(ThoughtReply, url=model.url, cuts_prompts=True), {}).result()
+    assert failed.value.code == TOO_LONG
+
+
+@pytest.mark.parametrize(("variable", "model"), EXAMPLE_MODELS.items())
+def test_each_model_that_a_hint_suggests_takes_that_key(variable, model):
+    assert variable in library.missing_keys(model)
+    assert not model.islower() or library.model_info(model)
