@@ -22,7 +22,12 @@ class LocalModels(ExitStack):
             if name in self._servers:
                 self._servers[name].revive()
             else:
-                kind = OllamaModel if is_built_in(name) else Llama
-                server = kind(self._settings, find_weights(self._settings, name))
-                self._servers[name] = self.enter_context(server.running())
+                weights = find_weights(self._settings, name)
+                server: Llama | OllamaModel
+                if is_built_in(name):
+                    server = OllamaModel(self._settings, weights)
+                else:
+                    server = Llama(self._settings, weights)
+                self.enter_context(server.running())
+                self._servers[name] = server
             return self._servers[name].describe()
