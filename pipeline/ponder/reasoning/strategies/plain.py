@@ -1,4 +1,4 @@
-"""One model call and no reasoning: the baseline that the other modes have to beat."""
+"""One model call and no other stage: the baseline that the other modes have to beat."""
 
 from ponder.reasoning.stages.plain import answer_plainly
 from ponder.reasoning.strategy import strategy
