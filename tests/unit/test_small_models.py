@@ -12,6 +12,7 @@ from ponder.models.gateway import Gateway
 from ponder.reasoning.plans.reply import PlanReply, ToolPlanReply
 from ponder.reasoning.prompts import instruct
 from ponder.reasoning.stages.deliberation.thought import ThoughtReply
+from ponder.reasoning.stages.plain import PlainReply
 from ponder.records.request import Task
 from ponder.settings import Config
 from ponder.testing import ScriptedModel, Text
@@ -37,6 +38,14 @@ def test_a_small_model_is_asked_for_the_essential_fields_alone():
     assert list(fields(attempt(PlanReply))["steps"]["items"]["properties"]) == ["description"]
     with_tools = fields(attempt(ToolPlanReply))["steps"]["items"]["properties"]
     assert {"id", "tool", "parameters", "dependencies"} < with_tools.keys()
+
+
+def test_a_small_model_works_in_a_list_of_steps_and_a_larger_one_in_prose():
+    working = fields(attempt(PlainReply))["reasoning"]
+    assert (working["type"], working["minItems"], working["maxItems"]) == ("array", 1, 8)
+    assert fields(attempt(PlainReply, 5 * GB))["reasoning"]["type"] == "string"
+    reply = PlainReply.model_validate({"reasoning": ["3 * 12 = 36", "36 + 20 = 56"], "answer": 56})
+    assert reply.reasoning == "3 * 12 = 36, 36 + 20 = 56"
 
 
 @pytest.mark.parametrize("weight_bytes", [5 * GB, None])

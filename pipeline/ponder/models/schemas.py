@@ -23,6 +23,7 @@ Schema = dict[str, Any]
 
 _MAX_ITEMS = {"local": (12, 6, 4), "small": (4, 2, 2), "tiny": (3, 2, 1)}
 """For a top-level list of objects, any other top-level list, and a nested list."""
+_MAX_STEPS = 8
 _TINY_LENGTHS = ((150, 400), (30, 100), (0, 50))
 """The least and most characters for required top-level text, required nested text, and the rest."""
 _UNESCAPED = r'[^"\\\x00-\x1f]'
@@ -66,8 +67,10 @@ def describe(reply: type[BaseModel], *, brief: bool = False) -> str:
     """A grammar constrains a model without informing it, so prompts have this too."""
     if (given := given_schema(reply)) is not None:
         return f"Reply with JSON alone, valid under this schema:\n{json.dumps(given)}"
-    keys = _keys(_schema(reply, brief), "")
-    return "\n".join([f"Reply {'briefly, ' * brief}with one JSON object with these keys:", *keys])
+    schema = _schema(reply, brief)
+    works = any("stepwise" in field for field in schema.get("properties", {}).values())
+    how = "briefly, " if brief and not works else ""
+    return "\n".join([f"Reply {how}with one JSON object with these keys:", *_keys(schema, "")])
 
 
 def given_schema(reply: type[BaseModel]) -> Schema | None:
@@ -88,6 +91,9 @@ def _schema(reply: type[BaseModel], brief: bool) -> Schema:
             node |= definitions[reference.rpartition("/")[2]]
         if brief and isinstance(names := node.get("essentials"), list):
             node["properties"] = {name: node["properties"][name] for name in names}
+        if brief and node.get("stepwise") is True:
+            # Where a small model wants a new line, it ends the string, and with it its working.
+            node |= {"type": "array", "items": {"type": "string"}, "minItems": 1}
         return {key: inline(value) for key, value in node.items()}
 
     inlined: Schema = inline(schema)
@@ -120,6 +126,8 @@ def _bounds(node: Schema, dialect: Dialect, *, nested: bool, required: bool) -> 
             return {"type": "string", "enum": list(LEVELS)}
         case {"type": "string", "numeral": True}:
             return _NUMERAL
+        case {"type": "array", "stepwise": True}:
+            return {"minItems": 1, "maxItems": _MAX_STEPS}
         case {"type": "array", "items": dict(items)}:
             rank = 2 if nested else 0 if items.get("type") == "object" else 1
             bounds = {"minItems": node.get("minItems", 0), "maxItems": _MAX_ITEMS[dialect][rank]}

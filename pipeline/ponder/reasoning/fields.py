@@ -153,7 +153,9 @@ Score = Annotated[
 """A share that must be there."""
 
 
-Working = Annotated[Line, Field(description="your working, step by step")]
+Working = Annotated[
+    Line, Field(description="your working, step by step", json_schema_extra={"stepwise": True})
+]
 """Comes first in a reply, because a model cannot think about what it has already written."""
 
 

@@ -1,8 +1,7 @@
-"""Ollama, which converts and serves the models that Ponder chose. It is the faster on a CPU."""
+"""Ollama, which serves the models that Ponder chose. It is the faster on a CPU."""
 
 import hashlib
 import subprocess
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -26,12 +25,16 @@ _CHAT_ML = (
 
 
 class Ollama(SharedServer):
+    """A server for one GGUF file."""
+
     name = "Ollama"
 
-    def __init__(self, folder: Path, cache: Path) -> None:
-        super().__init__(folder)
-        self._bin = program_folder(cache, OLLAMA)
-        self._blobs = folder / "models" / "blobs"
+    def __init__(self, settings: Settings, weights: Path) -> None:
+        digest = hashlib.sha256(bytes(weights)).hexdigest()[:12]
+        super().__init__(private_folder(settings.home, f"ollama-{digest}"))
+        self._bin = program_folder(settings.cache, OLLAMA)
+        self._blobs = self.folder / "models" / "blobs"
+        self._weights = weights
 
     def launch(self) -> "subprocess.Popen[bytes]":
         variables = {
@@ -51,42 +54,6 @@ class Ollama(SharedServer):
         except httpx.TransportError:
             return False
 
-    def convert(self, sources: Iterable[Path], target: Path) -> None:
-        """Make an eight-bit GGUF file from safetensors. Four bits would take minutes longer."""
-        self._create(target.stem, sources, quantize="q8_0")
-        modelfile = self._ask("POST", "show", model=target.stem).json()["modelfile"]
-        [made] = (line for line in modelfile.splitlines() if line.startswith("FROM "))
-        Path(made.removeprefix("FROM ")).rename(target)
-
-    def _create(self, model: str, files: Iterable[Path], **options: Any) -> None:
-        digests = {file.name: self._link(file) for file in files}
-        reply = self._ask("POST", "create", model=model, files=digests, stream=False, **options)
-        if not reply.is_success:
-            raise PonderError("server_failed", f"Ollama could not load {model}: {reply.text[:400]}")
-
-    def _link(self, file: Path) -> str:
-        """Put a file among the blobs. To upload it there would copy gigabytes."""
-        with file.open("rb") as stream:
-            digest = hashlib.file_digest(stream, "sha256").hexdigest()
-        blob = self._blobs / f"sha256-{digest}"
-        blob.unlink(missing_ok=True)
-        blob.symlink_to(file.resolve())
-        return f"sha256:{digest}"
-
-    def _ask(self, method: str, route: str, **body: Any) -> httpx.Response:
-        url = f"http://{HOST}:{self.port}/api/{route}"
-        timeout = None if route == "create" else 30
-        return httpx.request(method, url, json=body or None, timeout=timeout, trust_env=False)
-
-
-class OllamaModel(Ollama):
-    """A server for one GGUF file."""
-
-    def __init__(self, settings: Settings, weights: Path) -> None:
-        digest = hashlib.sha256(bytes(weights)).hexdigest()[:12]
-        super().__init__(private_folder(settings.home, f"ollama-{digest}"), settings.cache)
-        self._weights = weights
-
     def describe(self) -> LocalServer:
         return LocalServer(
             model=self._model,
@@ -102,6 +69,28 @@ class OllamaModel(Ollama):
         name = self._weights.stem
         with exclusively(self.folder / ".lock"):
             if not self._ask("POST", "show", model=name).is_success:
-                stop = ["<|im_start|>", "<|im_end|>"]
-                self._create(name, [self._weights], template=_CHAT_ML, parameters={"stop": stop})
+                self._create(name)
         return name
+
+    def _create(self, model: str) -> None:
+        with self._weights.open("rb") as stream:
+            digest = hashlib.file_digest(stream, "sha256").hexdigest()
+        blob = self._blobs / f"sha256-{digest}"
+        blob.unlink(missing_ok=True)
+        blob.symlink_to(self._weights.resolve())  # To upload it would copy gigabytes.
+        reply = self._ask(
+            "POST",
+            "create",
+            model=model,
+            files={self._weights.name: f"sha256:{digest}"},
+            template=_CHAT_ML,
+            parameters={"stop": ["<|im_start|>", "<|im_end|>"]},
+            stream=False,
+        )
+        if not reply.is_success:
+            raise PonderError("server_failed", f"Ollama could not load {model}: {reply.text[:400]}")
+
+    def _ask(self, method: str, route: str, **body: Any) -> httpx.Response:
+        url = f"http://{HOST}:{self.port}/api/{route}"
+        timeout = None if route == "create" else 30
+        return httpx.request(method, url, json=body or None, timeout=timeout, trust_env=False)

@@ -13,16 +13,14 @@ from ponder.models.catalog import LOCAL, is_file
 from ponder.settings import Settings
 from ponder_service.local.folders import cache_folder, private_folder
 from ponder_service.local.locks import exclusively
-from ponder_service.local.ollama import Ollama
 from ponder_service.terminal import say
 
 DEFAULT = "hf:Qwen/Qwen2.5-1.5B-Instruct-GGUF/qwen2.5-1.5b-instruct-q4_k_m.gguf"
 FALLBACKS = [f"hf:HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("1.7B", "360M", "135M")]
-"""The most capable first. These repositories hold safetensors, which Ollama converts."""
+"""The most capable first. These repositories hold safetensors, which are converted."""
 
 _NAME = re.compile(r"hf:(?P<repository>[\w.-]+/[\w.-]+)(?:/(?P<file>.+)|:(?P<quantisation>\w+))?")
 _SHARD = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
-_SOURCE_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 _PREFERRED = ("q4_k_m", "q8_0")
 
 
@@ -144,17 +142,16 @@ def choose_files(listed: list[str], file: str | None, quantisation: str | None) 
 def _convert(cache: Path, name: str) -> Path:
     from huggingface_hub import hf_hub_download
 
+    from ponder_service.local.conversion import SOURCE_FILES, convert_smollm
+
     repository = name.removeprefix("hf:")
     weights = (cache / "models" / f"{repository.partition('/')[2]}.gguf").absolute()
     # A download that is cut off goes on from what this folder holds.
     scratch = weights.with_suffix(".partial")
-    sources = [
-        Path(str(hf_hub_download(repository, file, local_dir=scratch, token=False)))
-        for file in _SOURCE_FILES
-    ]
-    say("Converting it, which can take a minute or two.")
-    with Ollama(scratch, cache).running() as ollama:
-        ollama.convert(sources, weights)
+    for file in SOURCE_FILES:
+        hf_hub_download(repository, file, local_dir=scratch, token=False)
+    say("Converting it, which can take a minute.")
+    convert_smollm(scratch, weights)
     weights.chmod(0o644)
     shutil.rmtree(scratch)
     return weights
