@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ponder.client import AsyncClient, Client
+    from ponder.client.attachments import attach
     from ponder.errors import PonderError
     from ponder.reasoning.engine import ReasoningEngine
     from ponder.reasoning.grading.complexity import assess_complexity
@@ -32,6 +33,7 @@ __all__ = [
     "Task",
     "ToolContext",
     "assess_complexity",
+    "attach",
     "parallel",
     "rule",
     "stage",
@@ -50,6 +52,7 @@ _HOMES = {
     "Task": "ponder.records.request",
     "ToolContext": "ponder.tools.tool",
     "assess_complexity": "ponder.reasoning.grading.complexity",
+    "attach": "ponder.client.attachments",
     "parallel": "ponder.reasoning.replay",
     "rule": "ponder.reasoning.grading.validator",
     "stage": "ponder.reasoning.stage",

@@ -10,7 +10,8 @@ import ponder_migrations
 from ponder import redaction
 from ponder.errors import PonderError, suggestion
 from ponder.models import local_embedder
-from ponder.models.catalog import LOCAL, Catalog, is_file
+from ponder.models.catalog import Catalog
+from ponder.models.profile import LOCAL, is_file
 from ponder.reasoning.stage import STAGES
 from ponder.runtime import plugins
 from ponder.runtime.context import Runtime

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from uuid import UUID
 
 from ponder.errors import PonderError
-from ponder.models.catalog import is_local
+from ponder.models.profile import is_local
 from ponder.reasoning.strategy import find_strategy
 from ponder.records.decisions import Approval, ToolOutcome
 from ponder.records.job import Job

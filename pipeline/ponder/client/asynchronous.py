@@ -12,6 +12,7 @@ from uuid import UUID, uuid4
 import httpx
 from httpx_sse import aconnect_sse
 
+from ponder.client.attachments import with_attachments
 from ponder.client.fields import AgentFields, Filters, ForkFields, JobFields
 from ponder.client.transport import Transport
 from ponder.errors import PonderError, Unavailable
@@ -258,6 +259,7 @@ class AsyncClient:
         return Job(**await self._transport.send("POST", path, body=body, repeatable=False))
 
     async def _create(self, path: str, body: Any, key: str | None) -> Job:
+        body = with_attachments(body)
         return Job(**await self._transport.send("POST", path, body=body, key=key or str(uuid4())))
 
 

@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Any, TypedDict
 from uuid import UUID
 
+from ponder.client.attachments import Attachable
 from ponder.records.job import OnBudget, Status
 
 
@@ -28,6 +29,7 @@ class JobFields(TermFields, total=False):
     """The further keywords of `submit` and `run`."""
 
     messages: Sequence[Mapping[str, Any]]
+    attachments: Sequence[Attachable | Mapping[str, Any]]
     mode: str
     output_schema: dict[str, Any]
 
@@ -43,6 +45,7 @@ class AgentFields(TermFields, total=False):
     """The further keywords of `agent`."""
 
     messages: Sequence[Mapping[str, Any]]
+    attachments: Sequence[Attachable | Mapping[str, Any]]
     parent_id: UUID | str
     issues: Sequence[str]
     new_requirements: Sequence[str]

@@ -1,43 +1,51 @@
-"""The retry policy: given how the attempts at a question went, what to send next.
+"""Builds one request for a model. What it may cost is worked out from what it sends."""
 
-It keeps no state. The history comes from the ledger, so every worker decides alike.
-"""
-
+import hashlib
 import json
-import random
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel
 
 from ponder.errors import PonderError
-from ponder.models import native
-from ponder.models.catalog import Catalog, Model
-from ponder.models.failures import SCHEMA_REFUSED, TOO_LONG, TOOLS_REFUSED, TRANSIENT
+from ponder.models import native, wire
+from ponder.models.catalog import Model
+from ponder.models.failures import (
+    LIMIT_REFUSED,
+    SCHEMA_REFUSED,
+    TEMPERATURE_REFUSED,
+    TOO_LONG,
+    TOOLS_REFUSED,
+)
 from ponder.models.library import litellm
-from ponder.models.replies.reader import TRUNCATED, UNUSABLE
-from ponder.models.schemas import BRIEF, Dialect, describe, move_format, response_format
+from ponder.models.parameters import USUAL_ROOM
+from ponder.models.replies.reader import TRUNCATED
+from ponder.models.schemas import (
+    BRIEF,
+    describe,
+    has_open_map,
+    is_object,
+    move_format,
+    response_format,
+)
 from ponder.reasoning.fields import TextReply
 from ponder.reasoning.move import MoveReply
 from ponder.reasoning.prompts import Prompt, render
-from ponder.records.message import PromptMessage
+from ponder.records.message import PromptMessage, attachments_in
+from ponder.records.parts import Attachment
 from ponder.records.tools import ToolInfo
 
-MAX_UNUSABLE_REPLIES = 3
-MAX_SHORTENINGS = 8
-MAX_BACKOFF_SECONDS = 60
+LEAST_ANSWER_TOKENS = 256
 
-_LEAST_TOKENS = 256
 _SHRINK = 0.6
 """What is kept of a prompt each time that the provider calls it too long."""
 _TOKENS_FOR_TEMPLATE = 256
 """More than a chat template adds around a request."""
 _TOKENS_FOR_SCHEMA = 768
 """More than a hosted provider adds to explain a response schema, or tools."""
-_TOKENS_FOR_A_TURN = 16
 
 
 @dataclass(frozen=True)
@@ -49,118 +57,136 @@ class Question:
     reply: type[BaseModel]
     temperature: float
     max_tokens: int
+    """For the answer. Room for the model's thinking comes on top."""
     streams: bool = False
+    chosen: Collection[str] = ()
+    """Which of `temperature` and `max_tokens` a person chose for this stage or this job."""
 
 
-@dataclass(frozen=True)
-class Miss:
-    """An attempt that brought no usable reply."""
-
-    model: str
-    code: str
-    message: str
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Attempt:
     """One request, ready to send."""
 
     model: Model
     turns: list[PromptMessage]
-    response_format: dict[str, Any] | None
-    tools: Sequence[ToolInfo]
+    response_format: dict[str, Any] | None = None
+    tools: Sequence[ToolInfo] = ()
     """Those that are offered natively."""
-    temperature: float
-    max_tokens: int
-    least_tokens: int
+    temperature: float | None = None
+    max_tokens: int = 0
+    limit_name: str = "max_tokens"
+    least_tokens: int = 0
     """The lowest output limit that is still worth paying for."""
-    shortening: str
+    shortening: str = ""
     """What was left out to fit the model, if anything."""
+    shared: wire.Place = (0, 0)
+    """The end of what all of a job's prompts begin with."""
+    marks: tuple[wire.Place, ...] = ()
 
     @property
-    def messages(self) -> list[dict[str, Any]]:
-        return [turn.message for turn in self.turns]
+    def attachments(self) -> list[Attachment]:
+        return attachments_in(part for turn in self.turns for part in turn.parts)
+
+    def arguments(self, files: Mapping[str, bytes]) -> dict[str, Any]:
+        """For LiteLLM, which adds only the address and the key."""
+        passed = self.model.profile.parameters.passed
+        arguments = passed | {
+            "messages": wire.messages(self.turns, files, self.marks),
+            "temperature": self.temperature,
+            self.limit_name: self.max_tokens,
+            "response_format": self.response_format,
+        }
+        if self.tools:
+            arguments["tools"] = native.definitions(self.tools)
+            # LiteLLM would drop them silently for a model that its table does not list.
+            arguments["allowed_openai_params"] = [*passed.get("allowed_openai_params", ()), "tools"]
+        if self.model.rules.needs_window:
+            arguments["num_ctx"] = self.model.context_tokens
+        if budget := self.model.profile.thinking_budget:
+            arguments |= _thinking_under(self.max_tokens, budget, self.model)
+        return arguments
+
+    def marked(self, *marks: wire.Place) -> Self:
+        """It goes without a response format, because a change of format empties the cache."""
+        return replace(self, marks=marks, response_format=None)
+
+    @cached_property
+    def prefix(self) -> str:
+        """A digest of all that a provider's cache must match, up to the `shared` place."""
+        turn, parts = self.shared
+        start = [self.model.target, self.tools, self.turns[:turn], self.turns[turn].parts[:parts]]
+        return hashlib.sha256(repr(start).encode()).hexdigest()[:32]
 
     @cached_property
     def most_input_tokens(self) -> int:
-        """An upper bound, and no estimate: no tokenizer makes more than one token of a byte."""
-        tokens = _TOKENS_FOR_TEMPLATE
+        tokens = _TOKENS_FOR_TEMPLATE + self.model.profile.parameters.size
         if self.response_format:
             tokens += len(json.dumps(self.response_format))
             tokens += 0 if self.model.litellm_name.startswith("openai/") else _TOKENS_FOR_SCHEMA
         if self.tools:
             tokens += len(json.dumps(native.definitions(self.tools))) + _TOKENS_FOR_SCHEMA
-        texts = (turn.content + turn.extra for turn in self.turns)
-        return tokens + sum(len(text.encode()) + _TOKENS_FOR_A_TURN for text in texts)
+        return tokens + wire.most_tokens(self.turns, self.model.rules.sight)
 
     @property
     def most_output_tokens(self) -> int:
-        return self.max_tokens + self.model.thinking_tokens
+        covered = self.model.rules.limit_covers_thinking or not self.max_tokens
+        return self.max_tokens + (0 if covered else 2 * self.model.thinking_room)
 
     @property
     def most_usd(self) -> Decimal | None:
-        price = self.model.price
-        return price.at_most(self.most_input_tokens, self.most_output_tokens) if price else None
+        profile = self.model.profile
+        if profile.price is None or profile.unbounded:
+            return None
+        tokens = (self.most_input_tokens, self.most_output_tokens)
+        return profile.price.at_most(*tokens, hour=profile.parameters.marks_cache)
 
 
-def next_attempt(catalog: Catalog, question: Question, misses: Sequence[Miss]) -> Attempt:
-    """Raises the last miss's cause when there is nothing left to try."""
-    name = _next_model(catalog, question, misses)
-    model = catalog.resolve(name)
-    own = [miss.code for miss in misses if miss.model == name]
-
-    dialect = None if SCHEMA_REFUSED in own else model.dialect
-    prompt, form = _posed(question, dialect, model.native_tools and TOOLS_REFUSED not in own)
-    if unusable := [miss for miss in misses if miss.code in UNUSABLE]:
-        prompt = prompt.adding(render("ask_again", cause=unusable[-1].message))
-    max_tokens = question.max_tokens * 2 ** own.count(TRUNCATED)
-    max_tokens = min(max_tokens, model.max_output_tokens or max_tokens)
-    if model.context_tokens:
-        max_tokens = min(max_tokens, model.context_tokens // 2)
-
+def build(model: Model, question: Question, met: Sequence[str]) -> Attempt:
+    """`met` has the code of each refusal and each unusable reply that the model has given."""
+    prompt, form = _posed(question, model, met)
+    room = model.thinking_room or (USUAL_ROOM if LIMIT_REFUSED in met else 0)
+    max_tokens = _limit(model, question, room, doublings=met.count(TRUNCATED))
     size = _room(prompt, model, max_tokens)
-    if overflows := own.count(TOO_LONG):
+    if overflows := met.count(TOO_LONG):
         size = int(size * _SHRINK**overflows)
         # Some servers count the output limit against the window, which no shortening mends.
         max_tokens = max(min(max_tokens, 512), int(max_tokens * _SHRINK ** (overflows - 1)))
     prompt, shortening = prompt.shortened(size) if size < prompt.size else (prompt, "")
 
+    least = LEAST_ANSWER_TOKENS + model.profile.least_thinking
     return Attempt(
         model=model,
-        turns=_turns(prompt),
+        turns=_turns(prompt, model),
         response_format=form,
         tools=prompt.tools,
-        temperature=question.temperature,
+        temperature=None if TEMPERATURE_REFUSED in met else _temperature(model, question),
         max_tokens=max_tokens,
-        least_tokens=max_tokens if TRUNCATED in own else min(max_tokens, _LEAST_TOKENS),
+        limit_name="max_completion_tokens" if LIMIT_REFUSED in met else "max_tokens",
+        least_tokens=max_tokens if TRUNCATED in met else min(max_tokens, least),
         shortening=shortening,
+        shared=prompt.shared,
     )
 
 
-def embedding_attempt(catalog: Catalog, name: str, text: str) -> Attempt:
-    return Attempt(
-        model=catalog.resolve(name),
-        turns=[PromptMessage(role="user", parts=[text])],
-        response_format=None,
-        tools=(),
-        temperature=0,
-        max_tokens=0,
-        least_tokens=0,
-        shortening="",
-    )
+def for_embedding(model: Model, text: str) -> Attempt:
+    return Attempt(model=model, turns=[PromptMessage(role="user", parts=[text])])
 
 
 def _posed(
-    question: Question, dialect: Dialect | None, native_tools: bool
+    question: Question, model: Model, met: Collection[str]
 ) -> tuple[Prompt, dict[str, Any] | None]:
     """The prompt with the form of the reply in words, and that form as a response format."""
     prompt, form = question.prompt, None
+    dialect = None if SCHEMA_REFUSED in met else model.dialect
     if question.reply is TextReply:
         return prompt.as_text(), None
     if question.reply is not MoveReply:
         words = describe(question.reply, brief=dialect in BRIEF)
-        form = response_format(question.reply, dialect) if dialect else None
-    elif native_tools and prompt.tools:
+        if dialect and not model.rules.takes_schemas:
+            form = {"type": "json_object"} if is_object(question.reply) else None
+        elif dialect and (model.rules.takes_open_maps or not has_open_map(question.reply)):
+            form = response_format(question.reply, dialect)
+    elif model.native_tools and prompt.tools and TOOLS_REFUSED not in met:
         return prompt.adding(render("react_native")), None
     elif dialect and dialect != "strict":
         words, form = render("react_json"), move_format(prompt.tools, dialect)
@@ -170,43 +196,44 @@ def _posed(
     return prompt.as_text().adding(prompt.task.query[-500:] if dialect == "tiny" else words), form
 
 
-def _turns(prompt: Prompt) -> list[PromptMessage]:
-    return [*prompt.turns(), *native.trail_turns(prompt)]
+def _temperature(model: Model, question: Question) -> float | None:
+    rules, temperature = model.rules, model.profile.parameters.temperature
+    if model.thinking_room and not rules.takes_temperature_while_thinking:
+        return None
+    if "temperature" in question.chosen or (temperature is None and rules.takes_stage_temperature):
+        temperature = question.temperature
+    return temperature and min(temperature, rules.most_temperature)
 
 
-def delay(
-    catalog: Catalog, question: Question, misses: Sequence[Miss], retry_after: float
-) -> float:
-    """Seconds to wait before the next attempt. Raises as `next_attempt` does."""
-    last = misses[-1]
-    if _next_model(catalog, question, misses) != last.model or last.code not in TRANSIENT:
-        return 0
-    backoff = min(2.0 ** (_outages(last.model, misses) - 1), MAX_BACKOFF_SECONDS)
-    # Jitter keeps jobs that failed together from returning together.
-    return max(retry_after, backoff * random.uniform(0.5, 1))
+def _limit(model: Model, question: Question, room: int, doublings: int) -> int:
+    """An entry's own limit is the whole of a call's output, and is never passed."""
+    own = model.profile.parameters.max_tokens
+    room = room if model.rules.limit_covers_thinking else 0
+    wanted = (question.max_tokens + room) * 2**doublings
+    if own:
+        wanted = min(own, wanted) if "max_tokens" in question.chosen else own
+    half = model.context_tokens and model.context_tokens // 2
+    most = min(filter(None, (wanted, model.max_output_tokens, half)))
+    if model.profile.thinking_budget and most <= model.rules.least_thinking_budget:
+        raise PonderError(
+            "invalid_setting",
+            f"Model {model.name!r} thinks for at least {model.rules.least_thinking_budget:,} "
+            f"tokens, so its output limit of {most:,} leaves no room for an answer. Raise it.",
+        )
+    return most
 
 
-def _next_model(catalog: Catalog, question: Question, misses: Sequence[Miss]) -> str:
-    if not misses:
-        return question.model
-    last = misses[-1]
-    if last.code in TRANSIENT:
-        spent = False
-    elif last.code in UNUSABLE:
-        spent = sum(miss.code in UNUSABLE for miss in misses) >= MAX_UNUSABLE_REPLIES
-    else:
-        allowed = {TOO_LONG: MAX_SHORTENINGS, SCHEMA_REFUSED: 1, TOOLS_REFUSED: 1}.get(last.code, 0)
-        spent = sum((m.model, m.code) == (last.model, last.code) for m in misses) > allowed
-    if not spent:
-        for name in catalog.with_fallbacks(question.model):
-            if _outages(name, misses) < catalog.entry(name).max_attempts:
-                return name
-    tries = f" (Gave up after {len(misses)} attempts.)" if len(misses) > 1 else ""
-    raise PonderError(last.code, last.message + tries)
+def _thinking_under(limit: int, budget: int, model: Model) -> dict[str, Any]:
+    """What to send in place of the entry's own thinking budget, if that breaks a rule."""
+    parameters, least = model.profile.parameters, model.rules.least_thinking_budget
+    fitting = budget if budget < limit else max(least, limit * 3 // 4)
+    if fitting == (parameters.thinking_budget or budget):
+        return {}
+    return {"thinking": {"type": "enabled", "budget_tokens": fitting}, "reasoning_effort": None}
 
 
-def _outages(model: str, misses: Sequence[Miss]) -> int:
-    return sum(miss.model == model and miss.code in TRANSIENT for miss in misses)
+def _turns(prompt: Prompt, model: Model) -> list[PromptMessage]:
+    return [*prompt.turns(), *native.trail_turns(prompt, model)]
 
 
 def _room(prompt: Prompt, model: Model, max_tokens: int) -> int:
@@ -214,8 +241,10 @@ def _room(prompt: Prompt, model: Model, max_tokens: int) -> int:
     if model.context_tokens is None:
         return prompt.size
     room = model.context_tokens - max_tokens
-    text = "\n".join(turn.content + turn.extra for turn in _turns(prompt))
-    text += json.dumps(native.definitions(prompt.tools)) if prompt.tools else ""
+    shown = [
+        turn.text + json.dumps(turn.shown.get("tool_calls", "")) for turn in _turns(prompt, model)
+    ]
+    text = "\n".join(shown) + (json.dumps(native.definitions(prompt.tools)) if prompt.tools else "")
     if len(text.encode()) <= room:
         return prompt.size
     tokens: int = litellm().token_counter(text=text)

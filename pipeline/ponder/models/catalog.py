@@ -1,34 +1,26 @@
 """Turns a model's name into everything needed to call it."""
 
+import hashlib
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any
 
 from ponder.errors import PonderError, suggestion
-from ponder.models import library
-from ponder.models.pricing import FREE, Price, price_of
+from ponder.models import library, ollama
+from ponder.models.pricing import Price
+from ponder.models.profile import LOCAL, Profile, is_local
+from ponder.models.providers import Rules
 from ponder.models.schemas import Dialect
+from ponder.records.parts import Attachment
 from ponder.settings import Config, ModelConfig
 
-LOCAL = "local"
-"""The model that runs when none is named."""
-
 _NO_KEY = "none"
-_MOST_EFFORT_TOKENS = 32_768
-"""LiteLLM turns an effort into a thinking budget, which it does not fit into `max_tokens`."""
+_CACHE_MIN_TOKENS = 1024
 _TINY_BYTES, _SMALL_BYTES = 600_000_000, 1_900_000_000
 """Roughly the sizes of quantised models with under one and under three billion parameters."""
-
-
-def is_local(name: str) -> bool:
-    """Whether the name is of a model that Ponder runs itself."""
-    return name == LOCAL or name.startswith("hf:") or is_file(name)
-
-
-def is_file(name: str) -> bool:
-    return name.lower().endswith(".gguf") and not name.startswith("hf:")
 
 
 @dataclass(frozen=True)
@@ -51,41 +43,71 @@ class LocalServer:
 
 
 @dataclass(frozen=True)
-class Model:
+class Target:
+    """Where a call goes."""
+
     name: str
-    """As the job or the configuration names it."""
+    """The model, as the job or the configuration names it."""
+    endpoint: int | None = None
+    """From 1, for a model that has `endpoints`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    target: Target
+    profile: Profile
     litellm_name: str
     api_base: str | None
     api_key: str | None = field(repr=False)
-    price: Price | None
     dialect: Dialect | None
     """How to ask for structured output, or None if the model has none."""
     native_tools: bool
     context_tokens: int | None
-    max_output_tokens: int | None
     timeout_seconds: float
-    parameters: dict[str, Any]
+    max_output_tokens: int | None = None
+    thinking_room: int = 0
+    cache_min_tokens: int | None = None
+    """The shortest prefix that its provider caches if asked. None if it is never asked."""
     cuts_prompts_at: int | None = None
     """The number of tokens to which its server silently cuts a longer prompt."""
 
     @property
-    def thinking_tokens(self) -> int:
-        """What the model may be allowed to think, on top of its output limit."""
-        match self.parameters:
-            case {"thinking": {"budget_tokens": int(tokens)}}:
-                return tokens
-            case {"reasoning_effort": _} if not self.litellm_name.startswith(("openai/", "azure/")):
-                return _MOST_EFFORT_TOKENS
-        return 0
+    def name(self) -> str:
+        return self.target.name
+
+    @property
+    def price(self) -> Price | None:
+        return self.profile.price
+
+    @property
+    def rules(self) -> Rules:
+        return self.profile.rules
 
 
 @dataclass(frozen=True)
 class Catalog:
     config: Config
     serve_local: Callable[[str], LocalServer]
+    _profiles: dict[Target, Profile] = field(default_factory=dict, init=False, compare=False)
 
     def entry(self, name: str) -> ModelConfig:
         return self.config.models.get(name) or ModelConfig(model=name)
+
+    def targets(self, name: str) -> list[Target]:
+        count = len(self.entry(name).endpoints)
+        return [Target(name, number) for number in range(1, count + 1)] or [Target(name)]
+
+    def profile(self, target: Target) -> Profile:
+        """It needs no key and starts no server."""
+        if target not in self._profiles:
+            self._profiles[target] = Profile(self.entry(target.name).at(target.endpoint))
+        return self._profiles[target]
+
+    def identity(self, target: Target) -> str:
+        """A word for where the target leads, which changes when its entry is pointed elsewhere."""
+        entry = self.profile(target).entry
+        where = (entry.model, entry.api_base, entry.api_key_env, entry.parameters, entry.endpoints)
+        return hashlib.sha256(repr(where).encode()).hexdigest()[:16]
 
     def with_fallbacks(self, name: str) -> list[str]:
         """The model, then each to try if those before it are unavailable."""
@@ -100,64 +122,84 @@ class Catalog:
             self._require_provider(name)
 
     def price(self, name: str) -> Price | None:
-        """It needs no key and starts no server."""
-        entry = self.entry(name)
-        if price := price_of(entry, {}):
-            return price
-        return FREE if is_local(entry.model) else price_of(entry, library.model_info(entry.model))
+        return self.profile(Target(name)).price
 
     def context_tokens(self, name: str) -> int | None:
         """It needs no key and starts no server, so a local model's is known only if it is set."""
-        entry = self.entry(name)
-        if entry.context_tokens or is_local(entry.model):
-            return entry.context_tokens
-        return library.model_info(entry.model).get("max_input_tokens")
+        profile = self.profile(Target(name))
+        return profile.parameters.window or profile.info.get("max_input_tokens")
 
-    def resolve(self, name: str) -> Model:
+    def blind_spot(self, name: str, attachments: Iterable[Attachment]) -> str | None:
+        """Why the model cannot be sent the first of these that it cannot be sent."""
+        profile = self.profile(self.targets(name)[0])
+        entry, rules = profile.entry, profile.rules
+
+        def can(setting: bool | None, rule: bool | None, feature: str) -> bool:
+            if setting is None and (is_local(entry.model) or rule is False):
+                return False
+            return _has(_info(profile), feature) if setting is None else setting
+
+        for each in attachments:
+            if each.is_pdf and not can(entry.pdfs, rules.reads_pdfs, "supports_pdf_input"):
+                why, remedy = "cannot read PDFs", "Name one that can, or set pdfs = true if it can."
+            elif not each.is_pdf and not can(entry.images, rules.sees, "supports_vision"):
+                why, remedy = "cannot see", "Name one that can, or set images = true if it can."
+            elif each.url and not rules.fetches_images:
+                why, remedy = "does not fetch URLs", "Nor does Ponder, so send a data: URL."
+            else:
+                continue
+            return f"Model {name!r} {why}, so it cannot take {each.name}. {remedy}"
+        return None
+
+    def resolve(self, target: Target) -> Model:
         """For a local model, this starts its server."""
-        entry = self.entry(name)
-        return self._local(name, entry) if is_local(entry.model) else self._hosted(name, entry)
+        profile = self.profile(target)
+        return (self._local if is_local(profile.entry.model) else self._hosted)(target, profile)
 
-    def _local(self, name: str, entry: ModelConfig) -> Model:
+    def _local(self, target: Target, profile: Profile) -> Model:
+        entry = profile.entry
         server = self.serve_local(entry.model)
         return Model(
-            name=name,
+            target=target,
+            profile=profile,
             litellm_name=f"openai/{server.model}",
             api_base=server.api_base,
             api_key=server.api_key,
-            price=self.price(name),
             dialect=None if entry.structured_output is False else server.dialect,
             native_tools=bool(entry.native_tools),
-            context_tokens=min(
-                server.context_tokens, entry.context_tokens or server.context_tokens
-            ),
-            max_output_tokens=None,
+            context_tokens=min(server.context_tokens, entry.context_tokens or 2**62),
             timeout_seconds=entry.timeout_seconds or 900,
-            parameters=entry.parameters,
             cuts_prompts_at=server.context_tokens if server.cuts_prompts else None,
         )
 
-    def _hosted(self, name: str, entry: ModelConfig) -> Model:
+    def _hosted(self, target: Target, profile: Profile) -> Model:
+        entry, rules = profile.entry, profile.rules
         self._require_provider(entry.model)
-        info = library.model_info(entry.model)
+        _require_package(target.name, rules)
+        info = _info(profile)
 
         def has(setting: bool | None, feature: str) -> bool:
-            """An unlisted model is offered it, and if it refuses, it is asked again without."""
-            return bool(info.get(feature)) or not info if setting is None else setting
+            return _has(info, feature) if setting is None else setting
 
-        structured = has(entry.structured_output, "supports_response_schema")
+        caches = rules.marks_cache and not profile.parameters.marks_cache
+        caches = caches and has(entry.prompt_caching, "supports_prompt_caching")
+        window = profile.parameters.window or info.get("max_input_tokens")
         return Model(
-            name=name,
+            target=target,
+            profile=profile,
             litellm_name=entry.model,
             api_base=entry.api_base,
-            api_key=_api_key(name, entry),
-            price=self.price(name),
-            dialect="strict" if structured else None,
+            api_key=_api_key(target.name, entry),
+            dialect="strict" if has(entry.structured_output, "supports_response_schema") else None,
             native_tools=has(entry.native_tools, "supports_function_calling"),
-            context_tokens=entry.context_tokens or info.get("max_input_tokens"),
-            max_output_tokens=info.get("max_output_tokens"),
+            context_tokens=window,
             timeout_seconds=entry.timeout_seconds or 180,
-            parameters=entry.parameters,
+            max_output_tokens=info.get("max_output_tokens"),
+            thinking_room=profile.thinking_room(info),
+            cache_min_tokens=(info.get("prompt_cache_min_tokens") or _CACHE_MIN_TOKENS)
+            if caches
+            else None,
+            cuts_prompts_at=window if rules.needs_window else None,
         )
 
     def _require_provider(self, name: str) -> None:
@@ -168,6 +210,31 @@ class Catalog:
                 "openai/NAME, hf:OWNER/REPOSITORY, or a .gguf file."
                 + suggestion(name, [*self.config.models, LOCAL]),
             )
+
+
+def _info(profile: Profile) -> dict[str, Any]:
+    if not profile.rules.needs_window:
+        return profile.info
+    entry = profile.entry
+    return ollama.model_info(entry.model, entry.api_base, os.environ.get(entry.api_key_env or ""))
+
+
+def _has(info: dict[str, Any], feature: str) -> bool:
+    """An unlisted model is offered everything, and if it refuses, it is asked again without."""
+    return bool(info.get(feature, "key" not in info))
+
+
+def _require_package(name: str, rules: Rules) -> None:
+    if rules.package:
+        module, extra = rules.package
+        try:
+            import_module(module)
+        except ImportError:
+            raise PonderError(
+                "missing_package",
+                f"Model {name!r} needs {module} on the worker. Install Ponder with its extra "
+                f'`{extra}`, as in pip install ".[{extra}]" in its folder.',
+            ) from None
 
 
 def _api_key(name: str, entry: ModelConfig) -> str | None:

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
@@ -16,6 +16,10 @@ TRANSIENT = frozenset({"rate_limited", "provider_error", "model_timeout", "model
 TOO_LONG = "prompt_too_long"
 SCHEMA_REFUSED = "schema_refused"
 TOOLS_REFUSED = "tools_refused"
+TEMPERATURE_REFUSED = "temperature_refused"
+LIMIT_REFUSED = "limit_refused"
+REFUSALS = frozenset({SCHEMA_REFUSED, TOOLS_REFUSED, TEMPERATURE_REFUSED, LIMIT_REFUSED})
+"""After one of these, the request is sent again without what was refused."""
 
 MAX_RETRY_AFTER_SECONDS = 3600
 
@@ -29,9 +33,12 @@ _CAUSES = {
     "unknown_model": "is not known to its provider",
     "reply_refused": "refused the request under its content policy",
     "request_rejected": "rejected the request",
+    "reply_malformed": "wrote a reply that failed its provider's check",
     TOO_LONG: "cannot take a prompt this long",
     SCHEMA_REFUSED: "does not take a response schema",
     TOOLS_REFUSED: "does not take these tools",
+    TEMPERATURE_REFUSED: "does not take a temperature",
+    LIMIT_REFUSED: "does not take max_tokens",
 }
 _BY_STATUS = {
     401: "bad_key",
@@ -45,14 +52,28 @@ _BY_STATUS = {
     504: "model_timeout",
 }
 _MAY_BE_ABOUT_TOOLS = ("request_rejected", "unknown_model", "provider_error", SCHEMA_REFUSED)
-# Providers bury these causes in a plain 400 or 429, and LiteLLM finds only some of them.
-_BY_WORDING = {
-    "no_quota": r"insufficient_quota|credit balance is too low",
-    TOO_LONG: r"context[ _](?:length|window|size)|(?:prompt|input) is too long",
-    SCHEMA_REFUSED: r"response_format|json_schema|structured output|output_format",
-    "unknown_model": r"model_not_found|invalid model",
-    "bad_key": r"invalid_api_key|api key not valid",
-}
+# Providers bury these causes under another status, and LiteLLM finds only some of them.
+_BAD_REQUEST = (400, 422)
+_BY_WORDING: list[tuple[str, Container[int], str]] = [
+    ("reply_malformed", range(600), r"tool_use_failed|json_validate_failed"),
+    ("no_quota", range(600), r"insufficient_quota|credit balance is too low"),
+    # Gemini says the same of a limit that soon passes, and then says when.
+    ("no_quota", range(600), r"\A(?!.*(?:retryDelay|RESOURCE_EXHAUSTED)).*your current quota"),
+    ("reply_refused", (403,), r"flagged|moderation"),
+    (TOO_LONG, _BAD_REQUEST, r"context[ _](?:length|window|size)|(?:prompt|input) is too long"),
+    (LIMIT_REFUSED, _BAD_REQUEST, r"use \W*max_completion_tokens"),
+    (TEMPERATURE_REFUSED, _BAD_REQUEST, r"temperature\W+(?:is not|does not|is deprecated)"),
+    (SCHEMA_REFUSED, _BAD_REQUEST, r"response_format|json_schema|structured output|output_format"),
+    ("unknown_model", _BAD_REQUEST, r"model_not_found|invalid model|model identifier is invalid"),
+    ("bad_key", _BAD_REQUEST, r"invalid_api_key|api key not valid"),
+]
+_ABOUT_ONE_SCHEMA = re.compile(r"invalid (?:json )?schema|too (?:complex|many|deep)|propert", re.I)
+_DELAY_IN_BODY = re.compile(
+    r"""(?:retryDelay["'\\: ]+|(?:try again|retry) (?:in|after) )"""
+    r"(?:(?P<minutes>\d{1,4})m(?!s))?(?P<amount>\d{1,6}(?:\.\d{1,12})?) ?(?P<unit>ms|s)",
+    re.IGNORECASE,
+)
+_LONGEST_ERROR = 20_000
 
 
 class CallFailed(PonderError):
@@ -66,22 +87,27 @@ class CallFailed(PonderError):
         self.status = status
         """`failed` if the call surely cost nothing. Any other status keeps its reservation."""
         self.retry_after = retry_after
+        self.lasting = code in REFUSALS and not _ABOUT_ONE_SCHEMA.search(detail)
+        """Whether the model refuses that feature in any request."""
 
 
 def classify(error: BaseException, model: Model, *, with_tools: bool = False) -> CallFailed:
     causes = {type(cause).__name__ for cause in _causes(error)}
     status_code = getattr(error, "status_code", None) or 500
     detail = _detail(error, model)
+    said = " ".join(" ".join(str(cause)[:_LONGEST_ERROR].split()) for cause in _causes(error))
+    worded = _by_wording(said, status_code)
 
     # LiteLLM reports a refused connection, a dropped one and a garbled reply all as a 500.
     if causes & {"ConnectError", "ConnectTimeout", "ClientConnectorError"}:
         return CallFailed("model_unreachable", model, detail, status="failed")
     if status_code >= 500 and not any(name.endswith("HTTPStatusError") for name in causes):
-        if re.search(r"api_key|credentials", detail, re.IGNORECASE):
+        if not worded and re.search(r"api_key|credentials", detail, re.IGNORECASE):
             return CallFailed("bad_key", model, detail, status="failed")
-        return CallFailed("provider_error", model, detail, status="unknown")
+        status: CallStatus = "failed" if worded == "no_quota" else "unknown"
+        return CallFailed(worded or "provider_error", model, detail, status=status)
 
-    code = _code(error, status_code)
+    code = worded or _code(error, status_code)
     if with_tools and code in _MAY_BE_ABOUT_TOOLS and re.search("tool|function", detail, re.I):
         code = TOOLS_REFUSED
     return CallFailed(
@@ -90,12 +116,12 @@ def classify(error: BaseException, model: Model, *, with_tools: bool = False) ->
         detail,
         # After a gateway's time-out, the model behind it may still finish and bill.
         status="aborted" if code == "model_timeout" else "failed",
-        retry_after=retry_after(getattr(error, "litellm_response_headers", None) or {}),
+        retry_after=retry_after(getattr(error, "litellm_response_headers", None) or {}, said),
     )
 
 
-def retry_after(headers: Mapping[str, str]) -> float:
-    """The seconds that a provider asks us to wait, given as a number or as a date."""
+def retry_after(headers: Mapping[str, str], body: str = "") -> float:
+    """The seconds that a provider asks us to wait: as a number or a date, or in its message."""
     headers = {name.lower(): value for name, value in headers.items()}
     seconds = 0.0
     with suppress(ValueError):
@@ -105,7 +131,17 @@ def retry_after(headers: Mapping[str, str]) -> float:
             seconds = float(value)
         else:
             seconds = parsedate_to_datetime(value).timestamp() - time.time()
+    for said in _DELAY_IN_BODY.finditer(body):
+        amount = float(said["amount"]) / (1000 if said["unit"] == "ms" else 1)
+        seconds = max(seconds, 60 * int(said["minutes"] or 0) + amount)
     return min(max(0.0, seconds), MAX_RETRY_AFTER_SECONDS)
+
+
+def _by_wording(said: str, status_code: int) -> str | None:
+    for code, statuses, wording in _BY_WORDING:
+        if status_code in statuses and re.search(wording, said, re.IGNORECASE):
+            return code
+    return None
 
 
 def _code(error: BaseException, status_code: int) -> str:
@@ -113,11 +149,6 @@ def _code(error: BaseException, status_code: int) -> str:
         return TOO_LONG
     if isinstance(error, litellm().ContentPolicyViolationError):
         return "reply_refused"
-    if status_code in (400, 422, 429):
-        said = " ".join(str(cause) for cause in _causes(error))
-        for code, wording in _BY_WORDING.items():
-            if (status_code != 429 or code == "no_quota") and re.search(wording, said, re.I):
-                return code
     otherwise = "provider_error" if status_code >= 500 else "request_rejected"
     return _BY_STATUS.get(status_code, otherwise)
 

@@ -3,10 +3,16 @@
 import logging
 import os
 import warnings
+from collections.abc import Mapping
 from datetime import datetime
 from functools import cache, lru_cache
 from typing import Any
 from uuid import uuid4
+
+from ponder.models import providers
+
+BROKEN = "malformed_function_call"
+"""Of the reasons that LiteLLM's types allow, the one that stands for any fault of a provider's."""
 
 
 @cache
@@ -22,12 +28,32 @@ def litellm() -> Any:
 
     # It prints to standard output, and its logs quote prompts. The ledger has every failure.
     litellm.suppress_debug_info = True
-    # Anthropic refuses to think after a tool call whose thinking is not sent back, as ours is not.
+    # Claude refuses to think after a tool call that has no thinking, such as another model's.
     litellm.modify_params = True
     logging.getLogger("LiteLLM").disabled = True
     # For an embedding, it takes `max_retries=0` to mean this default.
     litellm.DEFAULT_MAX_RETRIES = 0  # type: ignore[attr-defined]
+    helpers = litellm.litellm_core_utils.core_helpers
+    helpers._FINISH_REASON_MAP = _Endings(helpers._FINISH_REASON_MAP)  # type: ignore[misc,assignment]
     return litellm
+
+
+class _Endings(dict[str, str]):
+    """In place of LiteLLM's reasons for a reply's end. On most routes it keeps no other trace."""
+
+    def __init__(self, known: Mapping[str, str]) -> None:
+        super().__init__(known)
+        self.update(dict.fromkeys(providers.WHOLE_ENDINGS, "stop"))
+        self.update(dict.fromkeys(providers.FILTERED_ENDINGS, "content_filter"))
+        self.update(dict.fromkeys((*providers.BROKEN_ENDINGS, BROKEN), BROKEN))
+
+    def get(self, reason: str, _default: object = None, /) -> str:
+        return super().get(reason) or super().get(str(reason).lower(), BROKEN if reason else "stop")
+
+
+def ending(reason: str) -> str:
+    """A provider's own reason for a reply's end, as OpenAI would give it, or else `BROKEN`."""
+    return str(litellm().litellm_core_utils.core_helpers.map_finish_reason(reason))
 
 
 def idle_logger(model: str, *, prices: bool) -> Any:
@@ -66,12 +92,40 @@ def _idle_logger_class() -> Any:
 @lru_cache(maxsize=256)
 def model_info(name: str) -> dict[str, Any]:
     """What LiteLLM's table says of a model: nothing, if it is not listed."""
+    if providers.rules_for(name).needs_window:
+        return _ollama_info(name)
     try:
         info = dict(litellm().get_model_info(name))
     except Exception:  # providers raise their own types for a name that they do not know
         return {}
     # For some providers it makes up an entry, priced at zero, for any name.
     return info if info["key"] in litellm().model_cost else {}
+
+
+def _ollama_info(name: str) -> dict[str, Any]:
+    """Of an unlisted model, LiteLLM would ask the default Ollama, whatever the `api_base`."""
+    blank = {"litellm_provider": "ollama", "mode": "chat"}
+    listed = litellm().model_cost.setdefault(f"ollama/{name.partition('/')[2]}", blank)
+    return {key: rate for key, rate in listed.items() if "cost" in key}
+
+
+@lru_cache(maxsize=256)
+def routed(name: str) -> str:
+    """With its route in front, which a well-known name may leave out."""
+    if name.partition("/")[0] in litellm().provider_list or not has_provider(name):
+        return name
+    return f"{litellm().get_llm_provider(name)[1]}/{name}"
+
+
+@lru_cache(maxsize=256)
+def thinking_budget(name: str, effort: str) -> int | None:
+    """The budget that LiteLLM sends for an effort, to a model that takes only budgets."""
+    model, provider, *_ = litellm().get_llm_provider(name)
+    sent = litellm().utils.get_optional_params(
+        model, custom_llm_provider=provider, reasoning_effort=effort, drop_params=True
+    )
+    budget: int | None = (sent.get("thinking") or {}).get("budget_tokens")
+    return budget
 
 
 @lru_cache(maxsize=256)

@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any
 
+from ponder.models.catalog import Model
 from ponder.reasoning.prompts import Prompt
-from ponder.records.message import PromptMessage
+from ponder.records.message import PromptMessage, PromptPart
+from ponder.records.parts import ToolAnswer, ToolCall
 from ponder.records.tools import ToolInfo
 
 _LONGEST_NAME = 64
@@ -25,25 +27,27 @@ def definitions(tools: Sequence[ToolInfo]) -> list[dict[str, Any]]:
     ]
 
 
-def trail_turns(prompt: Prompt) -> Iterator[PromptMessage]:
+def trail_turns(prompt: Prompt, model: Model) -> Iterator[PromptMessage]:
     names, numbers = _wire_names(prompt.tools), count(1)
-    for exchange in prompt.trail:
+    for exchange, shown in zip(prompt.trail, prompt.shown_with_trail(), strict=True):
         calls = [
-            {
-                "id": f"call{next(numbers):05}",  # Mistral takes nine letters and digits.
-                "type": "function",
-                "function": {
-                    "name": names.get(action.tool) or _plain(action.tool),
-                    "arguments": _object(action.arguments),
-                },
-            }
+            ToolCall(
+                id=f"call{next(numbers):05}",  # Mistral takes nine letters and digits.
+                name=names.get(action.tool) or _plain(action.tool),
+                arguments=_object(action.arguments),
+            )
             for action in exchange.actions
         ]
-        said = [exchange.thought] if exchange.thought else []
-        yield PromptMessage(role="assistant", parts=said, extra=json.dumps({"tool_calls": calls}))
+        state = exchange.state
+        said: list[PromptPart] = [state] if state and state.model == model.litellm_name else []
+        said += [exchange.thought] if exchange.thought else []
+        yield PromptMessage(role="assistant", parts=[*said, *calls])
         for call, text in zip(calls, exchange.observations, strict=True):
-            extra = json.dumps({"tool_call_id": call["id"]})
-            yield PromptMessage(role="tool", parts=[text or '""'], extra=extra)
+            yield PromptMessage(role="tool", parts=[ToolAnswer(id=call.id), text or '""'])
+        if shown:  # Few providers take a file in a tool's own message.
+            if not model.rules.takes_user_after_tool:
+                yield PromptMessage(role="assistant", parts=["Show me the files."])
+            yield PromptMessage(role="user", parts=shown)
 
 
 def reply_text(content: str, tool_calls: Sequence[Any], tools: Sequence[ToolInfo]) -> str:

@@ -33,14 +33,38 @@ _NUMERAL = {"type": "string", "pattern": "^[1-9][0-9]{0,2}$"}
 
 @lru_cache(maxsize=1024)
 def response_format(reply: type[BaseModel], dialect: Dialect) -> Schema:
-    given = given_schema(reply)
-    schema = given
+    schema = given_schema(reply)
+    strict = schema is None and not has_open_map(reply)
     if schema is None:
         schema = _translate(_schema(reply, dialect in BRIEF), dialect, depth=0, required=True)
     return {
         "type": "json_schema",
-        "json_schema": {"name": reply.__name__, "schema": schema, "strict": given is None},
+        "json_schema": {"name": reply.__name__, "schema": schema, "strict": strict},
     }
+
+
+@lru_cache(maxsize=1024)
+def has_open_map(reply: type[BaseModel]) -> bool:
+    """Whether it has an object with free keys, which a strict format would hold to `{}`."""
+
+    def within(node: Any) -> bool:
+        inner = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+        return _is_open_map(node) or any(map(within, inner))
+
+    return within(given_schema(reply) or _schema(reply, False))
+
+
+def is_object(reply: type[BaseModel]) -> bool:
+    return (given_schema(reply) or _schema(reply, False)).get("type") == "object"
+
+
+def _is_open_map(node: Any) -> bool:
+    match node:
+        case {"patternProperties": dict()} | {"additionalProperties": dict() | True}:
+            return True
+        case {"type": str(kinds) | list(kinds)} if "object" in kinds:
+            return not node.get("properties") and "additionalProperties" not in node
+    return False
 
 
 def move_format(tools: Sequence[ToolInfo], dialect: Dialect) -> Schema:
@@ -114,7 +138,11 @@ def _translate(node: Any, dialect: Dialect, *, depth: int, required: bool) -> Sc
             name: _translate(field, dialect, depth=depth + 1, required=name in needed)
             for name, field in node.get("properties", {}).items()
         }
-        schema |= {"required": list(schema["properties"]), "additionalProperties": False}
+        others = _is_open_map(node) and (
+            _translate(node.get("additionalProperties"), dialect, depth=depth + 1, required=False)
+            or True
+        )
+        schema |= {"required": list(schema["properties"]), "additionalProperties": others}
     if dialect == "strict":
         return schema
     return schema | _bounds(node, dialect, nested=depth > 1, required=required)
@@ -154,6 +182,8 @@ def _keys(schema: Schema, indent: str) -> list[str]:
 def _kind(field: Schema) -> str:
     if "enum" in field:
         return " or ".join(f'"{value}"' for value in field["enum"])
+    if isinstance(values := field.get("additionalProperties"), dict):
+        return f"object from any keys to {_kind(values)}s"
     if field.get("type") == "array":
         return f"list of {_kind(field['items'])}s"
     return str(field.get("type", "value"))

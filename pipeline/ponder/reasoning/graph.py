@@ -18,7 +18,8 @@ def graph_of(steps: Iterable[Step]) -> Graph:
     kept = [
         step
         for step in steps
-        if not step.is_model_call and (step.sources or step.type not in ("notice", "plan_status"))
+        if not (step.is_model_call or step.is_model_thinking)
+        and (step.sources or step.type not in ("notice", "plan_status"))
     ]
     nodes = {step.number: _node(step) for step in kept}
     edges = [

@@ -1,6 +1,6 @@
 """Declares strategies: the recipes that jobs follow."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -60,6 +60,14 @@ class Strategy:
     options: type[Options] | None
     function: Callable[..., Awaitable[Result]]
     uses_tools: bool
+    asks: Sequence[str]
+
+    def kinds_after(self, kind: str, task: Task) -> list[str]:
+        """The kinds of stage that are expected to ask a model about the task, after this one."""
+        asks = [*self.asks, *([shape_output.kind] if task.output_schema is not None else [])]
+        if kind in asks:
+            return asks[asks.index(kind) + 1 :]
+        return asks[len(self.asks) :]
 
     def pin(self, options: dict[str, Any]) -> Options:
         """Check a request's options and fill in the defaults, which may change in a release."""
@@ -93,7 +101,12 @@ class Strategy:
 
 
 def strategy(
-    mode: str, *, version: int = 1, options: type[Options] | None = None, uses_tools: bool = True
+    mode: str,
+    *,
+    version: int = 1,
+    options: type[Options] | None = None,
+    uses_tools: bool = True,
+    asks: Sequence[str] = (),
 ) -> Callable[[F], F]:
     """Register an `async def` as the mode `mode`.
 
@@ -103,12 +116,15 @@ def strategy(
     It is replayed many times, so it may await only stages and `parallel`, and must decide from
     their outputs alone. Raise `version` when a change alters which stages it awaits. With
     `uses_tools=False`, a job that names tools is refused.
+
+    `asks` lists the kinds of its stages that call a model, in their order. Ponder pays to put a
+    long request into a provider's cache only when a later stage can read it from there.
     """
     if mode in STRATEGIES:
         raise ValueError(f"The mode {mode!r} is taken.")
 
     def declare(function: F) -> F:
-        STRATEGIES[mode] = Strategy(mode, version, options, function, uses_tools)
+        STRATEGIES[mode] = Strategy(mode, version, options, function, uses_tools, asks)
         return function
 
     return declare

@@ -43,8 +43,8 @@ async def reason_and_act(
     """
     attempt = Trajectory()
     while len(attempt.trail) < limit and not (attempt.conclusion or attempt.short):
-        last = len(attempt.trail) + 1 == limit
-        turn = take_turn(task, attempt.trail, last=last, final=final, notes=notes, before=before)
+        trail, left = attempt.trail, limit - len(attempt.trail) - 1
+        turn = take_turn(task, trail, turns_left=left, final=final, notes=notes, before=before)
         if (move := await turn.using(means).optional()) is None:
             attempt.short = True
             break

@@ -4,7 +4,10 @@ from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
+from pydantic import Field
+
 from ponder.records.base import Fault, Record, Usd
+from ponder.records.parts import Attachment
 from ponder.records.result import Result
 
 Status = Literal["queued", "running", "waiting", "completed", "failed", "cancelled"]
@@ -77,6 +80,8 @@ class Job(Record):
     mode: str
     model: str
     query: str
+    attachments: list[Attachment] = Field(default_factory=list)
+    """The images and PDFs that came with the query."""
     options: dict[str, Any]
     task_id: str | None
     agent_id: str | None

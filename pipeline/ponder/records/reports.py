@@ -8,6 +8,7 @@ from pydantic import AwareDatetime, Field
 
 from ponder.records.base import Body, Fault, Record, Usd
 from ponder.records.job import CallStatus, Job, Period, Role, Status
+from ponder.records.parts import Attachment
 from ponder.records.request import Feedback, Task
 from ponder.records.result import Graph
 from ponder.records.step import HiddenStep, Step
@@ -55,6 +56,8 @@ class Call(Record):
     tool: str | None
     model: str | None
     provider_model: str | None
+    endpoint: int | None = None
+    """Which of its model's `endpoints` it went to, from 1."""
     prompt_version: str | None
     temperature: float | None
     max_tokens: int | None
@@ -63,6 +66,7 @@ class Call(Record):
     input_tokens: int | None
     output_tokens: int | None
     cached_tokens: int | None
+    cache_write_tokens: int | None = None
     reasoning_tokens: int | None
     reserved_usd: Usd | None
     cost_usd: Usd | None
@@ -84,6 +88,8 @@ class Evidence(Record):
     """Of the steps so far, even for a job that has not completed."""
     calls: list[Call]
     feedback: list[Feedback]
+    attachments: list[Attachment] = Field(default_factory=list)
+    """Those of the request, and then those of the tools' results that the reader may see."""
 
 
 class KeyInfo(Record):

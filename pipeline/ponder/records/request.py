@@ -15,8 +15,9 @@ from pydantic import (
 from ponder.records.base import Body, Budget, Record
 from ponder.records.job import OnBudget
 from ponder.records.json_schema import checked_schema
-from ponder.records.message import Message
+from ponder.records.message import Message, Part
 from ponder.records.parameters import parameters_schema
+from ponder.records.parts import MAX_ATTACHMENTS, Attachment, TextPart
 from ponder.records.tools import ToolDefinition
 
 MAX_CHARACTERS = 400_000
@@ -61,6 +62,9 @@ class Task(Record):
     """What a job is to reason about. It is a strategy's first argument."""
 
     query: str
+    """The text of the user's last message."""
+    parts: list[Part] = Field(default_factory=list)
+    """That text and its attachments, in their order. Empty if it has no attachments."""
     history: list[Message] = Field(default_factory=list)
     """The conversation before the query, oldest first."""
     tools: list[str | ToolDefinition] = Field(default_factory=list)
@@ -71,6 +75,17 @@ class Task(Record):
     """For a stage run alone: the complexity, thoughts and plan of the jobs before it."""
     recalled: list[str] = Field(default_factory=list, exclude=True)
     """Notes from memory, which every prompt about the task starts with."""
+
+    @property
+    def messages(self) -> list[Message]:
+        """The history, and then the query."""
+        last = Message(role="user", content=self.parts or self.query)
+        return [*self.history, last.reworded(self.query)]  # A strategy may have changed it.
+
+    @property
+    def attachments(self) -> list[Attachment]:
+        """The images and PDFs of the history and the query, which every prompt about it has."""
+        return [each for message in self.messages for each in message.attachments]
 
 
 class Terms(Body):
@@ -113,7 +128,11 @@ class Request(Subject):
     def task(self) -> Task:
         *history, last = self.messages or [Message(role="user", content=self.query or "")]
         return Task(
-            query=last.content, history=history, tools=self.tools, output_schema=self.output_schema
+            query=last.text,
+            parts=last.content if isinstance(last.content, list) else [],
+            history=history,
+            tools=self.tools,
+            output_schema=self.output_schema,
         )
 
     @model_validator(mode="after")
@@ -123,9 +142,12 @@ class Request(Subject):
         if self.messages and self.messages[-1].role != "user":
             raise ValueError("The last of the messages must be the user's")
         task = self.task
-        if not task.query.strip():
+        if not (task.query.strip() or task.parts):
             raise ValueError("The query is empty")
-        size = len(task.query) + sum(len(message.content) for message in task.history)
+        parts = (part for message in self.messages or () for part in message.parts)
+        if (count := sum(not isinstance(part, TextPart) for part in parts)) > MAX_ATTACHMENTS:
+            raise ValueError(f"There are {count:,} attachments, and the limit is {MAX_ATTACHMENTS}")
+        size = len(task.query) + sum(len(message.text) for message in task.history)
         if size > MAX_CHARACTERS:
             what = "conversation" if task.history else "query"
             raise ValueError(

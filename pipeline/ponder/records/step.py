@@ -47,6 +47,11 @@ class Step(Record):
     def is_model_call(self) -> bool:
         return self.correlation_id is not None and self.data.get("kind") == "llm"
 
+    @property
+    def is_model_thinking(self) -> bool:
+        """Whether it is what a provider showed of a model's own thinking, within one call."""
+        return self.type == "thinking" and self.data.get("kind") == "model_thinking"
+
 
 class HiddenStep(Record):
     """All that those who are not admins see of a hidden step."""

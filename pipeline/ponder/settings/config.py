@@ -16,18 +16,35 @@ DEFAULT_CONFIG = Path("ponder.toml")
 MAX_CONFIG_BYTES = 1_000_000
 
 
+class EndpointConfig(TomlTable):
+    """One of a model's `endpoints`. What it leaves out is as in the model's own table."""
+
+    api_base: WebAddress | None = None
+    api_key_env: VariableName | None = None
+    parameters: dict[str, JsonValue] = {}
+
+
 class ModelConfig(TomlTable):
     """A `[models.NAME]` table."""
 
     model: str = Field(min_length=1)
+    base_model: str | None = Field(None, min_length=1)
     api_base: WebAddress | None = None
     api_key_env: VariableName | None = None
+    endpoints: list[EndpointConfig] = Field([], max_length=100)
     input_usd_per_mtok: Price | None = None
     output_usd_per_mtok: Price | None = None
     cached_input_usd_per_mtok: Price | None = None
+    cache_write_usd_per_mtok: Price | None = None
     context_tokens: int | None = Field(None, ge=512)
+    max_tokens: int | None = Field(None, ge=1, le=1_000_000)
+    max_completion_tokens: int | None = Field(None, ge=1, le=1_000_000)
+    temperature: float | None = Field(None, ge=0, le=2)
     structured_output: bool | None = None
     native_tools: bool | None = None
+    images: bool | None = None
+    pdfs: bool | None = None
+    prompt_caching: bool | None = None
     timeout_seconds: float | None = Field(None, gt=0, le=3600)
     max_attempts: int = Field(4, ge=1, le=100)
     fallback: str | None = None
@@ -38,9 +55,23 @@ class ModelConfig(TomlTable):
     @model_validator(mode="after")
     def _has_whole_price(self) -> Self:
         prices = (self.input_usd_per_mtok, self.output_usd_per_mtok)
-        if None in prices and {*prices, self.cached_input_usd_per_mtok} != {None}:
+        cached = (self.cached_input_usd_per_mtok, self.cache_write_usd_per_mtok)
+        if None in prices and {*prices, *cached} != {None}:
             raise ValueError("a price needs both input_usd_per_mtok and output_usd_per_mtok")
         return self
+
+    @property
+    def key_variables(self) -> list[str]:
+        names = [self.api_key_env, *(each.api_key_env for each in self.endpoints)]
+        return [name for name in names if name]
+
+    def at(self, endpoint: int | None) -> Self:
+        """As it is for one of its endpoints, which count from 1."""
+        if endpoint is None:
+            return self
+        own = self.endpoints[endpoint - 1]
+        given = own.model_dump(exclude_none=True) | {"parameters": self.parameters | own.parameters}
+        return self.model_copy(update=given)
 
 
 class StageConfig(TomlTable):
@@ -94,7 +125,7 @@ class Config(TomlTable):
 
     @property
     def secret_variables(self) -> list[str]:
-        keys = [model.api_key_env for model in self.models.values()]
+        keys = [name for model in self.models.values() for name in model.key_variables]
         for tool in self.tools.values():
             keys += [
                 *getattr(tool, "headers_env", {}).values(),

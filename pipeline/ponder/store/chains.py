@@ -19,7 +19,7 @@ from sqlalchemy import (
     true,
     tuple_,
 )
-from sqlalchemy.dialects.postgresql import aggregate_order_by
+from sqlalchemy.dialects.postgresql import JSONPATH, aggregate_order_by
 
 from ponder.errors import PonderError
 from ponder.records.job import Job, Metrics, StageSummary, Status, Wait
@@ -30,6 +30,8 @@ from ponder.store.tables import calls, jobs, stages, steps, tenants, waits
 
 _SHORTEST_ID = 6
 """A shorter word, such as 12, would be the start of some ID by chance."""
+
+_ATTACHED = literal('$[*] ? (@.type == "attachment")').cast(JSONPATH)
 
 TOKENS = calls.c.input_tokens + calls.c.output_tokens
 _UNPRICED = (calls.c.status == "settled") & calls.c.cost_usd.is_(None)
@@ -61,6 +63,7 @@ _JOBS = (
     select(
         *jobs.c[tuple(name for name in Job.model_fields if name in jobs.c)],
         tenants.c.name.label("tenant"),
+        func.jsonb_path_query_array(jobs.c.parts, _ATTACHED).label("attachments"),
         select(_listed(Wait, waits, "created_at"))
         .where(waits.c.job_id == jobs.c.id, waits.c.decision.is_(None))
         .where(jobs.c.status != "cancelled")

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from sqlalchemy import ColumnElement, Connection, Table, case, delete, func, null, select, update
 
+from ponder.store import attachments
 from ponder.store.clock import NOW
 from ponder.store.tables import (
     calls,
@@ -54,7 +55,10 @@ def prune(db: Connection, job_ids: Sequence[UUID]) -> None:
     """The jobs are locked, and have ended."""
     for table in (events, steps, prompt_parts, waits, outbox):
         db.execute(delete(table).where(table.c.job_id.in_(job_ids)))
-    said = dict.fromkeys(("prompt", "arguments", "asked", "reply", "error_message"))
+    attachments.release(db, job_ids)
+    said = dict.fromkeys(
+        ("prompt", "cached_prefix", "arguments", "asked", "reply", "state", "error_message")
+    )
     db.execute(update(calls).where(calls.c.job_id.in_(job_ids)).values(said))
     db.execute(update(feedback).where(feedback.c.job_id.in_(job_ids)).values(comment=None))
     emptied = case((stages.c.status == "completed", func.json_build_object()), else_=null())
@@ -66,8 +70,8 @@ def prune(db: Connection, job_ids: Sequence[UUID]) -> None:
     db.execute(
         update(jobs)
         .where(jobs.c.id.in_(job_ids))
-        .values(query="", history=[], inherited={}, options={}, tools="[]", output_schema=None)
-        .values(result=None, error=_without_message(jobs), pruned_at=NOW)
+        .values(query="", parts=[], history=[], inherited={}, options={}, tools="[]")
+        .values(output_schema=None, result=None, error=_without_message(jobs), pruned_at=NOW)
     )
 
 

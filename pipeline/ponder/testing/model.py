@@ -62,7 +62,11 @@ class ModelRequest:
 
     @property
     def prompt(self) -> str:
-        said = [message.get("content") or "" for message in self.body.get("messages", ())]
+        """The text of its messages, without any images or files."""
+        said: list[str] = []
+        for content in (message.get("content") or "" for message in self.body.get("messages", ())):
+            blocks = [{"text": content}] if isinstance(content, str) else content
+            said += [block["text"] for block in blocks if "text" in block]
         return "\n\n".join([*said, *self.body.get("input", ())])
 
 

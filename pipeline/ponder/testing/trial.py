@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Self, Unpack
 from uuid import UUID
 
+from ponder.client.attachments import with_attachments
 from ponder.client.fields import JobFields
 from ponder.errors import PonderError
 from ponder.records.job import Job
@@ -57,7 +58,7 @@ class Trial:
         not: read its `status` and `error`.
         """
         self._worker = self._worker or self._stack.start_worker(_SLOTS)
-        job_id = self._stack.start_job({"query": query, **fields})
+        job_id = self._stack.start_job(with_attachments({"query": query, **fields}))
         while (job := self._stack.job(job_id)).active:
             if not self._worker.alive:
                 raise PonderError("worker_failed", "The trial's worker stopped. See Celery's log.")

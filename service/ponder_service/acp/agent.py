@@ -17,7 +17,7 @@ from ponder_service.acp import record
 from ponder_service.acp.editor import Editor
 from ponder_service.acp.endpoint import Endpoint
 from ponder_service.acp.preferences import Menu, Setup
-from ponder_service.acp.prompts import query_of
+from ponder_service.acp.prompts import message_of
 from ponder_service.acp.servers import Servers
 from ponder_service.acp.session import Session
 from ponder_service.acp.wording import Wording
@@ -56,7 +56,7 @@ class Agent:
             ),
             agent_capabilities=schema.AgentCapabilities(
                 load_session=True,
-                prompt_capabilities=schema.PromptCapabilities(embedded_context=True),
+                prompt_capabilities=schema.PromptCapabilities(embedded_context=True, image=True),
                 mcp_capabilities=schema.McpCapabilities(http=True),
             ),
         )
@@ -101,7 +101,7 @@ class Agent:
     ) -> schema.PromptResponse:
         with _as_rpc_errors():
             session = self._session(session_id)
-            return await session.prompt(query_of(prompt), is_leaving=lambda: self.leaving)
+            return await session.prompt(message_of(prompt), is_leaving=lambda: self.leaving)
 
     async def cancel(self, session_id: str, **_: Any) -> None:
         if session := self._sessions.get(session_id):

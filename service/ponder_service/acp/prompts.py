@@ -1,16 +1,20 @@
-"""Turns the blocks of an editor's prompt into a query."""
+"""Turns the blocks of an editor's prompt into a message."""
 
 from collections.abc import Sequence
+from typing import Any
+from urllib.parse import unquote
 
 from acp import schema
 
 from ponder.errors import PonderError
+from ponder.records.message import Message
 
 
-def query_of(blocks: Sequence[object]) -> str:
-    """Attached files follow the user's words, each of which keeps its place as a link."""
+def message_of(blocks: Sequence[object]) -> Message:
+    """Attached text files follow the user's words, each of which keeps its place as a link."""
     said: list[str] = []
     attached: list[str] = []
+    files: list[dict[str, Any]] = []
     for block in blocks:
         match block:
             case schema.TextContentBlock(text=text):
@@ -22,11 +26,18 @@ def query_of(blocks: Sequence[object]) -> str:
             ):
                 said.append(f"<{uri}>")
                 attached.append(f'<file uri="{uri}">\n{text}\n</file>')
-            case _:
-                raise PonderError(
-                    "invalid_request", "Ponder reads text, links and text files only."
+            case (
+                schema.ImageContentBlock(data=data, uri=uri)
+                | schema.EmbeddedResourceContentBlock(
+                    resource=schema.BlobResourceContents(blob=data, uri=uri)
                 )
+            ):
+                name = unquote(uri or f"image {len(files) + 1}")[-200:]
+                files.append({"type": "file", "file": {"file_data": data, "filename": name}})
+            case _:
+                raise PonderError("invalid_request", "Ponder reads text, links, images and files.")
     words = ""
     for part in said:
         words += part if not words or words[-1].isspace() or part[:1].isspace() else f" {part}"
-    return "\n\n".join([words, *attached])
+    last = {"type": "text", "text": "\n\n".join([words, *attached])}
+    return Message.model_validate({"role": "user", "content": [*files, last]})

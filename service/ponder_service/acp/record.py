@@ -9,6 +9,8 @@ from pydantic import ValidationError
 from ponder.client import AsyncClient
 from ponder.records.base import Record
 from ponder.records.job import Job
+from ponder.records.message import Message
+from ponder.records.parts import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, FilePart, TextPart
 from ponder.records.request import MAX_CHARACTERS, MAX_MESSAGES
 
 AGENT_ID = "acp"
@@ -46,19 +48,24 @@ async def jobs_of(client: AsyncClient, session_id: str) -> list[Job]:
             return jobs[::-1]
 
 
-def conversation(jobs: Sequence[Job], query: str) -> list[dict[str, str]]:
-    """The query, after as many of the latest exchanges as a request has room for."""
-    messages = [{"role": "user", "content": query}]
-    room = MAX_CHARACTERS - len(query)
+def conversation(jobs: Sequence[Job], last: Message) -> list[dict[str, Any]]:
+    """The message, after as many of the latest exchanges as a request has room for."""
+    messages = [last]
+    new = [part.file.file_data for part in last.parts if isinstance(part, FilePart)]
+    characters, files, size = len(last.text), len(new), sum(map(len, new))
     for job in reversed(jobs):
-        said = {"user": job.query, "assistant": job.result.answer if job.result else ""}
-        exchange = [{"role": role, "content": text} for role, text in said.items() if text]
-        room -= sum(map(len, said.values()))
-        if room < 0 or len(messages) + len(exchange) > MAX_MESSAGES:
+        asked = Message(role="user", content=[*job.attachments, TextPart(text=job.query)])
+        answer = Message(role="assistant", content=job.result.answer if job.result else "")
+        exchange = [message for message in (asked, answer) if message.content]
+        characters += len(asked.text) + len(answer.text)
+        files += len(job.attachments)
+        size += sum(each.size_bytes for each in job.attachments)
+        is_full = job.attachments and (files > MAX_ATTACHMENTS or size > MAX_ATTACHMENT_BYTES)
+        if is_full or characters > MAX_CHARACTERS or len(messages) + len(exchange) > MAX_MESSAGES:
             break
         if not job.pruned_at:
             messages[:0] = exchange
-    return messages
+    return [message.model_dump() for message in messages]
 
 
 def cost_of(jobs: Sequence[Job]) -> Decimal | None:

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+from typing import Any
 
 import anyio
 from acp.schema import PromptResponse, TextContentBlock, Usage, UserMessageChunk
@@ -11,6 +12,7 @@ from acp.schema import PromptResponse, TextContentBlock, Usage, UserMessageChunk
 from ponder.client import AsyncClient
 from ponder.errors import PonderError
 from ponder.records.job import Job
+from ponder.records.message import Message
 from ponder_service.acp import record
 from ponder_service.acp.editor import Editor
 from ponder_service.acp.offer import JobTools, offer_tools
@@ -54,6 +56,7 @@ class Session:
     async def replay(self, jobs: Sequence[Job]) -> None:
         for job in jobs:
             text = self.editor.wording.say("pruned") if job.pruned_at else job.query
+            text = "\n".join([*(f"({each.name})" for each in job.attachments), text])
             await self.editor.send(UserMessageChunk(content=TextContentBlock(text=text)))
             if not job.pruned_at:
                 self._last = EditorTurn(job, self._waits)
@@ -62,13 +65,13 @@ class Session:
             self._earlier = [job for job in jobs if job.id != self._last.job.id]
             await self._report(self._last.job)
 
-    async def prompt(self, query: str, *, is_leaving: Callable[[], bool]) -> PromptResponse:
+    async def prompt(self, message: Message, *, is_leaving: Callable[[], bool]) -> PromptResponse:
         if self.busy:
             raise PonderError("invalid_request", "This session is still on its last prompt.")
         self._current = None
         try:
             with anyio.CancelScope() as self._scope:
-                await self._work(query)
+                await self._work(message)
             cancelled = self._scope.cancel_called
             if cancelled and self._current:
                 await self._current.cancel()
@@ -86,15 +89,15 @@ class Session:
         finally:
             self._scope = None
 
-    async def _work(self, query: str) -> None:
-        if asked := _RESUME.fullmatch(query):
+    async def _work(self, message: Message) -> None:
+        if asked := _RESUME.fullmatch(message.text):
             if not self._last:
                 raise PonderError("invalid_request", "This session has no job to resume.")
             self._current = self._last
             await self._last.resume(Decimal(asked[1]) if asked[1] else None)
             return
         self._earlier = await record.jobs_of(self._client, self.editor.session_id)
-        messages, offer = record.conversation(self._earlier, query), JobTools()
+        messages, offer = record.conversation(self._earlier, message), JobTools()
         if self.editor.preferences.tools == "on":
             wording = self.editor.wording
             offer = await offer_tools(self._client, self.servers, self._setup.tools, wording)
@@ -104,7 +107,7 @@ class Session:
             self._current = self._last = turn
         await turn.run()
 
-    async def _submit(self, messages: list[dict[str, str]], offer: JobTools) -> Job:
+    async def _submit(self, messages: list[dict[str, Any]], offer: JobTools) -> Job:
         preferences = self.editor.preferences
         notes = record.Notes(
             preferences=preferences.model_dump(),

@@ -20,7 +20,7 @@ from ponder.store.tenancy import tenants
 from ponder.store.tenancy.tenants import Caller, Tenant
 from ponder.tools.toolbox import Toolbox
 from ponder_service.api.listener import Listener
-from ponder_service.api.problems import RateLimited
+from ponder_service.api.problems import RateLimited, unauthorized
 from ponder_service.operations import Operations
 
 P = ParamSpec("P")
@@ -70,7 +70,7 @@ Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_
 def _caller(service: TheService, bearer: Bearer) -> Caller:
     with service.database.transaction() as db:
         if (caller := tenants.holder_of(db, bearer.credentials) if bearer else None) is None:
-            raise PonderError("unauthorized", "Send a valid key as `Authorization: Bearer KEY`.")
+            raise unauthorized()
         seconds = tenants.count_request(db, caller.tenant)
     if seconds:
         raise RateLimited(seconds)

@@ -24,6 +24,7 @@ _STATUSES = {
     "forbidden": 403,
     "model_forbidden": 403,
     "tool_forbidden": 403,
+    "attachment_not_found": 404,
     "job_not_found": 404,
     "memory_not_found": 404,
     "model_not_found": 404,
@@ -35,6 +36,8 @@ _STATUSES = {
     "job_pruned": 410,
     "body_too_large": 413,
     "invalid_request": 422,
+    "invalid_attachment": 422,
+    "unsupported_attachment": 422,
     "unknown_mode": 422,
     "unknown_model": 422,
     "unknown_tool": 422,
@@ -70,6 +73,10 @@ class RateLimited(PonderError):
     def __init__(self, seconds: float) -> None:
         super().__init__("rate_limited", "The tenant has made too many requests this minute.")
         self.seconds = seconds
+
+
+def unauthorized() -> PonderError:
+    return PonderError("unauthorized", "Send a valid key as `Authorization: Bearer KEY`.")
 
 
 def install(app: FastAPI) -> None:

@@ -62,3 +62,6 @@ Slots = Annotated[int, Option(min=1, max=2000, help="Stages to run at once.")]
 Grace = Annotated[
     int, Option(min=0, max=86400, help="How long stages in hand may take once told to stop.")
 ]
+AttachColumn = Annotated[
+    str | None, Option(metavar="NAME", help="The column with the paths of images and PDFs to send.")
+]

@@ -8,12 +8,13 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from ponder.client.attachments import with_attachments
 from ponder.errors import PonderError
 from ponder.files import read_file, read_stream
 from ponder.records.request import Request
 
-MAX_INPUT_BYTES = 8_000_000
-"""Room for the longest conversation, even with every character escaped."""
+MAX_INPUT_BYTES = 50_000_000
+"""Room for the longest conversation with its attachments, even with every character escaped."""
 
 _NOT_SPACE = re.compile(r"\S")
 
@@ -26,9 +27,11 @@ def request(
     if query == "-":
         query = read_stream(sys.stdin.buffer, name="The query", max_bytes=MAX_INPUT_BYTES)
     if messages is None:
-        return Request.parse(fields | {"query": query or ""})
+        return Request.parse(with_attachments(fields | {"query": query or ""}))
     last = [] if query is None else [{"role": "user", "content": query}]
-    return Request.parse(fields | {"messages": read_conversation(messages) + last})
+    return Request.parse(
+        with_attachments(fields | {"messages": read_conversation(messages) + last})
+    )
 
 
 def mode_options(passes: int | None, options: list[str] | None) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ponder.errors import PonderError
 from ponder.files import absolute
-from ponder.models.catalog import LOCAL, is_file
+from ponder.models.profile import LOCAL, is_file
 from ponder.settings import Settings
 from ponder_service.local.folders import cache_folder, private_folder
 from ponder_service.local.locks import exclusively

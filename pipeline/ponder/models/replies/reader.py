@@ -23,8 +23,10 @@ R = TypeVar("R", bound=BaseModel)
 
 TRUNCATED = "reply_truncated"
 UNUSABLE = frozenset(
-    {TRUNCATED, "reply_empty", "reply_refused", "reply_malformed", "reply_unsound"}
+    {TRUNCATED, "reply_cut", "reply_empty", "reply_refused", "reply_malformed", "reply_unsound"}
 )
+FAULT = "error"
+"""The finish reason of a reply that its provider cut short for a fault."""
 
 MAX_REPLY_CHARACTERS = 1_000_000
 _DEEPEST_VALUE = 64
@@ -44,6 +46,8 @@ def read_reply(
 ) -> R:
     if finish_reason == "content_filter":
         raise Unusable("reply_refused", "The model refused, or its reply was filtered.")
+    if finish_reason == FAULT:
+        raise Unusable("reply_cut", "The provider cut the model's reply short, for a fault.")
     if len(text) > MAX_REPLY_CHARACTERS:
         raise _malformed(f"it is over {MAX_REPLY_CHARACTERS:,} characters long.")
     read = _read_move if shape is MoveReply else _read_text if shape is TextReply else _read

@@ -98,7 +98,7 @@ def _thinks(trace: Trace) -> Iterator[str]:
 def _supports(trace: Trace) -> Iterator[str]:
     """A claim is a sentence with a figure. Where there are observations, thoughts support none."""
     observed = [entry for entry in trace.path if entry.type == "observation"]
-    said = [trace.task.query, *(message.content for message in trace.task.history)]
+    said = [trace.task.query, *(message.text for message in trace.task.history)]
     known = _figures("\n".join([*said, *(entry.content for entry in observed or trace.path)]))
     sentences = re.split(r"(?<=[^\d\s][.!?])\s+|(?<=\d[.!?])\s+(?=[A-Z])|\n", trace.answer)
     claims = [new for s in sentences if (new := _figures(_LIST_MARKER.sub("", s)) - known)]

@@ -6,7 +6,7 @@ history, query, notes, instruction), so that a provider can cache its beginning.
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from typing import Any, Self
@@ -14,7 +14,8 @@ from typing import Any, Self
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ponder.reasoning.move import Exchange
-from ponder.records.message import Message, PromptMessage
+from ponder.records.message import Message, PromptMessage, PromptPart
+from ponder.records.parts import Attachment, TextPart, mentioned_in
 from ponder.records.request import Task
 from ponder.records.text import clipped, counted
 from ponder.records.tools import ToolInfo
@@ -30,6 +31,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters["json"] = partial(json.dumps, ensure_ascii=False)
 _CUT = "\n[… cut to fit the model …]\n"
 _SHORTEST_PART = 200
+_SENDABLE = (TextPart, Attachment)
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ class Prompt:
     tools: Sequence[ToolInfo] = ()
     trail: Sequence[Exchange] = ()
     """The model's own earlier turns with those tools."""
+    turns_left: int = 0
+    """How many more of those it may take after this one."""
+    files: Sequence[Attachment] = ()
+    """From tools' results. Each is sent after the text that first mentions it."""
 
     def as_text(self) -> Self:
         """With the tools and the trail as notes, for a call that is not offered native tools."""
@@ -54,19 +60,48 @@ class Prompt:
 
     def turns(self) -> list[PromptMessage]:
         """One system turn, then the conversation: the order that every chat template accepts."""
-        history = self.task.history
-        system = [render("system"), *(m.content for m in history if _instructs(m))]
+        *history, last = self.task.messages
+        system = [render("system"), *(m.text for m in history if _instructs(m))]
+        shown = _labelled(self._mentioned([*self.notes, *self.instructions]))
         return [
-            PromptMessage(role="system", parts=system),
-            *(PromptMessage(role=m.role, parts=[m.content]) for m in history if not _instructs(m)),
-            PromptMessage(role="user", parts=[self.task.query, *self.notes, *self.instructions]),
+            PromptMessage(role="system", parts=[*system]),
+            *(PromptMessage(role=m.role, parts=_parts(m)) for m in history if not _instructs(m)),
+            PromptMessage(
+                role="user", parts=[*_parts(last), *self.notes, *shown, *self.instructions]
+            ),
         ]
+
+    def shown_with_trail(self) -> Iterator[list[PromptPart]]:
+        """For each exchange, the files that its results are the first to mention."""
+        seen = self._mentioned([*self.notes, *self.instructions])
+        for exchange in self.trail:
+            new = [each for each in self._mentioned(exchange.observations) if each not in seen]
+            seen += new
+            yield _labelled(new)
+
+    @property
+    def shared(self) -> tuple[int, int]:
+        """The turn of the query, and how many parts the query has."""
+        *history, last = self.task.messages
+        return 1 + sum(not _instructs(message) for message in history), len(last.parts)
+
+    @property
+    def mentions(self) -> list[str]:
+        return mentioned_in([*self.notes, *self.instructions, *self._observations])
+
+    @property
+    def attachments(self) -> list[Attachment]:
+        return [*self.task.attachments, *self.files]
 
     @cached_property
     def size(self) -> int:
-        """The length in characters."""
-        parts = [part for turn in self.turns() for part in turn.parts]
+        """The length of its text, in characters."""
+        parts = [part for turn in self.turns() for part in turn.parts if isinstance(part, str)]
         return sum(map(len, [*parts, *self._observations]))
+
+    def _mentioned(self, texts: Sequence[str]) -> list[Attachment]:
+        starts = mentioned_in(texts) if self.files else []
+        return [each for start in starts for each in self.files if each.digest.startswith(start)]
 
     @property
     def _observations(self) -> list[str]:
@@ -85,17 +120,18 @@ class Prompt:
             # A conversation must not open with an answer whose question is gone.
             orphaned = dropped and message.role == "assistant" and all(map(_instructs, history))
             if not _instructs(message) and (excess > 0 or orphaned):
-                excess -= len(message.content)
+                excess -= len(message.text)
                 dropped += 1
             else:
                 history.append(message)
 
-        parts = [self.task.query, *self.notes, *self._observations, *(m.content for m in history)]
+        parts = [self.task.query, *self.notes, *self._observations, *(m.text for m in history)]
         limit = _fair_limit([len(part) for part in parts], excess)
         cut = sum(len(part) > limit for part in parts)
         task = Task(
             query=_clip(self.task.query, limit),
-            history=[Message(role=m.role, content=_clip(m.content, limit)) for m in history],
+            parts=self.task.parts,
+            history=[m.reworded(_clip(m.text, limit)) for m in history],
         )
         losses = [f"dropped the {counted(dropped, 'oldest message')} of history"] if dropped else []
         if cut:
@@ -116,11 +152,13 @@ def compose(
     notes: Iterable[str] = (),
     tools: Sequence[ToolInfo] = (),
     trail: Sequence[Exchange] = (),
+    turns_left: int = 0,
     **values: Any,
 ) -> Prompt:
     """A prompt about `task` whose instruction is the named template."""
-    instruction = render(template, tools=tools, **values)
-    return Prompt(task, [*task.recalled, *notes], [instruction], _version(template), tools, trail)
+    instruction = render(template, tools=tools, turns_left=turns_left, **values)
+    notes = [*task.recalled, *notes]
+    return Prompt(task, notes, [instruction], _version(template), tools, trail, turns_left)
 
 
 def instruct(instruction: str, task: Task) -> Prompt:
@@ -136,6 +174,15 @@ def render(template: str, **values: Any) -> str:
 def _version(template: str) -> str:
     source, _, _ = _LOADER.get_source(_TEMPLATES, f"{template}.j2")
     return f"{template}@{hashlib.sha256(source.encode()).hexdigest()[:8]}"
+
+
+def _parts(message: Message) -> list[PromptPart]:
+    parts = message.parts
+    return [p.text if isinstance(p, TextPart) else p for p in parts if isinstance(p, _SENDABLE)]
+
+
+def _labelled(files: Sequence[Attachment]) -> list[PromptPart]:
+    return [part for each in files for part in (f"This is {each.mention}:", each)]
 
 
 def _instructs(message: Message) -> bool:

@@ -10,6 +10,7 @@ from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.tool import Observation, exactly
 from ponder.records.base import Record
+from ponder.records.parts import ReasoningState
 from ponder.records.request import Task
 from ponder.records.result import PathEntry
 from ponder.records.tools import Action
@@ -26,6 +27,7 @@ class Move(Finding):
     thought: str | None
     actions: list[Action]
     conclusion: Conclusion | None = None
+    state: ReasoningState | None = None
 
 
 class Turn(Record):
@@ -41,7 +43,8 @@ class Turn(Record):
 
     def exchange(self) -> Exchange:
         move, texts = self.move, [each.text for each in self.observations]
-        return Exchange(thought=move.thought or "", actions=move.actions, observations=texts)
+        thought = move.thought or ""
+        return Exchange(thought=thought, actions=move.actions, observations=texts, state=move.state)
 
 
 def observations_in(trail: Sequence[Turn]) -> list[Observation]:
@@ -54,7 +57,7 @@ def take_turn(
     task: Task,
     trail: Sequence[Turn],
     *,
-    last: bool = False,
+    turns_left: int,
     final: bool = False,
     notes: Sequence[str] = (),
     before: Sequence[Observation] = (),
@@ -70,14 +73,15 @@ def take_turn(
         tools=offered,
         done=[each for each in done if each.action.tool in effects],
         trail=[turn.exchange() for turn in trail],
-        last=last,
+        turns_left=turns_left,
     )
     reply = engine.call_llm(prompt, MoveReply, temperature=0.2, final=final)
     # The same action twice in one turn would run side by side, where neither can see the other.
     exact = [exactly(engine, action)[1] for action in reply.actions]
-    actions = [action for place, action in enumerate(exact) if action not in exact[:place]]
+    places = [place for place, action in enumerate(exact) if action not in exact[:place]]
+    actions = [exact[place] for place in places]
     tools = [action.tool for action in actions]
-    move = Move(thought=reply.thought, actions=actions)
+    move = Move(thought=reply.thought, actions=actions, state=reply.state_of(places))
     if reply.thought is not None or actions:
         step = engine.add_thinking(
             f"Chose {', '.join(tools)}." if reply.thought is None else reply.thought,

@@ -36,7 +36,11 @@ class DeliberateResult(QuickResult):
     """What critics still held against the last plan."""
 
 
-@strategy("deliberate", options=DeliberateOptions)
+@strategy(
+    "deliberate",
+    options=DeliberateOptions,
+    asks=["complexity", "thought", "planner", "critic", "answer"],
+)
 async def deliberate(task: Task, options: DeliberateOptions) -> DeliberateResult:
     complexity = await assess(task, passes=options.passes, ask_model=options.assess_with_model)
     if options.passes:  # A fork may reuse an assessment that was made under other options.

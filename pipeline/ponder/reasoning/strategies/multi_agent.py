@@ -44,7 +44,11 @@ class MultiAgentResult(Result):
     consensus: Consensus
 
 
-@strategy("multi-agent", options=MultiAgentOptions)
+@strategy(
+    "multi-agent",
+    options=MultiAgentOptions,
+    asks=["react", "panel_critic", "verifier", "synthesizer"],
+)
 async def multi_agent(task: Task, options: MultiAgentOptions) -> MultiAgentResult:
     panel: list[Participant] = []
     heard: list[Opinion] = []

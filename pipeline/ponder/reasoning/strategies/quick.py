@@ -27,7 +27,7 @@ class QuickResult(Result):
     """The plan's `result`, with its references resolved."""
 
 
-@strategy("quick", options=QuickOptions)
+@strategy("quick", options=QuickOptions, asks=["thought", "planner", "answer"])
 async def quick(task: Task, options: QuickOptions) -> QuickResult:
     thought = await think(task).optional()
     thoughts = [thought] if thought else []

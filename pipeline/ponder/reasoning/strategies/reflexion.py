@@ -45,7 +45,7 @@ class ReflexionResult(Result):
     reflections: list[Reflection]
 
 
-@strategy("reflexion", options=ReflexionOptions)
+@strategy("reflexion", options=ReflexionOptions, asks=["react", "evaluate"])
 async def reflexion(task: Task, options: ReflexionOptions) -> ReflexionResult:
     means = Means(tools=lambda tool: tool.name != options.evaluator_tool)
     attempts: list[Trajectory] = []

@@ -26,7 +26,7 @@ class VoteResult(Result):
     """The winner's share of the samples."""
 
 
-@strategy("vote", options=VoteOptions, uses_tools=False)
+@strategy("vote", options=VoteOptions, uses_tools=False, asks=["sample"])
 async def vote(task: Task, options: VoteOptions) -> VoteResult:
     samples: list[Sample] = []
     ballots: Counter[str] = Counter()

@@ -76,5 +76,5 @@ def _path_of(steps: Sequence[Step]) -> list[PathEntry]:
     return [
         PathEntry(step_number=step.number, type=_PATH_TYPES[step.type], content=step.content)
         for step in sorted(steps, key=lambda step: calls.get(step.correlation_id, step.number))
-        if step.type in _PATH_TYPES and not step.is_model_call
+        if step.type in _PATH_TYPES and not (step.is_model_call or step.is_model_thinking)
     ]

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from ponder.errors import PonderError
 from ponder.reasoning.replay import GiveUp
 from ponder.runtime.jobs.bookmarks import Bookmark
-from ponder.store import chains
+from ponder.store import attachments, chains
 from ponder.store.work import feed, stages
 from ponder.store.work.feed import NewStep
 from ponder.store.work.jobs import JobRow
@@ -23,6 +23,8 @@ def reuse(db: Connection, parent_id: UUID, fork: JobRow, first_to_run: str | Non
         while found := [earlier[key] for key in _wanted(fork, reached) if key in earlier]:
             reached += found
 
+    if reached:  # Their outputs may mention what their tools returned.
+        attachments.share(db, parent_id, fork.id)
     for position, stage in enumerate(reached):
         stages.add_reused(db, fork.id, stage, position=position)
     # Outputs cite steps by number, so each step keeps its own, and nothing is left out between.

@@ -10,6 +10,7 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError
+from ponder.models.catalog import Target
 from ponder.reasoning.strategies.agents import Inheritance
 from ponder.reasoning.strategy import Options, Strategy, find_strategy
 from ponder.records.job import Role
@@ -18,6 +19,7 @@ from ponder.records.tools import User
 from ponder.runtime import traces
 from ponder.runtime.context import Runtime
 from ponder.runtime.jobs import advance, forks
+from ponder.runtime.jobs.uploads import Uploads
 from ponder.runtime.stage.budget import unknown_price
 from ponder.store import chains
 from ponder.store.tenancy.tenants import Tenant
@@ -118,8 +120,10 @@ class Submitter:
         strategy = find_strategy(request.mode)
         options = strategy.pin(request.options)
         self._require_tools(request, strategy, options)
-        for name in options.models_named():
-            self._model(request, name)
+        model = self._model(request, request.model)
+        named = [self._model(request, name) for name in options.models_named()]
+        uploads = Uploads.of(request, self.runtime.database, self.tenant.id)
+        self._require_sight(uploads, strategy, model, named)
         new = NewJob(
             role=self.role,
             tenant_id=self.tenant.id,
@@ -129,7 +133,7 @@ class Submitter:
             inherited=inherited or {},
             options=options.model_dump(mode="json"),
             strategy_version=strategy.version,
-            model=self._model(request, request.model),
+            model=model,
             private_worker=self.private_worker,
         )
         attributes = {
@@ -139,19 +143,20 @@ class Submitter:
         }
         name = f"invoke_agent {request.mode}"
         with traces.span(name, attributes, traceparent=self.traceparent) as span:
-            receipt = self._create(request, replace(new, traceparent=traces.traceparent()), prepare)
+            receipt = self._create(uploads, replace(new, traceparent=traces.traceparent()), prepare)
             span.set_attribute("ponder.request_id", str(receipt.id))
         return receipt
 
     def _create(
-        self, request: Request, new: NewJob, prepare: Callable[[Connection, UUID], None] | None
+        self, uploads: Uploads, new: NewJob, prepare: Callable[[Connection, UUID], None] | None
     ) -> Receipt:
         with self.runtime.change() as change:
             self.runtime.backlogs.require_room(change.db, self.tenant.id)
-            if (job_id := jobs.create(change.db, request, new)) is None:
+            if (job_id := jobs.create(change.db, uploads.request, new)) is None:
                 earlier = self._earlier(change.db, new.request_digest)
                 assert earlier
                 return earlier
+            uploads.store(change.db, job_id, self.tenant.id)
             if prepare:
                 prepare(change.db, job_id)
             if self.private_worker:
@@ -183,15 +188,25 @@ class Submitter:
         model = self.choose_model(name)
         self.tenant.require_model(model)
         capped = request.budget_usd is not None or self.tenant.budget_usd is not None
-        if capped and self.runtime.catalog.price(model) is None:
-            raise unknown_price(model)
+        profile = self.runtime.catalog.profile(Target(model))
+        if capped and (profile.unbounded or profile.price is None):
+            raise unknown_price(model, profile.unbounded)
         return model
+
+    def _require_sight(
+        self, uploads: Uploads, strategy: Strategy, model: str, named: list[str]
+    ) -> None:
+        files, config = [each.attachment for each in uploads.each], self.runtime.config
+        kinds = strategy.asks or [strategy.mode]
+        asked = [config.stage(kind).model or model for kind in kinds]
+        for name in dict.fromkeys([*asked, *named]) if files else ():
+            if why := self.runtime.catalog.blind_spot(name, files):
+                raise PonderError("unsupported_attachment", why)
 
 
 def _subject(task: Task) -> dict[str, Any]:
-    fields = task.model_dump()
-    messages = [*fields["history"], {"role": "user", "content": task.query}]
-    return {"messages": messages, "tools": fields["tools"]}
+    messages = [message.model_dump() for message in task.messages]
+    return {"messages": messages, **task.model_dump(include={"tools"})}
 
 
 def _digest(asked: Any) -> str:

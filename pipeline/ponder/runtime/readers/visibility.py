@@ -12,10 +12,12 @@ from ponder.reasoning.graph import graph_of
 from ponder.reasoning.strategies.agents import ALONE
 from ponder.records.event import Event, parse_event
 from ponder.records.job import Job, Role
+from ponder.records.parts import Attachment
 from ponder.records.reports import Evidence, JobFilter, Page
+from ponder.records.request import Task
 from ponder.records.result import Consensus, Result
 from ponder.records.step import HiddenStep, Step
-from ponder.store import chains
+from ponder.store import attachments, chains
 from ponder.store.costs import accounts
 from ponder.store.work import jobs
 
@@ -71,7 +73,15 @@ class Viewer:
             reasoning_graph=graph_of(whole).without(unseen),
             calls=calls,
             feedback=feedback,
+            attachments=_attached(task, steps),
         )
+
+    def file(self, db: Connection, job_id: UUID, digest: str) -> tuple[Attachment, bytes]:
+        steps = self.steps(db, job_id)
+        for each in _attached(jobs.read(db, job_id).task, steps):
+            if each.digest == digest:
+                return each, attachments.bytes_of(db, job_id, [digest])[digest]
+        raise attachments.not_found(digest)
 
     def redact(self, db: Connection, found: list[Job]) -> list[Job]:
         """Take out of jobs' results whatever repeats a step that may not be seen."""
@@ -103,6 +113,18 @@ class Viewer:
 
 
 OPERATOR = Viewer(tenant_id=None, role="admin")
+
+
+def _attached(task: Task, steps: list[Step | HiddenStep]) -> list[Attachment]:
+    """A tool's file is as visible as the step of its result."""
+    returned = [
+        Attachment(**facts)
+        for step in steps
+        if isinstance(step, Step)
+        and (step.correlation_id or step.data.get("code") == "reused_call")
+        for facts in step.data.get("attachments", ())
+    ]
+    return list({each.digest: each for each in [*task.attachments, *returned]}.values())
 
 
 def _shown(job: Job, restricted: dict[int, Step]) -> Job:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from ponder.errors import PonderError
 from ponder.models.attempts import Attempt
-from ponder.models.catalog import Catalog
+from ponder.models.catalog import Catalog, Target
 from ponder.reasoning.stage import Invocation
 from ponder.reasoning.stages.output import shape_output
 from ponder.runtime.stage.signals import Postponed, Short
@@ -67,17 +67,17 @@ def afford(
 
     if (allowance := spending.lock_allowance(db, job.id)) is None:
         return attempt
-    if (price := attempt.model.price) is None:
-        raise unknown_price(name)
+    if (most := attempt.most_usd) is None or (price := attempt.model.price) is None:
+        raise unknown_price(name, attempt.model.profile.unbounded)
 
-    kept = _kept(catalog, job, invocation, attempt.most_input_tokens)
-    fixed = price.at_most(attempt.most_input_tokens, attempt.model.thinking_tokens) + kept
+    fixed = most - attempt.max_tokens * price.output
+    fixed += _kept(catalog, job, invocation, attempt.most_input_tokens)
     # A call that costs nothing is never short, even under a cap that was lowered past its spend.
     if least := fixed + attempt.least_tokens * price.output:
         _require(least, allowance, job, invocation)
         if price.output:
-            most = int((allowance.at_best - fixed) / price.output)
-            attempt = replace(attempt, max_tokens=min(attempt.max_tokens, most))
+            fitting = int((allowance.at_best - fixed) / price.output)
+            attempt = replace(attempt, max_tokens=min(attempt.max_tokens, fitting))
         _await_room(fixed + attempt.max_tokens * price.output, allowance)
     return attempt
 
@@ -114,7 +114,13 @@ def _await_room(amount: Decimal, allowance: Allowance) -> None:
         raise Postponed(random.uniform(0.1, 1))
 
 
-def unknown_price(model: str) -> PonderError:
+def unknown_price(model: str, unbounded: str | None = None) -> PonderError:
+    if unbounded:
+        return PonderError(
+            "unknown_price",
+            f"With {unbounded} set, the cost of a call to {model!r} has no upper bound, so it "
+            "cannot run under a budget. Use an entry without it.",
+        )
     return PonderError(
         "unknown_price",
         f"Model {model!r} has no known price, so it cannot run under a budget. "
@@ -133,9 +139,10 @@ def _kept(catalog: Catalog, job: JobRow, invocation: Invocation[Any], prompt: in
 
     def one(kind: str, more_input: int) -> Decimal:
         model = catalog.config.stage(kind).model or job.model
-        if (price := catalog.price(model)) is None:
+        profile = catalog.profile(Target(model))
+        if profile.price is None:
             raise unknown_price(model)
-        return price.at_most(prompt + more_input, _LATER_OUTPUT)
+        return profile.price.at_most(prompt + more_input, _LATER_OUTPUT + profile.least_thinking)
 
     calls = invocation.calls_after
     kept = calls * one("answer", _LATER_PROMPT_GROWTH) if calls else Decimal(0)

@@ -58,15 +58,17 @@ class Engine(ReasoningEngine):
     ) -> R:
         journal = self._journal
         override = journal.runtime.config.stage(journal.invocation.stage.kind)
-        if (chosen := journal.job.options.get("temperature")) is not None:
-            temperature = chosen
+        chosen: dict[str, Any] = {"temperature": journal.job.options.get("temperature")}
+        chosen |= override.model_dump(include={"temperature", "max_tokens"}, exclude_none=True)
+        chosen = {name: value for name, value in chosen.items() if value is not None}
         question = Question(
             model=journal.invocation.means.model or override.model or journal.job.model,
             prompt=instruct(prompt, self._task) if isinstance(prompt, str) else prompt,
             reply=reply,
-            temperature=temperature if override.temperature is None else override.temperature,
+            temperature=chosen.get("temperature", temperature),
             max_tokens=override.max_tokens or max_tokens,
             streams=final and journal.job.stream_answer,
+            chosen=chosen,
         )
         return self._asker.ask(next(self._questions), question, reply, check)
 
@@ -104,17 +106,12 @@ class Engine(ReasoningEngine):
         journal, job = self._journal, self._journal.job
         offer = journal.runtime.toolbox.offer(job.task.tools, job.user)
         for name, why in offer.missing.items():
-            self._note_once(why.code, f"The job goes on without {name}. {why.message}")
+            journal.note_once(why.code, f"The job goes on without {name}. {why.message}")
         admits = journal.invocation.means.tools
         withheld = [info.name for info in offer.infos if not admits(info)]
         if withheld:
-            self._note_once(
+            journal.note_once(
                 "tools_withheld", f"This mode keeps from the model: {', '.join(withheld)}."
             )
         offer.tools = {name: tool for name, tool in offer.tools.items() if name not in withheld}
         return offer
-
-    def _note_once(self, code: str, content: str) -> None:
-        with self._journal.holding() as db:
-            if not chains.has_notice(db, self._journal.job.id, content):
-                self._journal.note(db, code, content)

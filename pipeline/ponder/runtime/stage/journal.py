@@ -3,9 +3,10 @@
 import json
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -13,6 +14,7 @@ from sqlalchemy import Connection
 
 from ponder.errors import Unavailable
 from ponder.reasoning.stage import Invocation
+from ponder.records.parts import Attachment
 from ponder.records.step import Step, Visibility
 from ponder.runtime import traces
 from ponder.runtime.context import Runtime
@@ -125,6 +127,11 @@ class Journal:
             db, self.job.id, self.lease.key, code, content, self.phase, self.visibility("notice")
         )
 
+    def note_once(self, code: str, content: str) -> None:
+        with self.holding() as db:
+            if not chains.has_notice(db, self.job.id, content):
+                self.note(db, code, content)
+
     def traced(self, content: Any) -> str | None:
         """Content for a span, if the operator has asked for that."""
         return json.dumps(content, ensure_ascii=False) if self.runtime.traces_content else None
@@ -135,26 +142,49 @@ class Journal:
         outcome: CallOutcome,
         *,
         model: str | None = None,
+        thinking: str = "",
         tool: str | None = None,
+        attached: Sequence[Attachment] = (),
     ) -> None:
         """Record an outcome even without the lease, and wait out Postgres: it has been paid for."""
         self._measure(outcome, model)
+        visibility = self.visibility("tool_result", tool)
+        step = self._thought(model, thinking) if thinking else None
+        close = partial(
+            ledger.close_call,
+            call_id=call_id,
+            outcome=outcome,
+            visibility=visibility,
+            step=step,
+            attached=attached,
+        )
         while True:
             try:
-                return self._record(call_id, outcome, tool)
+                return self._record(close, call_id, tool)
             except Unavailable:
                 if self.abort.requested.is_set():
                     raise
                 time.sleep(0.5)
 
-    def _record(self, call_id: UUID, outcome: CallOutcome, tool: str | None) -> None:
-        visibility = self.visibility("tool_result", tool)
+    def _thought(self, model: str | None, thinking: str) -> NewStep:
+        return NewStep(
+            job_id=self.job.id,
+            stage=self.lease.key,
+            type="thinking",
+            phase=self.phase,
+            visibility=self.visibility("thinking"),
+            summary=f"{model} thought before it replied.",
+            content=thinking,
+            data={"kind": "model_thinking", "model": model},
+        )
+
+    def _record(self, close: Callable[[Connection], bool], call_id: UUID, tool: str | None) -> None:
         if tool is None:
             with self.runtime.database.statements() as db:
-                ledger.close_call(db, call_id, outcome, visibility)
+                close(db)
             return
         with self.runtime.change() as change:
-            if ledger.close_call(change.db, call_id, outcome, visibility):
+            if close(change.db):
                 job = jobs.lock(change.db, self.job.id)
                 waits.settle_late(self.runtime, change, job, call_id)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ponder.errors import PonderError, Unavailable
 from ponder.models import local_embedder
-from ponder.models.catalog import LOCAL
+from ponder.models.profile import LOCAL
 from ponder.records.memory import NewMemory, Recalled
 from ponder.records.text import clipped
 from ponder.runtime.stage.journal import Journal

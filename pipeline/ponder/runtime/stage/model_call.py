@@ -2,29 +2,38 @@
 
 import json
 import math
+import random
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 from typing import TypeVar
 from uuid import UUID
 
 from opentelemetry.trace import SpanKind
 
 from ponder.models import attempts
-from ponder.models.attempts import Attempt, Miss, Question
+from ponder.models.attempts import Attempt, Question
+from ponder.models.catalog import Target
+from ponder.models.completion import Completion
 from ponder.models.failures import CallFailed
-from ponder.models.gateway import Completion, Gateway
+from ponder.models.gateway import Gateway
 from ponder.models.replies.reader import Unusable, read_reply
+from ponder.models.retries import Course, Miss
 from ponder.reasoning.engine import R
 from ponder.reasoning.move import MoveReply
+from ponder.reasoning.prompts import Prompt
+from ponder.records.parts import ReasoningState
 from ponder.runtime import traces
+from ponder.runtime.stage import caching, files
 from ponder.runtime.stage.budget import afford, full_price, is_paced
 from ponder.runtime.stage.journal import Journal, outcome_of
 from ponder.runtime.stage.relay import Relay
 from ponder.runtime.stage.signals import Postponed
 from ponder.store.costs import ledger
 from ponder.store.costs.ledger import CallOutcome, CallRow, ModelOpening, NewCall
+from ponder.store.work import setbacks
 
 T = TypeVar("T")
 
@@ -43,8 +52,11 @@ class Asker:
         shape: type[R],
         check: Callable[[R], object] | None,
     ) -> R:
-        def read(text: str, finish_reason: str) -> R:
-            return read_reply(text, finish_reason, shape, check)
+        def read(text: str, finish_reason: str, state: ReasoningState | None) -> R:
+            reply = read_reply(text, finish_reason, shape, check)
+            if isinstance(reply, MoveReply):
+                reply.keep(state)
+            return reply
 
         journal, recorded = self.journal, []
         if journal.is_rerun:
@@ -54,57 +66,78 @@ class Asker:
         for call in reversed(recorded):
             if call.status == "settled":
                 with suppress(Unusable):
-                    return read(call.reply or "", call.finish_reason or "stop")
+                    state = ReasoningState(**json.loads(call.state)) if call.state else None
+                    return read(call.reply or "", call.finish_reason or "stop", state)
 
-        # A resumed job starts its attempts afresh, and our own interruptions never count.
-        misses = [
-            Miss(call.model, call.error_code, call.error_message or "")
-            for call in recorded
-            if call.run == journal.job.run
-            and call.error_code
-            and call.error_code not in ledger.INTERRUPTIONS
-        ]
-        catalog = journal.runtime.catalog
+        question = files.with_mentioned(journal, question)
+        course = self._course(question, recorded)
         while True:
-            attempt = attempts.next_attempt(catalog, question, misses)
-            if misses:
+            attempt = course.next_attempt()
+            if course.misses:
                 journal.runtime.meter.count("retries", "llm")
+            # Until a reply with native tools has ended, nothing says that it is the answer.
+            streams = question.streams and not attempt.tools
+            relay = Relay(journal, may_be_prose=shape is not MoveReply) if streams else None
             try:
-                # Until a reply with native tools has ended, nothing says that it is the answer.
-                streams = question.streams and not attempt.tools
-                relay = Relay(journal, may_be_prose=shape is not MoveReply) if streams else None
-                version = question.prompt.version
-                return self._send(attempt, operation, version, read, relay, recorded)
+                return self._send(attempt, operation, question.prompt, read, relay, recorded)
             except (CallFailed, Unusable) as error:
-                misses.append(Miss(attempt.model.name, error.code, error.message))
-                retry_after = error.retry_after if isinstance(error, CallFailed) else 0
-            if seconds := attempts.delay(catalog, question, misses, retry_after):
-                raise Postponed(seconds)
+                self._recover(course, attempt, error)
 
     def embed(self, model: str, text: str) -> str:
         """One attempt, which is none of the stage's operations. Gives the vector as JSON."""
-        attempt = attempts.embedding_attempt(self.journal.runtime.catalog, model, text)
-        return self._send(attempt, 0, ledger.EMBEDDING, _read_vector)
+        catalog = self.journal.runtime.catalog
+        resolved = catalog.resolve(random.choice(catalog.targets(model)))
+        return self._send(attempts.for_embedding(resolved, text), 0, None, _read_vector)
+
+    def _course(self, question: Question, recorded: Sequence[CallRow]) -> Course:
+        job = self.journal.job
+        # A resumed job starts its attempts afresh, and our own interruptions never count.
+        misses = [
+            Miss(Target(call.model, call.endpoint), call.error_code, call.error_message or "")
+            for call in recorded
+            if call.run == job.run
+            and call.error_code
+            and call.error_code not in ledger.INTERRUPTIONS
+        ]
+        return Course(self.journal.runtime.catalog, question, str(job.id), misses, self._setbacks)
+
+    @cached_property
+    def _setbacks(self) -> dict[str, float]:
+        return dict(self.journal.lease.setbacks)
+
+    def _recover(self, course: Course, attempt: Attempt, error: CallFailed | Unusable) -> None:
+        """Returns if the next attempt may be made at once."""
+        wait, lasting = (
+            (error.retry_after, error.lasting) if isinstance(error, CallFailed) else (0, False)
+        )
+        miss = Miss(attempt.model.target, error.code, error.message)
+        for subject, seconds in course.missed(miss, retry_after=wait, lasting=lasting).items():
+            with self.journal.runtime.database.statements() as db:
+                setbacks.note(db, subject, seconds)
+        if seconds := course.delay(wait):
+            raise Postponed(seconds)
 
     def _send(
         self,
         attempt: Attempt,
         operation: int,
-        version: str,
-        read: Callable[[str, str], T],
+        prompt: Prompt | None,
+        read: Callable[[str, str, ReasoningState | None], T],
         relay: Relay | None = None,
         recorded: Sequence[CallRow] = (),
     ) -> T:
+        """With no `prompt`, the call is for an embedding."""
         journal = self.journal
         journal.abort.check()
-        attempt, call_id = self._open(attempt, operation, version, recorded)
+        data = files.bytes_for(journal, attempt)
+        attempt, call_id = self._open(attempt, operation, prompt, recorded)
         headers = {
             "X-Ponder-Request-Id": str(journal.job.id),
             "X-Ponder-Stage": journal.lease.key,
             "X-Ponder-Call-Id": str(call_id),
         }
         model = attempt.model
-        task = "embeddings" if version == ledger.EMBEDDING else "chat"
+        task = "chat" if prompt else "embeddings"
         attributes = {
             "gen_ai.operation.name": task,
             "gen_ai.provider.name": model.litellm_name.rpartition("/")[0].partition("/")[0] or None,
@@ -112,13 +145,14 @@ class Asker:
             "gen_ai.request.max_tokens": attempt.max_tokens,
             "gen_ai.request.temperature": attempt.temperature,
             "gen_ai.conversation.id": str(journal.job.id),
-            "ponder.prompt": journal.traced(attempt.messages),
+            "ponder.prompt": journal.traced([turn.shown for turn in attempt.turns]),
         }
         with traces.span(f"{task} {model.name}", attributes, kind=SpanKind.CLIENT):
-            if version == ledger.EMBEDDING:
-                call = self.gateway.embed(attempt, headers)
+            if prompt:
+                hear = relay.received.append if relay else None
+                call = self.gateway.send(attempt, headers, hear, data)
             else:
-                call = self.gateway.send(attempt, headers, relay.received.append if relay else None)
+                call = self.gateway.embed(attempt, headers)
             journal.abort.watch(call_id, call)
             try:
                 completion = relay.until_done(call_id, call) if relay else outcome_of(call)
@@ -127,19 +161,23 @@ class Asker:
                 raise
             unusable = None
             try:
-                return read(completion.text, completion.finish_reason)
+                return read(completion.text, completion.finish_reason, completion.state)
             except Unusable as error:
                 unusable = error
                 raise
             finally:
-                journal.close_call(call_id, _settled(completion, unusable), model=model.name)
+                outcome, thinking = _settled(completion, unusable), completion.thinking
+                journal.close_call(call_id, outcome, model=model.name, thinking=thinking)
 
     def _open(
-        self, attempt: Attempt, operation: int, version: str, recorded: Sequence[CallRow]
+        self, attempt: Attempt, operation: int, prompt: Prompt | None, recorded: Sequence[CallRow]
     ) -> tuple[Attempt, UUID]:
         journal = self.journal
         catalog, job, invocation = journal.runtime.catalog, journal.job, journal.invocation
-        if not (recorded or attempt.shortening or is_paced(catalog, job, attempt, invocation)):
+        version = prompt.version if prompt else ledger.EMBEDDING
+        caches = prompt is not None and caching.may_pay(attempt)
+        plain = not (recorded or attempt.shortening or caches)
+        if plain and not is_paced(catalog, job, attempt, invocation):
             call = self._call(attempt, operation, version)
             needs = full_price(catalog, job, attempt, invocation)
             with journal.runtime.database.statements() as db:
@@ -152,6 +190,8 @@ class Asker:
             for row in ledger.of_operation(db, journal.lease, operation) if recorded else ():
                 if row.status == "settled" and not row.error_code and row not in recorded:
                     raise Postponed
+            if prompt and caches:
+                attempt = caching.with_marks(db, journal, attempt, prompt.turns_left)
             attempt = afford(db, catalog, job, attempt, invocation)
             if attempt.shortening:
                 said = f"The prompt was shortened to fit the model: {attempt.shortening}."
@@ -166,7 +206,9 @@ class Asker:
             run=journal.job.run,
             model=attempt.model.name,
             provider_model=attempt.model.litellm_name,
+            endpoint=attempt.model.target.endpoint,
             prompt_version=version,
+            cached_prefix=attempt.prefix if attempt.marks else None,
             temperature=attempt.temperature,
             max_tokens=attempt.max_tokens,
             reserved_tokens=attempt.most_input_tokens + attempt.most_output_tokens,
@@ -176,7 +218,7 @@ class Asker:
         return ledger.model_call(journal.lease, opening, attempt.turns, journal.phase, visibility)
 
 
-def _read_vector(text: str, _finish_reason: str) -> str:
+def _read_vector(text: str, *_: object) -> str:
     vector = json.loads(text)
     sound = isinstance(vector, list) and 0 < len(vector) <= _MOST_DIMENSIONS
     if sound and all(isinstance(x, int | float) and math.fabs(x) < 1e30 for x in vector):
@@ -185,14 +227,16 @@ def _read_vector(text: str, _finish_reason: str) -> str:
 
 
 def _settled(completion: Completion, unusable: Unusable | None) -> CallOutcome:
+    counts = vars(completion.usage) if completion.usage else {}
     return CallOutcome(
         status="settled",
         reply=completion.text,
+        state=json.dumps(completion.state.model_dump()) if completion.state else None,
         finish_reason=completion.finish_reason,
         error_code=unusable.code if unusable else None,
         error_message=unusable.message if unusable else None,
         cost_usd=completion.cost_usd,
-        **(vars(completion.usage) if completion.usage else {}),
+        **{name: count for name, count in counts.items() if hasattr(CallOutcome, name)},
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from uuid import UUID
 
 from ponder.errors import Unavailable
-from ponder.models.gateway import Completion
+from ponder.models.completion import Completion
 from ponder.models.replies.fragments import answer_so_far
 from ponder.runtime.stage.journal import Journal, outcome_of
 from ponder.store.work import feed

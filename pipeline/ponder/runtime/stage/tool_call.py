@@ -21,6 +21,7 @@ from ponder.records.step import Step
 from ponder.records.tools import Action, ToolResult, match_tool, shown
 from ponder.redaction import scrubbed
 from ponder.runtime import traces
+from ponder.runtime.stage import files
 from ponder.runtime.stage.approvals import approved_action
 from ponder.runtime.stage.budget import afford_tool
 from ponder.runtime.stage.journal import Journal, outcome_of
@@ -122,10 +123,11 @@ class ToolUse:
         }
         with traces.span(f"execute_tool {tool.name}", attributes):
             try:
-                outcome = tool_calls.succeeded(self._run(tool, action, call_id), config.cost_usd)
+                value, attached = files.keep_from(journal, self._run(tool, action, call_id))
+                outcome = tool_calls.succeeded(value, config.cost_usd)
             except ToolFailed as error:
-                outcome = self._failure(error, config)
-            journal.close_call(call_id, outcome, tool=tool.name)
+                outcome, attached = self._failure(error, config), []
+            journal.close_call(call_id, outcome, tool=tool.name, attached=attached)
 
     def _run(self, tool: Tool, action: Action, call_id: UUID) -> Any:
         journal, seconds = self.journal, tool.config.timeout_seconds

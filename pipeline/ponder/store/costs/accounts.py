@@ -6,11 +6,11 @@ from uuid import UUID
 
 from sqlalchemy import Connection, func, insert, select
 
-from ponder.records.message import PromptMessage
 from ponder.records.reports import Call, DailyUsage, Usage
 from ponder.records.request import Feedback
 from ponder.store.chains import TOKENS, TOTAL_COST
 from ponder.store.clock import NOW, utc_day
+from ponder.store.costs import prompts
 from ponder.store.costs.ledger import UNCOSTED
 from ponder.store.costs.spending import of_tenant
 from ponder.store.tables import calls, feedback, jobs, prompt_parts
@@ -26,14 +26,7 @@ def calls_of(db: Connection, job_id: UUID) -> list[Call]:
     parts = {part.digest: part.content for part in stored}
     found = []
     for row in db.execute(_CALLS.where(calls.c.job_id == job_id)):
-        prompt = row.prompt and [
-            PromptMessage(
-                role=turn["role"],
-                parts=[parts[digest] for digest in turn["parts"]],
-                extra=parts.get(turn.get("extra"), ""),
-            ).message
-            for turn in row.prompt
-        ]
+        prompt = row.prompt and prompts.shown(row.prompt, parts)
         found.append(Call(**row._asdict() | {"prompt": prompt}))
     return found
 

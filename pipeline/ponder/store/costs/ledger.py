@@ -4,9 +4,8 @@ A call gets its `tool_call` step as it opens and its `tool_result` step as it st
 pending, so the two always pair. The caller holds the job's lock.
 """
 
-import hashlib
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal
@@ -16,8 +15,10 @@ from sqlalchemy import Connection, select
 
 from ponder.records.job import CallStatus
 from ponder.records.message import PromptMessage
+from ponder.records.parts import Attachment
 from ponder.records.step import Phase, Step, Visibility
 from ponder.records.tools import as_text, shown
+from ponder.store.costs import prompts
 from ponder.store.statements import Statement, as_json
 from ponder.store.tables import calls
 from ponder.store.work import pauses
@@ -43,8 +44,10 @@ class ModelOpening:
     run: int
     model: str
     provider_model: str
+    endpoint: int | None
     prompt_version: str
-    temperature: float
+    cached_prefix: str | None
+    temperature: float | None
     max_tokens: int
     reserved_tokens: int
     reserved_usd: Decimal | None
@@ -54,6 +57,8 @@ class ModelOpening:
 class CallOutcome:
     status: CallStatus
     reply: str | None = None
+    state: str | None = None
+    """The model's reasoning state, as JSON."""
     finish_reason: str | None = None
     error_code: str | None = None
     """Set on a settled call too, if its reply was unusable."""
@@ -61,6 +66,7 @@ class CallOutcome:
     input_tokens: int | None = None
     output_tokens: int | None = None
     cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
     cost_usd: Decimal | None = None
     final: bool | None = None
@@ -71,8 +77,10 @@ class CallOutcome:
 class CallRow:
     run: int
     model: str
+    endpoint: int | None
     status: CallStatus
     reply: str | None
+    state: str | None
     finish_reason: str | None
     error_code: str | None
     error_message: str | None
@@ -146,13 +154,7 @@ def model_call(
     phase: Phase,
     visibility: Visibility,
 ) -> NewCall:
-    texts = [part for turn in turns for part in (*turn.parts, *filter(None, [turn.extra]))]
-    digests = {part: hashlib.sha256(part.encode()).hexdigest()[:32] for part in texts}
-    prompt = [
-        {"role": turn.role, "parts": [digests[part] for part in turn.parts]}
-        | ({"extra": digests[turn.extra]} if turn.extra else {})
-        for turn in turns
-    ]
+    prompt, parts = prompts.packed(turns)
     step = NewStep(
         job_id=lease.job_id,
         stage=lease.key,
@@ -165,7 +167,7 @@ def model_call(
         call_id=(call_id := uuid4()),
     )
     columns = {"kind": "llm", "prompt": prompt, **vars(opening)}
-    return NewCall(call_id, columns, step, {digest: part for part, digest in digests.items()})
+    return NewCall(call_id, columns, step, parts)
 
 
 def open_call(db: Connection, call: NewCall) -> Step:
@@ -185,10 +187,17 @@ def open_if_clear(
 
 
 def close_call(
-    db: Connection, call_id: UUID, outcome: CallOutcome, visibility: Visibility | None = None
+    db: Connection,
+    call_id: UUID,
+    outcome: CallOutcome,
+    visibility: Visibility | None = None,
+    *,
+    step: NewStep | None = None,
+    attached: Sequence[Attachment] = (),
 ) -> bool:
     """Record an outcome in one statement, which takes the job's lock itself.
 
+    A `step` of what the model thought comes before the result's, which lists what is `attached`.
     Returns whether it came late, and replaced `unknown` or `aborted`.
     """
     content = outcome.error_message
@@ -196,7 +205,10 @@ def close_call(
     if outcome.final and outcome.reply is not None:
         content = shown(value := json.loads(outcome.reply))
         data |= {"value": value} if content == as_text(value) else {"shortened": True}
-    told = {"content": content, "data": data, "visibility": visibility}
+    if attached:
+        data["attachments"] = [each.model_dump() for each in attached]
+    told: dict[str, Any] = {"content": content, "data": data, "visibility": visibility}
+    told |= {"thinking": step.columns} if step else {}
     late: bool = _CLOSE.value(db, call=call_id, outcome=as_json(vars(outcome)), told=as_json(told))
     return late
 

@@ -2,7 +2,8 @@
 
 from ponder.store.tables.chain import calls, events, feedback, prompt_parts, steps
 from ponder.store.tables.columns import metadata
-from ponder.store.tables.deployment import counters, pauses, workers
+from ponder.store.tables.deployment import counters, pauses, setbacks, workers
+from ponder.store.tables.files import attachments, files
 from ponder.store.tables.tenancy import (
     analysts,
     api_keys,
@@ -19,10 +20,12 @@ __all__ = [
     "DEFAULT_TENANT",
     "analysts",
     "api_keys",
+    "attachments",
     "calls",
     "counters",
     "events",
     "feedback",
+    "files",
     "jobs",
     "memories",
     "metadata",
@@ -30,6 +33,7 @@ __all__ = [
     "pauses",
     "prompt_parts",
     "request_windows",
+    "setbacks",
     "spending",
     "stages",
     "steps",

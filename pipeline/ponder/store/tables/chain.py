@@ -36,6 +36,7 @@ calls = Table(
     required("kind", Text),
     Column("model", Text),
     Column("provider_model", Text),
+    Column("endpoint", Integer),
     Column("tool", Text),
     Column("arguments", Json),
     # A digest of the action as the stage asked for it, which a rerun must ask for again.
@@ -47,16 +48,21 @@ calls = Table(
     # Messages as lists of `prompt_parts` digests.
     Column("prompt", Json),
     Column("prompt_version", Text),
+    # A digest of the start of the prompt, if that was marked for the provider's cache.
+    Column("cached_prefix", Text),
     Column("temperature", Float),
     Column("max_tokens", Integer),
     required("status", Text, default="pending"),
     Column("reply", Text),
+    # The model's reasoning state, as text because it must go back byte for byte.
+    Column("state", Text),
     Column("finish_reason", Text),
     Column("error_code", Text),
     Column("error_message", Text),
     Column("input_tokens", BigInteger),
     Column("output_tokens", BigInteger),
     Column("cached_tokens", BigInteger),
+    Column("cache_write_tokens", BigInteger),
     Column("reasoning_tokens", BigInteger),
     Column("reserved_tokens", BigInteger),
     Column("reserved_usd", Numeric),

@@ -39,3 +39,11 @@ counters = Table(
     Column("labels", ARRAY(Text), primary_key=True),
     required("value", Float),
 )
+
+# What a model or one of its endpoints has lately refused, which no worker need find out again.
+setbacks = Table(
+    "setbacks",
+    metadata,
+    Column("subject", Text, primary_key=True),
+    required("until", Time),
+)

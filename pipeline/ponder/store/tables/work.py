@@ -41,6 +41,8 @@ jobs = Table(
     Column("agent_id", Text),
     required("metadata", Json),
     required("query", Text),
+    # The query with its attachments, if it has any.
+    required("parts", Json, default="[]"),
     required("history", Json),
     required("inherited", Json),
     # Schemas are text, because jsonb would reorder their properties, which models follow.

@@ -80,7 +80,7 @@ class NewJob:
 COLUMNS = """
     j.id, j.status, j.run, j.mode, j.strategy_version, j.options, j.model, j.tenant_id, j.role,
     j.waiting_for, j.on_budget, j.deadline, j.advance_by, j.traceparent, j.stream_answer,
-    j.query, j.history, j.inherited, j.output_schema, j.tools,
+    j.query, j.parts, j.history, j.inherited, j.output_schema, j.tools,
     j.parent_id IS NOT NULL AS has_parent, j.pruned_at IS NOT NULL AS pruned,
     (SELECT name FROM ponder.tenants WHERE id = j.tenant_id) AS tenant,
     (
@@ -147,7 +147,7 @@ def create(db: Connection, request: Request, new: NewJob) -> UUID | None:
         output_schema=None if task.output_schema is None else json.dumps(task.output_schema),
         tools=json.dumps(task.model_dump(include={"tools"})["tools"]),
         deadline=after(request.deadline_seconds) if request.deadline_seconds else None,
-        **task.model_dump(include={"query", "history"}),
+        **task.model_dump(include={"query", "parts", "history"}),
         **request.model_dump(include=kept),
         **vars(new),
     )

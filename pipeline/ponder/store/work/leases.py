@@ -1,6 +1,6 @@
 """A worker's hold on a stage, which keeps two workers from finishing the same one."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Literal
@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from ponder.records.base import Fault
 from ponder.store.statements import Statement, as_json
-from ponder.store.work import jobs
+from ponder.store.work import jobs, setbacks
 from ponder.store.work.jobs import JobRow
 
 HOLD = "ponder.hold(%(job)s, %(stage)s, %(fence)s)"
@@ -31,6 +31,8 @@ class Lease:
     """How many workers have died or hung while they held this stage."""
     created_at: datetime = field(compare=False)
     """When the stage was added."""
+    setbacks: Mapping[str, float] = field(compare=False, default_factory=dict)
+    """Those that stood at the claim, which reads them to save its stage a round trip."""
 
     @property
     def values(self) -> dict[str, Any]:
@@ -49,7 +51,7 @@ _CLAIM = Statement(f"""
     FROM ponder.jobs j
     WHERE j.id = %(job)s AND s.job_id = %(job)s AND s.key = %(stage)s AND s.status = 'pending'
         AND (not_before IS NULL OR not_before <= statement_timestamp())
-    RETURNING s.fence, s.lost_leases, s.created_at, {jobs.COLUMNS}
+    RETURNING s.fence, s.lost_leases, s.created_at, {setbacks.STANDING} AS setbacks, {jobs.COLUMNS}
 """)
 _HOLD = Statement(f"SELECT {HOLD}")
 _RENEW = Statement("""
@@ -82,8 +84,8 @@ def claim(
     """Lease a stage, if it is pending and its time has come."""
     lease = timedelta(seconds=seconds)
     for row in _CLAIM.records(db, job=job_id, stage=key, worker=worker, lease=lease):
-        claimed = Lease(job_id, key, *map(row.pop, ("fence", "lost_leases", "created_at")))
-        return claimed, jobs.from_columns(row)
+        own = map(row.pop, ("fence", "lost_leases", "created_at", "setbacks"))
+        return Lease(job_id, key, *own), jobs.from_columns(row)
     return None
 
 

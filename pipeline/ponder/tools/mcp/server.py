@@ -9,6 +9,7 @@ from typing import Any
 from mcp import types
 
 from ponder.records.parameters import parameters_schema
+from ponder.records.parts import PDF
 from ponder.settings.tools import McpConfig, ToolConfig
 from ponder.tools.mcp.connection import Connection
 from ponder.tools.tool import Tool, ToolContext, ToolFailed
@@ -108,6 +109,25 @@ def _config_of(listed: types.Tool, server: McpConfig) -> ToolConfig:
 
 
 def _value_of(result: types.CallToolResult) -> Any:
+    files = list(filter(None, map(_file, result.content)))
+    said = _said(result.model_copy(update={"content": [b for b in result.content if not _file(b)]}))
+    return [*([said] if said != "" else []), *files] if files else said
+
+
+def _file(block: types.ContentBlock) -> dict[str, Any] | None:
+    """An image or a PDF, as the part that a Python tool would return."""
+    match block:
+        case types.ImageContent(data=data, mime_type=kind):
+            return {"type": "image_url", "image_url": {"url": f"data:{kind};base64,{data}"}}
+        case types.EmbeddedResource(
+            resource=types.BlobResourceContents(blob=data, mime_type=str(kind), uri=uri)
+        ) if kind == PDF or kind.startswith("image/"):
+            file = {"filename": str(uri)[-200:], "file_data": f"data:{kind};base64,{data}"}
+            return {"type": "file", "file": file}
+    return None
+
+
+def _said(result: types.CallToolResult) -> Any:
     match result.structured_content:
         case None:
             return _text_of(result)

@@ -74,7 +74,7 @@ class Thoughts:
         self._stages[step.stage] = kind_of(step)
         if step.type == "tool_call":
             self._counts["tool_calls" if is_tool_call(step) else "model_calls"] += 1
-        elif step.type not in (*_CALLS, "notice", "plan_status"):
+        elif step.type not in (*_CALLS, "notice", "plan_status") and not step.is_model_thinking:
             self._counts["checks"] += step.phase == "result_evaluation"
             self._counts["decompositions"] += step.phase == "problem_decomposition"
 
@@ -89,7 +89,8 @@ class Thoughts:
         if verbosity == "brief" or (step.visibility != "full" and not step.data):
             return "step_brief"
         own = f"step_{kind_of(step)}"
-        return own if step.type == "thinking" and own in self._editor.wording else "step"
+        is_finding = step.type == "thinking" and not step.is_model_thinking
+        return own if is_finding and own in self._editor.wording else "step"
 
     def _thought(
         self, template: str, phase: Phase, facts: dict[str, Any], step: Step | None = None

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from sse_starlette import EventSourceResponse
 
 from ponder_service.api.openai.outcomes import error_of, failure, headers_for
-from ponder_service.api.openai.parameters import Asked, Called, Item, Returned, Said, text_of
+from ponder_service.api.openai.parameters import Asked, Called, Item, Returned, said_by, text_of
 from ponder_service.api.openai.turns import ClientTurn, Thinking, begin, call_id, carry_on
 from ponder_service.api.routes.submissions import Desk, TheDesk
 
@@ -36,8 +36,10 @@ class _Message(BaseModel):
     tool_call_id: str = ""
 
     def items(self) -> Iterator[Item]:
-        text = text_of(self.content, "messages")
-        yield Returned(self.tool_call_id, text) if self.role == "tool" else Said(self.role, text)
+        if self.role == "tool":
+            yield Returned(self.tool_call_id, text_of(self.content, "messages"))
+        else:
+            yield said_by(self.role, self.content, "messages")
         for call in self.tool_calls or ():
             yield Called(call.id, call.function.name, call.function.arguments)
 

@@ -44,7 +44,8 @@ class Returned:
 @dataclass(frozen=True)
 class Said:
     role: str
-    text: str
+    content: str | list[dict[str, Any]]
+    """A list only if it has an image or a file."""
 
 
 Item = Called | Returned | Said
@@ -117,13 +118,13 @@ class Asked(BaseModel):
         """Tools' results carry a job on as it began. What is left out counts as unchanged."""
         began = {tool.name for tool in task.tools if isinstance(tool, ToolDefinition)}
         named = {_name_of(tool) for tool in self.tools or ()}
-        said = {each.text for each in _ending(items) if isinstance(each, Said)}
+        said = {str(each.content) for each in _ending(items) if isinstance(each, Said)}
         budget = job.budget_usd and float(job.budget_usd)
         changes = {
             "tool_choice": (self.model_extra or {}).get("tool_choice") == "none",
             "tools": bool(named) and named != began,
             "response_format": form is not None and _schema_of(form) != task.output_schema,
-            "messages": bool(said - {message.content for message in task.history}),
+            "messages": bool(said - {message.text for message in task.history}),
             "ponder.budget_usd": self.ponder.get("budget_usd") not in (None, budget, str(budget)),
         }
         for name in filter(changes.get, changes):
@@ -144,7 +145,29 @@ def text_of(content: Any, name: str) -> str:
             return content or ""
         case list() if all(isinstance(p, dict) and isinstance(p.get("text"), str) for p in content):
             return "\n".join(part["text"] for part in content)
-    raise unsupported(name, "Only text can be content.")
+    raise unsupported(name, "Only a user's message may have more than text.")
+
+
+def said_by(role: str, content: Any, name: str) -> Said:
+    if role == "user" and isinstance(content, list):
+        parts = [_part(each, name) for each in content]
+        if any(part["type"] != "text" for part in parts):
+            return Said(role, parts)
+    return Said(role, text_of(content, name))
+
+
+def _part(given: Any, name: str) -> dict[str, Any]:
+    """From either protocol's form, in that of Chat Completions."""
+    match given:
+        case {"text": str(text)}:
+            return {"type": "text", "text": text}
+        case {"type": "image_url"} | {"type": "file", "file": {"file_data": str()}}:
+            return dict(given)
+        case {"type": "input_image", "image_url": str(url)}:
+            return {"type": "image_url", "image_url": {"url": url, "detail": given.get("detail")}}
+        case {"type": "input_file", "file_data": str(data)}:
+            return {"type": "file", "file": {"file_data": data, "filename": given.get("filename")}}
+    raise unsupported(name, "A part may be text, an image, or a file with its file_data.")
 
 
 def results_at_end(items: list[Item]) -> list[Returned]:
@@ -184,14 +207,14 @@ def _schema_of(form: dict[str, Any] | None) -> Any:
     )
 
 
-def _conversation(items: list[Item]) -> list[dict[str, str]]:
-    """A job's history is text, so the tool calls of earlier turns are told in words."""
+def _conversation(items: list[Item]) -> list[dict[str, Any]]:
+    """A job's history has no tool calls, so those of earlier turns are told in words."""
     names = {each.id: each.name for each in items if isinstance(each, Called)}
-    messages: list[dict[str, str]] = []
+    messages: list[dict[str, Any]] = []
     for item in items:
         match item:
-            case Said(role, text):
-                message = {"role": role, "content": text}
+            case Said(role, content):
+                message = {"role": role, "content": content}
             case Called(_, name, arguments):
                 message = {"role": "assistant", "content": f"(I called {name} with {arguments})"}
             case Returned(id, output):
@@ -199,7 +222,8 @@ def _conversation(items: list[Item]) -> list[dict[str, str]]:
                     f"(The tool {names.get(id, 'that was called')} returned {json.dumps(output)})"
                 )
                 message = {"role": "user", "content": told}
-        if messages and messages[-1]["role"] == message["role"] and not isinstance(item, Said):
+        follows = messages and messages[-1]["role"] == message["role"]
+        if follows and not isinstance(item, Said) and isinstance(messages[-1]["content"], str):
             messages[-1]["content"] += f"\n{message['content']}"
         elif message["content"] or message["role"] == "user":
             messages.append(message)

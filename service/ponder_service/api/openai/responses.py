@@ -24,6 +24,7 @@ from ponder_service.api.openai.parameters import (
     Item,
     Returned,
     Said,
+    said_by,
     text_of,
     unsupported,
 )
@@ -139,8 +140,8 @@ def _history(desk: Desk, response_id: str | None) -> list[Item]:
         raise PonderError("invalid_request", message)
     task = desk.service.query(jobs.read, job_id).task
     instructed = isinstance(kept := job.metadata.get(SETTINGS), dict) and _INSTRUCTED in kept
-    said = [Said(m.role, m.content) for m in task.history[1 if instructed else 0 :]]
-    return [*said, Said("user", task.query), Said("assistant", result.answer)]
+    said = [Said(**message.model_dump()) for message in task.messages[1 if instructed else 0 :]]
+    return [*said, Said("assistant", result.answer)]
 
 
 def _item(given: dict[str, Any]) -> Item | None:
@@ -152,7 +153,7 @@ def _item(given: dict[str, Any]) -> Item | None:
         case {"type": "reasoning"}:
             return None
         case {"role": str(role), "content": content}:
-            return Said(role, text_of(content, "input"))
+            return said_by(role, content, "input")
     raise unsupported("input", "An item may be a message, a function call or its output.")
 
 

@@ -1,16 +1,18 @@
 """Routes that read jobs and act on them."""
 
 from typing import Annotated, Any
+from urllib.parse import quote
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 from pydantic import BeforeValidator, WithJsonSchema
 
 from ponder.records.job import Job
+from ponder.records.parts import Digest
 from ponder.records.reports import Evidence, JobFilter, Page
 from ponder.records.request import Feedback, Resumption
 from ponder.records.step import HiddenStep, Step
 from ponder_service.api.bodies import parse_json
-from ponder_service.api.context import OwnJob, TheOperations, Writer
+from ponder_service.api.context import OwnJob, TheOperations, TheService, TheViewer, Writer
 
 router = APIRouter(tags=["jobs"])
 
@@ -48,6 +50,23 @@ def steps(
 def evidence(job_id: OwnJob, operations: TheOperations) -> Evidence:
     """The request, steps, prompts, replies, models, costs and result, in one document."""
     return operations.evidence(job_id)
+
+
+@router.get(
+    "/jobs/{id}/attachments/{digest}",
+    response_class=Response,
+    responses={200: {"content": {"*/*": {}}}},
+)
+def attachment(job_id: OwnJob, service: TheService, viewer: TheViewer, digest: Digest) -> Response:
+    """The bytes of an image or a PDF that the job's evidence lists."""
+    found, data = service.query(viewer.file, job_id, digest)
+    # A browser that is led here saves the file, and runs nothing that is in it.
+    headers = {
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(found.name, safe='')}",
+        "Content-Security-Policy": "sandbox; default-src 'none'",
+        "X-Content-Type-Options": "nosniff",
+    }
+    return Response(data, headers=headers, media_type=found.media_type)
 
 
 @router.post("/jobs/{id}/cancel")

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ponder.client.attachments import with_attachments
 from ponder.errors import PonderError
 from ponder.records.request import Request
 from ponder_service.bulk.files import columns
@@ -21,6 +22,13 @@ class Item:
     row: Row
     request: Request
     key: str
+
+    def with_files(self) -> Request:
+        if not self.row.files:
+            return self.request
+        fields = self.request.model_dump(exclude_defaults=True)
+        paths = [file.path for file in self.row.files]
+        return Request.parse(with_attachments(fields | {"attachments": paths}))
 
 
 def make_items(
@@ -37,7 +45,7 @@ def make_items(
     occurrences: Counter[str] = Counter()
     for row in table.rows:
         request = _request(table, row, flags, pin)
-        digest = _digest(request)
+        digest = _digest(request, row)
         occurrences[digest] += 1
         items.append(Item(row, request, f"batch-{digest}-{occurrences[digest]}"))
     return items
@@ -70,8 +78,9 @@ def _request(
         raise fault(table.path, row.line, error.message) from None
 
 
-def _digest(request: Request) -> str:
+def _digest(request: Request, row: Row) -> str:
     # Without the defaults, a field that a later release adds changes no key.
     fields = request.model_dump(mode="json", exclude_defaults=True, exclude={"budget_usd"})
     fields["mode"] = request.mode
+    fields |= {"files": [file.digest for file in row.files]} if row.files else {}
     return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()

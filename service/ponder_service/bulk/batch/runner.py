@@ -14,7 +14,8 @@ from ponder_service.bulk.batch.tally import BatchTally
 
 _ROW_FAULTS = {
     *("invalid_request", "unknown_mode", "unknown_model", "model_forbidden", "unknown_price"),
-    *("body_too_large", "idempotency_conflict"),
+    *("body_too_large", "idempotency_conflict", "unreadable_file"),
+    *("invalid_attachment", "unsupported_attachment", "attachment_not_found"),
 }
 """Refusals of one request. Any other, such as of the API key, stops the batch."""
 
@@ -50,7 +51,7 @@ class BatchRunner:
                 self._record(index, self._resume(earlier, item.request.budget_usd))
             return
         try:
-            job = submit(self._backend, item.request, item.key)
+            job = submit(self._backend, item.with_files(), item.key)
         except PonderError as error:
             if error.code not in _ROW_FAULTS:
                 raise

@@ -20,6 +20,14 @@ _PADDING = "\x00"
 
 
 @dataclass(frozen=True)
+class NamedFile:
+    """Its bytes are read again when its job starts, so that a batch holds few in memory."""
+
+    path: Path
+    digest: str
+
+
+@dataclass(frozen=True)
 class Row:
     line: int
     """Where it starts in the file, counting from 1."""
@@ -31,6 +39,7 @@ class Row:
     cells: dict[str, Any]
     """Every value, those above included, under the file's own name for its column."""
     query_column: str = "query"
+    files: Sequence[NamedFile] = ()
 
     def value(self, *names: str) -> Any:
         """The cell in the column with one of these names, however it is spelled, or None."""

@@ -13,11 +13,13 @@ from ponder_service.bulk.batch.items import make_items, unapplied_settings
 from ponder_service.bulk.batch.runner import BatchRunner
 from ponder_service.bulk.batch.tally import BatchTally
 from ponder_service.bulk.files import results
+from ponder_service.bulk.files.attachments import with_files
 from ponder_service.bulk.files.reader import read_table
 from ponder_service.bulk.files.rows import Table
 from ponder_service.cli import inputs
 from ponder_service.cli.connection import connect
 from ponder_service.cli.flags import (
+    AttachColumn,
     Column,
     Encoding,
     FileFormat,
@@ -39,6 +41,7 @@ def command(
     output: Output = None,
     concurrency: JobsAtOnce = 8,
     column: Column = None,
+    attach_column: AttachColumn = None,
     format: FileFormat = None,
     encoding: Encoding = None,
     mode: Mode = "deliberate",
@@ -54,6 +57,7 @@ def command(
     terms = {"mode": mode, "model": model, "budget_usd": budget_usd}
     means = {"options": inputs.mode_options(passes, option), "tools": tools or []}
     table = read_table(file, column=column, format=format, encoding=encoding)
+    table = with_files(table, attach_column)
     path = results.choose_path(table, output)
     with connect() as backend:
         items = make_items(table, terms | means, backend.pin)

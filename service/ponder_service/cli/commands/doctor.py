@@ -1,16 +1,19 @@
-"""Check the settings, servers, schema, workers and models. It calls no model."""
+"""Check the settings, servers, schema, workers and models. Only --model calls a model."""
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Literal
+from typing import Annotated
 
-from typer import Exit
+from typer import Exit, Option
 
 from ponder.errors import PonderError
 from ponder.models import library
-from ponder.models.catalog import LOCAL, is_file, is_local
+from ponder.models.gateway import Gateway
+from ponder.models.probe import Level, Probe, Verdict
+from ponder.models.profile import LOCAL, is_file, is_local
 from ponder.records.text import counted
 from ponder.records.tools import User
 from ponder.store import vitals
@@ -24,9 +27,6 @@ from ponder_service.terminal import out, plain, print_json
 from ponder_workers.app import check_broker
 from ponder_workers.canvas import queues_in_use
 
-Level = Literal["ok", "warning", "error"]
-Verdict = tuple[Level, str]
-
 _STYLES = {"ok": "green", "warning": "yellow", "error": "red"}
 
 
@@ -37,9 +37,15 @@ class Check:
     detail: str
 
 
-def command(json: Json = False) -> None:
+def command(
+    model: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Make a few short, paid calls to it, and say what works."),
+    ] = None,
+    json: Json = False,
+) -> None:
     with Deployment() as deployment:
-        checks = list(_checks(deployment))
+        checks = list(_checks(deployment) if model is None else _probed(deployment, model))
     if json:
         print_json([asdict(check) for check in checks])
     else:
@@ -47,6 +53,13 @@ def command(json: Json = False) -> None:
             status = plain(f"{check.status:8}", _STYLES[check.status])
             out.print(status + plain(f"{check.name}: {check.detail}", "default"), soft_wrap=True)
     raise Exit(int(any(check.status == "error" for check in checks)))
+
+
+def _probed(deployment: Deployment, name: str) -> Iterator[Check]:
+    name = deployment.choose_model(name)
+    with closing(Gateway()) as gateway:
+        for feature, verdict in Probe(deployment.catalog, gateway, name).verdicts():
+            yield Check(feature, *verdict)
 
 
 def _checks(deployment: Deployment) -> Iterator[Check]:
@@ -134,9 +147,8 @@ def _memory(deployment: Deployment) -> Verdict:
 
 def _tools(deployment: Deployment) -> Verdict:
     for variable in deployment.config.secret_variables:
-        is_a_models = any(
-            variable == each.api_key_env for each in deployment.config.models.values()
-        )
+        models = deployment.config.models.values()
+        is_a_models = any(variable in each.key_variables for each in models)
         if not (os.environ.get(variable) or is_a_models):
             return "error", f"A tool needs {variable}. Set it here and on every worker."
     listing = deployment.toolbox.listing(User(tenant=DEFAULT_TENANT, role="admin"))
@@ -153,7 +165,7 @@ def _model(name: str, deployment: Deployment) -> Verdict:
         weights.weights_on_disk(target)
     if is_local(target):
         return "ok", f"{weights.DEFAULT if target == LOCAL else target}, run by Ponder."
-    model = deployment.catalog.resolve(name)
+    model, *_ = map(deployment.catalog.resolve, deployment.catalog.targets(name))
     if model.api_key is None and (missing := library.missing_keys(target)):
         return "warning", f"Its provider usually needs {' and '.join(missing)}, which is not set."
     if model.price is None:

@@ -17,10 +17,20 @@ from ponder_service.bulk.eval.report import make_report
 from ponder_service.bulk.eval.runner import EvalRunner
 from ponder_service.bulk.eval.variants import pinned, requested
 from ponder_service.bulk.files import results
+from ponder_service.bulk.files.attachments import with_files
 from ponder_service.bulk.files.reader import read_table
 from ponder_service.cli import inputs
 from ponder_service.cli.connection import connect
-from ponder_service.cli.flags import Column, Encoding, FileFormat, JobsAtOnce, Json, Output, Tools
+from ponder_service.cli.flags import (
+    AttachColumn,
+    Column,
+    Encoding,
+    FileFormat,
+    JobsAtOnce,
+    Json,
+    Output,
+    Tools,
+)
 from ponder_service.cli.progress import INTERRUPTED
 from ponder_service.terminal import print_json, say, usd
 
@@ -52,13 +62,14 @@ def command(
     expected_column: Annotated[
         str | None, Option(help="The column that holds the expected answers.")
     ] = None,
+    attach_column: AttachColumn = None,
     format: FileFormat = None,
     encoding: Encoding = None,
     json: Json = False,
 ) -> None:
     asked = requested(mode or [], model or [], inputs.mode_options(None, option), tools or [])
     table = read_table(file, column=column, format=format, encoding=encoding)
-    exam = read_exam(table, expected_column, limit)
+    exam = read_exam(with_files(table, attach_column), expected_column, limit)
     terms = EvalTerms.checked(file.stem if name is None else name, budget_usd, concurrency)
     path = results.choose_path(exam.table, output, "eval")
     if svg:

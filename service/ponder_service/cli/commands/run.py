@@ -22,12 +22,15 @@ def command(
     messages: Annotated[
         Path | None, Option(metavar="FILE", help="A conversation as JSON. QUERY continues it.")
     ] = None,
+    attach: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="An image or a PDF. It may be repeated.")
+    ] = None,
     budget_usd: Budget = None,
     on_budget: OnBudget = "adapt",
     json: Json = False,
 ) -> None:
     terms = {"mode": mode, "model": model, "budget_usd": budget_usd, "on_budget": on_budget}
     means = {"options": inputs.mode_options(passes, option), "tools": tools or []}
-    request = inputs.request(query, messages, terms | means)
+    request = inputs.request(query, messages, terms | means | {"attachments": attach})
     with connect() as backend:
         see_through(backend, submit(backend, backend.pin(request)), as_json=json)

@@ -14,6 +14,7 @@ export function kindOf({ type, data, stage }) {
   if (data.kind === "llm") return "model_call";
   if (data.code === "reused_call") return "arguments" in data ? "tool_call" : "tool_result";
   if (type === "thinking") {
+    if (data.kind === "model_thinking") return "model_thinking";
     if (isList(data.approaches) && data.pass_number) return "thought";
     if (data.goal && isList(data.steps) && data.steps.every(isPlanStep)) return "plan";
     if (data.verdict && data.lens && isList(data.issues)) return "critique";
@@ -52,6 +53,8 @@ export function titleOf(step) {
       return `Thought at depth ${data.depth}`;
     case "model_call":
       return data.status ? "Model reply" : "Model call";
+    case "model_thinking":
+      return "The model's own thinking";
     case "tool_call":
       return data.tool ? "Tool call" : "Call";
     case "tool_result":

@@ -3,6 +3,7 @@
 import { at, h } from "../core/dom.js";
 import { count, percent, usd, words } from "../core/format.js";
 import { toJob } from "../core/routes.js";
+import { attachments } from "../parts/attachments.js";
 import { code, confidence, fold, pill, prose, stepLink, tag } from "../parts/marks.js";
 import { isMechanics, kindOf, titleOf } from "./kinds.js";
 
@@ -50,14 +51,15 @@ const KINDS = {
     marks: data.tool && h("code", data.tool),
     body: data.tool ? code(compact(data.arguments)) : prose(content),
   }),
-  tool_result: ({ content, data }) => ({
+  tool_result: ({ content, data }, jobId) => ({
     marks: [data.tool && h("code", data.tool), data.error_code && pill("failed", data.error_code)],
-    body: data.tool ? code(content) : prose(content),
+    body: [data.tool ? code(content) : prose(content), attachments(data.attachments, jobId)],
   }),
   model_call: ({ content, data }) => ({
     marks: [h("code", data.model), data.error_code && pill("failed", data.error_code)],
     body: data.error_code && prose(content),
   }),
+  model_thinking: ({ content, data }) => ({ marks: h("code", data.model), body: prose(content) }),
   notice: ({ content, data }) => ({ marks: data.code && tag(data.code), body: prose(content) }),
   plan_status: ({ content }) => ({ marks: h("span.muted", content) }),
   synthesis: ({ content }) => ({ body: prose(content) }),

@@ -3,12 +3,16 @@
 import { at, h } from "../core/dom.js";
 import { clip, count, elapsed, moment, shortId, usd } from "../core/format.js";
 import { to, toJob } from "../core/routes.js";
+import { attachments } from "../parts/attachments.js";
 import { code, figures, fold, jobStatus, prose } from "../parts/marks.js";
 
 const LONGEST_TITLE = 240;
 const TERMS = ["id", "task_id", "agent_id", "options", "metadata", "on_budget", "deadline", "priority"];
 
-export const titleOfJob = (job) => (job.pruned_at ? "A pruned job" : clip(job.query, LONGEST_TITLE));
+export function titleOfJob({ pruned_at, query, attachments: files }) {
+  if (pruned_at) return "A pruned job";
+  return clip(query.trim() || files.map((file) => file.name).join(", "), LONGEST_TITLE);
+}
 
 export function crumbs(...rest) {
   const parts = [h("a", at({ href: to("jobs") }), "Jobs"), ...rest];
@@ -19,6 +23,7 @@ export function question(job) {
   return [
     h("h1", at({ dir: "auto" }), titleOfJob(job)),
     job.query.length > LONGEST_TITLE && fold("The whole query", () => prose(job.query)),
+    attachments(job.attachments, job.id),
   ];
 }
 

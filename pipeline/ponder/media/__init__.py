@@ -1,0 +1,1 @@
+"""Takes in images and PDFs: decodes them, checks them and measures them."""

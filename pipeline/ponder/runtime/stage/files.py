@@ -1,0 +1,92 @@
+"""A stage's images and PDFs: those that its prompts send, and those that its tools return."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from ponder.errors import PonderError
+from ponder.media.intake import require_room, take_in
+from ponder.models.attempts import Attempt, Question
+from ponder.records.parts import Attachment, FilePart, ImagePart
+from ponder.records.text import nested_deeper_than
+from ponder.runtime.stage.journal import Journal
+from ponder.store import attachments
+from ponder.store.work import jobs
+
+_FILE: TypeAdapter[ImagePart | FilePart] = TypeAdapter(ImagePart | FilePart)
+_DEEPEST_VALUE = 64
+
+
+def with_mentioned(journal: Journal, question: Question) -> Question:
+    """With the files that its prompt mentions, as far as its model can take them."""
+    catalog, prompt = journal.runtime.catalog, question.prompt
+    own = prompt.task.attachments
+    if own and (why := catalog.blind_spot(question.model, own)):
+        raise PonderError("unsupported_attachment", why)
+    if not (starts := tuple(prompt.mentions)):
+        return question
+    with journal.runtime.database.transaction() as db:
+        held = attachments.of_job(db, journal.job.id)
+    files = [each for each in held if each.digest.startswith(starts)]
+    unseen = [each for each in files if catalog.blind_spot(question.model, [each])]
+    if unseen:
+        said = f"Model {question.model!r} cannot take the file that a tool returned."
+        journal.note_once("attachment_withheld", said)
+        prompt = prompt.adding("Some of the attachments above cannot be shown to you.")
+    seen = [each for each in files if each not in unseen]
+    return replace(question, prompt=replace(prompt, files=seen))
+
+
+def bytes_for(journal: Journal, attempt: Attempt) -> dict[str, bytes]:
+    if not (digests := {each.digest for each in attempt.attachments if not each.url}):
+        return {}
+    with journal.runtime.database.transaction() as db:
+        return attachments.bytes_of(db, journal.job.id, digests)
+
+
+def keep_from(journal: Journal, value: Any) -> tuple[Any, list[Attachment]]:
+    """Store the files in a tool's result, and put a mention in the place of each.
+
+    The tool has run, so a file that cannot be kept fails nothing. Its place says why.
+    """
+    kept: list[Attachment] = []
+
+    def keep(part: ImagePart | FilePart) -> str:
+        try:
+            [upload] = take_in([part], first=len(kept) + 1)
+            with journal.runtime.database.transaction() as db:
+                pruned = jobs.lock(db, journal.job.id).pruned
+                held = {each.digest: each for each in attachments.of_job(db, journal.job.id)}
+                new = held.setdefault(upload.attachment.digest, upload.attachment)
+                require_room(len(held), sum(each.size_bytes for each in held.values()))
+                if not pruned:
+                    attachments.add(db, journal.job.id, journal.job.tenant_id, new, upload.data)
+        except PonderError as error:
+            return f"[A file was not kept. {error.message}]"
+        kept.append(new)
+        return new.mention
+
+    return (value if nested_deeper_than(_DEEPEST_VALUE, value) else _swapped(value, keep)), kept
+
+
+def _swapped(value: Any, swap: Callable[[ImagePart | FilePart], str]) -> Any:
+    match value:
+        case {"type": "image_url" | "file"} if part := _with_bytes(value):
+            return swap(part)
+        case dict():
+            return {key: _swapped(item, swap) for key, item in value.items()}
+        case list():
+            return [_swapped(item, swap) for item in value]
+    return value
+
+
+def _with_bytes(value: dict[str, Any]) -> ImagePart | FilePart | None:
+    """A link that a tool returns is only data."""
+    try:
+        part = _FILE.validate_python(value)
+    except ValidationError:
+        return None
+    source = part.image_url.url if isinstance(part, ImagePart) else part.file.file_data
+    return part if source.startswith("data:") else None

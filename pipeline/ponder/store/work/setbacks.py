@@ -1,0 +1,23 @@
+"""What models have lately refused, kept for a while so that every worker can avoid it."""
+
+from datetime import timedelta
+
+from sqlalchemy import Connection
+
+from ponder.store.statements import Statement
+
+STANDING = """(
+    SELECT coalesce(json_object_agg(subject, seconds), '{}')
+    FROM ponder.setbacks, extract(epoch FROM until - statement_timestamp()) AS seconds
+    WHERE seconds > 0
+)"""
+"""In SQL: the seconds for which each still stands, by subject."""
+
+_NOTE = Statement("""
+    INSERT INTO ponder.setbacks VALUES (%(subject)s, statement_timestamp() + %(span)s)
+    ON CONFLICT (subject) DO UPDATE SET until = greatest(setbacks.until, excluded.until)
+""")
+
+
+def note(db: Connection, subject: str, seconds: float) -> None:
+    _NOTE.run(db, subject=subject, span=timedelta(seconds=seconds))
