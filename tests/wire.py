@@ -73,6 +73,11 @@ class Wire(LoopbackServer):
         parameters = own | more.pop("parameters", {})
         return {"model": route, "api_base": self.url, "parameters": parameters, **more}
 
+    def table(self, route, name="main", **more):
+        """That entry, for a ponder.toml."""
+        fields = self.entry(route, **more)
+        return f"\n[models.{name}]\n" + "".join(f"{k} = {_toml(v)}\n" for k, v in fields.items())
+
     @property
     def _service_account(self):
         return {
@@ -100,6 +105,15 @@ class _Handler(QuietHandler):
         self.send_header("content-length", str(len(payload)))
         self.end_headers()
         self.wfile.write(payload)
+
+
+def _toml(value):
+    match value:
+        case dict():
+            return "{" + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + "}"
+        case list():
+            return "[" + ", ".join(map(_toml, value)) + "]"
+    return json.dumps(value)
 
 
 @cache

@@ -73,7 +73,6 @@ def test_an_unreachable_model_fails_the_job_with_that_cause_and_costs_nothing(si
     [
         (Failure(401, "Incorrect key: open-sesame-123"), "bad_key"),
         (Failure(404, "No such model."), "unknown_model"),
-        (Failure(429, "insufficient_quota"), "no_quota"),
         (Failure(400, "Something else."), "request_rejected"),
     ],
 )

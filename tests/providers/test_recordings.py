@@ -19,6 +19,13 @@ FILES = (
 )
 ENDINGS = {"refused": "content_filter", "tool_calls": "stop"}
 ERRORS = {"bad_reply": "reply_malformed"}
+READ_OTHERWISE = {
+    # Ponder mends these two requests, so it tells them from other rejections.
+    "reasoning-model-legacy-parameter-error": {"error": "limit_refused"},
+    "reasoning-model-temperature-error": {"error": "temperature_refused"},
+    # LiteLLM drops the usage that comes with an error, so the call's cost stays unknown.
+    "openrouter_stream_error#0": {"error": "reply_cut"},
+}
 ANY_MODEL = {
     "anthropic": "claude-sonnet-4-5",
     "bedrock": "us.anthropic.claude-sonnet-4-5-20250929-v1:0",
@@ -83,7 +90,10 @@ def test_each_recorded_reply_is_read_right(data_folder, gateway, wire, name):
     lines = (data_folder / "providers" / f"{name}.jsonl").read_text("utf-8").strip().split("\n")
     wrong = {}
     for row in map(json.loads, lines):
-        read, meant = as_read(gateway, wire, row), as_meant(row["reading"])
+        read, meant = (
+            as_read(gateway, wire, row),
+            as_meant(READ_OTHERWISE.get(row["id"], row["reading"])),
+        )
         if faults := {
             key: (read.get(key, read), meant[key]) for key in meant if read.get(key) != meant[key]
         }:

@@ -4,7 +4,7 @@ from email.utils import formatdate
 
 import pytest
 
-from ponder.models.catalog import Catalog
+from ponder.models.catalog import Catalog, Target
 from ponder.models.failures import retry_after
 from ponder.models.pricing import TokenUsage
 from ponder.settings import Config
@@ -12,7 +12,7 @@ from ponder_service.local.weights import choose_files
 
 
 def resolve(name, **models):
-    return Catalog(Config(models=models), serve_local=None).resolve(name)
+    return Catalog(Config(models=models), serve_local=None).resolve(Target(name))
 
 
 @pytest.mark.parametrize("name", ["openai/made-up", "anthropic/claude-made-up"])

@@ -8,15 +8,11 @@ from decimal import Decimal
 import pytest
 from celery.backends.redis import RedisBackend
 
-from ponder.models.attempts import Question, embedding_attempt, next_attempt
-from ponder.models.catalog import Catalog
+from asking import attempt_for
+from ponder.models.attempts import for_embedding
 from ponder.models.failures import CallFailed
 from ponder.models.gateway import Gateway
 from ponder.models.library import idle_logger, litellm
-from ponder.reasoning.fields import TextReply
-from ponder.reasoning.prompts import instruct
-from ponder.records.request import Task
-from ponder.settings import Config, ModelConfig
 from ponder.testing import Failure, ScriptedModel, Text
 from ponder_workers.app import ChordBackend, RedisTransport, ReportingRequest, create_app
 
@@ -36,15 +32,13 @@ def gateway():
         yield gateway
 
 
-def catalog_of(model):
-    entry = ModelConfig(model=LISTED, api_base=model.url)
-    return Catalog(Config(models={"listed": entry}), serve_local=None)
+def attempt_at(model):
+    return attempt_for({"model": LISTED, "api_base": model.url})
 
 
 def complete(gateway, model, reply, hear=None):
     model.script("test", reply)
-    question = Question("listed", instruct("Say.", Task(query="Why?")), TextReply, 1, 100)
-    return gateway.send(next_attempt(catalog_of(model), question, []), HEADERS, hear).result()
+    return gateway.send(attempt_at(model), HEADERS, hear).result()
 
 
 def test_litellm_prices_a_reply_through_the_idle_logger(model):
@@ -72,10 +66,14 @@ def test_litellm_does_not_pass_off_its_estimate_of_a_stream_as_a_bill(gateway, m
     assert complete(gateway, model, Text("Because.", usage=None), hear=print).usage is None
 
 
+def test_litellm_keeps_a_trace_of_an_ending_that_it_does_not_know(gateway, model):
+    assert complete(gateway, model, Text("Bec", "brand_new"), hear=print).finish_reason == "error"
+
+
 def test_litellm_does_not_retry_an_embedding(gateway, model):
     model.script("test", Failure(500), "[0.5]")
     with pytest.raises(CallFailed):
-        gateway.embed(embedding_attempt(catalog_of(model), "listed", "Why?"), HEADERS).result()
+        gateway.embed(for_embedding(attempt_at(model).model, "Why?"), HEADERS).result()
     assert len(model.requests) == 1
 
 

@@ -4,17 +4,14 @@ from contextlib import closing
 
 import pytest
 
+from asking import attempt_for
 from ponder.models import library
-from ponder.models.attempts import Question, next_attempt
-from ponder.models.catalog import Catalog, LocalServer
+from ponder.models.catalog import LocalServer
 from ponder.models.failures import TOO_LONG, CallFailed
 from ponder.models.gateway import Gateway
 from ponder.reasoning.plans.reply import PlanReply, ToolPlanReply
-from ponder.reasoning.prompts import instruct
 from ponder.reasoning.stages.deliberation.thought import ThoughtReply
 from ponder.reasoning.stages.plain import PlainReply
-from ponder.records.request import Task
-from ponder.settings import Config
 from ponder.testing import ScriptedModel, Text
 from ponder_service.hosted import EXAMPLE_MODELS
 
@@ -23,8 +20,7 @@ GB = 1_000_000_000
 
 def attempt(reply, weight_bytes=GB, url="http://127.0.0.1:1/v1", **habits):
     server = LocalServer("small", url, "none", 8192, weight_bytes, **habits)
-    question = Question("local", instruct("Say.", Task(query="Why?")), reply, 0.5, 100)
-    return next_attempt(Catalog(Config(), lambda _: server), question, [])
+    return attempt_for({"model": "local"}, reply, serve_local=lambda _: server, max_tokens=100)
 
 
 def fields(attempt):
@@ -34,7 +30,7 @@ def fields(attempt):
 def test_a_small_model_is_asked_for_the_essential_fields_alone():
     thought = attempt(ThoughtReply)
     assert list(fields(thought)) == ["reasoning", "confidence"]
-    assert "assumptions" not in thought.messages[-1]["content"]
+    assert "assumptions" not in thought.turns[-1].text
     assert list(fields(attempt(PlanReply))["steps"]["items"]["properties"]) == ["description"]
     with_tools = fields(attempt(ToolPlanReply))["steps"]["items"]["properties"]
     assert {"id", "tool", "parameters", "dependencies"} < with_tools.keys()

@@ -183,6 +183,7 @@ class Catalog:
 
         caches = rules.marks_cache and not profile.parameters.marks_cache
         caches = caches and has(entry.prompt_caching, "supports_prompt_caching")
+        tools = rules.calls_tools if entry.native_tools is None else entry.native_tools
         window = profile.parameters.window or info.get("max_input_tokens")
         return Model(
             target=target,
@@ -191,7 +192,7 @@ class Catalog:
             api_base=entry.api_base,
             api_key=_api_key(target.name, entry),
             dialect="strict" if has(entry.structured_output, "supports_response_schema") else None,
-            native_tools=has(entry.native_tools, "supports_function_calling"),
+            native_tools=has(tools, "supports_function_calling"),
             context_tokens=window,
             timeout_seconds=entry.timeout_seconds or 180,
             max_output_tokens=info.get("max_output_tokens"),

@@ -34,6 +34,7 @@ _CAUSES = {
     "reply_refused": "refused the request under its content policy",
     "request_rejected": "rejected the request",
     "reply_malformed": "wrote a reply that failed its provider's check",
+    "reply_cut": "broke off its reply",
     TOO_LONG: "cannot take a prompt this long",
     SCHEMA_REFUSED: "does not take a response schema",
     TOOLS_REFUSED: "does not take these tools",
@@ -51,6 +52,7 @@ _BY_STATUS = {
     429: "rate_limited",
     504: "model_timeout",
 }
+_BEFORE_ANY_WORK = {"no_quota", "bad_key", "rate_limited", "model_unreachable", TOO_LONG, *REFUSALS}
 _MAY_BE_ABOUT_TOOLS = ("request_rejected", "unknown_model", "provider_error", SCHEMA_REFUSED)
 # Providers bury these causes under another status, and LiteLLM finds only some of them.
 _BAD_REQUEST = (400, 422)
@@ -91,7 +93,18 @@ class CallFailed(PonderError):
         """Whether the model refuses that feature in any request."""
 
 
+class BrokenStream(Exception):
+    """Its cause came after the provider had taken the request on, so the call may be billed."""
+
+
 def classify(error: BaseException, model: Model, *, with_tools: bool = False) -> CallFailed:
+    if isinstance(error, BrokenStream) and error.__cause__:
+        failure = classify(error.__cause__, model)
+        if failure.code == "request_rejected":
+            failure = CallFailed("reply_cut", model, _detail(error, model), status="unknown")
+        failure.status = failure.status if failure.code in _BEFORE_ANY_WORK else "unknown"
+        return failure
+
     causes = {type(cause).__name__ for cause in _causes(error)}
     status_code = getattr(error, "status_code", None) or 500
     detail = _detail(error, model)

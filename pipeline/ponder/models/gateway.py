@@ -12,7 +12,7 @@ from ponder.models import completion
 from ponder.models.attempts import Attempt
 from ponder.models.catalog import Model
 from ponder.models.completion import Completion, cost_of, usage_of
-from ponder.models.failures import TOO_LONG, CallFailed, classify
+from ponder.models.failures import TOO_LONG, BrokenStream, CallFailed, classify
 from ponder.models.library import idle_logger, litellm
 
 Hear = Callable[[str], None]
@@ -71,6 +71,8 @@ async def _streamed(hear: Hear, **arguments: Any) -> Any:
             # Where the provider sent no usage, LiteLLM adds an estimate, which is no bill.
             if usage_of(chunk) and any(map(usage_of, stream.chunks)):
                 usage = chunk.usage
+    except Exception as error:
+        raise BrokenStream(str(error)) from error
     finally:
         await stream.aclose()
     response = litellm().stream_chunk_builder(chunks, messages=arguments["messages"])

@@ -54,6 +54,8 @@ class Rules:
     """Otherwise it is only asked for some JSON object."""
     takes_open_maps: bool = False
     """Whether a schema may have an object whose keys are free."""
+    calls_tools: bool | None = None
+    """None leaves it to LiteLLM's table, as for images and PDFs."""
     needs_window: bool = False
     """Whether it must be told the window, and silently cuts a prompt to that."""
     sees: bool | None = None
@@ -79,7 +81,12 @@ _TABLE: dict[str, dict[str, Any]] = {
     r"^(?:openai|azure|anthropic|openrouter|groq|mistral)/": {"fetches_images": True},
     r"^bedrock/": {"package": ("boto3", "bedrock")},
     r"^vertex_ai": {"package": ("google.auth", "vertex")},
-    r"^deepseek/": {"takes_schemas": False, "thinks_unasked": True, "sees": False},
+    r"^deepseek/": {
+        "takes_schemas": False,
+        "calls_tools": True,
+        "thinks_unasked": True,
+        "sees": False,
+    },
     r"^(?:deepseek|groq|ollama|ollama_chat)/": {"reads_pdfs": False},
     r"^mistral/": {"most_temperature": 1.5, "takes_user_after_tool": False},
     r"^ollama(?:_chat)?/": {"needs_window": True},

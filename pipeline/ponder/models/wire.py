@@ -28,7 +28,9 @@ def messages(
     for number, turn in enumerate(turns):
         message: dict[str, Any] = {"role": turn.role, "content": turn.text}
         cut = next((parts for at, parts in marks if at == number), None)
-        if cut is not None or any(isinstance(part, Attachment) for part in turn.parts):
+        if cut is not None and turn.role == "tool":  # A mark goes on the result, not inside it.
+            message |= _MARK
+        elif cut is not None or any(isinstance(part, Attachment) for part in turn.parts):
             before, after = _blocks(turn.parts[:cut], files), turn.parts[cut or len(turn.parts) :]
             if cut is not None:
                 before[-1] |= _MARK

@@ -1,0 +1,1 @@
+"""Mock providers that refuse whatever the real ones are known to refuse."""
