@@ -4,7 +4,7 @@ FROM python:3.11-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/ponder \
-    && /opt/ponder/bin/pip install --no-cache-dir --constraint ops/constraints.txt ".[embeddings]"
+    && /opt/ponder/bin/pip install --no-cache-dir --constraint ops/constraints.txt ".[bedrock,embeddings,vertex]"
 
 FROM python:3.11-slim
 

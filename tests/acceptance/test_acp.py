@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from base64 import b64encode
 from itertools import groupby
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from acp import RequestError, schema
 
 from editor import Editor
 from harness import EASY, ROOT, eventually, left_running
+from media import files_in, image
 from ponder import Client
 from ponder.settings import Settings
 from ponder.testing import Disconnect, Failure, Hold, ScriptedModel, Text, ToolCalls
@@ -126,7 +128,11 @@ def thoughts_stream_in_the_chains_order_as_the_options_ask(site, model, editor):
     for option, value in [("mode", "fast"), ("model", "x"), ("interval", "nan"), ("a", "b")]:
         assert option in error_of(editor.choose, **{option: value})[1]
     picture = schema.ImageContentBlock(data="", mime_type="image/png")
-    assert "text" in error_of(editor.prompt, picture)[1]
+    assert "image 1 is empty" in error_of(editor.prompt, picture)[1]
+    picture = schema.ImageContentBlock(data=b64encode(image()).decode(), mime_type="image/png")
+    editor.prompt(picture)
+    editor.prompt("And what of it?")
+    assert [files_in(request) for request in site.model.requests[-2:]] == [[image()]] * 2
     assert "empty" in error_of(editor.prompt, " ")[1]
 
 

@@ -7,7 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from browsing import BROWSERS, CHROMIUM, chromium, new_page, sign_in
-from ponder import ReasoningEngine, Result, Task, stage, strategy
+from media import image, pdf
+from ponder import ReasoningEngine, Result, Task, attach, stage, strategy
 from ponder.runtime.jobs import control
 from ponder.store import retention
 from ponder.store.tenancy import tenants
@@ -198,3 +199,24 @@ def test_a_viewers_key_reads_what_it_may_on_a_narrow_screen(site, shop, page):
     visit(page, "jobs")
     expect(page.get_by_text("Your key is no longer valid.")).to_be_visible()
     assert page.evaluate("sessionStorage.length + localStorage.length") == 0
+
+
+def test_files_are_shown_without_running_or_fetching_anything(site, page):
+    link = {"type": "image_url", "image_url": {"url": "https://pictures.invalid/a.png"}}
+    files = [attach(image(), name=f"{MARKUP[:40]}.png"), attach(pdf(2), name="bill.pdf"), link]
+    site.start_worker()
+    job = site.client().run("What are these?", mode="plain", attachments=files)
+    page.goto(site.api_url)
+    sign_in(page, site.key(role="viewer"))
+    visit(page, f"jobs/{job.id}")
+
+    figures = page.locator(".attachments figure")
+    expect(figures).to_contain_text([MARKUP[:40], "2 pages", "https://pictures.invalid/a.png"])
+    expect(page.locator(".attachments img")).to_have_js_property("naturalWidth", 64)
+    page.screenshot(path="/tmp/x/shot.png")
+    with page.expect_download() as saving:
+        press(figures.nth(1), "Save")
+    assert (saving.value.suggested_filename, saving.value.path().read_bytes()) == (
+        "bill.pdf",
+        pdf(2),
+    )

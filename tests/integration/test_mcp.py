@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from harness import ROOT, eventually
+from media import image_part
 from ponder.settings.tools import McpConfig
 from ponder.tools.mcp import connection
 from ponder.tools.mcp.server import McpServer
@@ -116,7 +117,7 @@ def test_every_page_of_tools_is_listed_and_calls_share_a_connection(connect, sha
     assert before["key"] == "use-1"
     assert shop.wait(beside_a_call_that_is_cancelled()) == list(range(1, 11))
     assert shop.call("about") == before
-    assert shop.call("picture") == "A dot:\n[image (image/png), not shown]"
+    assert shop.call("picture") == ["A dot:", image_part(b"dot")]
     failed = failure(shop.call, "fail")
     assert nature(failed) == ("tool_failed", "yes", False)
     assert "the shelf is empty" in failed.message

@@ -137,12 +137,12 @@ def test_errors_have_openais_shape_and_the_sdk_never_makes_a_second_job(site, mo
             sdk.chat.completions.create(**{"model": "ponder/plain", "messages": ASK} | fields)
         return raised.value.status_code, raised.value.param or raised.value.code
 
-    picture = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "x"}}]}]
+    sound = [{"role": "user", "content": [{"type": "input_audio", "input_audio": {"data": "x"}}]}]
     for name, value in {
         "n": 2,
         "stop": "x",
         "tool_choice": "required",
-        "messages": picture,
+        "messages": sound,
     }.items():
         assert refused(**{name: value}) == (400, name)
     assert refused(model="gpt-4o") == (404, "model")

@@ -1,5 +1,7 @@
 """What jobs over a long document cost on a mock with Anthropic's cache and prices."""
 
+from itertools import pairwise
+
 import pytest
 
 from harness import HARD
@@ -74,5 +76,5 @@ def test_a_stage_that_alone_uses_a_model_writes_nothing(run):
 
 def test_each_turn_of_a_tool_loop_reads_all_that_the_last_one_sent(run):
     usages = run("priced", mode="react", **TOOLS).usages
-    for before, after in zip(usages[1:], usages[2:], strict=False):
+    for before, after in pairwise(usages[1:]):
         assert after["cache_read_input_tokens"] == sum(before.values()) - before["output_tokens"]

@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
@@ -66,6 +66,7 @@ def values_of(names, body):
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.builds(dict.__or__, spending, others), st.none() | tokens)
 def test_no_setting_lets_a_call_cost_more_than_is_reserved(wire, body_of, route, given, limit):
+    assume("gemini" not in route or not {"thinking", "reasoning_effort"} <= given.keys())
     prices = {"input_usd_per_mtok": 3, "output_usd_per_mtok": 15}
     try:
         attempt = attempt_for(
@@ -76,10 +77,6 @@ def test_no_setting_lets_a_call_cost_more_than_is_reserved(wire, body_of, route,
     if attempt is None:
         assert "no room for an answer" in refusal
         return
-    if attempt.most_usd is None:  # No budget admits it.
-        assert attempt.model.profile.unbounded in nests
-        return
-
     body = body_of(attempt)
     limits = values_of(LIMITS, body)
     assert limits

@@ -75,7 +75,10 @@ def test_other_peoples_variables_are_let_be(monkeypatch):
         ({"query": "x" * (MAX_CHARACTERS + 1)}, "too long"),
         ({}, "either"),
         ({"messages": [{"role": "assistant", "content": "Hi"}]}, "must be the user's"),
-        ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, "only text"),
+        (
+            {"messages": [{"role": "user", "content": [{"type": "image_url"}]}]},
+            "image_url: Field required",
+        ),
         ({"query": "x", "metadata": {"a": "x" * 20_000}}, "metadata"),
         ({"query": "x", "moed": "quick"}, "moed"),
     ],

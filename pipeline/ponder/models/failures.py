@@ -63,6 +63,7 @@ _BY_WORDING: list[tuple[str, Container[int], str]] = [
     ("no_quota", range(600), r"\A(?!.*(?:retryDelay|RESOURCE_EXHAUSTED)).*your current quota"),
     ("reply_refused", (403,), r"flagged|moderation"),
     (TOO_LONG, _BAD_REQUEST, r"context[ _](?:length|window|size)|(?:prompt|input) is too long"),
+    (TOO_LONG, (413, 429), r"request too large"),  # It alone is over the tokens for a minute.
     (LIMIT_REFUSED, _BAD_REQUEST, r"use \W*max_completion_tokens"),
     (TEMPERATURE_REFUSED, _BAD_REQUEST, r"temperature\W+(?:is not|does not|is deprecated)"),
     (SCHEMA_REFUSED, _BAD_REQUEST, r"response_format|json_schema|structured output|output_format"),
@@ -108,7 +109,8 @@ def classify(error: BaseException, model: Model, *, with_tools: bool = False) ->
     causes = {type(cause).__name__ for cause in _causes(error)}
     status_code = getattr(error, "status_code", None) or 500
     detail = _detail(error, model)
-    said = " ".join(" ".join(str(cause)[:_LONGEST_ERROR].split()) for cause in _causes(error))
+    quoted = (f"{cause} {getattr(cause, 'body', '')}"[:_LONGEST_ERROR] for cause in _causes(error))
+    said = " ".join(" ".join(quoted).split())
     worded = _by_wording(said, status_code)
 
     # LiteLLM reports a refused connection, a dropped one and a garbled reply all as a 500.

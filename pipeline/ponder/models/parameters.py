@@ -47,6 +47,8 @@ class Parameters:
         limits = [int(value) for name, value in numbers if name in _LIMITS and value >= 1]
         first = dict(reversed(numbers))
         passed = _without_owned(entry.parameters)
+        # Ollama's `options`, sent whole, would replace those that hold the limit and the window.
+        passed |= passed.get("extra_body", {}).pop("options", {})
         if entry.base_model:
             passed["base_model"] = entry.base_model
         window = entry.context_tokens or int(first.get("numctx", 0)) or None
@@ -57,7 +59,7 @@ class Parameters:
         """A parameter under which nobody can say beforehand what a call will cost."""
         for key, value in _items(self.passed):
             drops_limit = key == "additional_drop_params" and _LIMITS & {*map(_folded, value or ())}
-            if drops_limit or (_folded(key) in _UNBOUNDED and value):
+            if drops_limit or (_folded(key) in _UNBOUNDED and value not in (None, [], False)):
                 return key
         return None
 

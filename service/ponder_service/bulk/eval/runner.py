@@ -104,8 +104,13 @@ class EvalRunner(BatchRunner):
             job = self._resume(earlier, self._cap(earlier, share))
         else:
             entry = self._entries[index]
-            request = entry.request.model_copy(update={"budget_usd": share})
-            job = submit(self._backend, request, entry.key)
+            try:
+                request = entry.with_files().model_copy(update={"budget_usd": share})
+                job = submit(self._backend, request, entry.key)
+            except PonderError as error:
+                if "attachment" not in error.code:
+                    raise
+                raise PonderError(error.code, f"Line {entry.row.line}: {error.message}") from None
         self._record(index, job)
 
     def _cap(self, job: Job, share: Decimal | None) -> Decimal | None:
