@@ -213,7 +213,6 @@ def test_files_are_shown_without_running_or_fetching_anything(site, page):
     figures = page.locator(".attachments figure")
     expect(figures).to_contain_text([MARKUP[:40], "2 pages", "https://pictures.invalid/a.png"])
     expect(page.locator(".attachments img")).to_have_js_property("naturalWidth", 64)
-    page.screenshot(path="/tmp/x/shot.png")
     with page.expect_download() as saving:
         press(figures.nth(1), "Save")
     assert (saving.value.suggested_filename, saving.value.path().read_bytes()) == (

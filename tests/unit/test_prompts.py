@@ -42,8 +42,8 @@ def test_with_no_history_left_the_longest_part_loses_its_middle():
 def test_text_from_users_and_models_is_never_a_template():
     task = Task(query="{{ 7 * 7 }}")
     prompt = compose("answer", task, objections=["{% raw %}"], citable=["1"], results=[])
-    assert prompt.turns()[-1].content.startswith("{{ 7 * 7 }}")
-    assert "- {% raw %}" in prompt.turns()[-1].content
+    assert prompt.turns()[-1].text.startswith("{{ 7 * 7 }}")
+    assert "- {% raw %}" in prompt.turns()[-1].text
 
 
 def objects_in(node):
