@@ -52,13 +52,11 @@ class Direct(Operations):
 
     def submit(self, *, idempotency_key: str | None = None, **fields: Any) -> Job:
         request = Request.parse(fields)
-        submitter = self._submitter(DEFAULT_TENANT, request.model, idempotency_key)
-        return self._admitted(submitter.submit(request))
+        return self._admitted(self._submitter(DEFAULT_TENANT, idempotency_key).submit(request))
 
     def fork(self, job_id: UUID, **fields: Any) -> Job:
         parent, fork = self.get(job_id), Fork.parse(fields)
-        submitter = self._submitter(parent.tenant, fork.model or parent.model)
-        return self._admitted(submitter.fork(job_id, fork))
+        return self._admitted(self._submitter(parent.tenant).fork(job_id, fork))
 
     def approve(self, job_id: UUID, wait_id: UUID, **fields: Any) -> Job:
         return self.decide(job_id, wait_id, Approval(decision="approve", **fields))
@@ -93,12 +91,13 @@ class Direct(Operations):
             return None
         return self._private_worker(job.model)
 
-    def _submitter(self, tenant: str, model: str | None, key: str | None = None) -> Submitter:
+    def _submitter(self, tenant: str, key: str | None = None) -> Submitter:
         deployment = self._deployment
-        worker = self._private_worker(deployment.choose_model(model))
         with deployment.database.transaction() as db:
             owner = tenants.named(db, tenant)
-        return Submitter(deployment.runtime, owner, deployment.choose_model, key, worker)
+        return Submitter(
+            deployment.runtime, owner, deployment.choose_model, key, self._private_worker
+        )
 
     def _admitted(self, receipt: Receipt) -> Job:
         admission.admit(self._deployment.runtime)
@@ -115,8 +114,8 @@ class Direct(Operations):
             deployment.require_broker()
             logs.configure(deployment.settings, default=None)
             # Started here, a local model's download shows its progress before the job's own.
-            if model and is_local(name := deployment.catalog.entry(model).model):
-                deployment.catalog.serve_local(name)
+            if model and is_local((entry := deployment.catalog.entry(model)).model):
+                deployment.catalog.serve_local(entry)
             worker = deployment.worker(queues=[], concurrency=_PRIVATE_CONCURRENCY)
             self._worker = deployment.enter_context(worker.running())
         return self._worker.name

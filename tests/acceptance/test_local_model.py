@@ -10,7 +10,9 @@ from typing import ClassVar
 
 import pytest
 
+import smolvlm
 from harness import PONDER, left_running, ponder, ponder_json, refusal
+from media import image, pdf
 from ponder.settings import Settings
 from ponder_service.local.weights import FALLBACKS, find_weights
 
@@ -96,6 +98,36 @@ def test_a_model_that_the_user_names_runs_on_llama_cpp(hub, home, monkeypatch):
     assert "ANTHROPIC_API_KEY" not in done.stderr
     assert len(list(home.glob("llama-*"))) == 1
     assert left_running(home) == []
+
+
+@pytest.mark.soak
+def test_a_model_with_a_projector_names_the_colour_of_an_image(home):
+    model, projector = smolvlm.files()
+    entry = f'[models.eyes]\nmodel = "{model}"\nprojector = "{projector}"\n'
+    (home.parent / "ponder.toml").write_text(entry)
+    for colour in ("red", "blue"):
+        (home.parent / "photo.png").write_bytes(image(colour, (400, 300)))
+        flags = ("--json", "--mode", "plain", "--model", "eyes", "--attach", "photo.png")
+        done = ponder("run", "What colour is this image?", *flags, command=PONDER, timeout=290)
+        assert done.returncode == 0, done.stderr
+        assert colour in json.loads(done.stdout)["result"]["answer"].lower()
+
+
+@pytest.mark.parametrize(
+    ("entry", "file", "cause"),
+    [
+        ("", image(), "cannot see, so it cannot take file. Name one that can, or give its entry a"),
+        ("images = true", image(), "give its entry a projector"),
+        ('projector = "mmproj.gguf"', pdf(), "cannot read PDFs"),
+        ('projector = "hf:team/tiny"', image(), "must be the path of a .gguf file"),
+    ],
+    ids=["no projector", "only said to see", "a PDF", "no file named"],
+)
+def test_a_file_that_a_local_model_cannot_take_is_refused(hub, home, entry, file, cause):
+    (home.parent / "ponder.toml").write_text(f'[models.main]\nmodel = "local"\n{entry}\n')
+    (home.parent / "file").write_bytes(file)
+    assert cause in refusal(ponder("run", "What is it?", "--model", "main", "--attach", "file"))
+    assert hub.asked == []
 
 
 def test_a_home_whose_marker_names_no_model_chooses_again(hub, home):

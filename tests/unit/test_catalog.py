@@ -50,6 +50,7 @@ def test_a_repositorys_file_is_chosen_by_name_by_quantisation_or_by_preference()
     assert choose_files(FILES, "m-IQ4_XS.gguf", None) == ["m-IQ4_XS.gguf"]
     assert choose_files(FILES, None, "q8_0") == ["m-Q8_0.gguf"]
     assert choose_files(FILES, None, None) == sorted(FILES[-2:])
+    assert choose_files(FILES, "mmproj-Q4_K_M.gguf", None) == ["mmproj-Q4_K_M.gguf"]
     assert choose_files(["only.gguf"], None, None) == ["only.gguf"]
     with pytest.raises(LookupError, match=r"m-Q8_0\.gguf"):
         choose_files(FILES, None, "Q2_K")

@@ -87,7 +87,7 @@ class Model:
 @dataclass(frozen=True)
 class Catalog:
     config: Config
-    serve_local: Callable[[str], LocalServer]
+    serve_local: Callable[[ModelConfig], LocalServer]
     _profiles: dict[Target, Profile] = field(default_factory=dict, init=False, compare=False)
 
     def entry(self, name: str) -> ModelConfig:
@@ -132,23 +132,10 @@ class Catalog:
     def blind_spot(self, name: str, attachments: Iterable[Attachment]) -> str | None:
         """Why the model cannot be sent the first of these that it cannot be sent."""
         profile = self.profile(self.targets(name)[0])
-        entry, rules = profile.entry, profile.rules
-
-        def can(setting: bool | None, rule: bool | None, feature: str) -> bool:
-            if setting is None and (is_local(entry.model) or rule is False):
-                return False
-            return _has(_info(profile), feature) if setting is None else setting
-
         for each in attachments:
-            if each.is_pdf and not can(entry.pdfs, rules.reads_pdfs, "supports_pdf_input"):
-                why, remedy = "cannot read PDFs", "Name one that can, or set pdfs = true if it can."
-            elif not each.is_pdf and not can(entry.images, rules.sees, "supports_vision"):
-                why, remedy = "cannot see", "Name one that can, or set images = true if it can."
-            elif each.url and not rules.fetches_images:
-                why, remedy = "does not fetch URLs", "Nor does Ponder, so send a data: URL."
-            else:
-                continue
-            return f"Model {name!r} {why}, so it cannot take {each.name}. {remedy}"
+            if lack := _lack(profile, each):
+                why, remedy = lack
+                return f"Model {name!r} {why}, so it cannot take {each.name}. {remedy}"
         return None
 
     def resolve(self, target: Target) -> Model:
@@ -158,7 +145,7 @@ class Catalog:
 
     def _local(self, target: Target, profile: Profile) -> Model:
         entry = profile.entry
-        server = self.serve_local(entry.model)
+        server = self.serve_local(entry)
         return Model(
             target=target,
             profile=profile,
@@ -176,6 +163,11 @@ class Catalog:
         entry, rules = profile.entry, profile.rules
         self._require_provider(entry.model)
         _require_package(target.name, rules)
+        if entry.projector:
+            raise PonderError(
+                "invalid_setting",
+                f"Model {target.name!r} has a projector, which is only for a local model.",
+            )
         info = _info(profile)
 
         def has(setting: bool | None, feature: str) -> bool:
@@ -223,6 +215,26 @@ def _info(profile: Profile) -> dict[str, Any]:
 def _has(info: dict[str, Any], feature: str) -> bool:
     """An unlisted model is offered everything, and if it refuses, it is asked again without."""
     return bool(info.get(feature, "key" not in info))
+
+
+def _lack(profile: Profile, file: Attachment) -> tuple[str, str] | None:
+    """What keeps the model from taking the file, and the remedy."""
+    entry, rules, local = profile.entry, profile.rules, is_local(profile.entry.model)
+
+    def can(setting: bool | None, rule: bool | None, feature: str) -> bool:
+        return rule is not False and _has(_info(profile), feature) if setting is None else setting
+
+    if file.is_pdf:
+        if local or not can(entry.pdfs, rules.reads_pdfs, "supports_pdf_input"):
+            setting = "" if local else ", or set pdfs = true if it can"
+            return "cannot read PDFs", f"Name one that can{setting}."
+    elif local and not entry.projector:
+        return "cannot see", "Name one that can, or give its entry a projector."
+    elif not can(entry.images, rules.sees, "supports_vision"):
+        return "cannot see", "Name one that can, or set images = true if it can."
+    if file.url and (local or not rules.fetches_images):
+        return "does not fetch URLs", "Nor does Ponder, so send a data: URL."
+    return None
 
 
 def _require_package(name: str, rules: Rules) -> None:

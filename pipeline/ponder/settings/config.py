@@ -9,7 +9,7 @@ from pydantic import Field, JsonValue, PrivateAttr, ValidationError, model_valid
 from ponder.errors import PonderError, explain
 from ponder.files import read_file
 from ponder.records.tools import ToolName
-from ponder.settings.fields import Price, TomlTable, VariableName, WebAddress
+from ponder.settings.fields import GgufName, Price, TomlTable, VariableName, WebAddress
 from ponder.settings.tools import AnyToolConfig, SandboxConfig
 
 DEFAULT_CONFIG = Path("ponder.toml")
@@ -44,6 +44,7 @@ class ModelConfig(TomlTable):
     native_tools: bool | None = None
     images: bool | None = None
     pdfs: bool | None = None
+    projector: GgufName | None = None
     prompt_caching: bool | None = None
     timeout_seconds: float | None = Field(None, gt=0, le=3600)
     max_attempts: int = Field(4, ge=1, le=100)

@@ -33,6 +33,12 @@ def _variable_name(name: str) -> str:
     return name
 
 
+def _gguf_name(name: str) -> str:
+    if not name.lower().endswith(".gguf"):
+        raise ValueError("must be the path of a .gguf file, or hf:OWNER/REPOSITORY/FILE.gguf")
+    return name
+
+
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     folder: Path = info.context or Path.cwd()
     return folder / path.expanduser()
@@ -40,6 +46,7 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
 
 WebAddress = Annotated[str, url_of("http", "https")]
 VariableName = Annotated[str, AfterValidator(_variable_name)]
+GgufName = Annotated[str, AfterValidator(_gguf_name)]
 Price = Annotated[Decimal, Field(ge=0, le=1_000_000)]
 NearbyPath = Annotated[Path, AfterValidator(_beside_the_file)]
 """A relative path starts from the folder that holds `ponder.toml`."""

@@ -20,11 +20,13 @@ _CONTEXT_TOKENS = 8192
 class Llama(SharedServer):
     name = "llama.cpp"
 
-    def __init__(self, settings: Settings, weights: Path) -> None:
-        digest = hashlib.sha256(bytes(weights)).hexdigest()[:12]
+    def __init__(self, settings: Settings, weights: Path, projector: Path | None = None) -> None:
+        files = bytes(weights) + (bytes(projector) if projector else b"")
+        digest = hashlib.sha256(files).hexdigest()[:12]
         super().__init__(private_folder(settings.home, f"llama-{digest}"))
         self._bin = program_folder(settings.cache, LLAMA_CPP)
         self._weights = weights
+        self._projector = projector
         self._context_tokens = _CONTEXT_TOKENS
 
     def describe(self) -> LocalServer:
@@ -40,6 +42,7 @@ class Llama(SharedServer):
         return self.spawn(
             [
                 *(str(self._bin / "llama-server"), "--model", str(self._weights)),
+                *(("--mmproj", str(self._projector)) if self._projector else ()),
                 *("--host", HOST, "--port", str(self.port)),
                 *("--api-key-file", str(self.password_file)),
                 *("--parallel", str(_SLOTS), "--ctx-size", str(_SLOTS * _CONTEXT_TOKENS)),

@@ -4,7 +4,7 @@ import threading
 from contextlib import ExitStack
 
 from ponder.models.catalog import LocalServer
-from ponder.settings import Settings
+from ponder.settings import ModelConfig, Settings
 from ponder_service.local.llama import Llama
 from ponder_service.local.ollama import Ollama
 from ponder_service.local.weights import find_weights, is_built_in
@@ -15,15 +15,19 @@ class LocalModels(ExitStack):
         super().__init__()
         self._settings = settings
         self._lock = threading.Lock()
-        self._servers: dict[str, Llama | Ollama] = {}
+        self._servers: dict[tuple[str, str | None], Llama | Ollama] = {}
 
-    def serve(self, name: str) -> LocalServer:
+    def serve(self, entry: ModelConfig) -> LocalServer:
+        files = entry.model, entry.projector
         with self._lock:
-            if name in self._servers:
-                self._servers[name].revive()
+            if files in self._servers:
+                self._servers[files].revive()
             else:
-                program = Ollama if is_built_in(name) else Llama
-                server = program(self._settings, find_weights(self._settings, name))
-                self.enter_context(server.running())
-                self._servers[name] = server
-            return self._servers[name].describe()
+                self._servers[files] = self.enter_context(self._server(*files).running())
+            return self._servers[files].describe()
+
+    def _server(self, model: str, projector: str | None) -> Llama | Ollama:
+        settings, weights = self._settings, find_weights(self._settings, model)
+        if projector:
+            return Llama(settings, weights, find_weights(settings, projector))
+        return Ollama(settings, weights) if is_built_in(model) else Llama(settings, weights)

@@ -124,7 +124,8 @@ def choose_files(listed: list[str], file: str | None, quantisation: str | None) 
     """One model from a repository's files: a single file, or its shards in order."""
     models: dict[str, list[str]] = {}
     for path in sorted(listed):
-        if path.lower().endswith(".gguf") and "mmproj" not in path.lower():
+        # A projector is no model, so it is chosen only by its own name.
+        if path.lower().endswith(".gguf") and (path == file or "mmproj" not in path.lower()):
             models.setdefault(_SHARD.sub("", path), []).append(path)
     if file:
         chosen = [model for model in models if model == _SHARD.sub("", file)]

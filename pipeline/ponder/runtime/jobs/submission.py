@@ -45,7 +45,8 @@ class Submitter:
     choose_model: Callable[[str | None], str]
     """Gives the model for a requested name, or refuses it."""
     idempotency_key: str | None = None
-    private_worker: str | None = None
+    private_worker: Callable[[str], str | None] | None = None
+    """Names the worker for a job's model. It may start one, so it is asked after every check."""
     role: Role = "admin"
     traceparent: str | None = None
     """The caller's own trace, which the job's joins."""
@@ -134,7 +135,7 @@ class Submitter:
             options=options.model_dump(mode="json"),
             strategy_version=strategy.version,
             model=model,
-            private_worker=self.private_worker,
+            private_worker=self.private_worker(model) if self.private_worker else None,
         )
         attributes = {
             "gen_ai.operation.name": "invoke_agent",
@@ -159,7 +160,7 @@ class Submitter:
             uploads.store(change.db, job_id, self.tenant.id)
             if prepare:
                 prepare(change.db, job_id)
-            if self.private_worker:
+            if new.private_worker:
                 advance.start(self.runtime, change, job_id)
         return Receipt(job_id, new=True)
 

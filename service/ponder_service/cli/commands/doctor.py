@@ -158,11 +158,12 @@ def _tools(deployment: Deployment) -> Verdict:
 
 
 def _model(name: str, deployment: Deployment) -> Verdict:
-    target = deployment.catalog.entry(name).model
+    entry = deployment.catalog.entry(name)
+    target = entry.model
     if target == LOCAL and (warning := weights.fallback_warning(deployment.settings)):
         return "warning", warning
-    if is_file(target):
-        weights.weights_on_disk(target)
+    for file in filter(is_file, (target, entry.projector or "")):
+        weights.weights_on_disk(file)
     if is_local(target):
         return "ok", f"{weights.DEFAULT if target == LOCAL else target}, run by Ponder."
     model, *_ = map(deployment.catalog.resolve, deployment.catalog.targets(name))
