@@ -138,7 +138,9 @@ def _declaration(definition: Definition) -> str:
             bases = ", ".join(map(ast.unparse, node.bases)).replace("Record", "BaseModel")
             return f"class {node.name}({bases})".removesuffix("()")
         case ast.AnnAssign(value=ast.Constant(str(alias))):
-            return f"{definition.name} = {alias}"
+            if len(line := f"{definition.name} = {alias}") <= _WIDTH:
+                return line
+            return f"{definition.name} = (\n    " + alias.replace(" | ", "\n    | ") + "\n)"
     return ast.unparse(node)
 
 

@@ -9,6 +9,7 @@ from ponder.store.tenancy import tenants
 from ponder.testing import Failure, Hold
 
 SECRET = "the-private-thought"
+DIGEST = "0" * 64
 
 
 def routes(site):
@@ -22,7 +23,7 @@ def test_another_tenants_job_is_not_found_on_any_route(site):
     job_id, stranger = site.submit(), site.http("stranger")
     for verb, path in routes(site):
         if "{id}" in path:
-            response = stranger.request(verb, path.format(id=job_id, wait_id=job_id))
+            response = stranger.request(verb, path.format(id=job_id, wait_id=job_id, digest=DIGEST))
         elif "{response_id}" in path:
             response = stranger.request(verb, path.format(response_id=f"resp_{job_id.hex}_0"))
             assert (response.status_code, response.json()["error"]["code"]) == (
@@ -41,7 +42,7 @@ def test_another_tenants_job_is_not_found_on_any_route(site):
 def test_every_route_needs_a_key_and_a_viewer_can_only_read(site):
     job_id, viewer = site.submit(), site.http(role="viewer")
     for verb, path in routes(site):
-        path = path.format(id=job_id, wait_id=job_id, memory_id=1, response_id=1)
+        path = path.format(id=job_id, wait_id=job_id, memory_id=1, response_id=1, digest=DIGEST)
         assert httpx.request(verb, site.api_url + path).status_code == 401
         if verb != "get":
             assert viewer.request(verb, path, json={"query": "x"}).status_code == 403
@@ -68,7 +69,8 @@ def test_restricted_steps_reach_only_admins_on_any_route(site, model, visibility
     job_ids = [job.id, *(site.finish(each.id).id for each in linked)]
 
     viewer = site.http(role="viewer")
-    for path in [path for verb, path in routes(site) if verb == "get" and "jobs" in path]:
+    readable = [path for verb, path in routes(site) if verb == "get" and "jobs" in path]
+    for path in [path for path in readable if "{digest}" not in path]:
         for job_id in job_ids:
             assert SECRET in admin.get(path.format(id=job_id)).text
             assert SECRET not in viewer.get(path.format(id=job_id)).raise_for_status().text, path
