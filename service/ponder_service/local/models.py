@@ -23,7 +23,9 @@ class LocalModels(ExitStack):
             if files in self._servers:
                 self._servers[files].revive()
             else:
-                self._servers[files] = self.enter_context(self._server(*files).running())
+                server = self._server(*files)
+                self.enter_context(server.running())
+                self._servers[files] = server
             return self._servers[files].describe()
 
     def _server(self, model: str, projector: str | None) -> Llama | Ollama:
