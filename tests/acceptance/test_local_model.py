@@ -100,17 +100,37 @@ def test_a_model_that_the_user_names_runs_on_llama_cpp(hub, home, monkeypatch):
     assert left_running(home) == []
 
 
+# A model of this size repeats the instructions of `plain`, so it is asked for the colour alone.
+LOOKING = """
+from typing import Literal
+from pydantic import BaseModel
+from ponder import Result, stage, strategy
+
+class Seen(BaseModel):
+    colour: Literal["red", "green", "blue", "yellow"]
+
+@stage("look")
+def look(engine) -> str:
+    return engine.call_llm("Name the colour.", Seen).colour
+
+@strategy("look")
+async def looking(task):
+    return Result(answer=await look(), confidence=None)
+"""
+
+
 @pytest.mark.soak
 def test_a_model_with_a_projector_names_the_colour_of_an_image(home):
     model, projector = smolvlm.files()
-    entry = f'[models.eyes]\nmodel = "{model}"\nprojector = "{projector}"\n'
-    (home.parent / "ponder.toml").write_text(entry)
+    entry = f'[models.eyes]\nmodel = "{model}"\nprojector = "{projector}"\ntemperature = 0\n'
+    (home.parent / "ponder.toml").write_text(f'modules = ["looking"]\n{entry}')
+    (home.parent / "looking.py").write_text(LOOKING)
     for colour in ("red", "blue"):
         (home.parent / "photo.png").write_bytes(image(colour, (400, 300)))
-        flags = ("--json", "--mode", "plain", "--model", "eyes", "--attach", "photo.png")
+        flags = ("--json", "--mode", "look", "--model", "eyes", "--attach", "photo.png")
         done = ponder("run", "What colour is this image?", *flags, command=PONDER, timeout=290)
         assert done.returncode == 0, done.stderr
-        assert colour in json.loads(done.stdout)["result"]["answer"].lower()
+        assert json.loads(done.stdout)["result"]["answer"] == colour
 
 
 @pytest.mark.parametrize(
