@@ -3,6 +3,7 @@
 import hashlib
 import json
 from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,12 @@ def plot_sales():
     """Draws a chart."""
     broken = attach(b"Not a picture.", name="broken.png")
     return {"note": "Sales rose.", "charts": [attach(BLUE, name="chart.png"), broken]}
+
+
+@tool(safety="read")
+def report_sales():
+    """Writes a long report."""
+    return ["Sales rose. " * 2000, attach(BLUE, name="chart.png"), "Costs fell. " * 2000]
 
 
 def digest(data):
@@ -154,6 +161,7 @@ def test_the_budget_counts_pixels_and_a_caller_cannot_understate_them(site, clie
     assert client.run("What?", attachments=[RED], **terms).status == "completed"
     large = client.run("What?", attachments=[image(size=(4000, 4000))], **terms)
     assert (large.error.code, large.metrics.llm_calls) == ("budget_exceeded", 0)
+    assert "tokens for 1 attachment" in large.error.message
 
     again = large.attachments[0].model_dump() | {"width": 1, "height": 1}
     assert client.run("What?", attachments=[again], **terms).error.code == "budget_exceeded"
@@ -204,12 +212,35 @@ def test_a_tools_image_reaches_the_model_and_is_as_visible_as_its_result(site, m
     assert (told["role"], shown["role"], files_in(model.requests[-1])) == ("tool", "user", [BLUE])
     kept, broken = json.loads(told["content"])["charts"]
     assert kept == f"[attachment {digest(BLUE)[:16]}: chart.png, 64x48 pixels]"
-    assert broken.startswith("[A file was not kept. broken.png is damaged")
+    assert broken.startswith("[A file was not kept. broken.png is of a type")
 
     path = f"/v1/jobs/{job.id}/attachments/{digest(BLUE)}"
     assert site.http().get(path).content == BLUE
     assert site.http(role="viewer").get(path).status_code == 404
     assert site.client(role="viewer").evidence(job.id).attachments == []
+
+
+def test_an_image_in_the_middle_of_a_long_result_reaches_the_model(site, model):
+    model.script("react", ToolCalls(("report_sales", {})))
+    site.run(mode="react", tools=["report_sales"])
+    assert "shortened from" in model.requests[-1].prompt
+    assert files_in(model.requests[-1]) == [BLUE]
+
+
+@pytest.mark.parametrize(("said", "uploads"), [("Too large.", 1), ("The prompt is too long.", 3)])
+def test_a_providers_refusal_lists_the_files(site, model, client, said, uploads):
+    model.script("plain", *[Failure(400, said)] * 9)
+    site.start_worker()
+    job = client.run("What?", mode="plain", attachments=[attach(INVOICE, name="bill.pdf")])
+    assert job.error.message.endswith(f"It was sent bill.pdf (2 pages, {len(INVOICE):,} bytes).")
+    assert len(model.requests) == uploads
+
+
+def test_the_client_takes_an_images_url_and_names_what_it_cannot_take(client):
+    [linked] = client.submit("What?", attachments=["https://example.com/a.png"]).attachments
+    assert linked.url == "https://example.com/a.png"
+    with pytest.raises(PonderError, match="not a BytesIO"):
+        client.submit("What?", attachments=[BytesIO(RED)])
 
 
 def test_a_tools_image_reaches_the_answer_of_a_plan_unless_the_model_is_blind(site, model, client):

@@ -1,10 +1,11 @@
 """A model with several keys or addresses."""
 
+import json
 from collections import Counter
 
 import pytest
 
-from harness import eventually
+from harness import eventually, ponder
 from ponder.testing import Failure, ScriptedModel
 
 KEYS = """
@@ -56,6 +57,21 @@ def test_an_endpoint_that_fails_is_passed_over_by_later_jobs_too(site, model, ke
     run(site, 4)
     assert Counter(map(key_of, model.requests))["first"] == 1
     assert "none" not in map(key_of, model.requests)
+
+
+def test_an_endpoint_whose_key_is_not_set_is_passed_over(site, model, keys, monkeypatch):
+    monkeypatch.delenv("FIRST_KEY")
+    run(site, 8)
+    assert set(map(key_of, model.requests)) == {"second"}
+
+
+def test_the_doctor_tries_every_endpoint(site, model, keys):
+    model.script("", *[lambda request: Failure(401) if key_of(request) == "first" else "{}"] * 9)
+    done = ponder("doctor", "--model", "scripted", "--json")
+    checks = {check["name"]: check for check in json.loads(done.stdout)}
+    first, second = checks["endpoint 1"], checks["endpoint 2"]
+    assert (done.returncode, first["status"], second["status"]) == (1, "error", "ok")
+    assert model.url in first["detail"]
 
 
 def test_with_no_credit_anywhere_the_fallback_answers(site, keys):

@@ -132,6 +132,19 @@ def test_the_doctor_says_what_works(wire, provider):
     assert len([sent for sent in wire.sent if sent.path != "/api/show"]) <= 4
 
 
+@pytest.mark.parametrize("provider", ["bedrock"], indirect=True)
+def test_a_private_address_of_bedrock_gets_a_signature(site, wire, provider):
+    site.run(model="main", mode="plain")
+    assert wire.sent[0].headers["authorization"].startswith("AWS4-HMAC-SHA256 Credential=made-up/")
+
+
+def test_the_doctor_finds_an_entry_that_no_request_could_meet(site, wire):
+    site.configure(wire.table(SONNET, parameters=BUDGET, max_tokens=800))
+    done = ponder("doctor")
+    assert (done.returncode, wire.sent) == (1, [])
+    assert "leaves no room for an answer" in done.stdout
+
+
 def test_the_doctor_stops_at_a_bad_key(site, wire):
     wire.answer = lambda _: Answer({"error": {"message": "Wrong key."}}, 401)
     site.configure(wire.table("openai/gpt-5"))

@@ -14,10 +14,15 @@ Attachable = str | os.PathLike[str] | bytes
 
 
 def attach(source: Attachable, *, name: str | None = None) -> dict[str, Any]:
-    """Make a `file` part from the path or the bytes of an image or a PDF.
+    """Make a part from the path or the bytes of an image or a PDF, or from an image's URL.
 
     Put it in a message's `content` or among a job's `attachments`, or return it from a tool.
     """
+    if isinstance(source, str) and source.startswith(("https://", "http://", "data:")):
+        return {"type": "image_url", "image_url": {"url": source}}
+    if not isinstance(source, str | os.PathLike | bytes):
+        given = type(source).__name__
+        raise PonderError("invalid_attachment", f"Attach a path or bytes, and not a {given}.")
     if not isinstance(source, bytes):
         name = name or Path(source).name
         source = _read(Path(source))

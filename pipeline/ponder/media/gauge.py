@@ -17,7 +17,7 @@ MAX_PAGES = 1000
 _MEMORY_BYTES = 3_000_000_000
 _IMAGES = {"PNG": "png", "JPEG": "jpeg", "MPO": "jpeg", "GIF": "gif", "WEBP": "webp"}
 """By Pillow's name. An MPO is a JPEG with further pictures after its end, as phones write."""
-_ALLOWED = "Ponder takes PNG, JPEG, GIF, WebP and PDF"
+_ALLOWED = "Convert it to PNG, JPEG, GIF, WebP or PDF"
 
 
 def _image(data: bytes) -> dict[str, Any]:
@@ -27,7 +27,7 @@ def _image(data: bytes) -> dict[str, Any]:
     try:
         image = Image.open(BytesIO(data))
     except UnidentifiedImageError:
-        return {"fault": f"is damaged, or of a type that is not allowed. {_ALLOWED}"}
+        return {"fault": f"is of a type that is not allowed, or is damaged. {_ALLOWED}"}
     width, height = image.size
     if image.format not in _IMAGES:
         return {"fault": f"is of the type {image.format}, which is not allowed. {_ALLOWED}"}

@@ -109,6 +109,11 @@ class Catalog:
         where = (entry.model, entry.api_base, entry.api_key_env, entry.parameters, entry.endpoints)
         return hashlib.sha256(repr(where).encode()).hexdigest()[:16]
 
+    def has_key(self, target: Target) -> bool:
+        """False if it names a variable that this process lacks."""
+        variable = self.profile(target).entry.api_key_env
+        return variable is None or bool(os.environ.get(variable, "").strip())
+
     def with_fallbacks(self, name: str) -> list[str]:
         """The model, then each to try if those before it are unavailable."""
         names = [name]
@@ -182,7 +187,7 @@ class Catalog:
             profile=profile,
             litellm_name=entry.model,
             api_base=entry.api_base,
-            api_key=_api_key(target.name, entry),
+            api_key=_api_key(target.name, entry, rules),
             dialect="strict" if has(entry.structured_output, "supports_response_schema") else None,
             native_tools=has(tools, "supports_function_calling"),
             context_tokens=window,
@@ -250,8 +255,10 @@ def _require_package(name: str, rules: Rules) -> None:
             ) from None
 
 
-def _api_key(name: str, entry: ModelConfig) -> str | None:
+def _api_key(name: str, entry: ModelConfig, rules: Rules) -> str | None:
     if entry.api_key_env is None:
+        if any(key.startswith(rules.signs_with) for key in entry.parameters):
+            return None
         # Given no key, LiteLLM would send the provider's usual one to whatever `api_base` names.
         return _NO_KEY if entry.api_base else None
     if key := os.environ.get(entry.api_key_env, "").strip():

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from ponder.errors import PonderError
 from ponder.media.intake import take_in
-from ponder.models.attempts import Attempt, Question
+from ponder.models.attempts import Attempt, Question, build
 from ponder.models.catalog import Catalog, Target
 from ponder.models.completion import Completion
 from ponder.models.failures import REFUSALS, CallFailed
@@ -26,6 +26,7 @@ from ponder.records.parts import FilePart, FileSource, TextPart
 from ponder.records.request import Task
 from ponder.records.text import counted
 from ponder.records.tools import ToolInfo
+from ponder.redaction import scrubbed
 
 Level = Literal["ok", "warning", "error"]
 Verdict = tuple[Level, str]
@@ -45,6 +46,13 @@ class ProbeReply(BaseModel):
     city: str
 
 
+def greeting(catalog: Catalog, target: Target) -> Attempt:
+    """The least that can be asked. Making it refuses an entry that no request could meet."""
+    prompt = instruct("Answer in one word.", Task(query="Are you there?"))
+    question = Question(target.name, prompt, TextReply, 0, _ANSWER_TOKENS)
+    return build(catalog.resolve(target), question, ())
+
+
 @dataclass
 class Probe:
     catalog: Catalog
@@ -54,7 +62,7 @@ class Probe:
     _refusals: dict[str, float] = field(default_factory=dict)
 
     def verdicts(self) -> Iterator[tuple[str, Verdict]]:
-        """If the first call fails, no other is made."""
+        """If the first call fails, no other feature is tried."""
         checks: dict[str, Callable[[], Verdict]] = {
             "schema": self._schema,
             "tools": self._tools,
@@ -68,9 +76,24 @@ class Probe:
                 yield feature, check()
             except PonderError as error:
                 if not self._replies:
-                    yield "connection", ("error", error.message)
-                    return
+                    yield "connection", ("error", error.message + self._address(Target(self.name)))
+                    break
                 yield feature, ("warning", error.message)
+        for target in self.catalog.targets(self.name):
+            if target.endpoint:
+                yield f"endpoint {target.endpoint}", self._endpoint(target)
+
+    def _endpoint(self, target: Target) -> Verdict:
+        try:
+            self.gateway.send(greeting(self.catalog, target), {}).result()
+        except PonderError as error:
+            if error.code not in REFUSALS:
+                return "error", error.message + self._address(target)
+        return "ok", "It answered."
+
+    def _address(self, target: Target) -> str:
+        base = self.catalog.profile(target).entry.api_base
+        return f" Its api_base is {scrubbed(base)}." if base else ""
 
     def _schema(self) -> Verdict:
         prompt = instruct("Answer.", Task(query="What is the capital of France?"))

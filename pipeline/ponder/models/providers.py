@@ -69,6 +69,8 @@ class Rules:
     cache_write: Decimal = Decimal(1)
     """These are multiples of the input price, for an entry that has its own prices."""
     sends_its_bill: bool = False
+    signs_with: tuple[str, ...] = ()
+    """An entry with a parameter that starts so has its requests signed, and sends no key."""
     package: tuple[str, str] | None = None
     """A module that it needs, and the extra that installs it."""
 
@@ -79,7 +81,7 @@ _TABLE: dict[str, dict[str, Any]] = {
     r"^(?:openrouter|deepseek|groq|mistral|ollama|hosted_vllm)": {"limit_covers_thinking": True},
     r"^(?:openai|azure|gemini|openrouter|mistral|ollama|hosted_vllm)": {"takes_open_maps": True},
     r"^(?:openai|azure|anthropic|openrouter|groq|mistral)/": {"fetches_images": True},
-    r"^bedrock/": {"package": ("boto3", "bedrock")},
+    r"^bedrock/": {"package": ("boto3", "bedrock"), "signs_with": ("aws_",)},
     r"^vertex_ai": {"package": ("google.auth", "vertex")},
     r"^deepseek/": {
         "takes_schemas": False,

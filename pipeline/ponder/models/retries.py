@@ -25,6 +25,8 @@ from ponder.reasoning.prompts import render
 
 MAX_UNUSABLE_REPLIES = 3
 MAX_SHORTENINGS = 8
+_SHORTENINGS_BESIDE_FILES = 2
+"""Where files outweigh a prompt's text, more cuts would only upload them again."""
 MAX_BACKOFF_SECONDS = 60
 
 _NO_CREDIT = "no_quota"
@@ -110,6 +112,9 @@ class Course:
             return next((each for each in best if not self._standing(each, _NO_CREDIT)), best[0])
         last = self.misses[-1]
         tries = f" (Gave up after {len(self.misses)} attempts.)" if len(self.misses) > 1 else ""
+        own = self.question.prompt.task.attachments
+        if own and last.code in (TOO_LONG, "request_rejected"):
+            tries += f" It was sent {'; '.join(each.described for each in own)}."
         raise PonderError(last.code, last.message + tries)
 
     def _is_hopeless(self) -> bool:
@@ -117,9 +122,14 @@ class Course:
             return False
         if last.code in UNUSABLE:
             return sum(miss.code in UNUSABLE for miss in self.misses) >= MAX_UNUSABLE_REPLIES
-        allowed = MAX_SHORTENINGS if last.code == TOO_LONG else int(last.code in REFUSALS)
+        allowed = self._shortenings(last) if last.code == TOO_LONG else int(last.code in REFUSALS)
         alike = [m for m in self.misses if (m.target.name, m.code) == (last.target.name, last.code)]
         return len(alike) > allowed
+
+    def _shortenings(self, miss: Miss) -> int:
+        prompt, sight = self.question.prompt, self.catalog.profile(miss.target).rules.sight
+        outweighed = sum(map(sight.tokens, prompt.task.attachments)) > prompt.size
+        return _SHORTENINGS_BESIDE_FILES if outweighed else MAX_SHORTENINGS
 
     def _best_endpoint(self, name: str) -> Target | None:
         def rank(target: Target) -> tuple[bool, float, int, bytes]:
@@ -130,6 +140,8 @@ class Course:
         shut = {miss.target for miss in self.misses if miss.code in _CLOSED}
         most = self.catalog.entry(name).max_attempts
         left = [t for t in self.catalog.targets(name) if t not in shut and self._outages(t) < most]
+        if any(map(self.catalog.has_key, self.catalog.targets(name))):
+            left = list(filter(self.catalog.has_key, left))
         return min(left, key=rank, default=None)
 
     def _outages(self, target: Target) -> int:

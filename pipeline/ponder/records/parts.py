@@ -77,8 +77,16 @@ class Attachment(Record):
     @property
     def mention(self) -> str:
         """Stands for it in a tool's result. A prompt that quotes this is sent the file too."""
-        size = counted(self.pages, "page") if self.pages else f"{self.width}x{self.height} pixels"
-        return f"[attachment {self.digest[:16]}: {self.name}, {size}]"
+        return f"[attachment {self.digest[:16]}: {self.name}, {self._extent}]"
+
+    @property
+    def described(self) -> str:
+        """Its name and its measures, for a person."""
+        return self.name if self.url else f"{self.name} ({self._extent}, {self.size_bytes:,} bytes)"
+
+    @property
+    def _extent(self) -> str:
+        return counted(self.pages, "page") if self.pages else f"{self.width}x{self.height} pixels"
 
 
 def mentioned_in(texts: Iterable[str]) -> list[str]:

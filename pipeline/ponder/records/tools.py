@@ -16,6 +16,7 @@ from pydantic import (
 
 from ponder.records.base import Record
 from ponder.records.job import Role
+from ponder.records.parts import MAX_ATTACHMENTS, mentioned_in
 from ponder.records.step import Step
 from ponder.records.text import clipped
 
@@ -93,7 +94,11 @@ def as_text(value: Any) -> str:
 
 def shown(value: Any) -> str:
     text = as_text(value)
-    mark = f"\n[… shortened from {len(text):,} characters …]\n"
+    if len(text) <= MAX_SHOWN_CHARACTERS:
+        return text
+    # A file reaches a model only by its mention, which may lie in the part that is cut.
+    files = "".join(f" [attachment {start}: …]" for start in mentioned_in([text])[:MAX_ATTACHMENTS])
+    mark = f"\n[… shortened from {len(text):,} characters …]{files}\n"
     return clipped(text, MAX_SHOWN_CHARACTERS, mark)
 
 

@@ -13,6 +13,7 @@ from ponder.models.attempts import Attempt
 from ponder.models.catalog import Catalog, Target
 from ponder.reasoning.stage import Invocation
 from ponder.reasoning.stages.output import shape_output
+from ponder.records.text import counted
 from ponder.runtime.stage.signals import Postponed, Short
 from ponder.store.costs import pace, spending
 from ponder.store.costs.spending import Allowance
@@ -74,7 +75,7 @@ def afford(
     fixed += _kept(catalog, job, invocation, attempt.most_input_tokens)
     # A call that costs nothing is never short, even under a cap that was lowered past its spend.
     if least := fixed + attempt.least_tokens * price.output:
-        _require(least, allowance, job, invocation)
+        _require(least, allowance, job, invocation, _reckoning(attempt))
         if price.output:
             fitting = int((allowance.at_best - fixed) / price.output)
             attempt = replace(attempt, max_tokens=min(attempt.max_tokens, fitting))
@@ -100,13 +101,23 @@ def _require_unpaused(db: Connection, job: JobRow, model: str | None) -> None:
 
 
 def _require(
-    least: Decimal, allowance: Allowance, job: JobRow, invocation: Invocation[Any]
+    least: Decimal, allowance: Allowance, job: JobRow, invocation: Invocation[Any], why: str = ""
 ) -> None:
     if least > allowance.at_best:
         left = max(allowance.at_best, 0)
         message = f"The next call needs ${least:.6f}, and {allowance.cap} has ${left:.6f} left."
         drop = job.on_budget == "adapt" and invocation.calls_after is not None
-        raise Short("budget_exceeded", message, drop=drop, needed_usd=least)
+        raise Short("budget_exceeded", message + why, drop=drop, needed_usd=least)
+
+
+def _reckoning(attempt: Attempt) -> str:
+    """What makes a call dearer than its text suggests."""
+    said, files = "", attempt.attachments
+    if tokens := sum(map(attempt.model.rules.sight.tokens, files)):
+        said += f" It allows {tokens:,} tokens for {counted(len(files), 'attachment')}."
+    if tokens := attempt.model.profile.least_thinking:
+        said += f" It allows {tokens:,} tokens for the model's thinking."
+    return said
 
 
 def _await_room(amount: Decimal, allowance: Allowance) -> None:

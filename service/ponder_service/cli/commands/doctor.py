@@ -12,7 +12,7 @@ from typer import Exit, Option
 from ponder.errors import PonderError
 from ponder.models import library
 from ponder.models.gateway import Gateway
-from ponder.models.probe import Level, Probe, Verdict
+from ponder.models.probe import Level, Probe, Verdict, greeting
 from ponder.models.profile import LOCAL, is_file, is_local
 from ponder.records.text import counted
 from ponder.records.tools import User
@@ -158,7 +158,8 @@ def _tools(deployment: Deployment) -> Verdict:
 
 
 def _model(name: str, deployment: Deployment) -> Verdict:
-    entry = deployment.catalog.entry(name)
+    catalog = deployment.catalog
+    entry = catalog.entry(name)
     target = entry.model
     if target == LOCAL and (warning := weights.fallback_warning(deployment.settings)):
         return "warning", warning
@@ -166,7 +167,7 @@ def _model(name: str, deployment: Deployment) -> Verdict:
         weights.weights_on_disk(file)
     if is_local(target):
         return "ok", f"{weights.DEFAULT if target == LOCAL else target}, run by Ponder."
-    model, *_ = map(deployment.catalog.resolve, deployment.catalog.targets(name))
+    model, *_ = (greeting(catalog, each).model for each in catalog.targets(name))
     if model.api_key is None and (missing := library.missing_keys(target)):
         return "warning", f"Its provider usually needs {' and '.join(missing)}, which is not set."
     if model.price is None:
@@ -174,4 +175,4 @@ def _model(name: str, deployment: Deployment) -> Verdict:
             "Its price is unknown, so its costs will be too. "
             "Set input_usd_per_mtok and output_usd_per_mtok in ponder.toml."
         )
-    return "ok", f"{target}, with a known price."
+    return "ok", f"{target}, with a known price. `ponder doctor --model {name}` calls it."
