@@ -135,8 +135,8 @@ def test_a_bad_row_or_flag_is_refused_before_any_job_is_submitted(site, row, fla
 def test_the_example_in_the_docs_runs(site):
     site.start_worker()
     page = (ROOT / "docs/how-to/developers/batch.md").read_text("utf-8")
-    Path("questions.csv").write_text(re.search(r"```csv\n(.*?)```", page, re.DOTALL)[1])
+    Path("queries.csv").write_text(re.search(r"```csv\n(.*?)```", page, re.DOTALL)[1])
     done = ponder(*re.search(r"```sh\nponder (.*)\n", page)[1].split())
     assert done.returncode == 0, done.stderr
     page += (ROOT / "docs/reference/files.md").read_text("utf-8")
-    assert all(f"`{name}`" in page for name in results("questions.results.csv")[0])
+    assert all(f"`{name}`" in page for name in results("queries.results.csv")[0])

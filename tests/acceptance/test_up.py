@@ -38,7 +38,7 @@ def test_up_serves_tenants_until_it_is_stopped(home):
             [limits] = ponder_json("tenant", "set", "acme", "--models", "scripted")
             assert (limits["budget_usd"], limits["spent_usd"]) == (5, 0.00056)
             assert ponder("tenant", "revoke", acme["api_key"]).returncode == 0
-            assert "valid key" in refusal(ponder("jobs", env=remote))
+            assert "PONDER_API_KEY" in refusal(ponder("jobs", env=remote))
 
             up.send_signal(signal.SIGINT)
             assert "Traceback" not in up.communicate()[1]

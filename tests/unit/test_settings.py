@@ -27,6 +27,7 @@ def test_a_configuration_reads_alike_however_it_was_saved(tmp_path, encoding, ne
             "models.main: 'api_bse' is not a setting. Did you mean 'api_base'",
         ),
         (TOML + 'api_base = "localhost:80"', "models.main.api_base: must start with http://"),
+        (TOML + 'modules = ["bank"]', "'modules' belongs at the top of the file"),
         (TOML + "max_attempts = 0", "models.main.max_attempts"),
         (TOML + 'api_key_env = "sk-secret"', "the name of an environment variable"),
         (TOML.replace("= 2", "= -2"), "output_usd_per_mtok"),

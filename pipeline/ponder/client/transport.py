@@ -82,7 +82,9 @@ class Transport:
             where = self.http.base_url.copy_with(userinfo=b"")
             cause = str(error) or type(error).__name__
             raise Unavailable(
-                "api_unreachable", f"Cannot reach Ponder at {where}: {cause}."
+                "api_unreachable",
+                f"Cannot reach Ponder at {where}: {cause}. "
+                "Check that it is running, and check PONDER_URL.",
             ) from error
         backoff = 0.25 * 2 ** min(failures, 8) * random.uniform(0.5, 1)
         asked = error.retry_after if isinstance(error, Refused) else 0

@@ -71,11 +71,14 @@ class Strategy:
 
     def pin(self, options: dict[str, Any]) -> Options:
         """Check a request's options and fill in the defaults, which may change in a release."""
+        shape = self.options or Options
         try:
-            return (self.options or Options).model_validate(options)
+            return shape.model_validate(options)
         except ValidationError as error:
+            unknown = options.keys() - shape.model_fields.keys()
+            known = f" Its options are {', '.join(shape.model_fields)}." if unknown else ""
             raise PonderError(
-                "invalid_request", f"Bad option for mode {self.mode!r}: {explain(error)}"
+                "invalid_request", f"Bad option for mode {self.mode!r}: {explain(error)}{known}"
             ) from None
 
     async def start(self, task: Task, pinned: dict[str, Any]) -> Result:

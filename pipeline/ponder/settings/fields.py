@@ -52,6 +52,9 @@ NearbyPath = Annotated[Path, AfterValidator(_beside_the_file)]
 """A relative path starts from the folder that holds `ponder.toml`."""
 
 
+_AT_THE_TOP = ("default_model", "modules")
+
+
 class TomlTable(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
@@ -59,6 +62,8 @@ class TomlTable(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, table: Any) -> Any:
         for key in table if isinstance(table, dict) else ():
+            if key in _AT_THE_TOP and key not in cls.model_fields:
+                raise ValueError(f"{key!r} belongs at the top of the file, above every [table].")
             if key not in cls.model_fields:
                 raise ValueError(f"{key!r} is not a setting.{suggestion(key, cls.model_fields)}")
         return table

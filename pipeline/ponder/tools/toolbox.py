@@ -161,7 +161,7 @@ class Toolbox:
             name not in (*self._tools, *self._servers)
             and name.partition(".")[0] not in self._servers
         ):
-            near = suggestion(name, self._names_for(user))
+            near = suggestion(name, self._names_for(user)) or " `ponder tools` lists them."
             return PonderError("unknown_tool", f"There is no tool {name!r}.{near}")
         if not self._allows(name, user):
             return PonderError("tool_forbidden", f"This tenant or role may not use {name!r}.")

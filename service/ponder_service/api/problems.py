@@ -76,7 +76,11 @@ class RateLimited(PonderError):
 
 
 def unauthorized() -> PonderError:
-    return PonderError("unauthorized", "Send a valid key as `Authorization: Bearer KEY`.")
+    return PonderError(
+        "unauthorized",
+        "The key is missing, wrong or revoked. Send a valid one as `Authorization: Bearer KEY`, "
+        "which Ponder's clients take from PONDER_API_KEY.",
+    )
 
 
 def install(app: FastAPI) -> None:

@@ -22,6 +22,8 @@ _COMMANDS = {
 def print_progress(step: Step) -> None:
     """One entry for each step that says something. A model call that goes well says nothing."""
     is_routine = step.type == "plan_status" or step.data.get("kind") == "llm"
+    # A program was shown as it was written, and each of its lines has a step.
+    is_routine |= step.stage.startswith("sandbox.") and step.correlation_id is not None
     if not is_routine or step.data.get("error_code"):
         content = one_line(
             step.content.replace("\n", " · "), _style(step), most=_PROGRESS_CHARACTERS
@@ -102,6 +104,8 @@ def outcome(job: Job) -> str:
     # A strategy that gave up would only do so again, but a fork may have other options.
     gave_up = job.status == "failed" and not where and job.error.code != "deadline_exceeded"
     mend = f"fork {job.id} --option NAME=VALUE" if gave_up else f"resume {job.id}"
+    if job.error.code == "budget_exceeded":
+        mend += " --budget-usd AMOUNT"
     return (
         f"The job {state} ({job.error.code}): {job.error.message}\n"
         f"Its finished calls are kept. To carry on: ponder {mend}"

@@ -7,8 +7,9 @@ import ast
 from collections.abc import Container
 from importlib import import_module
 from pathlib import Path
+from typing import Annotated
 
-from typer import Typer
+from typer import Exit, Option, Typer, echo
 
 FILES = {
     file.stem.replace("_", "-"): file for file in sorted(Path(__file__).parent.glob("[a-z]*.py"))
@@ -24,6 +25,7 @@ def application(*, loading: Container[str] = FILES) -> Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+    app.callback()(_options)
     for name, file in FILES.items():
         help = ast.get_docstring(ast.parse(file.read_bytes()))
         if name not in loading:
@@ -33,3 +35,19 @@ def application(*, loading: Container[str] = FILES) -> Typer:
         else:
             app.command(name, help=help)(command)
     return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        echo(f"ponder {version('ponder')}")
+        raise Exit
+
+
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass

@@ -115,8 +115,8 @@ def _advise(runner: EvalRunner, terms: EvalTerms) -> None:
         of = "" if terms.budget_usd is None else f" of {usd(terms.budget_usd)}"
         whose = "--budget-usd" if "the job's budget" in runner.shortage else "the tenant's budget"
         say(
-            f"The money ran out, with {usd(runner.spent_usd)}{of} spent or reserved over all runs. "
-            f"Raise {whose} and run it again to carry on.",
+            f"The money ran out: what is left does not cover the next call. All runs have spent or "
+            f"reserved {usd(runner.spent_usd)}{of}. Raise {whose} and run it again to carry on.",
             "yellow",
         )
     elif not all(grade.is_final for grade in runner.grades):
