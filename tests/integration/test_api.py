@@ -264,7 +264,10 @@ def test_health_needs_no_key_and_says_what_is_missing(site):
     assert ready.json() == {"status": "degraded", "redis": True, "workers": 0}
     site.start_worker()
     eventually(lambda: httpx.get(f"{site.api_url}/readyz").json()["status"] == "ok")
-    with Client(site.api_url, "wrong") as client, pytest.raises(PonderError, match="valid key"):
+    with (
+        Client(site.api_url, "wrong") as client,
+        pytest.raises(PonderError, match="wrong or revoked"),
+    ):
         client.jobs()
 
 
