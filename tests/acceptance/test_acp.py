@@ -133,6 +133,11 @@ def thoughts_stream_in_the_chains_order_as_the_options_ask(site, model, editor):
     editor.prompt(picture)
     editor.prompt("And what of it?")
     assert [files_in(request) for request in site.model.requests[-2:]] == [[image()]] * 2
+    site.model.script("plain", Failure(400, "The image is too large."))
+    huge = schema.ImageContentBlock(data=b64encode(image("blue")).decode(), mime_type="image/png")
+    assert "too large" in error_of(editor.prompt, huge)[1]
+    editor.prompt("Never mind that one.")
+    assert files_in(site.model.requests[-1]) == [image()]
     assert "empty" in error_of(editor.prompt, " ")[1]
 
 

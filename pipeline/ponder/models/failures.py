@@ -181,6 +181,7 @@ def _detail(error: BaseException, model: Model) -> str:
     """The provider's own words, without LiteLLM's prefixes and tracebacks, and without the key."""
     text = str(error).partition("\nTraceback")[0]
     text = re.sub(r"^(?:[\w. ]*(?:Error|Exception|Timeout)(?::| -) )+", "", text)
+    text = text[2:-1] if text.startswith("b'") and text.endswith("'") else text
     if model.api_key and len(model.api_key) > 4:
         text = text.replace(model.api_key, "[key]")
     text = re.sub(r"\bsk-[\w*-]{6,}", "[key]", scrubbed(text))

@@ -15,6 +15,9 @@ from ponder.records.request import MAX_CHARACTERS, MAX_MESSAGES
 
 AGENT_ID = "acp"
 
+_REFUSED = ("request_rejected", "prompt_too_long", "reply_refused")
+"""The files of a prompt that failed so would fail every later prompt too."""
+
 
 class Notes(Record):
     """What the agent keeps in a job's metadata."""
@@ -54,13 +57,14 @@ def conversation(jobs: Sequence[Job], last: Message) -> list[dict[str, Any]]:
     new = [part.file.file_data for part in last.parts if isinstance(part, FilePart)]
     characters, files, size = len(last.text), len(new), sum(map(len, new))
     for job in reversed(jobs):
-        asked = Message(role="user", content=[*job.attachments, TextPart(text=job.query)])
+        kept = [] if job.error and job.error.code in _REFUSED else job.attachments
+        asked = Message(role="user", content=[*kept, TextPart(text=job.query)])
         answer = Message(role="assistant", content=job.result.answer if job.result else "")
         exchange = [message for message in (asked, answer) if message.content]
         characters += len(asked.text) + len(answer.text)
-        files += len(job.attachments)
-        size += sum(each.size_bytes for each in job.attachments)
-        is_full = job.attachments and (files > MAX_ATTACHMENTS or size > MAX_ATTACHMENT_BYTES)
+        files += len(kept)
+        size += sum(each.size_bytes for each in kept)
+        is_full = kept and (files > MAX_ATTACHMENTS or size > MAX_ATTACHMENT_BYTES)
         if is_full or characters > MAX_CHARACTERS or len(messages) + len(exchange) > MAX_MESSAGES:
             break
         if not job.pruned_at:

@@ -5,6 +5,7 @@ import time
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from mcp import types
 
@@ -122,7 +123,7 @@ def _file(block: types.ContentBlock) -> dict[str, Any] | None:
         case types.EmbeddedResource(
             resource=types.BlobResourceContents(blob=data, mime_type=str(kind), uri=uri)
         ) if kind == PDF or kind.startswith("image/"):
-            file = {"filename": str(uri)[-200:], "file_data": f"data:{kind};base64,{data}"}
+            file = {"filename": unquote(str(uri))[-200:], "file_data": f"data:{kind};base64,{data}"}
             return {"type": "file", "file": file}
     return None
 
