@@ -109,10 +109,10 @@ class Catalog:
         where = (entry.model, entry.api_base, entry.api_key_env, entry.parameters, entry.endpoints)
         return hashlib.sha256(repr(where).encode()).hexdigest()[:16]
 
-    def has_key(self, target: Target) -> bool:
-        """False if it names a variable that this process lacks."""
-        variable = self.profile(target).entry.api_key_env
-        return variable is None or bool(os.environ.get(variable, "").strip())
+    def keyed_targets(self, name: str) -> list[Target]:
+        """Those whose key this process has, or else all, so that resolving one names the lack."""
+        targets = self.targets(name)
+        return [each for each in targets if _own_key(self.profile(each).entry) != ""] or targets
 
     def with_fallbacks(self, name: str) -> list[str]:
         """The model, then each to try if those before it are unavailable."""
@@ -255,13 +255,18 @@ def _require_package(name: str, rules: Rules) -> None:
             ) from None
 
 
+def _own_key(entry: ModelConfig) -> str | None:
+    """None if the entry names no variable, and empty if that variable is not set."""
+    return entry.api_key_env and os.environ.get(entry.api_key_env, "").strip()
+
+
 def _api_key(name: str, entry: ModelConfig, rules: Rules) -> str | None:
-    if entry.api_key_env is None:
-        if any(key.startswith(rules.signs_with) for key in entry.parameters):
+    if (key := _own_key(entry)) is None:
+        if any(each.startswith(rules.signs_with) for each in entry.parameters):
             return None
         # Given no key, LiteLLM would send the provider's usual one to whatever `api_base` names.
         return _NO_KEY if entry.api_base else None
-    if key := os.environ.get(entry.api_key_env, "").strip():
+    if key:
         return key
     raise PonderError(
         "missing_key",

@@ -110,12 +110,16 @@ class Course:
         best = [] if self._is_hopeless() else list(filter(None, map(self._best_endpoint, names)))
         if best:
             return next((each for each in best if not self._standing(each, _NO_CREDIT)), best[0])
-        last = self.misses[-1]
-        tries = f" (Gave up after {len(self.misses)} attempts.)" if len(self.misses) > 1 else ""
-        own = self.question.prompt.task.attachments
-        if own and last.code in (TOO_LONG, "request_rejected"):
-            tries += f" It was sent {'; '.join(each.described for each in own)}."
-        raise PonderError(last.code, last.message + tries)
+        raise self._failure()
+
+    def _failure(self) -> PonderError:
+        last, files = self.misses[-1], self.question.prompt.task.attachments
+        message = last.message
+        if len(self.misses) > 1:
+            message += f" (Gave up after {len(self.misses)} attempts.)"
+        if files and last.code in (TOO_LONG, "request_rejected"):
+            message += f" It was sent {'; '.join(each.described for each in files)}."
+        return PonderError(last.code, message)
 
     def _is_hopeless(self) -> bool:
         if not self.misses or (last := self.misses[-1]).code in (*TRANSIENT, *_CLOSED):
@@ -139,9 +143,8 @@ class Course:
 
         shut = {miss.target for miss in self.misses if miss.code in _CLOSED}
         most = self.catalog.entry(name).max_attempts
-        left = [t for t in self.catalog.targets(name) if t not in shut and self._outages(t) < most]
-        if any(map(self.catalog.has_key, self.catalog.targets(name))):
-            left = list(filter(self.catalog.has_key, left))
+        keyed = self.catalog.keyed_targets(name)
+        left = [each for each in keyed if each not in shut and self._outages(each) < most]
         return min(left, key=rank, default=None)
 
     def _outages(self, target: Target) -> int:

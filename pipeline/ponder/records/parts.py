@@ -77,7 +77,7 @@ class Attachment(Record):
     @property
     def mention(self) -> str:
         """Stands for it in a tool's result. A prompt that quotes this is sent the file too."""
-        return f"[attachment {self.digest[:16]}: {self.name}, {self._extent}]"
+        return mention_of(self.digest, f"{self.name}, {self._extent}")
 
     @property
     def described(self) -> str:
@@ -87,6 +87,10 @@ class Attachment(Record):
     @property
     def _extent(self) -> str:
         return counted(self.pages, "page") if self.pages else f"{self.width}x{self.height} pixels"
+
+
+def mention_of(digest: str, label: str) -> str:
+    return f"[attachment {digest[:16]}: {label}]"
 
 
 def mentioned_in(texts: Iterable[str]) -> list[str]:

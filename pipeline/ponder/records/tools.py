@@ -16,7 +16,7 @@ from pydantic import (
 
 from ponder.records.base import Record
 from ponder.records.job import Role
-from ponder.records.parts import MAX_ATTACHMENTS, mentioned_in
+from ponder.records.parts import MAX_ATTACHMENTS, mention_of, mentioned_in
 from ponder.records.step import Step
 from ponder.records.text import clipped
 
@@ -97,7 +97,7 @@ def shown(value: Any) -> str:
     if len(text) <= MAX_SHOWN_CHARACTERS:
         return text
     # A file reaches a model only by its mention, which may lie in the part that is cut.
-    files = "".join(f" [attachment {start}: …]" for start in mentioned_in([text])[:MAX_ATTACHMENTS])
+    files = "".join(f" {mention_of(each, '…')}" for each in mentioned_in([text])[:MAX_ATTACHMENTS])
     mark = f"\n[… shortened from {len(text):,} characters …]{files}\n"
     return clipped(text, MAX_SHOWN_CHARACTERS, mark)
 

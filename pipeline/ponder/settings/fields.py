@@ -62,8 +62,9 @@ class TomlTable(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, table: Any) -> Any:
         for key in table if isinstance(table, dict) else ():
-            if key in _AT_THE_TOP and key not in cls.model_fields:
+            if key in cls.model_fields:
+                continue
+            if key in _AT_THE_TOP:
                 raise ValueError(f"{key!r} belongs at the top of the file, above every [table].")
-            if key not in cls.model_fields:
-                raise ValueError(f"{key!r} is not a setting.{suggestion(key, cls.model_fields)}")
+            raise ValueError(f"{key!r} is not a setting.{suggestion(key, cls.model_fields)}")
         return table

@@ -75,7 +75,7 @@ def afford(
     fixed += _kept(catalog, job, invocation, attempt.most_input_tokens)
     # A call that costs nothing is never short, even under a cap that was lowered past its spend.
     if least := fixed + attempt.least_tokens * price.output:
-        _require(least, allowance, job, invocation, _reckoning(attempt))
+        _require(least, allowance, job, invocation, attempt)
         if price.output:
             fitting = int((allowance.at_best - fixed) / price.output)
             attempt = replace(attempt, max_tokens=min(attempt.max_tokens, fitting))
@@ -101,13 +101,18 @@ def _require_unpaused(db: Connection, job: JobRow, model: str | None) -> None:
 
 
 def _require(
-    least: Decimal, allowance: Allowance, job: JobRow, invocation: Invocation[Any], why: str = ""
+    least: Decimal,
+    allowance: Allowance,
+    job: JobRow,
+    invocation: Invocation[Any],
+    attempt: Attempt | None = None,
 ) -> None:
     if least > allowance.at_best:
         left = max(allowance.at_best, 0)
         message = f"The next call needs ${least:.6f}, and {allowance.cap} has ${left:.6f} left."
+        message += _reckoning(attempt) if attempt else ""
         drop = job.on_budget == "adapt" and invocation.calls_after is not None
-        raise Short("budget_exceeded", message + why, drop=drop, needed_usd=least)
+        raise Short("budget_exceeded", message, drop=drop, needed_usd=least)
 
 
 def _reckoning(attempt: Attempt) -> str:
