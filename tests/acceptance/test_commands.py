@@ -82,6 +82,14 @@ def test_ctrl_c_leaves_a_job_that_resume_finishes(site, model):
     site.audit(job["id"])
 
 
+def test_a_larger_budget_is_advised_only_where_the_jobs_own_is_short(site):
+    assert "--budget-usd AMOUNT" in ponder("run", EASY, "--budget-usd", 0.000001).stderr
+    site.tenant(budget_usd=0.000001)
+    said = ponder("run", EASY).stderr
+    assert "the tenant's total budget" in said
+    assert "--budget-usd" not in said
+
+
 def test_a_failed_job_resumes_once_its_cause_is_mended(site, model, monkeypatch):
     model.script(
         "answer", *[lambda r: None if "right" in r.headers["authorization"] else Failure(401)] * 2

@@ -104,7 +104,7 @@ def outcome(job: Job) -> str:
     # A strategy that gave up would only do so again, but a fork may have other options.
     gave_up = job.status == "failed" and not where and job.error.code != "deadline_exceeded"
     mend = f"fork {job.id} --option NAME=VALUE" if gave_up else f"resume {job.id}"
-    if job.error.code == "budget_exceeded":
+    if job.error.code == "budget_exceeded" and "the job's budget" in job.error.message:
         mend += " --budget-usd AMOUNT"
     return (
         f"The job {state} ({job.error.code}): {job.error.message}\n"
