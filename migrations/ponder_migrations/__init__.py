@@ -1,26 +1,38 @@
-"""The database's revisions, and the means to apply them."""
+"""The database's revisions, and the means to apply them while the last release still runs.
 
+A revision adds what its release needs, and removes only what the release before no longer used.
+One that removes something raises the revision in the table `compatibility`.
+"""
+
+import time
 from functools import cache
 from pathlib import Path
 
+import psycopg
 from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, func, select, text
+from sqlalchemy.exc import DBAPIError
 
 from ponder.errors import PonderError
+from ponder.store.tables import compatibility
 
 SCHEMA = "ponder"
 OLDEST_POSTGRES = 15
 
 _LOCK = int.from_bytes(b"ponder")
 """The advisory lock under which migrations take turns."""
+_LOCK_TIMEOUT = "500ms"
+"""Workers queue behind a wait for a table. This is under the second after which Postgres would
+break a deadlock, perhaps at a worker's cost."""
+_MOST_TRIES = 60
 
 
 def upgrade(db: Connection) -> bool:
     """Apply what is missing, in the caller's transaction. Returns whether anything was."""
-    if _is_current(db):
+    if _is_usable(db):
         return False
     if (version := int((db.dialect.server_version_info or (0,))[0])) < OLDEST_POSTGRES:
         raise PonderError(
@@ -28,31 +40,55 @@ def upgrade(db: Connection) -> bool:
             f"Ponder needs Postgres {OLDEST_POSTGRES} or later, and this server is {version}.",
         )
     db.execute(select(func.pg_advisory_xact_lock(_LOCK)))
-    db.execute(text(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}"))
-    config = Config(attributes={"connection": db})
-    config.set_main_option("script_location", __name__ + ":")
-    command.upgrade(config, "head")
-    return True
+    db.execute(select(func.set_config("lock_timeout", _LOCK_TIMEOUT, True)))
+    for _ in range(_MOST_TRIES):
+        if _applied(db):
+            return True
+        time.sleep(1)
+    raise PonderError(
+        "schema_busy",
+        "Another session has kept Ponder's tables locked for over a minute, so nothing was "
+        "changed. Look in pg_stat_activity for a backup or a long query, then run this again.",
+    )
 
 
-def require_current(db: Connection) -> None:
-    if not _is_current(db):
+def require_usable(db: Connection) -> None:
+    if not _is_usable(db):
         raise PonderError(
             "schema_outdated",
             "The database's schema is missing or out of date. Run `ponder migrate`.",
         )
 
 
-def _is_current(db: Connection) -> bool:
+def _applied(db: Connection) -> bool:
+    config = Config(attributes={"connection": db})
+    config.set_main_option("script_location", __name__ + ":")
+    try:
+        with db.begin_nested():
+            db.execute(text(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}"))
+            command.upgrade(config, "head")
+    except DBAPIError as error:
+        if isinstance(
+            error.orig, psycopg.errors.LockNotAvailable | psycopg.errors.DeadlockDetected
+        ):
+            return False
+        raise
+    return True
+
+
+def _is_usable(db: Connection) -> bool:
+    """Whether the schema is this release's own, or a later one that still has all that it needs."""
     context = MigrationContext.configure(db, opts={"version_table_schema": SCHEMA})
     found = context.get_current_revision()
-    if found and found not in _revisions():
-        raise PonderError(
-            "schema_unknown",
-            f"The database's schema is at revision {found}, which this release does not know. "
-            "Upgrade Ponder to the release that last ran `ponder migrate` on it.",
-        )
-    return found == _revisions()[0]
+    if found is None or found in _revisions():
+        return found == _revisions()[0]
+    if db.scalar(select(compatibility.c.revision)) in _revisions():
+        return True
+    raise PonderError(
+        "schema_unknown",
+        f"The database's schema is at revision {found}, which is too new for this release. "
+        "Upgrade Ponder to the release that last ran `ponder migrate` on it.",
+    )
 
 
 @cache

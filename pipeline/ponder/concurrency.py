@@ -1,14 +1,20 @@
-"""Bridges between a worker's threads and asyncio, which has real deadlines and cancellation."""
+"""Deadlines and cancellation for a worker's threads, which have none of their own."""
 
 import asyncio
+import os
 import threading
-from collections.abc import Awaitable, Callable, Coroutine
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 _CLOSE_SECONDS = 5
+_WATCH_LOCK = threading.Lock()
+_DEADLINES: dict[Callable[[], None], float] = {}
 
 
 class BackgroundLoop:
@@ -54,3 +60,30 @@ async def in_thread(work: Callable[[], T]) -> T:
 
     threading.Thread(target=run, daemon=True).start()
     return await asyncio.wrap_future(done)
+
+
+@contextmanager
+def watched(seconds: float, intervene: Callable[[], None]) -> Iterator[None]:
+    """While the block outlasts `seconds`, another thread calls `intervene` twice a second."""
+    with _WATCH_LOCK:
+        _start_watching(os.getpid())
+        _DEADLINES[intervene] = time.monotonic() + seconds
+    try:
+        yield
+    finally:
+        with _WATCH_LOCK:
+            del _DEADLINES[intervene]
+
+
+@cache
+def _start_watching(_process: int) -> None:
+    threading.Thread(target=_watch, name="watchdog", daemon=True).start()
+
+
+def _watch() -> None:
+    while True:
+        time.sleep(0.5)
+        with _WATCH_LOCK:
+            now = time.monotonic()
+            for intervene in [each for each, deadline in _DEADLINES.items() if deadline < now]:
+                intervene()

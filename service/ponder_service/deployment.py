@@ -15,6 +15,7 @@ from ponder.models.profile import LOCAL, is_file
 from ponder.reasoning.stage import STAGES
 from ponder.runtime import plugins
 from ponder.runtime.context import Runtime
+from ponder.runtime.roster import Roster
 from ponder.settings import Config, Settings
 from ponder.store.database import Database
 from ponder.tools.toolbox import Toolbox
@@ -106,7 +107,7 @@ class Deployment(ExitStack):
             if self.embedded:
                 ponder_migrations.upgrade(db)
             else:
-                ponder_migrations.require_current(db)
+                ponder_migrations.require_usable(db)
         return self.unchecked_database
 
     @cached_property
@@ -117,7 +118,8 @@ class Deployment(ExitStack):
 
     @cached_property
     def canvas(self) -> Canvas:
-        return Canvas(self.enter_context(create_app(self.redis_url)), self.config)
+        app = self.enter_context(create_app(self.redis_url))
+        return Canvas(app, self.config, Roster(self.database))
 
     @cached_property
     def runtime(self) -> Runtime:
@@ -127,7 +129,7 @@ class Deployment(ExitStack):
             self.database,
             catalog,
             toolbox,
-            self.canvas.dispatch,
+            self.canvas,
             settings.lease_seconds,
             traces_content=settings.trace_content,
         )

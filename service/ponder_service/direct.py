@@ -18,12 +18,11 @@ from ponder.runtime.jobs.submission import Receipt, Submitter
 from ponder.runtime.readers.visibility import OPERATOR
 from ponder.store.tables import DEFAULT_TENANT
 from ponder.store.tenancy import tenants
-from ponder.store.work import workers
+from ponder.store.work import jobs, workers
 from ponder_service import logs
 from ponder_service.deployment import Deployment
 from ponder_service.operations import Operations
 from ponder_service.terminal import say
-from ponder_workers.canvas import queues_in_use
 from ponder_workers.worker import Worker
 
 _PRIVATE_CONCURRENCY = 32
@@ -81,15 +80,17 @@ class Direct(Operations):
         self._deployment.revive()
         if self._worker and not self._worker.alive:
             raise PonderError("worker_failed", "The worker stopped. `ponder resume` carries on.")
-        if job_ids and self._worker is None and (worker := self._private_worker(None)):
+        if job_ids and self._worker is None and (worker := self._private_worker(None, frozenset())):
             say("The workers have gone, so this command carries on by itself.", "yellow")
             for job_id in job_ids:
                 control.reassign(self._deployment.runtime, job_id, worker)
 
     def private_worker_for(self, job_id: UUID) -> str | None:
-        if not self._may_work or (job := self.get(job_id)).status == "cancelled":
+        with self._deployment.database.transaction() as db:
+            job = jobs.read(db, job_id)
+        if not self._may_work or job.status == "cancelled":
             return None
-        return self._private_worker(job.model)
+        return self._private_worker(job.model, job.needs)
 
     def _submitter(self, tenant: str, key: str | None = None) -> Submitter:
         deployment = self._deployment
@@ -103,13 +104,14 @@ class Direct(Operations):
         admission.admit(self._deployment.runtime)
         return self.get(receipt.id)
 
-    def _private_worker(self, model: str | None) -> str | None:
-        """The name of our own worker, which starts if the shared ones do not serve every queue."""
+    def _private_worker(self, model: str | None, needs: frozenset[str]) -> str | None:
+        """The name of our own worker, which starts unless able shared ones serve every queue."""
         deployment = self._deployment
         if self._worker is None:
             with deployment.runtime.database.transaction() as db:
-                served = {queue for worker in workers.shared(db) for queue in worker.queues}
-            if served.issuperset(queues_in_use(deployment.catalog.config)):
+                able = [pool for pool in workers.pools(db) if pool.meets(needs)]
+            served = {queue for pool in able for queue in pool.queues}
+            if served.issuperset(deployment.catalog.config.queues):
                 return None
             deployment.require_broker()
             logs.configure(deployment.settings, default=None)

@@ -7,7 +7,8 @@ import pytest
 
 from harness import HARD, eventually
 from ponder.runtime.context import Delivery
-from ponder.runtime.upkeep import lost_work
+from ponder.runtime.upkeep import lost_leases
+from ponder.store.work import jobs
 from ponder.testing import Hold
 from ponder_workers.canvas import Canvas
 
@@ -117,7 +118,8 @@ def test_messages_delivered_twice_run_each_stage_once(site, model, monkeypatch):
 
     monkeypatch.setattr(Canvas, "dispatch", repeat)
     job = site.run(HARD)
-    site.runtime.dispatch(Delivery(job.id, {stage.key: stage.kind for stage in job.stages}, None))
+    kinds = {stage.key: stage.kind for stage in job.stages}
+    site.runtime.broker.dispatch(Delivery(site.read(jobs.read, job.id), kinds))
     site.run(mode="quick")
     assert site.audit(job.id) == job
     assert (job.status, job.metrics.llm_calls, len(model.requests)) == ("completed", 8, 11)
@@ -149,13 +151,16 @@ def test_a_call_that_outlasts_the_lease_keeps_it(site, model):
 
 @pytest.mark.parametrize(
     ("lost_before", "status"),
-    [(lost_work.MAX_LOST_LEASES - 2, "completed"), (lost_work.MAX_LOST_LEASES - 1, "failed")],
+    [(lost_leases.MAX_LOST_LEASES - 2, "completed"), (lost_leases.MAX_LOST_LEASES - 1, "failed")],
 )
 def test_a_stage_that_keeps_losing_its_worker_fails_its_job(site, lost_before, status):
     site.sql("INSERT INTO ponder.workers VALUES ('dead', '{ponder}', 1, now() + '1 min')")
     job_id = site.submit(mode="quick")
     site.sql(
-        "UPDATE ponder.stages SET status = 'running', due_at = now(), lost_leases = %s", lost_before
+        "INSERT INTO ponder.stages (job_id, key, kind, position, status, due_at, lost_leases) "
+        "VALUES (%s, 'thought.1', 'thought', 0, 'running', now(), %s)",
+        job_id,
+        lost_before,
     )
     site.start_worker()
     job = site.finish(job_id)

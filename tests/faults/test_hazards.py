@@ -4,7 +4,7 @@ import pytest
 
 from fault_suite.cluster import Cluster
 from harness import eventually
-from ponder.runtime.upkeep.lost_work import MAX_LOST_LEASES
+from ponder.runtime.upkeep.lost_leases import MAX_LOST_LEASES
 
 pytestmark = [pytest.mark.soak, pytest.mark.timeout(900)]
 

@@ -6,8 +6,8 @@ import pytest
 from celery.signals import task_postrun
 
 from harness import HARD, eventually
-from ponder.runtime.upkeep import sweeper
 from ponder.testing import Failure
+from ponder_workers import periodic
 
 
 @pytest.fixture
@@ -26,12 +26,12 @@ def tasks():
 def test_stages_are_named_tasks_under_the_request_id_with_critics_in_a_chord(
     site, tasks, monkeypatch
 ):
-    monkeypatch.setattr(sweeper, "sweep", lambda runtime: None)
+    monkeypatch.setattr(periodic, "duties", lambda runtime: {})
     job = site.run(HARD)
-    eventually(lambda: len(tasks) == 11)
+    eventually(lambda: len(tasks) == 12)
 
     assert Counter(name.removeprefix("ponder.") for name, _, _ in tasks) == Counter(
-        complexity=1, thought=3, planner=1, critic=3, advance=1, metacognition=1, answer=1
+        complexity=1, thought=3, planner=1, critic=3, advance=2, metacognition=1, answer=1
     )
     names = {request.id: name for name, request, _ in tasks}
     parents = {name: names.get(request.parent_id) for name, request, _ in tasks}
@@ -48,8 +48,10 @@ def test_stages_are_named_tasks_under_the_request_id_with_critics_in_a_chord(
 def test_a_failed_stage_is_a_failed_task(site, model, tasks):
     model.script("thought", Failure(401))
     site.run(mode="quick")
-    assert [(name, state) for name, _, state in eventually(lambda: tasks)] == [
-        ("ponder.thought", "FAILURE")
+    eventually(lambda: len(tasks) == 2)
+    assert sorted((name, state) for name, _, state in tasks) == [
+        ("ponder.advance", "SUCCESS"),
+        ("ponder.thought", "FAILURE"),
     ]
 
 

@@ -8,7 +8,10 @@ from harness import eventually
 from ponder import PonderError, ReasoningEngine, parallel, stage, strategy
 from ponder.reasoning.stages.deliberation.thought import think
 from ponder.records.result import Result
-from ponder.runtime.jobs import admission, control
+from ponder.runtime.jobs import control
+from ponder.runtime.jobs.advance import Advancer
+from ponder.store.work import advances
+from ponder.store.work.workers import Abilities
 from ponder.testing import Failure, Hold
 
 
@@ -68,9 +71,12 @@ def test_advancing_at_once_from_many_threads_adds_each_stage_once(site):
     site.start_worker()
     job_id = site.submit()
 
+    advancer = Advancer(site.runtime, Abilities([], None))
+
     def keep_advancing(_):
         while site.job(job_id).active:
-            admission.advance_and_admit(site.runtime, job_id)
+            site.read(advances.owe, job_id)
+            advancer.advance(job_id)
 
     with ThreadPoolExecutor(3) as threads:
         list(threads.map(keep_advancing, range(3)))
@@ -159,28 +165,17 @@ def test_a_reply_that_outlives_its_lease_settles_its_row_and_is_used(site, model
     assert [call.status for call in site.calls(job_id, "thought.1")] == ["settled"]
 
 
-@pytest.mark.parametrize(
-    ("change", "undo", "said"),
-    [
-        ("strategy_version = 9", "strategy_version = 1", "version 9, found version 1"),
-        (
-            "mode = 'wide'",
-            "mode = 'deliberate'",
-            "expected stage complexity.1, found parallel.1/0/remark.1",
-        ),
-    ],
-)
-def test_a_job_that_its_code_no_longer_fits_is_parked(site, model, change, undo, said):
+def test_a_job_that_its_code_no_longer_fits_is_parked(site, model):
     model.script("planner", planning := Hold())
     site.start_worker()
     job_id = site.submit()
     planning.wait()
-    site.sql(f"UPDATE ponder.jobs SET {change}")
+    site.sql("UPDATE ponder.jobs SET mode = 'wide'")
     planning.release()
     job = site.finish(job_id)
     assert (job.status, job.waiting_for) == ("waiting", "operator")
-    assert said in job.error.message
+    assert "expected stage complexity.1, found parallel.1/0/remark.1" in job.error.message
 
-    site.sql(f"UPDATE ponder.jobs SET {undo}")
+    site.sql("UPDATE ponder.jobs SET mode = 'deliberate'")
     control.resume(site.runtime, job_id)
     assert site.finish(job_id).metrics.llm_calls == 5

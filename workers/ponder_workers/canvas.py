@@ -1,64 +1,93 @@
 """Publishes stages as the links and chords of a job's Celery canvas. Messages hold only IDs."""
 
+import json
 import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from celery import Celery, chord, group
 from celery.canvas import Signature
 
 from ponder.runtime.context import Delivery
+from ponder.runtime.roster import Roster
 from ponder.settings import Config
-from ponder_workers.app import DEFAULT_QUEUE
+from ponder.store.work.jobs import Address
 
 logger = logging.getLogger(__name__)
 
 ADVANCE = "advance"
+
+_Task = tuple[str, tuple[str, ...]]
+"""A kind of task, and its arguments."""
 
 
 def task_name(kind: str) -> str:
     return f"ponder.{kind}"
 
 
-def queues_in_use(config: Config) -> list[str]:
-    return sorted(
-        {DEFAULT_QUEUE, *(stage.queue for stage in config.stages.values() if stage.queue)}
-    )
-
-
-def private_queue(worker: str) -> str:
-    return f"ponder.private.{worker}"
-
-
 @dataclass(frozen=True)
 class Canvas:
     app: Celery
     config: Config
+    roster: Roster
 
     def dispatch(self, delivery: Delivery) -> None:
-        links = [self._task(delivery, kind, key) for key, kind in delivery.kinds.items()]
-        try:
-            if delivery.chord:
-                body = self._task(delivery, ADVANCE)
-                chord(group(links, app=self.app), body, app=self.app).apply_async(
-                    root_id=str(delivery.request_id)
-                )
+        job = delivery.job
+        with _leaving_to_upkeep(f"Job {job.id}"):
+            links = [self._routed(job, task) for task in _tasks(delivery)]
+            able = [link for link in links if link is not None]
+            body = self._routed(job, _advance(job)) if delivery.chord else None
+            if body is not None and len(able) == len(links):
+                members = group(able, app=self.app)
+                chord(members, body, app=self.app).apply_async(root_id=str(job.id))
             else:
-                for link in links:
+                for link in able:
                     link.apply_async()
-        except Exception as error:  # Kombu, redis-py and Celery each raise types of their own.
-            logger.warning("Job %s is left to the sweeper: %s", delivery.request_id, error)
 
-    def _task(self, delivery: Delivery, kind: str, *arguments: str) -> "Signature[Any]":
-        request_id = str(delivery.request_id)
-        if delivery.private_worker:
-            queue = private_queue(delivery.private_worker)
-        else:
-            queue = self.config.stage(kind).queue or DEFAULT_QUEUE
-        return self.app.signature(
-            task_name(kind),
-            args=(request_id, *arguments),
-            immutable=True,
-            # A queue on Redis is a list, which needs no declaring.
-            options={"queue": queue, "root_id": request_id, "ignore_result": True, "declare": []},
-        )
+    def redispatch(self, deliveries: Sequence[Delivery]) -> None:
+        waiting_in = cache(self._waiting_in)
+        with _leaving_to_upkeep("Resending"):
+            for delivery in deliveries:
+                for kind, arguments in _tasks(delivery):
+                    queues = self.roster.possible(delivery.job, self.config.queue_of(kind))
+                    if any(repr(arguments) in waiting_in(queue) for queue in queues):
+                        continue
+                    if (link := self._routed(delivery.job, (kind, arguments))) is not None:
+                        link.apply_async()
+
+    def _waiting_in(self, queue: str) -> set[str]:
+        """The arguments of each task in a queue, which holds about one task for each slot."""
+        backend: Any = self.app.backend
+        messages = backend.client.lrange(queue, 0, -1)
+        return {json.loads(message)["headers"].get("argsrepr") for message in messages}
+
+    def _routed(self, job: Address, task: _Task) -> "Signature[Any] | None":
+        kind, arguments = task
+        queue = self.roster.choose(job, self.config.queue_of(kind), anywhere=kind == ADVANCE)
+        if queue is None:
+            return None
+        options = {"queue": queue, "root_id": str(job.id), "argsrepr": repr(arguments)}
+        # A queue on Redis is a list, which needs no declaring.
+        plain: dict[str, Any] = {"ignore_result": True, "declare": []}
+        name = task_name(kind)
+        return self.app.signature(name, args=arguments, immutable=True, options=options | plain)
+
+
+def _tasks(delivery: Delivery) -> list[_Task]:
+    stages = [(kind, (str(delivery.job.id), key)) for key, kind in delivery.kinds.items()]
+    return [*stages] or [_advance(delivery.job)]
+
+
+def _advance(job: Address) -> _Task:
+    return ADVANCE, (str(job.id),)
+
+
+@contextmanager
+def _leaving_to_upkeep(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Kombu, redis-py and Celery each raise types of their own.
+        logger.warning("%s is left to the next round of upkeep: %s", subject, error)

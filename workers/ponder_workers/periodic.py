@@ -3,12 +3,12 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 from ponder.errors import Unavailable
 from ponder.runtime.context import Runtime
-from ponder.runtime.readers import webhooks
-from ponder.runtime.upkeep import sweeper
+from ponder.runtime.readers.webhooks import Courier
+from ponder.runtime.upkeep.duties import duties
 
 logger = logging.getLogger(__name__)
 
@@ -42,10 +42,10 @@ def every(seconds: float, chore: Callable[[], None], *, name: str) -> Iterator[N
 
 @contextmanager
 def housekeeping(runtime: Runtime) -> Iterator[None]:
-    """Sweep, send webhooks and save counts. Every worker and every API process does these."""
-    with (
-        every(0.5, sweeper.Sweeper(runtime), name="sweeper"),
-        every(0.5, lambda: webhooks.deliver(runtime.database), name="outbox"),
-        every(2, lambda: runtime.meter.save(runtime.database), name="meter"),
-    ):
+    """Do the duties, send webhooks and save counts. Every worker and API process does these."""
+    with ExitStack() as chores:
+        courier = chores.enter_context(closing(Courier(runtime.database)))
+        for name, duty in (duties(runtime) | {"webhooks": courier}).items():
+            chores.enter_context(every(0.5, duty, name=f"upkeep of {name}"))
+        chores.enter_context(every(2, lambda: runtime.meter.save(runtime.database), name="meter"))
         yield

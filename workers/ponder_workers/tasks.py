@@ -1,4 +1,4 @@
-"""The Celery tasks: one for each kind of stage, and the body of every chord."""
+"""The Celery tasks: one for each kind of stage, and the one that runs a job's strategy."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,8 +11,9 @@ from celery.signals import task_unknown
 
 from ponder.errors import PonderError, Unavailable
 from ponder.reasoning.stage import STAGES
-from ponder.runtime.jobs import admission
-from ponder.runtime.stage.runner import StageFailed, StageRunner
+from ponder.runtime.stage.ending import StageFailed
+from ponder.runtime.stage.runner import StageRunner
+from ponder.store.work import advances
 from ponder_workers.canvas import ADVANCE, task_name
 
 
@@ -23,7 +24,7 @@ def register_tasks(app: Celery, runner: StageRunner) -> None:
             raise Ignore
 
     def advance(request_id: str) -> None:
-        admission.advance_and_admit(runner.runtime, UUID(request_id))
+        runner.advancer.advance(UUID(request_id))
 
     for kind in STAGES:
         app.task(name=task_name(kind), bind=True, shared=False, throws=(StageFailed,))(run_stage)
@@ -32,11 +33,15 @@ def register_tasks(app: Celery, runner: StageRunner) -> None:
 
 @contextmanager
 def parking_unknown_stages(runner: StageRunner) -> Iterator[None]:
-    """Celery drops a task that this code lacks, and its job would be resent for ever."""
+    """Celery drops a task that this code lacks, and its stage could be resent for ever.
+
+    An advance parks the job if its strategy has changed, and otherwise does nothing.
+    """
 
     def advance(message: Any, **_: object) -> None:
-        with suppress(PonderError, KeyError, TypeError, ValueError):
-            admission.advance_and_admit(runner.runtime, UUID(message.headers["root_id"]))
+        database = runner.runtime.database
+        with suppress(PonderError, KeyError, TypeError, ValueError), database.statements() as db:
+            advances.owe(db, UUID(message.headers["root_id"]))
 
     task_unknown.connect(advance)
     try:

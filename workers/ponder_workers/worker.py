@@ -1,4 +1,4 @@
-"""A Celery worker with its heartbeat and its sweeper, on threads of the calling process."""
+"""A Celery worker with its heartbeat and its upkeep, on threads of the calling process."""
 
 import gc
 import logging
@@ -17,9 +17,9 @@ from celery.worker import state
 from ponder.errors import Unavailable
 from ponder.models.library import litellm
 from ponder.runtime.context import Runtime
+from ponder.runtime.roster import offers_of, private_queue
 from ponder.runtime.stage.runner import StageRunner
 from ponder.store.work.workers import WorkerRow
-from ponder_workers.canvas import private_queue
 from ponder_workers.periodic import every, housekeeping
 from ponder_workers.tasks import parking_unknown_stages, register_tasks
 
@@ -43,7 +43,8 @@ class Worker:
         self.name = f"ponder-{secrets.token_hex(4)}@{socket.gethostname()}"
         self._app = app
         _load_for_good()
-        self._runner = StageRunner(runtime, WorkerRow(self.name, queues, concurrency))
+        row = WorkerRow(queues, offers_of(runtime.config, runtime.toolbox), self.name, concurrency)
+        self._runner = StageRunner(runtime, row)
         self._ready = threading.Event()
         register_tasks(app, self._runner)
         app.set_default()
@@ -51,7 +52,7 @@ class Worker:
             hostname=self.name,
             pool_cls="threads",
             concurrency=concurrency,
-            queues=list(queues) or [private_queue(self.name)],
+            queues=[*queues, row.pool_queue] if queues else [private_queue(self.name)],
             without_mingle=True,
             without_gossip=True,
             ready_callback=lambda _consumer: self._ready.set(),

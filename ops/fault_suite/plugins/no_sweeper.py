@@ -1,7 +1,9 @@
 """Recovers no lease and no message. Queued jobs are still admitted."""
 
-from ponder.runtime.jobs import admission
-from ponder.runtime.upkeep import sweeper
+from functools import partial
 
-assert callable(sweeper.sweep)
-sweeper.sweep = lambda runtime, **_: admission.admit(runtime)
+from ponder.runtime.upkeep import slots
+from ponder_workers import periodic
+
+assert callable(vars(periodic)["duties"])
+vars(periodic)["duties"] = lambda runtime: {"admission": partial(slots.admit, runtime)}

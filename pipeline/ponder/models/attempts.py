@@ -62,6 +62,15 @@ class Question:
     chosen: Collection[str] = ()
     """Which of `temperature` and `max_tokens` a person chose for this stage or this job."""
 
+    @property
+    def digest(self) -> str:
+        """Of all that it asks. How an attempt words or shortens that for a model is no part."""
+        prompt, settings = self.prompt, (self.model, self.temperature, self.max_tokens)
+        shape = (self.reply.__name__, describe(self.reply))
+        records = [each.model_dump() for each in (*prompt.turns(), *prompt.tools, *prompt.trail)]
+        asked = json.dumps([settings, shape, records], sort_keys=True, default=str)
+        return hashlib.sha256(asked.encode()).hexdigest()[:32]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Attempt:

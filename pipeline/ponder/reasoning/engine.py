@@ -38,9 +38,9 @@ class CallSettings(TypedDict, total=False):
 class ReasoningEngine(ABC):
     """A stage's first argument, through which it records steps and calls models and tools.
 
-    A stage may run again after a crash or a wait. Ponder matches its steps, model calls and tool
-    calls to the record by their order, and returns what is recorded without redoing it. So given
-    the same replies, a stage must make the same calls in the same order.
+    A stage may run again after a crash or a wait. It then gets the recorded reply to each request
+    that it had made, and a request that differs is a new call. Tool calls are matched by their
+    order, so given the same replies, a stage must make the same ones in the same order.
     """
 
     @abstractmethod

@@ -50,7 +50,9 @@ class Options(Record):
 F = TypeVar("F", bound=Callable[..., Awaitable[Result]])
 
 STRATEGIES: dict[str, "Strategy"] = {}
-"""Every declared strategy, by mode."""
+"""The newest version of every declared mode, which new jobs take."""
+VERSIONS: dict[tuple[str, int], "Strategy"] = {}
+"""Every declared strategy, by mode and version."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class Strategy:
     function: Callable[..., Awaitable[Result]]
     uses_tools: bool
     asks: Sequence[str]
+    shows: Sequence[str]
 
     def kinds_after(self, kind: str, task: Task) -> list[str]:
         """The kinds of stage that are expected to ask a model about the task, after this one."""
@@ -110,6 +113,7 @@ def strategy(
     options: type[Options] | None = None,
     uses_tools: bool = True,
     asks: Sequence[str] = (),
+    shows: Sequence[str] = (),
 ) -> Callable[[F], F]:
     """Register an `async def` as the mode `mode`.
 
@@ -117,17 +121,23 @@ def strategy(
     function gets an instance as its second argument.
 
     It is replayed many times, so it may await only stages and `parallel`, and must decide from
-    their outputs alone. Raise `version` when a change alters which stages it awaits. With
-    `uses_tools=False`, a job that names tools is refused.
+    their outputs alone. Raise `version` when a change alters which stages it awaits. Several
+    versions of a mode may be registered: a new job takes the highest, and keeps it to its end.
+    With `uses_tools=False`, a job that names tools is refused.
 
     `asks` lists the kinds of its stages that call a model, in their order. Ponder pays to put a
     long request into a provider's cache only when a later stage can read it from there.
+
+    `shows` lists the result's own fields that quote no step, such as `"score"` or `"tally.count"`.
+    In a job with restricted steps, only admins see the others.
     """
-    if mode in STRATEGIES:
-        raise ValueError(f"The mode {mode!r} is taken.")
+    if (mode, version) in VERSIONS:
+        raise ValueError(f"The mode {mode!r} is taken, at version {version}.")
 
     def declare(function: F) -> F:
-        STRATEGIES[mode] = Strategy(mode, version, options, function, uses_tools, asks)
+        declared = Strategy(mode, version, options, function, uses_tools, asks, shows)
+        VERSIONS[mode, version] = declared
+        STRATEGIES[mode] = max(STRATEGIES.get(mode, declared), declared, key=lambda s: s.version)
         return function
 
     return declare

@@ -21,6 +21,8 @@ Period = Literal["total", "daily", "monthly"]
 
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 """The statuses in which a job goes on without anyone's help."""
+ALONE = ("complexity", "thought", "planner", "critic")
+"""The modes that run one stage alone, so that their answer is that stage's step."""
 
 
 class Metrics(Record):
@@ -77,6 +79,8 @@ class Job(Record):
     waiting_for: WaitingFor | None
     waits: list[Wait]
     """Oldest first. One may be open while the job's other branches still run."""
+    missing: list[str] = Field(default_factory=list)
+    """What keeps every running worker from taking it, such as `mode refund version 2`."""
     mode: str
     model: str
     query: str

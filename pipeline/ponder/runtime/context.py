@@ -1,9 +1,9 @@
 """What the runtime is handed, and the rule that it commits before it publishes."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from uuid import UUID
+from typing import Protocol
 
 from sqlalchemy import Connection
 
@@ -13,19 +13,28 @@ from ponder.runtime.jobs.bookmarks import Bookmark, Bookmarks
 from ponder.runtime.meter import Meter
 from ponder.settings import Config
 from ponder.store.database import Database
+from ponder.store.work.jobs import Address
 from ponder.tools.toolbox import Toolbox
 
 
 @dataclass(frozen=True)
 class Delivery:
-    """Stages for the broker to carry to workers."""
+    """A job's tasks, for the broker to carry to workers."""
 
-    request_id: UUID
-    kinds: Mapping[str, str]
-    """Each stage's kind, by its key."""
-    private_worker: str | None
+    job: Address
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    """Each stage's kind, by its key. With no stage, the task is to advance the job."""
     chord: bool = False
     """Whether the job is to be advanced once, after all of them, and not after each."""
+
+
+class Broker(Protocol):
+    """It may lose, repeat or delay a task, but must not raise."""
+
+    def dispatch(self, delivery: Delivery) -> None: ...
+
+    def redispatch(self, deliveries: Sequence[Delivery]) -> None:
+        """Send only the tasks that are not already in a queue."""
 
 
 @dataclass
@@ -35,6 +44,8 @@ class Change:
     db: Connection
     deliveries: list[Delivery] = field(default_factory=list)
     bookmarks: list[Bookmark] = field(default_factory=list)
+    freed_slot: bool = False
+    """Whether a job has stopped running."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +53,7 @@ class Runtime:
     database: Database
     catalog: Catalog
     toolbox: Toolbox
-    dispatch: Callable[[Delivery], None]
-    """It may lose, repeat or delay a delivery, but must not raise."""
+    broker: Broker
     lease_seconds: float
     traces_content: bool = False
     meter: Meter = field(default_factory=Meter)
@@ -56,7 +66,7 @@ class Runtime:
 
     @property
     def resend_seconds(self) -> float:
-        """How long a stage may stay unclaimed before its message is first taken for lost."""
+        """How long a stage may stay unclaimed before its message is looked for."""
         return self.lease_seconds / 2
 
     @contextmanager
@@ -67,4 +77,4 @@ class Runtime:
         for bookmark in change.bookmarks:
             self.bookmarks.keep(bookmark)
         for delivery in change.deliveries:
-            self.dispatch(delivery)
+            self.broker.dispatch(delivery)

@@ -7,7 +7,7 @@ from importlib import import_module
 from importlib.metadata import entry_points
 
 from ponder.errors import PonderError
-from ponder.runtime.jobs.bookmarks import describe
+from ponder.runtime.guard import describe
 from ponder.settings import Config
 
 GROUP = "ponder.plugins"

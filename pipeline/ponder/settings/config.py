@@ -1,8 +1,9 @@
 """The `ponder.toml` file."""
 
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, JsonValue, PrivateAttr, ValidationError, model_validator
 
@@ -13,6 +14,7 @@ from ponder.settings.fields import GgufName, Price, TomlTable, VariableName, Web
 from ponder.settings.tools import AnyToolConfig, SandboxConfig
 
 DEFAULT_CONFIG = Path("ponder.toml")
+DEFAULT_QUEUE = "ponder"
 MAX_CONFIG_BYTES = 1_000_000
 
 
@@ -95,8 +97,36 @@ class VisibilityConfig(TomlTable):
     tools: dict[str, _Visibility] = {}
     """By the tool that a step's data names. This wins over its type."""
 
-    def of(self, step_type: str, tool: object = None) -> _Visibility:
-        return self.tools.get(str(tool)) or self.steps.get(step_type, "full")
+    def of(self, step_type: str, tool: object = None) -> _Visibility | None:
+        """None where no rule names the step, which then inherits from its job."""
+        return self.tools.get(str(tool)) or self.steps.get(step_type)
+
+    def of_step(self, step_type: str, data: dict[str, Any]) -> _Visibility | None:
+        """A step that names a restricted tool, as a plan does, may hold its arguments."""
+        own = self.of(step_type, data.get("tool"))
+        if own or not self.restricts:
+            return own
+        uses = (self.of("tool_call", tool) for tool in _tools_named(data))
+        return "summary" if any(each not in (None, "full") for each in uses) else None
+
+    def of_remark(self, step_type: str) -> _Visibility | None:
+        """For words about a model's reply, which come before the step that the reply becomes."""
+        return self.of(step_type) or ("summary" if self.restricts else None)
+
+    @property
+    def restricts(self) -> bool:
+        return any(each != "full" for each in (*self.steps.values(), *self.tools.values()))
+
+
+def _tools_named(value: object, key: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _tools_named(item, name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _tools_named(item, key)
+    elif isinstance(value, str) and key in ("tool", "tools"):
+        yield value
 
 
 class MemoryConfig(TomlTable):
@@ -136,6 +166,13 @@ class Config(TomlTable):
 
     def stage(self, kind: str) -> StageConfig:
         return self.stages.get(kind) or StageConfig()
+
+    def queue_of(self, kind: str) -> str:
+        return self.stage(kind).queue or DEFAULT_QUEUE
+
+    @property
+    def queues(self) -> list[str]:
+        return sorted({DEFAULT_QUEUE, *map(self.queue_of, self.stages)})
 
     @classmethod
     def load(cls, path: Path | None) -> Self:

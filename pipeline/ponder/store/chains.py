@@ -15,6 +15,7 @@ from sqlalchemy import (
     case,
     func,
     literal,
+    literal_column,
     select,
     true,
     tuple_,
@@ -22,7 +23,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import JSONPATH, aggregate_order_by
 
 from ponder.errors import PonderError
-from ponder.records.job import Job, Metrics, StageSummary, Status, Wait
+from ponder.records.job import ACTIVE, Job, Metrics, StageSummary, Status, Wait
 from ponder.records.reports import JobFilter, Page
 from ponder.records.step import Step
 from ponder.store.statements import Statement
@@ -59,10 +60,16 @@ def _listed(shape: type[BaseModel], table: Table, order: str) -> ColumnElement[A
     return func.coalesce(rows, func.jsonb_build_array())
 
 
+_NEEDS = func.ponder.needs(jobs.c.mode, jobs.c.strategy_version, jobs.c.needs)
+_MISSING = case(
+    (jobs.c.status.in_(ACTIVE), func.ponder.missing(_NEEDS, jobs.c.private_worker)),
+    else_=literal_column("'{}'"),
+)
 _JOBS = (
     select(
         *jobs.c[tuple(name for name in Job.model_fields if name in jobs.c)],
         tenants.c.name.label("tenant"),
+        _MISSING.label("missing"),
         func.jsonb_path_query_array(jobs.c.parts, _ATTACHED).label("attachments"),
         select(_listed(Wait, waits, "created_at"))
         .where(waits.c.job_id == jobs.c.id, waits.c.decision.is_(None))
@@ -79,8 +86,10 @@ _JOBS = (
 )
 _JOB = _JOBS.where(jobs.c.id == bindparam("job"))
 
+# A prepared `SELECT *` would fail once a later release added a column.
 _STEPS = """
-    SELECT s.*, call_id AS correlation_id,
+    SELECT s.job_id, s.id, number, s.stage, s.operation, type, phase, visibility, summary, content,
+        data, sources, created_at, call_id AS correlation_id,
         CASE type WHEN 'tool_result' THEN input_tokens + output_tokens ELSE 0 END AS tokens,
         CASE type WHEN 'tool_result' THEN cost_usd ELSE 0 END AS cost_usd
     FROM ponder.steps s LEFT JOIN ponder.calls c ON c.id = call_id
@@ -88,14 +97,23 @@ _STEPS = """
 _STEPS_AFTER = Statement(f"""
     {_STEPS} WHERE s.job_id = %(job)s AND number > %(after)s ORDER BY number LIMIT %(limit)s
 """)
-_RESTRICTED_STEPS = Statement(f"{_STEPS} WHERE s.job_id = ANY (%(jobs)s) AND visibility <> 'full'")
 _OWN_STEPS = Statement(f"""
     {_STEPS} WHERE s.job_id = %(job)s AND s.stage = %(stage)s AND s.operation IS NOT NULL
+    ORDER BY number
 """)
 _STEPS_OF_CALL = Statement(f"{_STEPS} WHERE call_id = %(call)s")
 _EVENTS_AFTER = Statement("""
-    SELECT * FROM ponder.events
+    SELECT number, type, run, step_number, error, data, created_at FROM ponder.events
     WHERE job_id = %(job)s AND number > %(after)s ORDER BY number LIMIT %(limit)s
+""")
+RESTRICTED = """(
+    j.restricted OR EXISTS (SELECT FROM ponder.steps s WHERE job_id = j.id AND ponder.restricts(s))
+)"""
+"""In SQL: whether the job `j` has read restricted text. Before revision 0003, only steps say so."""
+_RESTRICTED_JOBS = Statement(f"""
+    SELECT id, strategy_version, {RESTRICTED} FROM ponder.jobs j WHERE id = ANY (%(jobs)s) AND (
+        restricted OR EXISTS (SELECT FROM ponder.steps WHERE job_id = j.id AND visibility <> 'full')
+    )
 """)
 _STATUS = Statement("SELECT status, tenant_id FROM ponder.jobs WHERE id = %(job)s")
 
@@ -151,19 +169,15 @@ def steps_of(
     return [Step(**row) for row in _STEPS_AFTER.records(db, job=job_id, after=after, limit=limit)]
 
 
-def restricted_steps(db: Connection, job_ids: Collection[UUID]) -> dict[UUID, dict[int, Step]]:
-    """Each job's steps that are not fully visible, by number."""
-    found: dict[UUID, dict[int, Step]] = {job_id: {} for job_id in job_ids}
-    for row in _RESTRICTED_STEPS.records(db, jobs=list(job_ids)):
-        found[row["job_id"]][row["number"]] = Step(**row)
-    return found
+def restricted(db: Connection, job_ids: Collection[UUID]) -> dict[UUID, tuple[int, bool]]:
+    """Those with anything restricted: the strategy's version, and whether stages have read it."""
+    return {row[0]: row[1:] for row in _RESTRICTED_JOBS.run(db, jobs=list(job_ids))}
 
 
 def steps_by_operation(db: Connection, job_id: UUID, stage: str) -> dict[int, Step]:
-    """The steps that a stage added itself when it last ran."""
-    return {
-        row["operation"]: Step(**row) for row in _OWN_STEPS.records(db, job=job_id, stage=stage)
-    }
+    """The steps that a stage added itself in its earlier runs, oldest first."""
+    rows = _OWN_STEPS.records(db, job=job_id, stage=stage)
+    return {row["operation"]: Step(**row) for row in rows}
 
 
 def steps_of_call(db: Connection, call_id: UUID) -> dict[str, Step]:

@@ -29,7 +29,6 @@ from ponder_service.api.loopback import on_loopback
 from ponder_service.deployment import Deployment
 from ponder_service.local.postgres import Postgres
 from ponder_service.local.valkey import Valkey
-from ponder_workers.canvas import queues_in_use
 from ponder_workers.worker import Worker
 
 
@@ -98,7 +97,7 @@ class Stack(ExitStack):
 
     def start_worker(self, concurrency: int = 8, queues: Sequence[str] = ()) -> Worker:
         """On this process's threads, so it knows the strategies and tools declared here."""
-        queues = queues or queues_in_use(self.deployment.config)
+        queues = queues or self.deployment.config.queues
         worker = self.deployment.worker(queues=queues, concurrency=concurrency)
         return self.enter_context(worker.running())
 

@@ -62,6 +62,11 @@ class Trial:
         while (job := self._stack.job(job_id)).active:
             if not self._worker.alive:
                 raise PonderError("worker_failed", "The trial's worker stopped. See Celery's log.")
+            if job.missing:
+                late = (
+                    f"The trial's worker lacks {job.missing[0]}. Declare it before the first run."
+                )
+                raise PonderError("worker_failed", late)
             time.sleep(0.02)
         return job
 

@@ -74,6 +74,15 @@ class Toolbox:
             except ValueError as error:
                 raise PonderError("invalid_setting", f"[tools.{name}] {error}.") from None
 
+    @property
+    def names(self) -> list[str]:
+        """Of its tools and its MCP servers."""
+        return [*self._tools, *self._servers]
+
+    def holder_of(self, name: str) -> str:
+        """The one of `names` that gives a job this tool."""
+        return name if name in self.names else name.partition(".")[0]
+
     def listing(self, user: User) -> ToolList:
         offer = self.offer(self._names_for(user), user)
         faults = [Fault(code=why.code, message=why.message) for why in offer.missing.values()]
@@ -146,7 +155,7 @@ class Toolbox:
                 raise ValueError(f"names no Python tool, and has none of {', '.join(KINDS)}")
 
     def _names_for(self, user: User) -> list[str]:
-        return [name for name in (*self._tools, *self._servers) if self._allows(name, user)]
+        return [name for name in self.names if self._allows(name, user)]
 
     def _server_of(self, name: str) -> "McpServer":
         """For a server's own name, or for one of its tools as `SERVER.TOOL`."""
@@ -157,10 +166,7 @@ class Toolbox:
         return holder.config.allows(user.tenant, user.role)
 
     def _refusal(self, name: str, user: User) -> PonderError | None:
-        if (
-            name not in (*self._tools, *self._servers)
-            and name.partition(".")[0] not in self._servers
-        ):
+        if name not in self.names and name.partition(".")[0] not in self._servers:
             near = suggestion(name, self._names_for(user)) or " `ponder tools` lists them."
             return PonderError("unknown_tool", f"There is no tool {name!r}.{near}")
         if not self._allows(name, user):

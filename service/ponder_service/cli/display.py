@@ -31,7 +31,12 @@ def print_progress(step: Step) -> None:
         err.print(_step_grid([(step, content)]))
 
 
+_NOT_A_CHOICE = ("deadline_exceeded", "strategy_error", "worker_lost")
+
+
 def activity(job: Job) -> Text:
+    if job.missing:
+        return plain(_lack(job), "yellow")
     stages = [_label(stage.key) for stage in job.stages if stage.status in ("pending", "running")]
     return plain(", ".join(stages) or job.status, "dim")
 
@@ -94,7 +99,7 @@ def outcome(job: Job) -> str:
     if job.pruned_at:
         return f"Job {job.id} is {job.status}, and its content was pruned."
     if job.error is None:
-        return f"Job {job.id} is {job.status}."
+        return f"Job {job.id} is {job.status}. {_lack(job) if job.missing else ''}".rstrip()
     if job.status == "waiting" and job.waits:
         return "\n".join(
             [f"The job is waiting ({job.error.code}): {job.error.message}", *waits(job)]
@@ -102,7 +107,7 @@ def outcome(job: Job) -> str:
     where = f" in {job.error.stage}" if job.error.stage else ""
     state = f"failed{where}" if job.status == "failed" else "is waiting"
     # A strategy that gave up would only do so again, but a fork may have other options.
-    gave_up = job.status == "failed" and not where and job.error.code != "deadline_exceeded"
+    gave_up = job.status == "failed" and not where and job.error.code not in _NOT_A_CHOICE
     mend = f"fork {job.id} --option NAME=VALUE" if gave_up else f"resume {job.id}"
     if job.error.code == "budget_exceeded" and "the job's budget" in job.error.message:
         mend += " --budget-usd AMOUNT"
@@ -110,6 +115,10 @@ def outcome(job: Job) -> str:
         f"The job {state} ({job.error.code}): {job.error.message}\n"
         f"Its finished calls are kept. To carry on: ponder {mend}"
     )
+
+
+def _lack(job: Job) -> str:
+    return f"It waits for a worker that has {' and '.join(job.missing)}."
 
 
 def jobs_affected(count: int, done: str, *, dry_run: bool) -> str:

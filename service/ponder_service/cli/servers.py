@@ -9,7 +9,6 @@ from ponder.errors import PonderError
 from ponder_service import logs
 from ponder_service.deployment import Deployment
 from ponder_service.terminal import out, say
-from ponder_workers.canvas import queues_in_use
 from ponder_workers.periodic import every
 from ponder_workers.worker import Worker
 
@@ -28,7 +27,7 @@ def begin(deployment: Deployment, *, log_level: str) -> None:
 
 def start_worker(deployment: Deployment, slots: int = SLOTS, queues: Sequence[str] = ()) -> Worker:
     deployment.require_broker()
-    queues = queues or queues_in_use(deployment.catalog.config)
+    queues = queues or deployment.catalog.config.queues
     worker = deployment.worker(queues=queues, concurrency=slots)
     return deployment.enter_context(worker.running())
 

@@ -8,6 +8,7 @@ from ponder.reasoning.finding import Finding
 from ponder.reasoning.prompts import render
 from ponder.reasoning.stage import stage
 from ponder.records.base import Record
+from ponder.records.job import ALONE
 from ponder.records.memory import NewMemory
 from ponder.records.step import Step
 from ponder.records.text import clipped, counted
@@ -51,8 +52,7 @@ def remember(
     chain = engine.get_steps()
     steps = [step for step in chain if step.visibility == "full"]
     data = {"mode": mode, "confidence": confidence}
-    # The answer of a stage run alone is that stage's step.
-    is_secret = any(step.content == outcome and step.visibility != "full" for step in chain)
+    is_secret = mode in ALONE and any(s.type == "thinking" and s not in steps for s in chain)
     episode = NewMemory(kind="episode", content="[hidden]" if is_secret else outcome, data=data)
     found = [episode, _procedure(mode, steps), *_failures(steps), *_thoughts(steps)]
     memories = [

@@ -80,7 +80,9 @@ def write_program(
     prompt = compose("program", task, notes=notes, repair=bool(notes))
     code = code_in(engine.call_llm(prompt, temperature=0.4 if notes else 0, max_tokens=2048))
     sources = [run.step_number] if run else []
-    step = engine.add_thinking(code, sources=sources, summary="Wrote a program.")
+    step = engine.add_thinking(
+        code, data={"tools": ["program"]}, sources=sources, summary="Wrote a program."
+    )
     return ProgramSource(code=code).recorded_as(step)
 
 

@@ -17,9 +17,6 @@ from ponder.records.base import Record
 from ponder.records.request import Task
 from ponder.records.result import PathEntry, Result
 
-ALONE = ("complexity", "thought", "planner", "critic")
-"""The modes that run one stage alone."""
-
 
 class Inheritance(Record):
     """What a stage run alone is given of the jobs before it."""

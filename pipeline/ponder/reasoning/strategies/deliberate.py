@@ -14,7 +14,7 @@ from ponder.reasoning.stages.deliberation.critic import LENSES, Critique, critic
 from ponder.reasoning.stages.deliberation.metacognition import Review, review_plan
 from ponder.reasoning.stages.deliberation.planner import make_plan
 from ponder.reasoning.stages.deliberation.thought import Thought, think
-from ponder.reasoning.strategies.quick import QuickResult
+from ponder.reasoning.strategies.quick import SHOWN, QuickResult
 from ponder.reasoning.strategy import strategy
 from ponder.records.request import Task
 
@@ -40,6 +40,7 @@ class DeliberateResult(QuickResult):
     "deliberate",
     options=DeliberateOptions,
     asks=["complexity", "thought", "planner", "critic", "answer"],
+    shows=SHOWN,
 )
 async def deliberate(task: Task, options: DeliberateOptions) -> DeliberateResult:
     complexity = await assess(task, passes=options.passes, ask_model=options.assess_with_model)

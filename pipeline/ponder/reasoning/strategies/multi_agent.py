@@ -48,6 +48,7 @@ class MultiAgentResult(Result):
     "multi-agent",
     options=MultiAgentOptions,
     asks=["react", "panel_critic", "verifier", "synthesizer"],
+    shows=["consensus.confidence", "consensus.agreement", "consensus.rounds"],
 )
 async def multi_agent(task: Task, options: MultiAgentOptions) -> MultiAgentResult:
     panel: list[Participant] = []

@@ -32,7 +32,12 @@ class ProgramResult(Result):
     confidence_derived: bool = True
 
 
-@strategy("program", options=ProgramOptions, uses_tools=False)
+@strategy(
+    "program",
+    options=ProgramOptions,
+    uses_tools=False,
+    shows=["confidence_derived", "program.repairs"],
+)
 async def program_of_thoughts(task: Task, options: ProgramOptions) -> ProgramResult:
     source = run = None
     for repairs in range(options.max_repairs + 1):

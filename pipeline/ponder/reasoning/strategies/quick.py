@@ -12,6 +12,8 @@ from ponder.reasoning.strategy import strategy
 from ponder.records.request import Task
 from ponder.records.result import Result
 
+SHOWN = ["citations", "citations_derived", "confidence_parts"]
+
 
 class QuickOptions(ExecutionOptions):
     passes: Literal[1] = 1
@@ -27,7 +29,7 @@ class QuickResult(Result):
     """The plan's `result`, with its references resolved."""
 
 
-@strategy("quick", options=QuickOptions, asks=["thought", "planner", "answer"])
+@strategy("quick", options=QuickOptions, asks=["thought", "planner", "answer"], shows=SHOWN)
 async def quick(task: Task, options: QuickOptions) -> QuickResult:
     thought = await think(task).optional()
     thoughts = [thought] if thought else []

@@ -19,7 +19,7 @@ class ReactResult(Result):
     iterations: int
 
 
-@strategy("react", options=ReactOptions)
+@strategy("react", options=ReactOptions, shows=["confidence_derived", "iterations"])
 async def react(task: Task, options: ReactOptions) -> ReactResult:
     attempt = await reason_and_act(task, options.max_iterations, final=True)
     conclusion = await conclude(task, attempt.observations) if attempt.short else attempt.conclusion

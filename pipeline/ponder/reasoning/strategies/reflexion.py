@@ -45,7 +45,7 @@ class ReflexionResult(Result):
     reflections: list[Reflection]
 
 
-@strategy("reflexion", options=ReflexionOptions, asks=["react", "evaluate"])
+@strategy("reflexion", options=ReflexionOptions, asks=["react", "evaluate"], shows=["passed"])
 async def reflexion(task: Task, options: ReflexionOptions) -> ReflexionResult:
     means = Means(tools=lambda tool: tool.name != options.evaluator_tool)
     attempts: list[Trajectory] = []

@@ -31,7 +31,7 @@ class TreeResult(Result):
     nodes: int
 
 
-@strategy("tot", options=TreeOptions, asks=["propose", "score"])
+@strategy("tot", options=TreeOptions, asks=["propose", "score"], shows=["nodes"])
 async def tree_of_thoughts(task: Task, options: TreeOptions) -> TreeResult:
     beams = [[TreeNode(thought="", score=UNSUPPORTED)]]
     nodes = 0

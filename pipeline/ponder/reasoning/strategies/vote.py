@@ -26,7 +26,13 @@ class VoteResult(Result):
     """The winner's share of the samples."""
 
 
-@strategy("vote", options=VoteOptions, uses_tools=False, asks=["sample"])
+@strategy(
+    "vote",
+    options=VoteOptions,
+    uses_tools=False,
+    asks=["sample"],
+    shows=["samples", "agreement", "votes.count"],
+)
 async def vote(task: Task, options: VoteOptions) -> VoteResult:
     samples: list[Sample] = []
     ballots: Counter[str] = Counter()

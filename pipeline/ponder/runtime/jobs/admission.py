@@ -1,10 +1,11 @@
-"""Starts queued jobs as slots come free."""
+"""Starts queued jobs as slots come free. A worker then makes each job's first advance."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from uuid import UUID
 
-from ponder.runtime.context import Runtime
-from ponder.runtime.jobs.advance import advance_locked, start
-from ponder.store.work import jobs, queue
+from ponder.runtime.context import Change, Delivery, Runtime
+from ponder.store.work import advances, jobs, queue, stages
 
 
 def admit(runtime: Runtime) -> None:
@@ -17,13 +18,21 @@ def admit_one(runtime: Runtime) -> bool:
     """That is enough after one job has come or gone."""
     with runtime.change() as change:
         if job_id := queue.lock_next(change.db):
-            start(runtime, change, job_id)
+            start(change, job_id)
     return job_id is not None
 
 
-def advance_and_admit(runtime: Runtime, job_id: UUID) -> None:
-    """Safe to call at any time, from anywhere, any number of times."""
+def start(change: Change, job_id: UUID) -> None:
+    """Begin a run of a queued job, from wherever its last run stopped."""
+    jobs.start(change.db, job_id)
+    stages.reopen(change.db, job_id)
+    change.deliveries.append(Delivery(advances.owe(change.db, job_id)))
+
+
+@contextmanager
+def refilling(runtime: Runtime) -> Iterator[Change]:
+    """A change after which a slot that it freed goes to the next job."""
     with runtime.change() as change:
-        ended = advance_locked(runtime, change, jobs.lock(change.db, job_id))
-    if ended:
+        yield change
+    if change.freed_slot:
         admit_one(runtime)

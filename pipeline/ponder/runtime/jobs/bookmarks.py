@@ -1,6 +1,5 @@
 """Replays jobs, and keeps each strategy where it stopped, so that a long job is read only once."""
 
-import logging
 import threading
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -8,21 +7,19 @@ from typing import Any
 from uuid import UUID
 
 from cachetools import TTLCache
-from pydantic import ValidationError
 from sqlalchemy import Connection
 
-from ponder.errors import PonderError, explain
-from ponder.reasoning.replay import Departure, Progress, Replay, Wanted
-from ponder.reasoning.stage import Invocation
-from ponder.reasoning.strategy import STRATEGIES, Strategy
+from ponder.reasoning.replay import GiveUp, Progress, Replay, Wanted
+from ponder.reasoning.strategy import VERSIONS, Strategy
 from ponder.records.result import Result
-from ponder.redaction import scrubbed
+from ponder.runtime.guard import guarded
 from ponder.store.work import stages
 from ponder.store.work.jobs import JobRow
 from ponder.store.work.leases import Lease
 from ponder.store.work.stages import StageRow
 
-logger = logging.getLogger(__name__)
+MAX_OPEN_STAGES = 10_000
+"""How many one job may await at once."""
 
 _MOST_KEPT = 1000
 _KEPT_SECONDS = 300
@@ -39,38 +36,32 @@ class Bookmark:
     wanted: dict[str, Wanted] = field(default_factory=dict)
 
     @property
-    def next_position(self) -> int:
-        return self.record[-1].position + 1 if self.record else 0
-
-    @property
     def kinds(self) -> dict[str, str]:
         """Of the stages that are wanted, by key."""
         return {key: wanted.invocation.stage.kind for key, wanted in self.wanted.items()}
 
+    @property
+    def chords(self) -> set[str | None]:
+        return {wanted.chord for wanted in self.wanted.values()}
+
     def progress(self) -> Progress[Result]:
-        """Raises `PonderError` if the code at hand cannot carry the job on."""
+        """Raises `GiveUp` or `Departure`. The caller has checked that the job's version is here."""
         job = self.job
-        self.strategy = strategy = _strategy_of(job)
-        if strategy is None:
-            other = STRATEGIES.get(job.mode)
-            found = f"version {other.version}" if other else "no such mode"
-            raise Departure(f"expected {job.mode} version {job.strategy_version}, found {found}")
+        self.strategy = strategy = VERSIONS[job.mode, job.strategy_version]
         outputs = {s.key: s.output for s in self.record if s.status in ("completed", "dropped")}
         unfinished = [stage.key for stage in self.record if stage.key not in outputs]
-        self.replay = self.replay or Replay(strategy.start(job.task, job.options))
-        try:
+        with guarded("The strategy"):
+            self.replay = self.replay or Replay(strategy.start(job.task, job.options))
             progress = self.replay.given(outputs, unfinished)
-        except PonderError:
-            raise
-        except Exception as error:
-            logger.exception("Strategy %s raised in job %s.", job.mode, job.id)
-            raise PonderError("strategy_error", f"The strategy raised {describe(error)}") from error
+        if len(progress.wanted) > MAX_OPEN_STAGES:
+            message = f"The strategy awaits over {MAX_OPEN_STAGES:,} stages at once."
+            raise GiveUp("strategy_error", message)
         self.wanted = progress.wanted
         return progress
 
     def fits(self, job: JobRow, stage: StageRow | Lease) -> bool:
         """Whether it was made by the job's code from this very row, and not before a restore."""
-        if not self.strategy or self.strategy is not _strategy_of(job):
+        if self.strategy is not VERSIONS.get((job.mode, job.strategy_version)):
             return False
         rows = ((row.key, row.created_at) for row in self.record)
         return (stage.key, stage.created_at) in rows
@@ -114,19 +105,7 @@ class Bookmarks:
         with self._lock:
             self._kept[bookmark.job.id] = kept
 
-    def invocation(self, job: JobRow, lease: Lease) -> Invocation[Any] | None:
+    def wanted(self, job: JobRow, lease: Lease) -> Wanted | None:
         with self._lock:
             kept = self._kept.get(lease.job_id)
-        wanted = kept.wanted.get(lease.key) if kept and kept.fits(job, lease) else None
-        return wanted.invocation if wanted else None
-
-
-def _strategy_of(job: JobRow) -> Strategy | None:
-    strategy = STRATEGIES.get(job.mode)
-    return strategy if strategy and strategy.version == job.strategy_version else None
-
-
-def describe(error: BaseException) -> str:
-    """An unexpected exception, in one line for the record."""
-    said = explain(error) if isinstance(error, ValidationError) else str(error)
-    return f"{type(error).__name__}: {scrubbed(said)[:500]}"
+        return kept.wanted.get(lease.key) if kept and kept.fits(job, lease) else None

@@ -1,6 +1,9 @@
 """Completes a job whose strategy has returned: validates its result, and draws its graph."""
 
+import json
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 from sqlalchemy import Connection
 
@@ -8,43 +11,74 @@ from ponder.reasoning.grading.validator import Trace, discounted, validate
 from ponder.reasoning.graph import graph_of
 from ponder.records.result import PathEntry, Result, Violation
 from ponder.records.step import Step
+from ponder.records.text import nested_deeper_than
+from ponder.runtime.guard import guarded
 from ponder.settings import Config
 from ponder.store import chains
+from ponder.store.database import Database
+from ponder.store.statements import as_json
 from ponder.store.work import feed, jobs, stages
 from ponder.store.work.feed import NewStep
 from ponder.store.work.jobs import JobRow
 
+MAX_RESULT_CHARACTERS = 50_000_000
+MAX_RESULT_DEPTH = 100
+
 _PATH_TYPES = {"thinking": "thought", "tool_call": "action", "tool_result": "observation"}
 
 
-def complete(
-    db: Connection, config: Config, job: JobRow, result: Result, last_stage: str | None
-) -> None:
+@dataclass(frozen=True)
+class Conclusion:
     """It calls nothing, so it is part of the job's last commit and needs no stage of its own."""
-    steps = chains.steps_of(db, job.id)
-    path = result.path if "path" in result.model_fields_set else _path_of(steps)
-    trace = Trace(
-        task=job.task,
-        path=path,
-        answer=result.answer,
-        max_unsupported_claims=job.options["max_unsupported_claims"],
-    )
-    violations = validate(trace)
-    if last_stage:
-        answers = [step.number for step in steps if step.type == "synthesis"][-1:]
-        added = [_add(db, config, job, last_stage, each, answers) for each in violations]
-        steps += added
-        numbered = zip(violations, added, strict=True)
-        violations = [each.model_copy(update={"step_number": s.number}) for each, s in numbered]
-    additions = {
-        "path": path,
-        "confidence": result.confidence and discounted(result.confidence, violations),
-        "violations": violations,
-        "reasoning_graph": graph_of(steps),
-        "dropped": stages.dropped(db, job.id),
-    }
-    feed.add_event(db, job.id, "reasoning.graph.updated")
-    jobs.complete(db, job.id, result.model_copy(update=additions))
+
+    job: JobRow
+    result: Result
+    """Plain data, with none of its strategy's own classes."""
+    steps: list[Step]
+    violations: list[Violation]
+
+    @classmethod
+    def of(cls, database: Database, job: JobRow, returned: Result) -> Self:
+        """Runs the result's serialisers and the rules, which may be users'. Raises `GiveUp`."""
+        with database.statements() as db:
+            steps = chains.steps_of(db, job.id)
+        with guarded("Turning the strategy's result into JSON"):
+            result = _plain(returned)
+            path = result.path if "path" in returned.model_fields_set else _path_of(steps)
+        with guarded("A rule"):
+            limit = job.options["max_unsupported_claims"]
+            trace = Trace(
+                task=job.task, path=path, answer=result.answer, max_unsupported_claims=limit
+            )
+            violations = validate(trace)
+        return cls(job, result.model_copy(update={"path": path}), steps, violations)
+
+    def record(self, db: Connection, config: Config, last_stage: str | None) -> None:
+        job, result, steps, violations = self.job, self.result, self.steps, self.violations
+        if last_stage:
+            answers = [step.number for step in steps if step.type == "synthesis"][-1:]
+            added = [_add(db, config, job, last_stage, each, answers) for each in violations]
+            steps = [*steps, *added]
+            numbered = zip(violations, added, strict=True)
+            violations = [each.model_copy(update={"step_number": s.number}) for each, s in numbered]
+        additions = {
+            "confidence": result.confidence and discounted(result.confidence, violations),
+            "violations": violations,
+            "reasoning_graph": graph_of(steps),
+            "dropped": stages.dropped(db, job.id),
+        }
+        feed.add_event(db, job.id, "reasoning.graph.updated")
+        jobs.complete(db, job.id, result.model_copy(update=additions))
+
+
+def _plain(returned: Result) -> Result:
+    """As every later reader will get it, so that none of them can fail on it."""
+    stored = as_json(returned.model_dump(mode="json"))
+    if len(stored) > MAX_RESULT_CHARACTERS:
+        raise ValueError(f"it is over {MAX_RESULT_CHARACTERS:,} characters long.")
+    if nested_deeper_than(MAX_RESULT_DEPTH, fields := json.loads(stored)):
+        raise ValueError(f"it is nested over {MAX_RESULT_DEPTH} levels deep.")
+    return Result.model_validate(fields)
 
 
 def _add(

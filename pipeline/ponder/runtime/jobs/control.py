@@ -7,10 +7,10 @@ from sqlalchemy import Connection
 
 from ponder.errors import PonderError
 from ponder.runtime.context import Runtime
-from ponder.runtime.jobs import admission, advance
+from ponder.runtime.jobs import admission, flow
 from ponder.store import retention
 from ponder.store.database import Database
-from ponder.store.work import jobs, stages
+from ponder.store.work import jobs, messages
 
 _PRUNED_AT_ONCE = 200
 
@@ -36,17 +36,17 @@ def reassign(runtime: Runtime, job_id: UUID, private_worker: str | None) -> None
     with runtime.change() as change:
         job = jobs.lock(change.db, job_id)
         jobs.amend(change.db, job_id, private_worker=private_worker)
-        stages.hasten_resends(change.db, job_id)
+        messages.hasten(change.db, job_id)
         if private_worker and job.status == "queued":
-            advance.start(runtime, change, job_id)
+            admission.start(change, job_id)
     admission.admit(runtime)
 
 
 def interrupt(runtime: Runtime, job_id: UUID) -> None:
     """Stop work on a job until it is resumed. One that has just ended is left as it is."""
-    with runtime.database.transaction() as db:
-        if jobs.lock(db, job_id).active:
-            advance.stop_for(db, job_id, PonderError("interrupted", "The job was interrupted."))
+    with runtime.change() as change:
+        if jobs.lock(change.db, job_id).active:
+            flow.stop_for(change, job_id, PonderError("interrupted", "The job was interrupted."))
 
 
 def cancel(database: Database, job_id: UUID) -> None:
@@ -70,5 +70,5 @@ def prune(database: Database, choice: retention.Choice, *, erasing: bool) -> int
 
 
 def _cancel_locked(db: Connection, job_id: UUID) -> None:
-    advance.halt(db, job_id, "cancelled")
+    flow.halt(db, job_id, "cancelled")
     jobs.cancel(db, job_id)

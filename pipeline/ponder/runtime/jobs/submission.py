@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 from uuid import UUID
 
@@ -16,15 +16,16 @@ from ponder.reasoning.strategy import Options, Strategy, find_strategy
 from ponder.records.job import Role
 from ponder.records.request import AgentRequest, Fork, Request, Task
 from ponder.records.tools import User
-from ponder.runtime import traces
+from ponder.runtime import roster, traces
 from ponder.runtime.context import Runtime
-from ponder.runtime.jobs import advance, forks
+from ponder.runtime.jobs import admission, forks
 from ponder.runtime.jobs.uploads import Uploads
 from ponder.runtime.stage.budget import unknown_price
 from ponder.store import chains
 from ponder.store.tenancy.tenants import Tenant
 from ponder.store.work import jobs, stages
 from ponder.store.work.jobs import NewJob
+from ponder.store.work.stages import StageRow
 
 MAX_INHERITED_THOUGHTS = 100
 
@@ -37,6 +38,16 @@ class Receipt:
 
 
 @dataclass(frozen=True)
+class Descent:
+    """What a job takes from its parent."""
+
+    parent_id: UUID | None = None
+    inherited: dict[str, Any] = field(default_factory=dict)
+    stages: dict[str, StageRow] = field(default_factory=dict)
+    """Those that it may reuse, by key."""
+
+
+@dataclass(frozen=True)
 class Submitter:
     """Once a method returns, Postgres alone keeps the job. `admission.admit` starts it sooner."""
 
@@ -45,22 +56,20 @@ class Submitter:
     choose_model: Callable[[str | None], str]
     """Gives the model for a requested name, or refuses it."""
     idempotency_key: str | None = None
-    private_worker: Callable[[str], str | None] | None = None
-    """Names the worker for a job's model. It may start one, so it is asked after every check."""
+    private_worker: Callable[[str, frozenset[str]], str | None] | None = None
+    """Names the worker for a job's model and needs. It may start one, so it is asked last."""
     role: Role = "admin"
     traceparent: str | None = None
     """The caller's own trace, which the job's joins."""
 
     def submit(self, request: Request) -> Receipt:
-        return self._accept(request, _digest(request.model_dump(exclude_defaults=True)))
+        return self._accept(request, _digest(request.model_dump(exclude_defaults=True)), Descent())
 
     def fork(self, parent_id: UUID, fork: Fork) -> Receipt:
         with self.runtime.database.transaction() as db:
             chains.require_job(db, parent_id, self.tenant.id)
-            parent, task = (
-                chains.job(db, parent_id),
-                jobs.read(db, parent_id).require_content().task,
-            )
+            parent, record = chains.job(db, parent_id), stages.of_job(db, parent_id)
+            task = jobs.read(db, parent_id).require_content().task
         changes = fork.model_dump(exclude_unset=True, exclude={"stage"})
         fields = parent.model_dump(include=Fork.model_fields.keys() - {"stage"})
         fields |= {name: value for name, value in changes.items() if value or name != "mode"}
@@ -69,12 +78,9 @@ class Submitter:
         else:
             fields["options"] = fork.options
         request = Request.parse(_subject(task) | fields | {"output_schema": task.output_schema})
-
-        def reuse(db: Connection, job_id: UUID) -> None:
-            forks.reuse(db, parent_id, jobs.read(db, job_id), fork.stage)
-
         digest = _digest([parent_id, fork.model_dump(exclude_unset=True)])
-        return self._accept(request, digest, parent_id, task.inherited, reuse)
+        earlier = forks.stages_before(record, fork.stage)
+        return self._accept(request, digest, Descent(parent_id, task.inherited, earlier))
 
     def run_alone(self, kind: str, agent: AgentRequest) -> Receipt:
         given = agent.model_dump(exclude_defaults=True, exclude={"parent_id"})
@@ -87,7 +93,7 @@ class Submitter:
             if agent.query is None and agent.messages is None:
                 fields = _subject(task) | fields
         digest = _digest([kind, agent.model_dump(exclude_defaults=True)])
-        return self._accept(Request.parse(fields), digest, agent.parent_id, inherited)
+        return self._accept(Request.parse(fields), digest, Descent(agent.parent_id, inherited))
 
     def _inherit(self, parent_id: UUID) -> tuple[Task, dict[str, Any]]:
         with self.runtime.database.transaction() as db:
@@ -105,14 +111,7 @@ class Submitter:
             raise PonderError("invalid_request", f"parent_id: its chain is over {limit}.")
         return task, inherited
 
-    def _accept(
-        self,
-        request: Request,
-        digest: str,
-        parent_id: UUID | None = None,
-        inherited: dict[str, Any] | None = None,
-        prepare: Callable[[Connection, UUID], None] | None = None,
-    ) -> Receipt:
+    def _accept(self, request: Request, digest: str, descent: Descent) -> Receipt:
         # A retry gets its job even if the limits have changed since the job was accepted.
         if self.idempotency_key:
             with self.runtime.database.statements() as db:
@@ -125,17 +124,26 @@ class Submitter:
         named = [self._model(request, name) for name in options.models_named()]
         uploads = Uploads.of(request, self.runtime.database, self.tenant.id)
         self._require_sight(uploads, strategy, model, named)
+        pinned = options.model_dump(mode="json")
+        task = uploads.request.task.model_copy(update={"inherited": descent.inherited})
+        reused = forks.reusable(descent.stages, strategy, task, pinned)
+        tools = [tool for tool in request.tools if isinstance(tool, str)]
+        needs = roster.other_needs(
+            self.runtime.config, self.runtime.toolbox, [model, *named], tools
+        )
+        all_needs = frozenset([roster.mode_need(strategy.mode, strategy.version), *needs])
         new = NewJob(
             role=self.role,
             tenant_id=self.tenant.id,
             idempotency_key=self.idempotency_key,
             request_digest=digest,
-            parent_id=parent_id,
-            inherited=inherited or {},
-            options=options.model_dump(mode="json"),
+            parent_id=descent.parent_id,
+            inherited=descent.inherited,
+            options=pinned,
             strategy_version=strategy.version,
             model=model,
-            private_worker=self.private_worker(model) if self.private_worker else None,
+            needs=needs,
+            private_worker=self.private_worker(model, all_needs) if self.private_worker else None,
         )
         attributes = {
             "gen_ai.operation.name": "invoke_agent",
@@ -144,13 +152,11 @@ class Submitter:
         }
         name = f"invoke_agent {request.mode}"
         with traces.span(name, attributes, traceparent=self.traceparent) as span:
-            receipt = self._create(uploads, replace(new, traceparent=traces.traceparent()), prepare)
+            receipt = self._create(uploads, replace(new, traceparent=traces.traceparent()), reused)
             span.set_attribute("ponder.request_id", str(receipt.id))
         return receipt
 
-    def _create(
-        self, uploads: Uploads, new: NewJob, prepare: Callable[[Connection, UUID], None] | None
-    ) -> Receipt:
+    def _create(self, uploads: Uploads, new: NewJob, reused: list[StageRow]) -> Receipt:
         with self.runtime.change() as change:
             self.runtime.backlogs.require_room(change.db, self.tenant.id)
             if (job_id := jobs.create(change.db, uploads.request, new)) is None:
@@ -158,10 +164,12 @@ class Submitter:
                 assert earlier
                 return earlier
             uploads.store(change.db, job_id, self.tenant.id)
-            if prepare:
-                prepare(change.db, job_id)
+            if new.parent_id and reused:
+                forks.reuse(change.db, new.parent_id, job_id, reused)
+            if new.parent_id and (reused or new.inherited):
+                jobs.inherit_restriction(change.db, job_id, new.parent_id)
             if new.private_worker:
-                advance.start(self.runtime, change, job_id)
+                admission.start(change, job_id)
         return Receipt(job_id, new=True)
 
     def _earlier(self, db: Connection, digest: str) -> Receipt | None:

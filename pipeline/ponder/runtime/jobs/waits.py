@@ -14,9 +14,9 @@ from ponder.records.decisions import Approval, ToolOutcome
 from ponder.records.job import Decision, Role
 from ponder.records.parameters import require_valid
 from ponder.runtime.context import Change, Runtime
-from ponder.runtime.jobs import admission, advance
+from ponder.runtime.jobs import admission, flow
 from ponder.store.costs import ledger, tool_calls
-from ponder.store.work import feed, jobs, waits
+from ponder.store.work import feed, jobs, stages, waits
 from ponder.store.work.jobs import JobRow
 from ponder.store.work.waits import WaitRow
 
@@ -84,19 +84,19 @@ def supply_all(
     return last
 
 
-def expire(runtime: Runtime, job_id: UUID, wait_id: UUID) -> None:
-    with runtime.change() as change:
-        job = jobs.lock(change.db, job_id)
-        if job.unfinished:
-            for wait in waits.find(change.db, job_id, id=wait_id, decision=None):
-                _decide(runtime, change.db, job_id, wait, "expired")
-                _carry_on(runtime, change, job)
+def expire(runtime: Runtime, change: Change, job: JobRow) -> None:
+    """Reject a locked job's approvals whose time has run out."""
+    undecided = waits.find(change.db, job.id, decision=None) if job.unfinished else []
+    if expired := [wait for wait in undecided if wait.expired]:
+        for wait in expired:
+            _decide(runtime, change.db, job.id, wait, "expired")
+        _carry_on_unasked(runtime, change, job)
 
 
 def settle_late(runtime: Runtime, change: Change, job: JobRow, call_id: UUID) -> None:
     """A worker that was taken for dead has told how its tool went, so nobody else need."""
     if waits.decide(change.db, call_id, "settled"):
-        _carry_on(runtime, change, job)
+        _carry_on_unasked(runtime, change, job)
 
 
 @contextmanager
@@ -174,9 +174,16 @@ def _decide(
 
 
 def _carry_on(runtime: Runtime, change: Change, job: JobRow) -> None:
-    if job.status == "waiting":
+    if job.status == "running":
+        flow.carry_on(runtime, change, job)
+    elif job.status == "waiting":
         jobs.reopen(change.db, job.id)
         if job.private_worker:
-            advance.start(runtime, change, job.id)
-    else:
-        advance.advance_locked(runtime, change, job)
+            admission.start(change, job.id)
+
+
+def _carry_on_unasked(runtime: Runtime, change: Change, job: JobRow) -> None:
+    """With no person behind it, a decision does not start a job that stopped for another cause."""
+    survey = stages.survey(change.db, job.id)
+    if survey.waiting and not survey.shortage:
+        _carry_on(runtime, change, job)

@@ -1,4 +1,4 @@
-"""What a reader may see. Every route, stream, webhook and evidence pack reads through here."""
+"""The one door for reading. Every route, stream, webhook and evidence pack goes through it."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,19 +9,22 @@ from pydantic import ValidationError
 from sqlalchemy import Connection
 
 from ponder.reasoning.graph import graph_of
-from ponder.reasoning.strategies.agents import ALONE
+from ponder.reasoning.strategy import VERSIONS
+from ponder.records.base import Fault
 from ponder.records.event import Event, parse_event
 from ponder.records.job import Job, Role
+from ponder.records.memory import Memory
 from ponder.records.parts import Attachment
 from ponder.records.reports import Evidence, JobFilter, Page
 from ponder.records.request import Task
 from ponder.records.result import Consensus, Result
 from ponder.records.step import HiddenStep, Step
+from ponder.runtime.readers.restriction import Restriction, bare, fault_shown, step_shown
 from ponder.store import attachments, chains
 from ponder.store.costs import accounts
+from ponder.store.tenancy import memories
 from ponder.store.work import jobs
 
-_WITHHELD = "[hidden]"
 _CARRY_THE_RESULT = ("reasoning.graph.updated", "reasoning.completed")
 
 
@@ -33,11 +36,11 @@ class Viewer:
 
     def job(self, db: Connection, job_id: UUID) -> Job:
         chains.require_job(db, job_id, self.tenant_id)
-        return self.redact(db, [chains.job(db, job_id)])[0]
+        return self.shown(db, [chains.job(db, job_id)])[0]
 
     def jobs(self, db: Connection, wanted: JobFilter) -> Page[Job]:
         page = chains.list_jobs(db, self.tenant_id, wanted)
-        return page.model_copy(update={"data": self.redact(db, page.data)})
+        return page.model_copy(update={"data": self.shown(db, page.data)})
 
     def steps(
         self, db: Connection, job_id: UUID, *, after: int = 0, limit: int | None = None
@@ -50,6 +53,9 @@ class Viewer:
         found = chains.events_of(db, job_id, after=after, limit=limit)
         concluded = any(fields["type"] in _CARRY_THE_RESULT for fields in found)
         result = self.job(db, job_id).result if concluded else None
+        if self.role != "admin" and (faulted := [fields for fields in found if fields["error"]]):
+            for fields in faulted if chains.restricted(db, [job_id]) else ():
+                fields["error"] = fault_shown(Fault(**fields["error"]))
         return [self._event(fields, result) for fields in found]
 
     def evidence(self, db: Connection, job_id: UUID) -> Evidence:
@@ -62,8 +68,8 @@ class Viewer:
         # A prompt quotes earlier steps, and a reply is the step that follows it. While a job is
         # unfinished, a reply may be on record before the step that would restrict it.
         unsafe = task.inherited or job.status != "completed"
-        if self.role != "admin" and (unsafe or unseen):
-            calls = [call.model_copy(update={"prompt": None, "reply": None}) for call in calls]
+        if self.role != "admin" and (unsafe or chains.restricted(db, [job_id])):
+            calls = [bare(call) for call in calls]
             task = task.model_copy(update={"inherited": {}})
         feedback = accounts.feedback_of(db, job_id)
         return Evidence(
@@ -83,12 +89,25 @@ class Viewer:
                 return each, attachments.bytes_of(db, job_id, [digest])[digest]
         raise attachments.not_found(digest)
 
-    def redact(self, db: Connection, found: list[Job]) -> list[Job]:
-        """Take out of jobs' results whatever repeats a step that may not be seen."""
-        if self.role == "admin":
+    def memories(self, db: Connection, **wanted: Any) -> Page[Memory]:
+        """A memory is drawn from steps that all may see, and from its job's answer."""
+        assert self.tenant_id is not None
+        return memories.page(db, self.tenant_id, **wanted)
+
+    def shown(self, db: Connection, found: list[Job]) -> list[Job]:
+        """Take out of jobs whatever may repeat a step that this reader may not see."""
+        telling = [job.id for job in found if job.result or job.waits or job.error]
+        if self.role == "admin" or not telling:
             return found
-        restricted = chains.restricted_steps(db, [j.id for j in found if j.result or j.waits])
-        return [_shown(job, steps) if (steps := restricted.get(job.id)) else job for job in found]
+        restricted = chains.restricted(db, telling)
+
+        def restriction(job: Job) -> Restriction:
+            steps = {step.number: step for step in chains.steps_of(db, job.id)}
+            version, spread = restricted[job.id]
+            strategy = VERSIONS.get((job.mode, version))
+            return Restriction(self.role, steps, spread, strategy.shows if strategy else ())
+
+        return [restriction(job).job(job) if job.id in restricted else job for job in found]
 
     def _event(self, fields: dict[str, Any], result: Result | None) -> Event:
         step = fields["step"] and self._step(fields["step"])
@@ -105,11 +124,7 @@ class Viewer:
         return parse_event(fields | payload)
 
     def _step(self, step: Step) -> Step | HiddenStep:
-        if self.role == "admin" or step.visibility == "full":
-            return step
-        if step.visibility == "hidden":
-            return HiddenStep(number=step.number)
-        return step.model_copy(update={"content": step.summary, "data": {}})
+        return step if self.role == "admin" else step_shown(step)
 
 
 OPERATOR = Viewer(tenant_id=None, role="admin")
@@ -125,55 +140,3 @@ def _attached(task: Task, steps: list[Step | HiddenStep]) -> list[Attachment]:
         for facts in step.data.get("attachments", ())
     ]
     return list({each.digest: each for each in [*task.attachments, *returned]}.values())
-
-
-def _shown(job: Job, restricted: dict[int, Step]) -> Job:
-    # Whoever is to run a tool must see its arguments.
-    waits = [
-        wait.model_copy(update={"arguments": None})
-        if wait.step_number in restricted and wait.waiting_for != "tool_result"
-        else wait
-        for wait in job.waits
-    ]
-    result = job.result and _redacted(job.result, restricted, is_alone=job.mode in ALONE)
-    return job.model_copy(update={"waits": waits, "result": result})
-
-
-def _redacted(result: Result, restricted: dict[int, Step], *, is_alone: bool) -> Result:
-    def shown(step: Step) -> str:
-        return step.summary if step.visibility == "summary" else _WITHHELD
-
-    def without_findings(value: Any) -> Any:
-        match value:
-            case {"step_number": int(number)} if number in restricted:
-                return {"step_number": number, "summary": shown(restricted[number])}
-            case dict():
-                return {key: without_findings(item) for key, item in value.items()}
-            case list():
-                return [without_findings(item) for item in value]
-        return value
-
-    fields = result.model_dump(mode="json")
-    for entry in fields["path"]:
-        if step := restricted.get(entry["step_number"]):
-            # The answer of a stage run alone is that stage's step.
-            if fields["answer"] == entry["content"] and is_alone:
-                fields["answer"] = shown(step)
-            entry["content"] = shown(step)
-    for step in restricted.values():
-        if (step.stage, step.type) == ("complexity.1", "thinking"):
-            fields["complexity"] = {"step_number": step.number}
-            fields["answer"] = shown(step) if is_alone else fields["answer"]
-    if any(critique["step_number"] in restricted for critique in fields.get("critiques", ())):
-        fields["objections"] = [_WITHHELD] * len(fields.get("objections", ()))
-    if fields.get("outputs") and any(
-        entry["step_number"] in restricted for entry in fields["path"]
-    ):
-        fields["outputs"] = dict.fromkeys(fields["outputs"], _WITHHELD)
-    for violation in fields["violations"]:
-        if violation["step_number"] in restricted:
-            violation["message"] = _WITHHELD
-    graph = result.reasoning_graph
-    fields["reasoning_graph"] = graph and graph.without(restricted)
-    own = (result.model_extra or {}).keys() - {"output", "outputs"}
-    return Result.model_validate(fields | {name: without_findings(fields[name]) for name in own})

@@ -3,11 +3,18 @@
 import asyncio
 import json
 import logging
+from collections import Counter
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from datetime import UTC, datetime
+from functools import cached_property
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx
+from sqlalchemy import Connection
 from standardwebhooks import Webhook
 
+from ponder.concurrency import BackgroundLoop
+from ponder.errors import Unavailable
 from ponder.runtime.readers.visibility import Viewer
 from ponder.store.database import Database
 from ponder.store.tenancy import outbox
@@ -17,58 +24,89 @@ logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = (1, 5, 30, 300, 1800, 7200, 18_000, 36_000, 86_400)
 _TIMEOUT_SECONDS = 10
-_AT_ONCE = 100
+_AT_ONCE = 500
 _FOR_ONE_DESTINATION = 20
-"""So that a destination which hangs costs the others one time-out, whatever its backlog."""
+_MOST_REFILLS = 50
+"""In one call, so that a process which is stopping need not wait for a backlog."""
 
 
-def deliver(database: Database) -> None:
-    """Send what is due. Any number of processes may do this at once."""
-    while True:
-        with database.transaction() as db:
+class Courier:
+    """Keeps a few messages in flight to each destination, so that each goes at its own pace.
+
+    Any number of processes may run one.
+    """
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._in_flight: dict[Future[int], WebhookMessage] = {}
+        self._loop: BackgroundLoop | None = None
+
+    def __call__(self) -> None:
+        for _ in range(_MOST_REFILLS):
+            self._record_answers()
+            self._send_due()
+            if not wait(self._in_flight, 0.1, FIRST_COMPLETED).done:
+                return
+
+    def close(self) -> None:
+        """A message that is still unanswered comes due again."""
+        if self._loop:
+            wait(self._in_flight, 1)
+            try:
+                self._record_answers()
+            except Unavailable:
+                logger.warning("Some webhooks that were delivered will be sent again.")
+            self._loop.close()
+
+    def _send_due(self) -> None:
+        with self._database.statements() as db:
             if not outbox.any_due(db):
                 return
+        sending = Counter(message.webhook_id for message in self._in_flight.values())
+        with self._database.transaction() as db:
             messages = outbox.claim_due(
-                db, limit=_AT_ONCE, each=_FOR_ONE_DESTINATION, seconds=3 * _TIMEOUT_SECONDS
+                db,
+                limit=_AT_ONCE - len(self._in_flight),
+                each=_FOR_ONE_DESTINATION,
+                sending=sending,
+                seconds=3 * _TIMEOUT_SECONDS,
             )
-            jobs = [Viewer(None, m.role).redact(db, [m.job])[0] for m in messages]
-        if not messages:
-            return
-        bodies = [
-            {
-                "type": m.event,
-                "timestamp": m.created_at.isoformat(),
-                "data": job.model_dump(mode="json"),
-            }
-            for m, job in zip(messages, jobs, strict=True)
-        ]
-        outcomes = asyncio.run(_post_all(messages, list(map(json.dumps, bodies))))
-        for message, outcome in zip(messages, outcomes, strict=True):
-            _record(database, message, outcome)
-        if not all(isinstance(outcome, int) for outcome in outcomes):
-            return
+            jobs = [Viewer(None, each.role).shown(db, [each.job])[0] for each in messages]
+        for message, job in zip(messages, jobs, strict=True):
+            head = {"type": message.event, "timestamp": message.created_at.isoformat()}
+            body = json.dumps(head | {"data": job.model_dump(mode="json")})
+            self._loop = self._loop or BackgroundLoop("webhooks", at_close=self._http.aclose)
+            self._in_flight[self._loop.submit(_post(self._http, message, body))] = message
+
+    def _record_answers(self) -> None:
+        for answer in [each for each in self._in_flight if each.done()]:
+            message = self._in_flight[answer]
+            outcome = type(error).__name__ if (error := answer.exception()) else answer.result()
+            with self._database.transaction() as db:
+                _record(db, message, outcome)
+            del self._in_flight[answer]
+
+    @cached_property
+    def _http(self) -> httpx.AsyncClient:
+        # Tenants may share a host, so no cookie is kept.
+        no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=()))
+        limits = httpx.Limits(max_connections=_AT_ONCE, max_keepalive_connections=0)
+        return httpx.AsyncClient(timeout=None, limits=limits, cookies=no_cookies)
 
 
-def _record(database: Database, message: WebhookMessage, outcome: int | str) -> None:
-    with database.transaction() as db:
-        if isinstance(outcome, int) and 200 <= outcome < 300:
-            outbox.delivered(db, message)
-        elif outcome == 410:
-            logger.warning("Webhook %s answered 410 Gone, and was removed.", message.webhook_id)
-            outbox.gone(db, message)
-        else:
-            wait = next(iter(RETRY_SECONDS[message.attempts - 1 :]), None)
-            outbox.postpone(db, message, str(outcome), seconds=wait)
+def _record(db: Connection, message: WebhookMessage, outcome: int | str) -> None:
+    """`outcome` is the status that the destination answered, or the name of what went wrong."""
+    if isinstance(outcome, int) and 200 <= outcome < 300:
+        outbox.delivered(db, message)
+    elif outcome == 410:
+        logger.warning("Webhook %s answered 410 Gone, and was removed.", message.webhook_id)
+        outbox.gone(db, message)
+    else:
+        seconds = next(iter(RETRY_SECONDS[message.attempts - 1 :]), None)
+        outbox.postpone(db, message, str(outcome), seconds=seconds)
 
 
-async def _post_all(messages: list[WebhookMessage], bodies: list[str]) -> list[int | str]:
-    async with httpx.AsyncClient(timeout=None) as http:
-        pairs = zip(messages, bodies, strict=True)
-        return await asyncio.gather(*(_post(http, message, body) for message, body in pairs))
-
-
-async def _post(http: httpx.AsyncClient, message: WebhookMessage, body: str) -> int | str:
-    """The status that the destination answered, or the name of what went wrong."""
+async def _post(http: httpx.AsyncClient, message: WebhookMessage, body: str) -> int:
     now = datetime.now(UTC)
     headers = {
         "content-type": "application/json",
@@ -76,11 +114,8 @@ async def _post(http: httpx.AsyncClient, message: WebhookMessage, body: str) -> 
         "webhook-timestamp": str(int(now.timestamp())),
         "webhook-signature": Webhook(message.secret).sign(str(message.id), now, body),
     }
-    try:
-        async with (
-            asyncio.timeout(_TIMEOUT_SECONDS),
-            http.stream("POST", message.url, content=body, headers=headers) as response,
-        ):
-            return response.status_code
-    except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
-        return type(error).__name__
+    async with (
+        asyncio.timeout(_TIMEOUT_SECONDS),
+        http.stream("POST", message.url, content=body, headers=headers) as response,
+    ):
+        return response.status_code

@@ -5,6 +5,7 @@ from uuid import uuid4
 from sqlalchemy import Connection
 
 from ponder.records.tools import Action
+from ponder.runtime.readers.restriction import FOR_APPROVERS
 from ponder.runtime.stage.journal import Journal
 from ponder.runtime.stage.signals import Suspended
 from ponder.store.costs import tool_calls
@@ -52,7 +53,9 @@ def _ask(
     said: str,
 ) -> None:
     assert isinstance(action.arguments, dict)
-    wait_id = uuid4()
+    wait_id, rules = uuid4(), journal.runtime.config.visibility
+    visibility = rules.of("tool_call", tool.name)
+    inherits = {FOR_APPROVERS: True} if rules.restricts and not visibility else {}
     step = feed.add_notice(
         db,
         journal.job.id,
@@ -60,9 +63,9 @@ def _ask(
         "approval_needed",
         said,
         journal.phase,
-        journal.visibility("tool_call", tool.name),
+        visibility,
         summary=f"{tool.name} needs approval.",
-        data={"id": str(wait_id), **action.model_dump()},
+        data={"id": str(wait_id), **action.model_dump(), **inherits},
     )
     wait = NewWait(
         id=wait_id,

@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from ponder.models import wire
 from ponder.models.attempts import Attempt
-from ponder.reasoning.strategy import STRATEGIES
+from ponder.reasoning.strategy import VERSIONS
 from ponder.runtime.stage.journal import Journal
 from ponder.runtime.stage.signals import Postponed
 from ponder.store.costs import prefixes
@@ -46,7 +46,8 @@ def with_marks(db: Connection, journal: Journal, attempt: Attempt, turns_left: i
 
 def _is_asked_again(journal: Journal, model: str) -> bool:
     job, config = journal.job, journal.runtime.config
-    later = STRATEGIES[job.mode].kinds_after(journal.invocation.stage.kind, job.task)
+    strategy = VERSIONS[job.mode, job.strategy_version]
+    later = strategy.kinds_after(journal.invocation.stage.kind, job.task)
     return any((config.stage(kind).model or job.model) == model for kind in later)
 
 

@@ -1,5 +1,6 @@
-"""The engine that stages are given. It numbers their operations, by which a rerun finds them."""
+"""The engine that stages are given. It names their operations, so that a rerun finds them."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import count
@@ -19,6 +20,7 @@ from ponder.runtime.stage.memory import JobMemory
 from ponder.runtime.stage.model_call import Asker
 from ponder.runtime.stage.tool_call import ToolUse
 from ponder.store import chains
+from ponder.store.costs.ledger import Asking
 from ponder.tools.toolbox import Offer
 
 
@@ -26,7 +28,8 @@ class Engine(ReasoningEngine):
     def __init__(self, journal: Journal, gateway: Gateway) -> None:
         self._journal = journal
         self._asker = Asker(journal, gateway)
-        self._steps, self._questions, self._uses = count(1), count(1), count(1)
+        self._questions, self._uses = count(1), count(1)
+        self._asked: Counter[str] = Counter()
 
     def add_step(
         self,
@@ -38,7 +41,6 @@ class Engine(ReasoningEngine):
         summary: str = "",
     ) -> Step:
         return self._journal.add_step(
-            next(self._steps),
             type,
             content,
             data=data.model_dump(mode="json") if isinstance(data, BaseModel) else data or {},
@@ -70,7 +72,9 @@ class Engine(ReasoningEngine):
             streams=final and journal.job.stream_answer,
             chosen=chosen,
         )
-        return self._asker.ask(next(self._questions), question, reply, check)
+        self._asked[digest := question.digest] += 1
+        asking = Asking(operation=next(self._questions), asked=f"{digest} {self._asked[digest]}")
+        return self._asker.ask(asking, question, reply, check)
 
     def call_tool(
         self, name: str, arguments: dict[str, Any] | str, *, sources: Sequence[int] = ()

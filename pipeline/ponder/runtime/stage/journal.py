@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 from functools import partial
+from itertools import count
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -23,6 +24,7 @@ from ponder.runtime.stage.signals import Postponed
 from ponder.store import chains
 from ponder.store.costs import ledger
 from ponder.store.costs.ledger import CallOutcome
+from ponder.store.statements import as_json
 from ponder.store.work import feed, jobs, leases
 from ponder.store.work.feed import NewStep
 from ponder.store.work.jobs import JobRow
@@ -74,10 +76,12 @@ class Journal:
         self.lease = lease
         self.abort = abort
         self.phase = invocation.stage.phase
-        self._steps: dict[int, Step] = {}
+        recorded: dict[int, Step] = {}
         if self.is_rerun:
             with runtime.database.transaction() as db:
-                self._steps = chains.steps_by_operation(db, job.id, lease.key)
+                recorded = chains.steps_by_operation(db, job.id, lease.key)
+        self._unmatched = list(recorded.values())
+        self._operations = count(max([0, *recorded]) + 1)
 
     @property
     def is_rerun(self) -> bool:
@@ -89,12 +93,11 @@ class Journal:
             leases.hold(db, self.lease)
             yield db
 
-    def visibility(self, step_type: str, tool: object = None) -> Visibility:
+    def visibility(self, step_type: str, tool: object = None) -> Visibility | None:
         return self.runtime.config.visibility.of(step_type, tool)
 
     def add_step(
         self,
-        operation: int,
         type: str,
         content: str,
         *,
@@ -103,29 +106,33 @@ class Journal:
         summary: str,
         visibility: Visibility | None = None,
     ) -> Step:
-        """A step that this operation added in an earlier run is returned, and not added again."""
-        if recorded := self._steps.get(operation):
+        """If an earlier run added just this step, that is returned, and it is not added again."""
+        if recorded := self._recorded(type, content, data):
             return recorded
+        rules = self.runtime.config.visibility
+        is_remark = type == "notice" and "tool" not in data
         step = NewStep(
             job_id=self.job.id,
             stage=self.lease.key,
             type=type,
             phase=self.phase,
-            visibility=visibility or self.visibility(type, data.get("tool")),
+            visibility=visibility
+            or (rules.of_remark(type) if is_remark else rules.of_step(type, data)),
             summary=summary,
             content=content,
             data=data,
             sources=sources,
-            operation=operation,
+            operation=next(self._operations),
         )
         with self.runtime.database.statements() as db:
             return feed.add_step_under(db, self.lease, step)
 
-    def note(self, db: Connection, code: str, content: str) -> None:
-        """Add a notice that is the runtime's, and not one of the stage's own operations."""
-        feed.add_notice(
-            db, self.job.id, self.lease.key, code, content, self.phase, self.visibility("notice")
-        )
+    def note(self, db: Connection, code: str, content: str, *, summary: str | None = None) -> None:
+        """Add a notice of the runtime's. It needs a `summary` if it may quote a model or a step."""
+        rules = self.runtime.config.visibility
+        visibility = rules.of_remark("notice") if summary else rules.of("notice") or "full"
+        job_id, stage = self.job.id, self.lease.key
+        feed.add_notice(db, job_id, stage, code, content, self.phase, visibility, summary=summary)
 
     def note_once(self, code: str, content: str) -> None:
         with self.holding() as db:
@@ -148,7 +155,7 @@ class Journal:
     ) -> None:
         """Record an outcome even without the lease, and wait out Postgres: it has been paid for."""
         self._measure(outcome, model)
-        visibility = self.visibility("tool_result", tool)
+        visibility = self.visibility("tool_result", tool) if tool else self._of_reply(outcome)
         step = self._thought(model, thinking) if thinking else None
         close = partial(
             ledger.close_call,
@@ -165,6 +172,20 @@ class Journal:
                 if self.abort.requested.is_set():
                     raise
                 time.sleep(0.5)
+
+    def _recorded(self, type: str, content: str, data: dict[str, Any]) -> Step | None:
+        said = json.loads(as_json([type, content, data])) if self._unmatched else None
+        for place, step in enumerate(self._unmatched):
+            if [step.type, step.content, step.data] == said:
+                return self._unmatched.pop(place)
+        return None
+
+    def _of_reply(self, outcome: CallOutcome) -> Visibility | None:
+        """The step quotes nothing unless the call went wrong: then the prompt, or the reply."""
+        rules = self.runtime.config.visibility
+        if outcome.error_message is None:
+            return rules.of("tool_result") or "full"
+        return rules.of_remark("tool_result") if outcome.reply else rules.of("tool_result")
 
     def _thought(self, model: str | None, thinking: str) -> NewStep:
         return NewStep(

@@ -32,12 +32,13 @@ from ponder.runtime.stage.journal import Journal, outcome_of
 from ponder.runtime.stage.relay import Relay
 from ponder.runtime.stage.signals import Postponed
 from ponder.store.costs import ledger
-from ponder.store.costs.ledger import CallOutcome, CallRow, ModelOpening, NewCall
+from ponder.store.costs.ledger import Asking, CallOutcome, CallRow, ModelOpening, NewCall
 from ponder.store.work import setbacks
 
 T = TypeVar("T")
 
 _MOST_DIMENSIONS = 16_000
+_APART = Asking(operation=0, asked=None)
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Asker:
 
     def ask(
         self,
-        operation: int,
+        asking: Asking,
         question: Question,
         shape: type[R],
         check: Callable[[R], object] | None,
@@ -61,13 +62,13 @@ class Asker:
         journal, recorded = self.journal, []
         if journal.is_rerun:
             with journal.runtime.database.transaction() as db:
-                recorded = ledger.of_operation(db, journal.lease, operation)
+                recorded = ledger.attempts_at(db, journal.lease, asking)
         # Newest first: where a late reply left two, the stage's steps came from the newer.
         for call in reversed(recorded):
-            if call.status == "settled":
+            if call.reply is not None:
                 with suppress(Unusable):
                     state = ReasoningState(**json.loads(call.state)) if call.state else None
-                    return read(call.reply or "", call.finish_reason or "stop", state)
+                    return read(call.reply, call.finish_reason or "stop", state)
 
         question = files.with_mentioned(journal, question)
         course = self._course(question, recorded)
@@ -79,7 +80,7 @@ class Asker:
             streams = question.streams and not attempt.tools
             relay = Relay(journal, may_be_prose=shape is not MoveReply) if streams else None
             try:
-                return self._send(attempt, operation, question.prompt, read, relay, recorded)
+                return self._send(attempt, asking, question.prompt, read, relay, recorded)
             except (CallFailed, Unusable) as error:
                 self._recover(course, attempt, error)
 
@@ -87,7 +88,7 @@ class Asker:
         """One attempt, which is none of the stage's operations. Gives the vector as JSON."""
         catalog = self.journal.runtime.catalog
         resolved = catalog.resolve(random.choice(catalog.targets(model)))
-        return self._send(attempts.for_embedding(resolved, text), 0, None, _read_vector)
+        return self._send(attempts.for_embedding(resolved, text), _APART, None, _read_vector)
 
     def _course(self, question: Question, recorded: Sequence[CallRow]) -> Course:
         job = self.journal.job
@@ -120,7 +121,7 @@ class Asker:
     def _send(
         self,
         attempt: Attempt,
-        operation: int,
+        asking: Asking,
         prompt: Prompt | None,
         read: Callable[[str, str, ReasoningState | None], T],
         relay: Relay | None = None,
@@ -130,7 +131,7 @@ class Asker:
         journal = self.journal
         journal.abort.check()
         data = files.bytes_for(journal, attempt)
-        attempt, call_id = self._open(attempt, operation, prompt, recorded)
+        attempt, call_id = self._open(attempt, asking, prompt, recorded)
         headers = {
             "X-Ponder-Request-Id": str(journal.job.id),
             "X-Ponder-Stage": journal.lease.key,
@@ -170,7 +171,7 @@ class Asker:
                 journal.close_call(call_id, outcome, model=model.name, thinking=thinking)
 
     def _open(
-        self, attempt: Attempt, operation: int, prompt: Prompt | None, recorded: Sequence[CallRow]
+        self, attempt: Attempt, asking: Asking, prompt: Prompt | None, recorded: Sequence[CallRow]
     ) -> tuple[Attempt, UUID]:
         journal = self.journal
         catalog, job, invocation = journal.runtime.catalog, journal.job, journal.invocation
@@ -178,7 +179,7 @@ class Asker:
         caches = prompt is not None and caching.may_pay(attempt)
         plain = not (recorded or attempt.shortening or caches)
         if plain and not is_paced(catalog, job, attempt, invocation):
-            call = self._call(attempt, operation, version)
+            call = self._call(attempt, asking, version)
             needs = full_price(catalog, job, attempt, invocation)
             with journal.runtime.database.statements() as db:
                 tenant = job.user.tenant
@@ -187,7 +188,7 @@ class Asker:
 
         with journal.holding() as db:
             # A late reply may have come since `recorded` was read. Under this lock none can.
-            for row in ledger.of_operation(db, journal.lease, operation) if recorded else ():
+            for row in ledger.attempts_at(db, journal.lease, asking) if recorded else ():
                 if row.status == "settled" and not row.error_code and row not in recorded:
                     raise Postponed
             if prompt and caches:
@@ -196,13 +197,13 @@ class Asker:
             if attempt.shortening:
                 said = f"The prompt was shortened to fit the model: {attempt.shortening}."
                 journal.note(db, "prompt_shortened", said)
-            ledger.open_call(db, call := self._call(attempt, operation, version))
+            ledger.open_call(db, call := self._call(attempt, asking, version))
         return attempt, call.id
 
-    def _call(self, attempt: Attempt, operation: int, version: str) -> NewCall:
+    def _call(self, attempt: Attempt, asking: Asking, version: str) -> NewCall:
         journal = self.journal
         opening = ModelOpening(
-            operation=operation,
+            **vars(asking),
             run=journal.job.run,
             model=attempt.model.name,
             provider_model=attempt.model.litellm_name,
@@ -214,7 +215,7 @@ class Asker:
             reserved_tokens=attempt.most_input_tokens + attempt.most_output_tokens,
             reserved_usd=attempt.most_usd,
         )
-        visibility = journal.visibility("tool_call")
+        visibility = journal.visibility("tool_call") or "full"  # Its step quotes nothing.
         return ledger.model_call(journal.lease, opening, attempt.turns, journal.phase, visibility)
 
 

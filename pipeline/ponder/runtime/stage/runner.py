@@ -4,29 +4,27 @@ import logging
 import random
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Connection
-
-from ponder.errors import PonderError, Unavailable
+from ponder.errors import Unavailable
 from ponder.models.gateway import Gateway
 from ponder.models.replies.reader import UNUSABLE
-from ponder.reasoning.stage import Invocation
-from ponder.records.base import Fault
+from ponder.reasoning.replay import Departure, GiveUp, Wanted
 from ponder.runtime import traces
 from ponder.runtime.context import Runtime
-from ponder.runtime.jobs import admission, advance
-from ponder.runtime.jobs.bookmarks import describe
+from ponder.runtime.guard import fault_of
+from ponder.runtime.jobs import admission, flow
+from ponder.runtime.jobs.advance import Advancer
+from ponder.runtime.stage.ending import Ending, StageFailed
 from ponder.runtime.stage.engine import Engine
 from ponder.runtime.stage.journal import Abort, Journal
 from ponder.runtime.stage.signals import Postponed, Short, Suspended
 from ponder.store.costs import ledger
 from ponder.store.database import Database
-from ponder.store.work import jobs, leases, workers
+from ponder.store.work import leases, workers
 from ponder.store.work.jobs import JobRow
 from ponder.store.work.leases import Lease, LeaseLost
 from ponder.store.work.workers import WorkerRow
@@ -39,16 +37,6 @@ MAX_STAGE_SECONDS = 4 * 3600
 _SUSPECT_AFTER = 2
 """A stage that has lost this many workers may be what kills them. A worker runs only one such at
 a time, so that those which were merely beside it can finish."""
-
-_CHORD_SECONDS = 2
-"""How long a chord's body has to advance the job before the sweeper does."""
-
-
-class StageFailed(PonderError):
-    """A stage's failure has been recorded. This holds its code alone, and no user's text."""
-
-    def __init__(self, code: str, *_: object) -> None:
-        super().__init__(code, code)
 
 
 @dataclass
@@ -63,6 +51,7 @@ class StageRunner:
     def __init__(self, runtime: Runtime, worker: WorkerRow) -> None:
         self.runtime = runtime
         self.worker = worker
+        self.advancer = Advancer(runtime, worker)
         self._gateway = Gateway()
         # The heartbeat never queues for a connection behind the stages that depend on it.
         self._beats = Database(runtime.database.url, connections=1)
@@ -84,11 +73,11 @@ class StageRunner:
                     return self._run(lease, job, work, in_chord)
                 except Unavailable as error:
                     logger.warning("Stage %s of job %s will be handed back. %s", key, job_id, error)
-                    self._hand_back_after_outage(lease, work.abort)
+                    self._hand_back_after_outage(lease, job, work.abort)
         except LeaseLost:
             logger.info("Stage %s of job %s was taken from this worker.", key, job_id)
         except Unavailable as error:
-            logger.warning("Stage %s of job %s is left to the sweeper. %s", key, job_id, error)
+            logger.warning("Stage %s of job %s is left to upkeep. %s", key, job_id, error)
         return False
 
     def beat(self) -> None:
@@ -100,6 +89,7 @@ class StageRunner:
         # Beside busy stages a beat is slow, and to give it up early would lose every lease.
         with self._beats.transaction(seconds=seconds / 2) as db:
             workers.announce(db, self.worker, for_seconds=seconds)
+            self.advancer.renew(db)
             if not working:
                 return
             leases.renew(db, working, seconds=seconds)
@@ -145,24 +135,23 @@ class StageRunner:
                 del self._working[lease]
 
     def _run(self, lease: Lease, job: JobRow, work: _Work, in_chord: bool) -> bool:
-        if work.crowded:
-            self._release(lease, random.uniform(0.5, 2))
+        if work.crowded or not self.worker.meets(job.needs):
+            self._release(lease, job, random.uniform(0.5, 2) if work.crowded else 0)
             return False
         try:
-            invocation = self._invocation(lease, job)
-        except Unavailable:
-            raise
-        except PonderError as error:
-            with self.runtime.change() as change:
+            wanted = self._wanted(lease, job)
+        except (GiveUp, Departure) as error:
+            with admission.refilling(self.runtime) as change:
                 leases.hold(change.db, lease)
-                advance.stop_for(change.db, job.id, error)
+                flow.stop_for(change, job.id, error)
             return False
 
-        journal = Journal(self.runtime, job, invocation, lease, work.abort)
-        kind, started, outcome = invocation.stage.kind, time.monotonic(), "lost"
+        journal = Journal(self.runtime, job, wanted.invocation, lease, work.abort)
+        ending = Ending(journal, self.advancer, wanted.chord, in_chord)
+        kind, started, outcome = wanted.invocation.stage.kind, time.monotonic(), "lost"
         with traces.working_on(job, lease.key, kind) as span:
             try:
-                outcome = self._perform(journal, in_chord)
+                outcome = self._perform(journal, ending)
             except StageFailed:
                 outcome = "failed"
                 raise
@@ -173,99 +162,58 @@ class StageRunner:
                 logger.info("The stage is %s after %.3f s.", outcome, seconds)
         return outcome in ("completed", "waiting", "dropped")
 
-    def _invocation(self, lease: Lease, job: JobRow) -> Invocation[Any]:
-        if known := self.runtime.bookmarks.invocation(job, lease):
+    def _wanted(self, lease: Lease, job: JobRow) -> Wanted:
+        if known := self.runtime.bookmarks.wanted(job, lease):
             return known
         with self.runtime.database.statements() as db:
             bookmark = self.runtime.bookmarks.take(db, job)
         if (wanted := bookmark.progress().wanted.get(lease.key)) is None:
             raise LeaseLost  # Since the claim, another worker has taken it over and finished it.
         self.runtime.bookmarks.keep(bookmark)
-        return wanted.invocation
+        return wanted
 
-    def _perform(self, journal: Journal, in_chord: bool) -> str:
+    def _perform(self, journal: Journal, ending: Ending) -> str:
         """Run the stage and record its end, which is also returned in a word."""
-        lease = journal.lease
         try:
             output = journal.invocation.run(Engine(journal, self._gateway))
-            if in_chord or not advance.pass_on(self.runtime, journal.job, lease, output):
-                self._finish(lease, in_chord, lambda db: leases.complete(db, lease, output))
         except Suspended:
-            self._finish(lease, in_chord, lambda db: leases.suspend(db, lease))
+            ending.suspend()
             return "waiting"
         except Short as short:
-            self._go_short(journal, short, in_chord)
+            ending.go_short(short)
             return "dropped" if short.drop else "stopped"
         except Postponed as postponed:
-            self._release(lease, postponed.seconds)
+            self._release(journal.lease, journal.job, postponed.seconds)
             return "postponed"
-        except PonderError as error:
-            if error.code == "database_unreachable":
+        except BaseException as error:
+            if isinstance(error, LeaseLost) or _is_outage(error):
                 raise
-            if not (error.code in UNUSABLE and journal.invocation.expendable):
-                raise self._fail(lease, error.code, error.message) from None
-            self._go_short(journal, Short(error.code, error.message, drop=True), in_chord)
+            fault = fault_of(error, "stage_error", "The stage")
+            if not (fault.code in UNUSABLE and journal.invocation.expendable):
+                raise ending.fail(fault.code, fault.message) from None
+            ending.go_short(Short(fault.code, fault.message, drop=True))
             return "dropped"
-        except (Exception, SystemExit) as error:
-            logger.exception("The stage raised.")
-            message = f"The stage raised {describe(error)}"
-            raise self._fail(lease, "stage_error", message) from None
+        ending.complete(output)
         return "completed"
 
-    def _release(self, lease: Lease, seconds: float = 0) -> None:
-        with self.runtime.database.transaction() as db:
-            leases.hold(db, lease)
-            ledger.abandon_pending(db, lease.job_id, "worker_stopped", lease.key)
-            leases.release(db, lease, for_seconds=seconds)
+    def _release(self, lease: Lease, job: JobRow, seconds: float = 0) -> None:
+        with admission.refilling(self.runtime) as change:
+            leases.release(change.db, lease, for_seconds=seconds)
+            ledger.abandon_pending(change.db, job.id, "worker_stopped", lease.key)
+            flow.carry_on(self.runtime, change, job)
 
-    def _hand_back_after_outage(self, lease: Lease, abort: Abort) -> None:
+    def _hand_back_after_outage(self, lease: Lease, job: JobRow, abort: Abort) -> None:
         """That is quicker than letting the lease run out, and is not held against the stage."""
         while not abort.requested.wait(0.5):
             with suppress(Unavailable):
-                self._release(lease)
+                self._release(lease, job)
                 return
-
-    def _go_short(self, journal: Journal, short: Short, in_chord: bool) -> None:
-        lease, job = journal.lease, journal.job
-        why = Fault(code=short.code, message=short.message, stage=lease.key)
-
-        def drop(db: Connection) -> None:
-            leases.give_up(db, lease, "dropped", why)
-            journal.note(db, "stage_dropped", f"This stage was dropped. {short.message}")
-
-        def wait(db: Connection) -> None:
-            leases.give_up(db, lease, "stopped", why)
-            jobs.amend(db, job.id, needed_usd=short.needed_usd)
-
-        if short.drop:
-            self._finish(lease, in_chord, drop)
-        elif job.on_budget == "wait":
-            self._finish(lease, False, wait)
-        else:
-            raise self._fail(lease, short.code, short.message)
-
-    def _fail(self, lease: Lease, code: str, message: str) -> StageFailed:
-        def fail(db: Connection) -> None:
-            leases.give_up(db, lease, "failed", Fault(code=code, message=message, stage=lease.key))
-            ledger.abandon_pending(db, lease.job_id, "interrupted", lease.key)
-
-        self._finish(lease, False, fail)
-        return StageFailed(code)
-
-    def _finish(
-        self, lease: Lease, chord_advances: bool, end: Callable[[Connection], None]
-    ) -> None:
-        """End the stage and, unless its chord's body will, advance the job with that commit."""
-        with self.runtime.change() as change:
-            job = jobs.lock(change.db, lease.job_id)
-            end(change.db)
-            if chord_advances:
-                jobs.expect_advance(change.db, job.id, within_seconds=_CHORD_SECONDS)
-                return
-            freed_slot = advance.advance_locked(self.runtime, change, job)
-        if freed_slot:
-            admission.admit_one(self.runtime)
 
 
 def _is_suspect(lease: Lease) -> bool:
     return lease.lost_before >= _SUSPECT_AFTER
+
+
+def _is_outage(error: BaseException) -> bool:
+    """Of Ponder's own Postgres, and not of some server that the stage's code uses."""
+    return isinstance(error, Unavailable) and error.code.startswith("database_")

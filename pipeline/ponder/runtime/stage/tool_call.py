@@ -200,7 +200,6 @@ class ToolUse:
         success, told = call.status == "settled", steps["tool_result"]
         if told.data["status"] != call.status:  # That step was written before this was known.
             told = self.journal.add_step(
-                -self.operation,  # apart from the numbers of the stage's own steps
                 "notice",
                 shown(call.value) if success else call.error_message or "",
                 data={"code": "late_outcome", "tool": call.tool, "status": call.status},

@@ -1,16 +1,21 @@
 """Fails the jobs whose deadlines have passed."""
 
-from uuid import UUID
-
 from ponder.records.base import Fault
-from ponder.runtime.context import Runtime
-from ponder.runtime.jobs import advance
+from ponder.runtime.context import Change, Runtime
+from ponder.runtime.jobs import flow
+from ponder.runtime.upkeep.rounds import BATCH, visit
 from ponder.store.work import jobs
+from ponder.store.work.jobs import JobRow
 
 
-def fail_at_deadline(runtime: Runtime, job_id: UUID) -> None:
-    with runtime.database.transaction() as db:
-        job = jobs.lock(db, job_id)
-        if job.deadline and job.unfinished:
-            advance.halt(db, job_id, "deadline_exceeded")
-            jobs.fail(db, job_id, Fault(code="deadline_exceeded", message="The deadline passed."))
+def enforce(runtime: Runtime) -> None:
+    with runtime.database.statements() as db:
+        late = jobs.past_deadline(db, limit=BATCH)
+    visit(runtime, late, _fail)
+
+
+def _fail(_: Runtime, change: Change, job: JobRow) -> None:
+    if job.deadline and job.unfinished:
+        flow.halt(change.db, job.id, "deadline_exceeded")
+        why = Fault(code="deadline_exceeded", message="The deadline passed.")
+        jobs.fail(change.db, job.id, why)

@@ -37,10 +37,18 @@ UNCOSTED = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelOpening:
-    """What is known of a call before it is sent."""
+class Asking:
+    """Which of a stage's questions a call is an attempt at."""
 
     operation: int
+    asked: str | None
+    """The question's digest, and how often the stage has put that question."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOpening(Asking):
+    """What is known of a call before it is sent."""
+
     run: int
     model: str
     provider_model: str
@@ -134,10 +142,12 @@ _ABORTED = Statement("""
 """)
 
 
-def of_operation(db: Connection, lease: Lease, operation: int) -> list[CallRow]:
+def attempts_at(db: Connection, lease: Lease, asking: Asking) -> list[CallRow]:
+    """Calls from before revision 0003 have no digest, and are known by their order alone."""
+    by_order = calls.c.asked.is_(None) & (calls.c.operation == asking.operation)
     columns = calls.c[tuple(CallRow.__dataclass_fields__)]
-    own = select(*columns).filter_by(job_id=lease.job_id, stage=lease.key, operation=operation)
-    own = own.where(calls.c.kind == "llm")
+    own = select(*columns).filter_by(job_id=lease.job_id, stage=lease.key, kind="llm")
+    own = own.where((calls.c.asked == asking.asked) | by_order)
     return [CallRow(*row) for row in db.execute(own.order_by(calls.c.started_at))]
 
 
@@ -198,7 +208,7 @@ def close_call(
     """Record an outcome in one statement, which takes the job's lock itself.
 
     A `step` of what the model thought comes before the result's, which lists what is `attached`.
-    Returns whether it came late, and replaced `unknown` or `aborted`.
+    Returns whether it came late, after the call had been closed without one.
     """
     content = outcome.error_message
     data: dict[str, Any] = {"status": outcome.status, "error_code": outcome.error_code}

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import NamedTuple
 from uuid import UUID
 
 from sqlalchemy import Connection
@@ -13,19 +14,36 @@ _OF_TENANT = Statement("""
     WHERE id = %(tenant)s
 """)
 _ALLOWANCES = Statement("SELECT at_best, now, cap FROM ponder.lock_allowances(%(job)s)")
-_AFFORDABLE = Statement("""
-    SELECT j.id FROM ponder.jobs j JOIN ponder.tenants t ON t.id = j.tenant_id
-    WHERE j.waiting_for = 'budget' AND (
-        least(
-            j.budget_usd - (
-                SELECT coalesce(sum(coalesce(cost_usd, reserved_usd)), 0) FROM ponder.calls
-                WHERE job_id = j.id AND status <> 'pending'
-            ),
-            t.budget_usd - (SELECT committed FROM ponder.spent(t.id, t.budget_period))
-        ) >= j.needed_usd
-    ) IS NOT FALSE
-    LIMIT %(limit)s
+_ROOMS = Statement("""
+    SELECT t.id, room FROM ponder.tenants t, LATERAL (
+        SELECT coalesce(budget_usd - committed, 'infinity') FROM ponder.spent(id, budget_period)
+    ) AS left_over (room)
+    WHERE t.id > %(after)s AND (
+        SELECT min(needed_usd) FROM ponder.jobs WHERE waiting_for = 'budget' AND tenant_id = t.id
+    ) <= room
+    ORDER BY t.id LIMIT %(limit)s
 """)
+_WAITERS = Statement("""
+    SELECT needed_usd, id, (
+        budget_usd - (
+            SELECT coalesce(sum(coalesce(cost_usd, reserved_usd)), 0) FROM ponder.calls
+            WHERE job_id = j.id AND status <> 'pending'
+        ) >= needed_usd
+    ) IS NOT FALSE
+    FROM ponder.jobs j
+    WHERE waiting_for = 'budget' AND tenant_id = %(tenant)s AND needed_usd <= %(room)s
+        AND (needed_usd, id) > (%(needed)s, %(job)s)
+    ORDER BY needed_usd, id LIMIT %(limit)s
+""")
+
+
+class Waiter(NamedTuple):
+    """A job that waits for budget."""
+
+    needed_usd: Decimal
+    id: UUID
+    affordable: bool
+    """Under its own cap."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +75,15 @@ def lock_allowance(db: Connection, job_id: UUID) -> Allowance | None:
     return Allowance(tightest.at_best, min(each.now for each in caps), tightest.cap)
 
 
-def affordable_again(db: Connection, *, limit: int) -> list[UUID]:
-    """Jobs that wait for budget, and for which a raised cap or a new period has made room."""
-    return _AFFORDABLE.column(db, limit=limit)
+def room_for_waiters(db: Connection, *, after: int, limit: int) -> dict[int, Decimal]:
+    """What is left to each tenant, past the ID `after`, that has enough for a job that waits."""
+    return dict(_ROOMS.run(db, after=after, limit=limit).fetchall())
+
+
+def waiters_within(
+    db: Connection, tenant_id: int, room: Decimal, *, after: Waiter | None, limit: int
+) -> list[Waiter]:
+    """Those of a tenant's that need no more than `room`, the least first."""
+    needed, job_id = after[:2] if after else (Decimal(-1), UUID(int=0))
+    found = _WAITERS.run(db, tenant=tenant_id, room=room, needed=needed, job=job_id, limit=limit)
+    return [Waiter(*row) for row in found]

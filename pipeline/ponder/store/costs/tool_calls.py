@@ -67,7 +67,7 @@ def open_call(
     opening: ToolOpening,
     *,
     phase: Phase,
-    visibility: Visibility,
+    visibility: Visibility | None,
     sources: list[int],
 ) -> Step:
     """Gives the `tool_call` step, whose correlation ID is the call's."""

@@ -2,7 +2,7 @@
 
 from ponder.store.tables.chain import calls, events, feedback, prompt_parts, steps
 from ponder.store.tables.columns import metadata
-from ponder.store.tables.deployment import counters, pauses, setbacks, workers
+from ponder.store.tables.deployment import compatibility, counters, pauses, setbacks, workers
 from ponder.store.tables.files import attachments, files
 from ponder.store.tables.tenancy import (
     analysts,
@@ -22,6 +22,7 @@ __all__ = [
     "api_keys",
     "attachments",
     "calls",
+    "compatibility",
     "counters",
     "events",
     "feedback",

@@ -39,7 +39,7 @@ calls = Table(
     Column("endpoint", Integer),
     Column("tool", Text),
     Column("arguments", Json),
-    # A digest of the action as the stage asked for it, which a rerun must ask for again.
+    # A digest of the action or the question as the stage put it, by which a rerun finds it.
     Column("asked", Text),
     # As it was when the tool was started. Null if no worker started it.
     Column("safety", Text),

@@ -9,7 +9,7 @@ from sqlalchemy import (
     Text,
 )
 
-from ponder.store.tables.columns import Time, metadata, required, stamp
+from ponder.store.tables.columns import Json, Time, metadata, required, stamp
 
 workers = Table(
     "workers",
@@ -19,7 +19,12 @@ workers = Table(
     required("queues", ARRAY(Text)),
     required("concurrency", Integer),
     required("expires_at", Time),
+    # The modes, models and tools that it has. Null from a release that does not say.
+    Column("offers", Json),
 )
+
+# The oldest revision whose code still runs on this schema.
+compatibility = Table("compatibility", metadata, Column("revision", Text, primary_key=True))
 
 pauses = Table(
     "pauses",

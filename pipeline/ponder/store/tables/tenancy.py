@@ -140,4 +140,5 @@ outbox = Table(
     Column("last_error", Text),
     stamp("created_at"),
     Index("outbox_due", "due_at"),
+    Index("outbox_of_webhook", "webhook_id", "due_at"),
 )

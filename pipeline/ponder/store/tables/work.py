@@ -66,8 +66,16 @@ jobs = Table(
     required("status", Text, default="queued"),
     Column("waiting_for", Text),
     required("run", Integer, default="1"),
-    # Set while a chord's body owes the job an advance. Past it, the sweeper steps in.
+    # The configured models and the tools that its worker must have.
+    required("needs", Json, default="[]"),
+    # Set while the job is owed an advance. Past it, upkeep looks for that task.
     Column("advance_by", Time),
+    # The lease of the worker that is making an advance.
+    Column("advancing_until", Time),
+    required("advance_fence", Integer, default="0"),
+    required("lost_advances", Integer, default="0"),
+    # Whether its stages can read restricted text, so that their steps inherit a restriction.
+    required("restricted", Boolean, default="false"),
     Column("result", Json),
     Column("error", Json),
     stamp("created_at"),
@@ -100,6 +108,17 @@ jobs = Table(
         *("tenant_id", text("priority DESC"), "created_at"),
         postgresql_where=text("status = 'queued'"),
     ),
+    Index(
+        "jobs_queued_by_lane",
+        *("tenant_id", "model", "mode", "strategy_version", text("jsonb_hash_extended(needs, 0)")),
+        *(text("priority DESC"), "created_at"),
+        postgresql_where=text("status = 'queued'"),
+    ),
+    Index(
+        "jobs_short_of_money",
+        *("tenant_id", "needed_usd", "id"),
+        postgresql_where=text("waiting_for = 'budget'"),
+    ),
     Index("jobs_running", "tenant_id", postgresql_where=text("status = 'running'")),
     Index("jobs_waiting", "waiting_for", postgresql_where=text("waiting_for IS NOT NULL")),
     Index("jobs_timed", "deadline", postgresql_where=text("finished_at IS NULL")),
@@ -116,9 +135,10 @@ stages = Table(
     # Raised by each claim. A worker may write only while the number it claimed is current.
     required("fence", Integer, default="0"),
     Column("worker", Text),
-    # When the sweeper acts: it resends a pending stage, and reclaims a running one.
+    # When upkeep looks for a pending stage's message, or reclaims a running stage.
     required("due_at", Time),
     Column("not_before", Time),
+    # Only code of revisions 0001 and 0002 reads this.
     required("resends", Integer, default="0"),
     required("lost_leases", Integer, default="0"),
     # Whether a fork took it from its parent, and did not run it.
@@ -136,6 +156,11 @@ stages = Table(
     ),
     Index("stages_in_order", "job_id", "position"),
     Index("stages_open", "due_at", postgresql_where=text("status IN ('pending', 'running')")),
+    Index(
+        "stages_unfinished",
+        *("job_id", "position"),
+        postgresql_where=text("status NOT IN ('completed', 'dropped')"),
+    ),
 )
 
 waits = Table(

@@ -2,6 +2,7 @@
 
 import base64
 import secrets
+from collections.abc import Mapping
 from datetime import datetime
 from uuid import UUID
 
@@ -15,10 +16,19 @@ from ponder.records.job import Job, Role
 from ponder.records.text import storable
 from ponder.store import chains
 from ponder.store.clock import NOW, after
-from ponder.store.statements import Statement
+from ponder.store.statements import Statement, as_json
 from ponder.store.tables import jobs, outbox, webhooks
 
 _ANY_DUE = Statement("SELECT true FROM ponder.outbox WHERE due_at <= statement_timestamp() LIMIT 1")
+_LOCK_DUE = Statement("""
+    SELECT due.id FROM ponder.webhooks w, LATERAL (
+        SELECT id, due_at FROM ponder.outbox
+        WHERE webhook_id = w.id AND due_at <= statement_timestamp() ORDER BY due_at
+        LIMIT %(each)s - coalesce((%(sending)s::jsonb ->> w.id::text)::integer, 0)
+        FOR UPDATE SKIP LOCKED
+    ) due
+    ORDER BY row_number() OVER (PARTITION BY w.id ORDER BY due_at) LIMIT %(limit)s
+""")
 
 
 class Destination(Record):
@@ -76,13 +86,14 @@ def any_due(db: Connection) -> bool:
     return bool(_ANY_DUE.value(db))
 
 
-def claim_due(db: Connection, *, limit: int, each: int, seconds: float) -> list[WebhookMessage]:
-    """Take up to `each` for a destination, for a time. If their sender dies, they come back."""
-    place = func.row_number().over(partition_by=outbox.c.webhook_id, order_by=outbox.c.due_at)
-    queue = select(outbox.c.id, place.label("place")).where(outbox.c.due_at <= NOW).subquery()
-    first = select(queue.c.id).where(queue.c.place <= each).order_by(queue.c.place).limit(limit)
-    due = select(outbox.c.id).where(outbox.c.id.in_(first), outbox.c.due_at <= NOW)
-    if not (taken := db.scalars(due.with_for_update(skip_locked=True)).all()):
+def claim_due(
+    db: Connection, *, limit: int, each: int, sending: Mapping[int, int], seconds: float
+) -> list[WebhookMessage]:
+    """Take enough for each destination to have `each`, with those that the caller is `sending` it.
+
+    If their sender dies, they come back after `seconds`.
+    """
+    if not (taken := _LOCK_DUE.column(db, limit=limit, each=each, sending=as_json(sending))):
         return []
     rows = db.execute(
         update(outbox)

@@ -32,7 +32,8 @@ class NewStep:
     stage: str
     type: str
     phase: Phase
-    visibility: Visibility
+    visibility: Visibility | None
+    """With None, it is `summary` in a job that has read restricted text, and otherwise `full`."""
     summary: str
     content: str
     data: dict[str, Any]
@@ -76,7 +77,7 @@ def add_notice(
     code: str,
     content: str,
     phase: Phase,
-    visibility: Visibility,
+    visibility: Visibility | None,
     *,
     summary: str | None = None,
     data: dict[str, Any] | None = None,

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, Self
 from uuid import UUID, uuid4
 
@@ -16,7 +16,7 @@ from ponder.records.job import ACTIVE, OnBudget, Role, Status, WaitingFor
 from ponder.records.request import Request, Task
 from ponder.records.result import Result
 from ponder.records.tools import User
-from ponder.store.chains import not_found
+from ponder.store.chains import RESTRICTED, not_found
 from ponder.store.clock import after
 from ponder.store.statements import Statement, as_json
 from ponder.store.tables import jobs
@@ -24,11 +24,20 @@ from ponder.store.tenancy import outbox
 
 
 @dataclass(frozen=True)
-class JobRow:
-    """What it takes to run a job."""
+class Address:
+    """What it takes to send a job's tasks to the right workers."""
 
     id: UUID
     tenant_id: int
+    needs: frozenset[str]
+    private_worker: str | None
+    """None once that worker has gone, and any worker that meets its needs may then run the job."""
+
+
+@dataclass(frozen=True)
+class JobRow(Address):
+    """What it takes to run a job."""
+
     user: User
     has_parent: bool
     pruned: bool
@@ -44,9 +53,6 @@ class JobRow:
     waiting_for: WaitingFor | None
     on_budget: OnBudget
     deadline: datetime | None
-    advance_by: datetime | None
-    private_worker: str | None
-    """None once that worker has gone, and any worker may then run the job."""
 
     @property
     def active(self) -> bool:
@@ -74,40 +80,46 @@ class NewJob:
     model: str
     strategy_version: int
     options: dict[str, Any]
+    needs: list[str]
     private_worker: str | None
 
 
-COLUMNS = """
-    j.id, j.status, j.run, j.mode, j.strategy_version, j.options, j.model, j.tenant_id, j.role,
-    j.waiting_for, j.on_budget, j.deadline, j.advance_by, j.traceparent, j.stream_answer,
-    j.query, j.parts, j.history, j.inherited, j.output_schema, j.tools,
-    j.parent_id IS NOT NULL AS has_parent, j.pruned_at IS NOT NULL AS pruned,
-    (SELECT name FROM ponder.tenants WHERE id = j.tenant_id) AS tenant,
+NEEDS = "ponder.needs(j.mode, j.strategy_version, j.needs)"
+ADDRESS = f"""
+    j.id, j.tenant_id, {NEEDS} AS needs,
     (
         SELECT name FROM ponder.workers
         WHERE name = j.private_worker AND expires_at > statement_timestamp()
+            AND (offers @> {NEEDS}) IS NOT FALSE
     ) AS private_worker
+"""
+"""In SQL: what `address_from` needs of the job `j`."""
+COLUMNS = f"""
+    {ADDRESS}, j.status, j.run, j.mode, j.strategy_version, j.options, j.model, j.role,
+    j.waiting_for, j.on_budget, j.deadline, j.traceparent, j.stream_answer,
+    j.query, j.parts, j.history, j.inherited, j.output_schema, j.tools,
+    j.parent_id IS NOT NULL AS has_parent, j.pruned_at IS NOT NULL AS pruned,
+    (SELECT name FROM ponder.tenants WHERE id = j.tenant_id) AS tenant
 """
 """In SQL: what `from_columns` needs of the job `j`."""
 
 _READ = Statement(f"SELECT {COLUMNS} FROM ponder.jobs j WHERE id = %(job)s")
 _LOCK = Statement(f"{_READ.sql} FOR NO KEY UPDATE")
+_LOCK_UNLESS_BUSY = Statement(f"{_LOCK.sql} SKIP LOCKED")
 _PAST_DEADLINE = Statement("""
     SELECT id FROM ponder.jobs
     WHERE finished_at IS NULL AND deadline < statement_timestamp() LIMIT %(limit)s
 """)
-_UNADVANCED = Statement("""
-    SELECT id FROM ponder.jobs WHERE status = 'running' AND advance_by < statement_timestamp()
-""")
-_EXPECT = Statement("""
-    UPDATE ponder.jobs SET advance_by = statement_timestamp() + %(within)s::interval
-    WHERE id = %(job)s
+_INHERIT = Statement(f"""
+    UPDATE ponder.jobs SET restricted = true
+    WHERE id = %(job)s AND (SELECT {RESTRICTED} FROM ponder.jobs j WHERE id = %(parent)s)
 """)
 _MOVE = Statement("""
     WITH moved AS (
         UPDATE ponder.jobs
         SET status = %(status)s, waiting_for = %(waiting_for)s,
             error = %(error)s, result = %(result)s,
+            advance_by = NULL, advancing_until = NULL, lost_advances = 0,
             finished_at = CASE
                 WHEN %(status)s IN ('completed', 'failed', 'cancelled') THEN statement_timestamp()
             END
@@ -175,7 +187,16 @@ def lock(db: Connection, job_id: UUID) -> JobRow:
     return _one(db, _LOCK, job_id)
 
 
+def lock_unless_busy(db: Connection, job_id: UUID) -> JobRow | None:
+    return next(map(from_columns, _LOCK_UNLESS_BUSY.records(db, job=job_id)), None)
+
+
+def address_from(row: dict[str, Any]) -> Address:
+    return Address(row["id"], row["tenant_id"], frozenset(row["needs"]), row["private_worker"])
+
+
 def from_columns(row: dict[str, Any]) -> JobRow:
+    row["needs"] = frozenset(row["needs"])
     row |= {name: json.loads(row[name] or "null") for name in ("output_schema", "tools")}
     user = User(tenant=row.pop("tenant"), role=row.pop("role"))
     task = Task(**{name: row.pop(name) for name in Task.model_fields if name in row})
@@ -186,18 +207,14 @@ def past_deadline(db: Connection, *, limit: int) -> list[UUID]:
     return _PAST_DEADLINE.column(db, limit=limit)
 
 
-def overdue_to_advance(db: Connection) -> list[UUID]:
-    return _UNADVANCED.column(db)
-
-
-def expect_advance(db: Connection, job_id: UUID, *, within_seconds: float | None) -> None:
-    within = None if within_seconds is None else timedelta(seconds=within_seconds)
-    _EXPECT.run(db, job=job_id, within=within)
-
-
 def amend(db: Connection, job_id: UUID, **columns: Any) -> None:
     """Change what is no part of a job's status, such as its worker or its budget."""
     db.execute(update(jobs).where(jobs.c.id == job_id).values(columns))
+
+
+def inherit_restriction(db: Connection, job_id: UUID, parent_id: UUID) -> None:
+    """For a job that was given some of what its parent found."""
+    _INHERIT.run(db, job=job_id, parent=parent_id)
 
 
 def start(db: Connection, job_id: UUID) -> None:

@@ -72,7 +72,7 @@ _END = Statement(f"""
 """)
 _RELEASE = Statement(f"""
     UPDATE ponder.stages
-    SET status = 'pending', resends = 0,
+    SET status = 'pending',
         not_before = statement_timestamp() + %(delay)s, due_at = statement_timestamp() + %(delay)s
     WHERE {_HELD}
 """)
@@ -117,7 +117,7 @@ def suspend(db: Connection, lease: Lease) -> None:
 
 
 def release(db: Connection, lease: Lease, *, for_seconds: float = 0) -> None:
-    """Hand a stage back. The sweeper sends it again when the time is up."""
+    """Hand a stage back. Upkeep sends it again when the time is up."""
     _end(db, _RELEASE, lease, delay=timedelta(seconds=for_seconds))
 
 

@@ -1,50 +1,98 @@
-"""Chooses the next queued job to start, fairly between tenants."""
+"""Chooses the next queued job to start, fairly between tenants.
+
+A lane is a tenant's jobs that need the same things: mode, version, models and tools. Whatever
+stops one of them stops the others, so a lane that cannot move is passed over in one step.
+"""
 
 from uuid import UUID
 
 from sqlalchemy import Connection
 
 from ponder.store.statements import Statement
+from ponder.store.work.jobs import NEEDS
+from ponder.store.work.workers import ALIVE
+
+_MOST_LANES = 200
+"""Of one tenant's queue, in one admission. Any more wait until some of those are empty."""
+
+_LANE = "j.model, j.mode, j.strategy_version, jsonb_hash_extended(j.needs, 0)"
+_SAME_LANE = "head.model, head.mode, head.strategy_version, head.hash"
+_HEAD = f"""
+    SELECT {_LANE} AS hash, {NEEDS} AS needs, priority, created_at FROM ponder.jobs j
+    WHERE status = 'queued' AND tenant_id = tenant.id {{}}
+    ORDER BY {_LANE}, priority DESC, created_at LIMIT 1
+"""
+_SLOTS_FOR = (
+    "SELECT coalesce(sum(slots), 0) AS slots FROM pools WHERE (offers @> needs) IS NOT FALSE"
+)
 
 # Admissions take turns, or two of them could both take the last slot.
 _TAKE_TURN = Statement(f"SELECT pg_advisory_xact_lock({int.from_bytes(b'admit')})")
-_NEXT = Statement("""
+_NEXT = Statement(f"""
     WITH paused AS (SELECT name FROM ponder.pauses WHERE kind = 'model'),
-    alive AS (SELECT * FROM ponder.workers WHERE expires_at > statement_timestamp()),
-    -- A job that waits to retry holds no worker, so it keeps back only its own tenant's queue.
+    alive AS ({ALIVE}),
+    pools AS (
+        SELECT offers, sum(concurrency) AS slots FROM alive
+        WHERE cardinality(queues) > 0 GROUP BY offers
+    ),
     postponed AS (
         SELECT job_id FROM ponder.stages
-        WHERE status = 'pending' AND not_before > statement_timestamp()
+        WHERE status = 'pending' AND due_at < 'infinity' AND not_before > statement_timestamp()
     ),
-    running AS (
-        SELECT tenant_id, count(*) AS jobs,
-            count(*) FILTER (WHERE shared AND NOT resting) AS busy,
-            count(*) FILTER (WHERE shared AND resting) AS resting
-        FROM (
-            SELECT tenant_id, id IN (TABLE postponed) AS resting,
-                coalesce(private_worker, '') NOT IN (SELECT name FROM alive) AS shared
-            FROM ponder.jobs WHERE status = 'running' AND model NOT IN (TABLE paused)
-        ) each
-        GROUP BY tenant_id
+    -- A job that rests, or that no worker can run, holds no slot. It keeps back only its lane.
+    lanes AS (
+        SELECT running.*, least(shared - resting, able.slots) AS busy FROM (
+            SELECT tenant_id, model, needs, count(*) AS jobs,
+                count(*) FILTER (WHERE is_shared) AS shared,
+                count(*) FILTER (WHERE is_shared AND id IN (TABLE postponed)) AS resting
+            FROM (
+                SELECT id, tenant_id, model, {NEEDS} AS needs,
+                    coalesce(private_worker, '') NOT IN (SELECT name FROM alive) AS is_shared
+                FROM ponder.jobs j WHERE status = 'running' AND model NOT IN (TABLE paused)
+            ) each
+            GROUP BY tenant_id, model, needs
+        ) running, LATERAL ({_SLOTS_FOR}) able
     ),
-    tenant AS (
-        SELECT t.id FROM ponder.tenants t LEFT JOIN running ON tenant_id = t.id
-        WHERE (SELECT coalesce(sum(busy), 0) FROM running) + coalesce(resting, 0)
-                < (SELECT sum(concurrency) FROM alive WHERE cardinality(queues) > 0)
-            AND (max_running_jobs <= coalesce(jobs, 0)) IS NOT TRUE
-            AND name NOT IN (SELECT name FROM ponder.pauses WHERE kind = 'tenant')
-            AND (
-                SELECT true FROM ponder.jobs
-                WHERE status = 'queued' AND tenant_id = t.id AND model NOT IN (TABLE paused)
-                ORDER BY priority DESC, created_at LIMIT 1
+    loads AS (SELECT tenant_id, sum(jobs) AS jobs, sum(busy) AS busy FROM lanes GROUP BY tenant_id),
+    total AS (
+        SELECT (SELECT sum(slots) FROM pools) AS slots, coalesce(sum(busy), 0) AS busy,
+            count(*) FILTER (WHERE busy > 0) AS tenants
+        FROM loads
+    ),
+    chosen AS (
+        SELECT tenant.id AS tenant_id, head.* FROM (
+            -- With every slot taken, a tenant still gets up to its equal share of them.
+            SELECT t.id, greatest(
+                total.slots - total.busy,
+                div(total.slots, total.tenants + (coalesce(own.busy, 0) = 0)::integer)
+                    - coalesce(own.busy, 0)
+            ) AS room
+            FROM total, ponder.tenants t LEFT JOIN loads own ON own.tenant_id = t.id
+            WHERE (max_running_jobs <= coalesce(own.jobs, 0)) IS NOT TRUE
+                AND name NOT IN (SELECT name FROM ponder.pauses WHERE kind = 'tenant')
+            ORDER BY coalesce(own.jobs, 0), last_admitted_at NULLS FIRST
+        ) tenant, LATERAL (
+            WITH RECURSIVE heads AS (
+                ({_HEAD.format("")})
+                UNION ALL
+                SELECT next.* FROM heads head,
+                    LATERAL ({_HEAD.format(f"AND ({_LANE}) > ({_SAME_LANE})")}) next
             )
-        ORDER BY coalesce(jobs, 0), last_admitted_at NULLS FIRST LIMIT 1
+            SELECT head.* FROM (SELECT * FROM heads LIMIT {_MOST_LANES}) head
+            CROSS JOIN LATERAL ({_SLOTS_FOR}) able
+            LEFT JOIN lanes lane
+                ON (lane.tenant_id, lane.model, lane.needs) = (tenant.id, head.model, head.needs)
+            WHERE head.model NOT IN (TABLE paused)
+                AND coalesce(lane.shared, 0) < able.slots AND coalesce(lane.resting, 0) < room
+            ORDER BY priority DESC, created_at LIMIT 1
+        ) head
+        WHERE room > 0 LIMIT 1
     )
     UPDATE ponder.tenants t SET last_admitted_at = statement_timestamp()
-    WHERE id = (TABLE tenant)
+    FROM chosen head WHERE t.id = head.tenant_id
     RETURNING (
-        SELECT id FROM ponder.jobs
-        WHERE status = 'queued' AND tenant_id = t.id AND model NOT IN (TABLE paused)
+        SELECT id FROM ponder.jobs j
+        WHERE status = 'queued' AND tenant_id = t.id AND ({_LANE}) = ({_SAME_LANE})
         ORDER BY priority DESC, created_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
     )
 """)
@@ -54,7 +102,7 @@ _QUEUED = Statement("""
 
 
 def lock_next(db: Connection) -> UUID | None:
-    """If a slot is free, the first job of the tenant that has the fewest running."""
+    """The first job that can run, of the tenant that has room and the fewest running."""
     _TAKE_TURN.run(db)
     job_id: UUID | None = _NEXT.value(db)
     return job_id

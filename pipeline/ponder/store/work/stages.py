@@ -1,6 +1,7 @@
 """A job's stages, as others than their workers change them.
 
-Only a running job has pending or running stages.
+Only a running job has pending or running stages. A stage is pending from when it is added, but it
+is held, with no message and no time at which it is due, until `store.work.messages` lets it out.
 """
 
 from collections.abc import Collection, Mapping
@@ -9,18 +10,19 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Connection, func, insert, null, select, update
+from sqlalchemy import Connection, func, insert, literal_column, null, select, update
 
 from ponder.records.base import Fault
 from ponder.records.job import StageStatus
-from ponder.store.clock import NOW, after
+from ponder.store.clock import NOW
 from ponder.store.statements import Statement, as_json
 from ponder.store.tables import stages, waits
 from ponder.store.work.leases import COMPLETING, Lease, LeaseLost
 
-_OPEN = ("pending", "running")
-_MOST_DOUBLINGS = 3
-"""A resend's wait doubles this often, because a message that seems lost may only be queued."""
+HELD = "status = 'pending' AND due_at = 'infinity'"
+UNFINISHED = "status NOT IN ('completed', 'dropped')"
+
+_HOLDING = {"status": "pending", "not_before": NOW, "due_at": literal_column("'infinity'")}
 
 
 @dataclass(frozen=True)
@@ -34,28 +36,62 @@ class StageRow:
     error: dict[str, Any] | None
 
 
+@dataclass(frozen=True)
+class Survey:
+    """How a job's unfinished stages stand."""
+
+    open: int
+    """Pending or running."""
+    held: int
+    next_kind: str | None
+    """That of the first which is held."""
+    waiting: int
+    failure: dict[str, Any] | None
+    shortage: dict[str, Any] | None
+    """Why one was stopped for want of money."""
+    advancing: bool
+    """Whether the job is owed an advance, or is in one."""
+
+
 _COLUMNS = ", ".join(StageRow.__dataclass_fields__)
 _OF_JOB = Statement(f"""
     SELECT {_COLUMNS} FROM ponder.stages
     WHERE job_id = %(job)s AND position >= %(start)s ORDER BY position
 """)
+_SURVEY = Statement(f"""
+    SELECT count(*) FILTER (WHERE status IN ('pending', 'running')),
+        count(*) FILTER (WHERE {HELD}),
+        (array_agg(kind) FILTER (WHERE {HELD}))[1],
+        count(*) FILTER (WHERE status = 'waiting'),
+        (array_agg(error) FILTER (WHERE status = 'failed'))[1],
+        (array_agg(error) FILTER (WHERE status = 'stopped' AND error IS NOT NULL))[1],
+        (SELECT coalesce(advance_by, advancing_until) IS NOT NULL FROM ponder.jobs WHERE id = %(job)s)
+    FROM (SELECT * FROM ponder.stages WHERE job_id = %(job)s AND {UNFINISHED} ORDER BY position) each
+""")
+_ANY_UNDER = Statement(f"""
+    SELECT true FROM ponder.stages
+    WHERE job_id = %(job)s AND {UNFINISHED} AND starts_with(key, %(path)s) LIMIT 1
+""")
 _ADDING = """
     INSERT INTO ponder.stages (job_id, key, kind, position, due_at)
-    SELECT %(job)s, key, value, %(position)s + ordinality - 1, statement_timestamp() + %(resend)s
-    FROM json_each_text(%(kinds)s) WITH ORDINALITY
+    SELECT %(job)s, key, value, last + ordinality, {due}
+    FROM json_each_text(%(kinds)s) WITH ORDINALITY,
+        (SELECT coalesce(max(position), -1) AS last FROM ponder.stages WHERE job_id = %(job)s) own
 """
-_ADD = Statement(f"{_ADDING} RETURNING {_COLUMNS}")
+_ADD = Statement(f"""
+    {_ADDING.format(due="'infinity'")} ON CONFLICT DO NOTHING RETURNING {_COLUMNS}
+""")
 _PASS_ON = Statement(f"""
     WITH completed AS ({COMPLETING} RETURNING key)
-    {_ADDING} WHERE EXISTS (TABLE completed) RETURNING {_COLUMNS}
+    {_ADDING.format(due="statement_timestamp() + %(resend)s")}
+    WHERE EXISTS (TABLE completed) RETURNING {_COLUMNS}
 """)
 _DROPPED = Statement("""
     SELECT error FROM ponder.stages WHERE job_id = %(job)s AND status = 'dropped' ORDER BY position
 """)
-_OVERDUE = Statement("""
-    SELECT job_id FROM ponder.stages
-    WHERE status IN ('pending', 'running') AND due_at < statement_timestamp()
-    ORDER BY due_at LIMIT %(limit)s
+_EXPIRED = Statement("""
+    SELECT DISTINCT job_id FROM ponder.stages
+    WHERE status = 'running' AND due_at < statement_timestamp() LIMIT %(limit)s
 """)
 
 
@@ -63,31 +99,30 @@ def of_job(db: Connection, job_id: UUID, *, start: int = 0) -> list[StageRow]:
     return [StageRow(*row) for row in _OF_JOB.run(db, job=job_id, start=start).fetchall()]
 
 
+def survey(db: Connection, job_id: UUID) -> Survey:
+    [row] = _SURVEY.run(db, job=job_id)
+    return Survey(*row)
+
+
+def any_unfinished_in(db: Connection, job_id: UUID, parallel: str) -> bool:
+    return bool(_ANY_UNDER.value(db, job=job_id, path=f"{parallel}/"))
+
+
 def dropped(db: Connection, job_id: UUID) -> list[Fault]:
     return [Fault.model_validate(error) for error in _DROPPED.column(db, job=job_id)]
 
 
-def add(
-    db: Connection, job_id: UUID, kinds: Mapping[str, str], *, position: int, resend_seconds: float
-) -> list[StageRow]:
-    """Add pending stages, given their kinds by key."""
-    resend = timedelta(seconds=resend_seconds)
-    added = _ADD.run(db, job=job_id, kinds=as_json(kinds), position=position, resend=resend)
-    return [StageRow(*row) for row in added.fetchall()]
+def add(db: Connection, job_id: UUID, kinds: Mapping[str, str]) -> list[StageRow]:
+    """Add held stages, given their kinds by key."""
+    return [StageRow(*row) for row in _ADD.run(db, job=job_id, kinds=as_json(kinds)).fetchall()]
 
 
 def add_after(
-    db: Connection,
-    lease: Lease,
-    output: Any,
-    kinds: Mapping[str, str],
-    *,
-    position: int,
-    resend_seconds: float,
+    db: Connection, lease: Lease, output: Any, kinds: Mapping[str, str], *, resend_seconds: float
 ) -> list[StageRow]:
-    """Complete a stage and add those that follow it, in one statement."""
-    more = {"position": position, "resend": timedelta(seconds=resend_seconds)}
-    added = _PASS_ON.run(db, **lease.values, output=as_json(output), kinds=as_json(kinds), **more)
+    """Complete a stage and add what follows it, in one statement. The caller sends that."""
+    given = {"output": as_json(output), "kinds": as_json(kinds)}
+    added = _PASS_ON.run(db, **lease.values, **given, resend=timedelta(seconds=resend_seconds))
     if rows := added.fetchall():
         return [StageRow(*row) for row in rows]
     raise LeaseLost
@@ -100,44 +135,32 @@ def add_reused(db: Connection, job_id: UUID, stage: StageRow, *, position: int) 
     db.execute(insert(stages).values(**fields, reused=True, due_at=NOW))
 
 
-def reopen(db: Connection, job_id: UUID, *, resend_seconds: float) -> list[str]:
-    """Give every failed or stopped stage a fresh start, and return their keys."""
-    reopened = (
-        update(stages)
-        .where(stages.c.job_id == job_id, stages.c.status.in_(("failed", "stopped")))
-        .values(status="pending", error=None, finished_at=None, not_before=NOW)
-        .values(due_at=after(resend_seconds), resends=0, lost_leases=0)
-    )
-    return list(db.scalars(reopened.returning(stages.c.key)))
+def reopen(db: Connection, job_id: UUID) -> None:
+    """Give every failed or stopped stage a fresh start."""
+    ended = (stages.c.job_id == job_id) & stages.c.status.in_(("failed", "stopped"))
+    fresh = {"error": None, "finished_at": None, "lost_leases": 0}
+    db.execute(update(stages).where(ended).values(_HOLDING | fresh))
 
 
-def wake(db: Connection, job_id: UUID, *, resend_seconds: float) -> list[str]:
-    """Make pending each waiting stage that has no open wait left, and return their keys."""
+def wake(db: Connection, job_id: UUID) -> bool:
+    """Make pending each waiting stage that has no open wait left. Returns whether there was one."""
     undecided = select(waits.c.stage).where(waits.c.job_id == job_id, waits.c.decision.is_(None))
-    woken = (
-        update(stages)
-        .where(stages.c.job_id == job_id, stages.c.status == "waiting")
-        .where(stages.c.key.not_in(undecided))
-        .values(status="pending", not_before=NOW, due_at=after(resend_seconds), resends=0)
-    )
-    return list(db.scalars(woken.returning(stages.c.key)))
+    waiting = (stages.c.job_id == job_id) & (stages.c.status == "waiting")
+    woken = update(stages).where(waiting, stages.c.key.not_in(undecided)).values(_HOLDING)
+    return bool(db.execute(woken).rowcount)
 
 
 def stop_open(db: Connection, job_id: UUID) -> None:
-    _stop(db, job_id, (*_OPEN, "waiting"))
+    _stop(db, job_id, ("pending", "running", "waiting"))
 
 
 def stop_pending(db: Connection, job_id: UUID) -> None:
     _stop(db, job_id, ("pending",))
 
 
-def any_running(db: Connection, job_id: UUID) -> bool:
-    running = select(stages.c.key).filter_by(job_id=job_id, status="running")
-    return bool(db.scalar(select(running.exists())))
-
-
-def overdue_jobs(db: Connection, *, limit: int) -> list[UUID]:
-    return list(dict.fromkeys(_OVERDUE.column(db, limit=limit)))
+def with_expired_leases(db: Connection, *, limit: int) -> list[UUID]:
+    """The jobs that have such a stage."""
+    return _EXPIRED.column(db, limit=limit)
 
 
 def expire(db: Connection, job_id: UUID) -> list[Lease]:
@@ -149,28 +172,6 @@ def expire(db: Connection, job_id: UUID) -> list[Lease]:
         .returning(*stages.c["key", "fence", "lost_leases", "created_at"])
     )
     return [Lease(job_id, *row) for row in expired]
-
-
-def resend_overdue(db: Connection, job_id: UUID, *, resend_seconds: float) -> dict[str, str]:
-    """Note that the job's overdue pending stages are being sent, and return their kinds by key."""
-    doublings = func.least(stages.c.resends, _MOST_DOUBLINGS)
-    wait = func.power(2, doublings).op("*")(timedelta(seconds=resend_seconds))
-    resent = db.execute(
-        update(stages)
-        .where(stages.c.job_id == job_id, stages.c.status == "pending", stages.c.due_at <= NOW)
-        .values(resends=stages.c.resends + 1, due_at=NOW + wait)
-        .returning(*stages.c["key", "kind"])
-    )
-    return {row.key: row.kind for row in resent}
-
-
-def hasten_resends(db: Connection, job_id: UUID) -> None:
-    """Have the sweeper send the job's pending stages as soon as they may run."""
-    db.execute(
-        update(stages)
-        .where(stages.c.job_id == job_id, stages.c.status == "pending")
-        .values(due_at=func.greatest(stages.c.not_before, NOW), resends=0)
-    )
 
 
 def _stop(db: Connection, job_id: UUID, statuses: Collection[str]) -> None:

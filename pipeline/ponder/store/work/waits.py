@@ -62,7 +62,7 @@ _ROW = select(
     (waits.c.expires_at < NOW).label("expired"),
 ).order_by(waits.c.created_at)
 _EXPIRED = Statement("""
-    SELECT job_id, w.id FROM ponder.waits w JOIN ponder.jobs j ON j.id = job_id
+    SELECT DISTINCT job_id FROM ponder.waits w JOIN ponder.jobs j ON j.id = job_id
     WHERE decision IS NULL AND expires_at < statement_timestamp() AND finished_at IS NULL
     LIMIT %(limit)s
 """)
@@ -111,6 +111,5 @@ def decide(db: Connection, wait_id: UUID, decision: Decision, **details: Any) ->
     return bool(db.execute(closed.values(values)).rowcount)
 
 
-def expired(db: Connection, *, limit: int) -> list[tuple[UUID, UUID]]:
-    """Each as its job's ID and its own."""
-    return _EXPIRED.run(db, limit=limit).fetchall()
+def jobs_with_expired(db: Connection, *, limit: int) -> list[UUID]:
+    return _EXPIRED.column(db, limit=limit)

@@ -1,5 +1,6 @@
-"""Which workers are alive. Each says so with its heartbeat."""
+"""Which workers are alive, and what each can run. Each says so with its heartbeat."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -7,16 +8,20 @@ from datetime import timedelta
 from sqlalchemy import Connection, delete, func, select
 
 from ponder.store.clock import NOW
-from ponder.store.statements import Statement
+from ponder.store.statements import Statement, as_json
 from ponder.store.tables import workers
 
-_ALIVE = workers.c.expires_at > NOW
-_SHARED = func.cardinality(workers.c.queues) > 0
+ALIVE = "SELECT * FROM ponder.workers WHERE expires_at > statement_timestamp()"
 
+_ALIVE_AND_SHARED = (workers.c.expires_at > NOW, func.cardinality(workers.c.queues) > 0)
 _ANNOUNCE = Statement("""
-    INSERT INTO ponder.workers (name, queues, concurrency, expires_at)
-    VALUES (%(name)s, %(queues)s, %(concurrency)s, statement_timestamp() + %(life)s)
+    INSERT INTO ponder.workers (name, queues, concurrency, offers, expires_at)
+    VALUES (%(name)s, %(queues)s, %(concurrency)s, %(offers)s, statement_timestamp() + %(life)s)
     ON CONFLICT (name) DO UPDATE SET expires_at = excluded.expires_at
+""")
+_POOLS = Statement(f"""
+    SELECT queues, offers, count(*), sum(concurrency) FROM ({ALIVE}) alive
+    WHERE cardinality(queues) > 0 GROUP BY queues, offers
 """)
 _FORGET = Statement("""
     DELETE FROM ponder.workers WHERE name IN (
@@ -27,15 +32,40 @@ _FORGET = Statement("""
 
 
 @dataclass(frozen=True)
-class WorkerRow:
-    name: str
+class Abilities:
     queues: Sequence[str]
     """Empty for a private worker, which runs only the jobs assigned to it."""
+    offers: Sequence[str] | None
+    """None from a release that does not say. Such a worker is taken to have everything."""
+
+    def meets(self, needs: frozenset[str]) -> bool:
+        return self.offers is None or needs.issubset(self.offers)
+
+    @property
+    def pool_queue(self) -> str | None:
+        """The queue that only workers with just these abilities serve."""
+        if self.offers is None:
+            return None
+        digest = hashlib.sha256(as_json([sorted(self.queues), self.offers]).encode()).hexdigest()
+        return f"ponder.pool.{digest[:12]}"
+
+
+@dataclass(frozen=True)
+class WorkerRow(Abilities):
+    name: str
     concurrency: int
 
 
+@dataclass(frozen=True)
+class Pool(Abilities):
+    """The shared workers that have the same abilities."""
+
+    workers: int
+    slots: int
+
+
 def announce(db: Connection, worker: WorkerRow, *, for_seconds: float) -> None:
-    row = vars(worker) | {"queues": list(worker.queues)}
+    row = vars(worker) | {"queues": list(worker.queues), "offers": as_json(worker.offers)}
     _ANNOUNCE.run(db, **row, life=timedelta(seconds=for_seconds))
 
 
@@ -48,5 +78,9 @@ def forget_dead(db: Connection) -> None:
 
 
 def shared(db: Connection) -> list[WorkerRow]:
-    rows = db.execute(select(*workers.c["name", "queues", "concurrency"]).where(_ALIVE, _SHARED))
-    return [WorkerRow(*row) for row in rows]
+    columns = workers.c[tuple(WorkerRow.__dataclass_fields__)]
+    return [WorkerRow(*row) for row in db.execute(select(*columns).where(*_ALIVE_AND_SHARED))]
+
+
+def pools(db: Connection) -> list[Pool]:
+    return [Pool(*row) for row in _POOLS.run(db)]

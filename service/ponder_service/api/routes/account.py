@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from ponder.reasoning.strategies.agents import ALONE
 from ponder.reasoning.strategy import STRATEGIES
+from ponder.records.job import ALONE
 from ponder.records.reports import KeyInfo, ModelInfo, ModelList, Usage
 from ponder.store.costs import accounts
 from ponder_service.api.context import Reader, TheService

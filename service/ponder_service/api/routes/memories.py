@@ -10,7 +10,7 @@ from ponder.records.base import Body
 from ponder.records.memory import Memory, MemoryKind
 from ponder.records.reports import Deleted, Page
 from ponder.store.tenancy import memories
-from ponder_service.api.context import Reader, TheService, Writer
+from ponder_service.api.context import TheService, TheViewer, Writer
 
 router = APIRouter(tags=["memory"])
 
@@ -23,7 +23,7 @@ class Forgetting(Body):
 @router.get("/memories")
 def list_memories(
     service: TheService,
-    caller: Reader,
+    viewer: TheViewer,
     kind: MemoryKind | None = None,
     request_id: UUID | None = None,
     cursor: Annotated[int | None, Query(ge=1, lt=2**63)] = None,
@@ -31,8 +31,7 @@ def list_memories(
 ) -> Page[Memory]:
     """Newest first."""
     return service.query(
-        memories.page,
-        caller.tenant.id,
+        viewer.memories,
         kind=kind,
         request_id=request_id,
         cursor=cursor,

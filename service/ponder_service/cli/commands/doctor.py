@@ -25,7 +25,6 @@ from ponder_service.deployment import Deployment
 from ponder_service.local import weights
 from ponder_service.terminal import out, plain, print_json
 from ponder_workers.app import check_broker
-from ponder_workers.canvas import queues_in_use
 
 _STYLES = {"ok": "green", "warning": "yellow", "error": "red"}
 
@@ -111,7 +110,7 @@ def _workers(deployment: Deployment) -> Verdict:
     if not alive:
         level: Level = "ok" if deployment.embedded else "warning"
         return level, "None is running, so `ponder run` starts its own. `ponder worker` starts one."
-    for queue in queues_in_use(deployment.catalog.config):
+    for queue in deployment.catalog.config.queues:
         if not any(queue in worker.queues for worker in alive):
             return "error", f"No worker serves {queue}. Run `ponder worker --queues {queue}`."
     slots = counted(sum(worker.concurrency for worker in alive), "slot")

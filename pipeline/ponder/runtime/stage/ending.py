@@ -1,0 +1,82 @@
+"""Records how a stage ended, and moves its job on. Each end locks the job as it checks the lease."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection
+
+from ponder.errors import PonderError
+from ponder.records.base import Fault
+from ponder.runtime.jobs import admission, flow
+from ponder.runtime.jobs.advance import Advancer
+from ponder.runtime.stage.journal import Journal
+from ponder.runtime.stage.signals import Short
+from ponder.store.costs import ledger
+from ponder.store.work import advances, jobs, leases, stages
+
+
+class StageFailed(PonderError):
+    """A stage's failure has been recorded. This holds its code alone, and no user's text."""
+
+    def __init__(self, code: str, *_: object) -> None:
+        super().__init__(code, code)
+
+
+@dataclass(frozen=True)
+class Ending:
+    journal: Journal
+    advancer: Advancer
+    parallel: str | None
+    """The key of the `parallel` that awaits the stage directly, if one does."""
+    in_chord: bool
+    """Whether a chord's body will follow it, to advance the job."""
+
+    def complete(self, output: Any) -> None:
+        job, lease = self.journal.job, self.journal.lease
+        if self.in_chord or not self.advancer.pass_on(job, lease, output):
+            with self._recording(answers=True) as db:
+                leases.complete(db, lease, output)
+
+    def suspend(self) -> None:
+        with self._recording() as db:
+            leases.suspend(db, self.journal.lease)
+
+    def go_short(self, short: Short) -> None:
+        """Drop the stage, or wait for money, or raise `StageFailed`."""
+        job, lease = self.journal.job, self.journal.lease
+        why = Fault(code=short.code, message=short.message, stage=lease.key)
+        if short.drop:
+            with self._recording(answers=True) as db:
+                leases.give_up(db, lease, "dropped", why)
+                said = "This stage was dropped."
+                self.journal.note(db, "stage_dropped", f"{said} {short.message}", summary=said)
+        elif job.on_budget == "wait":
+            with self._recording() as db:
+                leases.give_up(db, lease, "stopped", why)
+                jobs.amend(db, job.id, needed_usd=short.needed_usd)
+        else:
+            raise self.fail(short.code, short.message)
+
+    def fail(self, code: str, message: str) -> StageFailed:
+        lease = self.journal.lease
+        with self._recording() as db:
+            leases.give_up(db, lease, "failed", Fault(code=code, message=message, stage=lease.key))
+            ledger.abandon_pending(db, lease.job_id, "interrupted", lease.key)
+        return StageFailed(code)
+
+    @contextmanager
+    def _recording(self, *, answers: bool = False) -> Iterator[Connection]:
+        """An end that `answers` the strategy's await lets it go on, once its `parallel` is done."""
+        runtime, job, parallel = self.journal.runtime, self.journal.job, self.parallel
+        with admission.refilling(runtime) as change:
+            yield change.db
+            owed = answers and not (
+                parallel and stages.any_unfinished_in(change.db, job.id, parallel)
+            )
+            if owed:
+                advances.owe(change.db, job.id)
+            flow.carry_on(runtime, change, job)
+        if owed and not self.in_chord:
+            self.advancer.advance(job.id)

@@ -1,0 +1,22 @@
+"""The list of duties, which every worker and every API process does."""
+
+from collections.abc import Callable
+from functools import partial
+
+from ponder.runtime.context import Runtime
+from ponder.runtime.upkeep import deadlines, lost_messages, slots, timers
+from ponder.runtime.upkeep.budget_waiters import BudgetWaiters
+from ponder.runtime.upkeep.lost_leases import LostLeases
+
+
+def duties(runtime: Runtime) -> dict[str, Callable[[], None]]:
+    return {
+        "leases": LostLeases(runtime),
+        "messages": partial(lost_messages.resend, runtime),
+        "retries": partial(timers.send_postponed, runtime),
+        "approvals": partial(timers.expire_approvals, runtime),
+        "deadlines": partial(deadlines.enforce, runtime),
+        "budgets": BudgetWaiters(runtime),
+        "admission": partial(slots.admit, runtime),
+        "fan-outs": partial(slots.let_out_held, runtime),
+    }
