@@ -30,7 +30,8 @@ def carry_on(
     db = change.db
     survey = stages.survey(db, job.id)
     if survey.failure or survey.shortage:
-        return _wind_down(change, job.id, survey)
+        _wind_down(change, job.id, survey)
+        return
     if survey.waiting and stages.wake(db, job.id):
         survey = stages.survey(db, job.id)
 

@@ -89,7 +89,7 @@ class Viewer:
                 return each, attachments.bytes_of(db, job_id, [digest])[digest]
         raise attachments.not_found(digest)
 
-    def memories(self, db: Connection, **wanted: Any) -> Page[Memory]:
+    def memories(self, db: Connection, /, **wanted: Any) -> Page[Memory]:
         """A memory is drawn from steps that all may see, and from its job's answer."""
         assert self.tenant_id is not None
         return memories.page(db, self.tenant_id, **wanted)

@@ -1,4 +1,4 @@
-"""Records how a stage ended, and moves its job on. Each end locks the job as it checks the lease."""
+"""Records how a stage ended, and moves its job on. The check of its lease locks the job."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -47,8 +47,8 @@ _RENEW = Statement("""
 _EXPIRED = "status = 'running' AND advancing_until < statement_timestamp()"
 _LOST = Statement(f"SELECT id FROM ponder.jobs WHERE {_EXPIRED} LIMIT %(limit)s")
 _EXPIRE = Statement(f"""
-    UPDATE ponder.jobs
-    SET advancing_until = NULL, lost_advances = lost_advances + 1, advance_by = statement_timestamp()
+    UPDATE ponder.jobs SET advancing_until = NULL, lost_advances = lost_advances + 1,
+        advance_by = statement_timestamp()
     WHERE id = %(job)s AND {_EXPIRED} RETURNING lost_advances
 """)
 _OVERDUE = Statement(f"""

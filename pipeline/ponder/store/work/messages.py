@@ -52,7 +52,8 @@ _LOAD = Statement(f"""
             WHERE coalesce(name = %(private)s, %(queue)s = ANY (queues))
                 AND (offers @> %(needs)s) IS NOT FALSE
         ),
-        coalesce(sum(taken), 0)::integer + coalesce((SELECT ready FROM sent WHERE job_id = %(job)s), 0),
+        coalesce(sum(taken), 0)::integer
+            + coalesce((SELECT ready FROM sent WHERE job_id = %(job)s), 0),
         coalesce((SELECT stages FROM sent WHERE job_id = %(job)s), 0),
         (count(DISTINCT tenant_id) FILTER (WHERE tenant_id <> %(tenant)s) + 1)
             * (count(*) FILTER (WHERE tenant_id = %(tenant)s) + 1)

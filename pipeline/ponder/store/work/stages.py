@@ -65,8 +65,10 @@ _SURVEY = Statement(f"""
         count(*) FILTER (WHERE status = 'waiting'),
         (array_agg(error) FILTER (WHERE status = 'failed'))[1],
         (array_agg(error) FILTER (WHERE status = 'stopped' AND error IS NOT NULL))[1],
-        (SELECT coalesce(advance_by, advancing_until) IS NOT NULL FROM ponder.jobs WHERE id = %(job)s)
-    FROM (SELECT * FROM ponder.stages WHERE job_id = %(job)s AND {UNFINISHED} ORDER BY position) each
+        (SELECT num_nonnulls(advance_by, advancing_until) > 0 FROM ponder.jobs WHERE id = %(job)s)
+    FROM (
+        SELECT * FROM ponder.stages WHERE job_id = %(job)s AND {UNFINISHED} ORDER BY position
+    ) each
 """)
 _ANY_UNDER = Statement(f"""
     SELECT true FROM ponder.stages
