@@ -1,7 +1,8 @@
 """An MCP server for the tests. It speaks over stdio, or over HTTP if it is given a port.
 
 Over HTTP, `/mcp` speaks the newest protocol, `/old` one that has sessions, and `/status/N`
-answers with that status. A file named `endless` in its folder makes its list of tools repeat.
+answers with that status. A file named `endless` in its folder makes its list of tools repeat. One
+named `broken` makes each call fail with the HTTP status or the JSON-RPC code that it holds.
 """
 
 import asyncio
@@ -12,6 +13,7 @@ from pathlib import Path
 import uvicorn
 from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.shared.exceptions import MCPError
 from mcp.types import ListToolsResult, ToolAnnotations
 from starlette.responses import Response
 
@@ -26,6 +28,15 @@ class PagingServer(MCPServer):
         if Path("endless").exists():
             following = following or "0"
         return ListToolsResult(tools=tools[start : start + PAGE], next_cursor=following)
+
+    async def _handle_call_tool(self, ctx, params):
+        if broken() < 0:
+            raise MCPError(broken(), "It broke.")
+        return await super()._handle_call_tool(ctx, params)
+
+
+def broken():
+    return int(Path("broken").read_text()) if Path("broken").exists() else 0
 
 
 server = PagingServer("tests", log_level="ERROR")
@@ -92,6 +103,8 @@ def serve(port):
         path = scope.get("path", "")
         if path.startswith("/status/"):
             response = Response(status_code=int(path[-3:]), headers={"location": "/mcp"})
+        elif broken() > 0 and (b"mcp-method", b"tools/call") in scope["headers"]:
+            response = Response(status_code=broken())
         elif path == "/old" and (b"mcp-method", b"server/discover") in scope["headers"]:
             response = Response(status_code=400)
         else:

@@ -20,13 +20,14 @@ if TYPE_CHECKING:
     from ponder.records.request import Task
     from ponder.records.result import Result
     from ponder.tools.functions import tool
-    from ponder.tools.tool import ToolContext
+    from ponder.tools.tool import OutcomeUnknown, ToolContext
 
 __all__ = [
     "AsyncClient",
     "Client",
     "GiveUp",
     "Options",
+    "OutcomeUnknown",
     "PonderError",
     "ReasoningEngine",
     "Result",
@@ -46,6 +47,7 @@ _HOMES = {
     "Client": "ponder.client",
     "GiveUp": "ponder.reasoning.replay",
     "Options": "ponder.reasoning.strategy",
+    "OutcomeUnknown": "ponder.tools.tool",
     "PonderError": "ponder.errors",
     "ReasoningEngine": "ponder.reasoning.engine",
     "Result": "ponder.records.result",

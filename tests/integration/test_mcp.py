@@ -7,6 +7,7 @@ from uuid import uuid4
 
 import psutil
 import pytest
+from mcp.types import INTERNAL_ERROR, INVALID_PARAMS
 
 from harness import ROOT, eventually
 from media import image_part
@@ -169,6 +170,25 @@ def test_a_refusal_is_explained_without_the_address(connect, shared, status, cau
     assert "'shop'" in failed.message
     assert cause in failed.message
     assert "127.0.0.1" not in failed.message
+
+
+@pytest.mark.parametrize(
+    ("code", "settings", "ran"),
+    [
+        (500, {}, "maybe"),
+        (INTERNAL_ERROR, {}, "maybe"),
+        (INTERNAL_ERROR, {"fails_cleanly": True}, "yes"),
+        (INTERNAL_ERROR, {"each": {"add": {"fails_cleanly": True}}}, "yes"),
+        (INVALID_PARAMS, {}, "yes"),
+    ],
+)
+def test_a_server_that_breaks_during_an_effect_may_have_acted(connect, shared, code, settings, ran):
+    shop = connect(mcp_url=f"{shared.url}/mcp", **settings)
+    (shared.folder / "broken").write_text(str(code))
+    try:
+        assert failure(shop.call, "add", a=1, b=2).ran == ran
+    finally:
+        (shared.folder / "broken").unlink()
 
 
 def test_a_child_is_restarted_and_does_not_outlive_its_server(

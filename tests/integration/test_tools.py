@@ -80,7 +80,7 @@ def test_a_python_tool_gets_typed_arguments_and_its_context(site):
 
 def test_whatever_goes_wrong_goes_back_to_the_model(site, shop):
     site.configure(shop.table("find") + shop.table("refund"))
-    shop.script("find", 404, 302, 500)
+    shop.script("find", 404, 302, 501)
     wrong = [("refund", {"order": "7"}), ("find", {"id": 1}), ("find", '{"order": "7')]
     job = react(site, ToolCalls(*wrong), FIND, FIND, FIND)
     causes = [
@@ -89,7 +89,7 @@ def test_whatever_goes_wrong_goes_back_to_the_model(site, shop):
         "whole JSON",
         "404",
         "not followed",
-        "500",
+        "501",
     ]
     for cause, said in zip(causes, observed(site, job), strict=True):
         assert said.startswith("Error: ")

@@ -10,7 +10,7 @@ from pydantic import Field
 from ponder import ToolContext, tool
 from ponder.records.parameters import fit_arguments
 from ponder.tools import functions
-from ponder.tools.tool import ToolFailed
+from ponder.tools.tool import OutcomeUnknown, ToolFailed
 
 
 class Size(IntEnum):
@@ -63,6 +63,9 @@ def test_a_generator_is_run_to_its_end(declare):
     [
         (ReadTimeout, None, "maybe"),
         (RuntimeError, ConnectionResetError(), "maybe"),
+        (ConnectionError, None, "maybe"),
+        (OutcomeUnknown, None, "maybe"),
+        (ExceptionGroup("tasks", [KeyError(), OutcomeUnknown()]), None, "maybe"),
         (KeyError, None, "yes"),
     ],
 )

@@ -20,6 +20,8 @@ class ToolConfig(TomlTable):
 
     description: str = Field("", max_length=10_000)
     safety: Safety = "effect"
+    fails_cleanly: bool = False
+    """Whether an HTTP or MCP tool has done nothing when it answers with an internal error."""
     approval: bool | Literal["admin"] = False
     """Whether a person must approve each use, or an admin must."""
     approval_expiry_seconds: float | None = Field(None, gt=0, le=366 * 24 * 3600)
@@ -34,6 +36,10 @@ class ToolConfig(TomlTable):
         """With whatever `other` sets explicitly."""
         named = other.model_fields_set if other else ()
         return self.model_copy(update={name: getattr(other, name) for name in named})
+
+    @property
+    def may_fail_halfway(self) -> bool:
+        return self.safety == "effect" and not self.fails_cleanly
 
     def allows(self, tenant: str, role: str) -> bool:
         return role in self.roles and (self.tenants is None or tenant in self.tenants)

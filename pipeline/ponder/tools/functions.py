@@ -16,7 +16,7 @@ from ponder.concurrency import in_thread
 from ponder.errors import PonderError, explain
 from ponder.records.tools import checked_name
 from ponder.settings.tools import ToolConfig
-from ponder.tools.tool import Tool, ToolContext, ToolFailed
+from ponder.tools.tool import OutcomeUnknown, Tool, ToolContext, ToolFailed
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -125,5 +125,7 @@ def _mentions(hint: Any, wanted: type) -> bool:
 
 
 def _hides_the_outcome(error: BaseException) -> bool:
-    errors = filter(None, (error, error.__cause__))
-    return any(_HIDES_THE_OUTCOME.search(c.__name__) for e in errors for c in type(e).__mro__)
+    if isinstance(error, BaseExceptionGroup):
+        return any(map(_hides_the_outcome, error.exceptions))
+    kinds = [kind for each in (error, error.__cause__) if each for kind in type(each).__mro__]
+    return any(kind is OutcomeUnknown or _HIDES_THE_OUTCOME.search(kind.__name__) for kind in kinds)

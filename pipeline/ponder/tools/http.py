@@ -16,6 +16,8 @@ _MOST_BYTES = 4 * MAX_RESULT_CHARACTERS + 4
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.LocalProtocolError)
 _FROM_A_GATEWAY = (502, 503, 504)
 """A gateway may answer with these after it has passed the request on."""
+_NOT_TAKEN_UP = (501, 505, 510, 511)
+"""The only server errors which say that nothing was done."""
 
 
 class HttpTools:
@@ -62,7 +64,7 @@ class HttpTools:
         for secret in secrets.values():
             text = text.replace(secret, "[key]") if len(secret) > 7 else text
         if not response.is_success:
-            raise _failure(response.status_code, text)
+            raise _failure(response.status_code, text, config)
         with suppress(ValueError, RecursionError):
             return json.loads(text)
         return text
@@ -77,11 +79,13 @@ async def _text(response: httpx.Response) -> str:
     return received.decode(response.encoding or "utf-8", "replace")
 
 
-def _failure(status: int, text: str) -> ToolFailed:
+def _failure(status: int, text: str, config: HttpConfig) -> ToolFailed:
     said = "a redirect, which is not followed" if 300 <= status < 400 else text[:2000].strip()
+    broke = status >= 500 and status not in _NOT_TAKEN_UP
+    is_hidden = status in _FROM_A_GATEWAY or (broke and config.may_fail_halfway)
     return ToolFailed(
         "tool_failed",
         f"The tool answered HTTP {status}: {said}".removesuffix(": "),
-        ran="no" if status == 429 else "maybe" if status in _FROM_A_GATEWAY else "yes",
+        ran="no" if status == 429 else "maybe" if is_hidden else "yes",
         retryable=status == 429 or status >= 500,
     )

@@ -35,6 +35,17 @@ class Tool:
     """
 
 
+class OutcomeUnknown(PonderError):
+    """Raise this in a tool that cannot tell whether it has acted.
+
+    An `effect` tool's job then waits for an admin to say what happened. Any other tool is retried.
+    """
+
+    def __init__(self, message: str = "The tool may have acted.") -> None:
+        super().__init__("outcome_unknown", message)
+        self.args = (message,)  # A copy is made from these, as when it leaves a process pool.
+
+
 class ToolFailed(PonderError):
     """The model reads the message, so it holds no address and no secret."""
 

@@ -15,7 +15,7 @@ from mcp import Client, types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic import ValidationError
 
-from ponder.settings.tools import McpConfig
+from ponder.settings.tools import McpConfig, ToolConfig
 from ponder.tools.mcp.transport import BadStatus, transport
 from ponder.tools.tool import ToolFailed
 
@@ -28,6 +28,8 @@ MAX_TOOLS = 1000
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.LocalProtocolError)
 _NO_ANSWER = (types.CONNECTION_CLOSED, types.PARSE_ERROR, types.INVALID_REQUEST)
 """The codes of the errors that the SDK makes up in place of an answer that it could not get."""
+_BROKE = (types.INTERNAL_ERROR, types.REQUEST_TIMEOUT)
+"""The codes with which a server says that a call went wrong, and not how far it had got."""
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +88,7 @@ class Connection:
             return self._listed
 
     async def call(
-        self, name: str, arguments: dict[str, Any], meta: dict[str, str]
+        self, name: str, arguments: dict[str, Any], meta: dict[str, str], config: ToolConfig
     ) -> types.CallToolResult:
         if self.retired:
             raise self._unreachable("the connection was lost")
@@ -100,7 +102,7 @@ class Connection:
                     allow_input_required=True,
                 )
             except MCPError as error:
-                raise self._failed_call(error) from error
+                raise self._failed_call(error, config) from error
             except ValidationError as error:
                 message = f"The MCP server {self._server!r} gave a malformed result."
                 raise ToolFailed("tool_failed", message, ran="maybe") from error
@@ -160,7 +162,7 @@ class Connection:
         if self._is_open and not self._users:
             self._life.cancel()
 
-    def _failed_call(self, error: MCPError) -> ToolFailed:
+    def _failed_call(self, error: MCPError, config: ToolConfig) -> ToolFailed:
         cause = error.__cause__
         if isinstance(cause, BadStatus) and cause.status < 500:
             message = f"The MCP server {self._server!r} refused the call: {_cause_of(cause)}."
@@ -179,7 +181,8 @@ class Connection:
             message = f"The MCP server {self._server!r} gave no answer that could be read."
             return ToolFailed("tool_failed", message, ran="maybe")
         message = f"The MCP server {self._server!r} answered with an error: {error.message[:2000]}"
-        return ToolFailed("tool_failed", message)
+        is_hidden = error.code in _BROKE and config.may_fail_halfway
+        return ToolFailed("tool_failed", message, ran="maybe" if is_hidden else "yes")
 
     def _unreachable(self, cause: str, ran: Literal["no", "maybe"] = "no") -> ToolFailed:
         what = "cannot be reached" if ran == "no" else "failed during the call"

@@ -76,7 +76,8 @@ class McpServer:
         except TimeoutError:
             message = f"The MCP server {self._name!r} is still being connected to."
             raise ToolFailed("tool_unreachable", message, ran="no", retryable=True) from None
-        result = await connection.call(name, arguments, {IDEMPOTENCY_KEY: context.idempotency_key})
+        meta = {IDEMPOTENCY_KEY: context.idempotency_key}
+        result = await connection.call(name, arguments, meta, config)
         if result.is_error:
             cause = _text_of(result)[:_MAX_ERROR_CHARACTERS]
             raise ToolFailed("tool_failed", cause or "The tool failed, and gave no cause.")
