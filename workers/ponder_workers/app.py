@@ -9,8 +9,11 @@ from celery.backends.redis import RedisBackend
 from celery.exceptions import Ignore
 from celery.worker.request import Request
 from kombu.transport import redis as kombu_redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 from ponder.errors import Unavailable
+from ponder_workers.refusals import refusal_in, refusal_of
 
 DEFAULT_QUEUE = "ponder"
 
@@ -31,6 +34,13 @@ class ChordBackend(RedisBackend):
     """Counts the members of chords. Results themselves are in Postgres."""
 
     ResultConsumer = _DeafConsumer
+    connparams: dict[str, Any]
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        """Hang up on a demoted primary, so that the next connection can find the new one."""
+        super().__init__(*args, **options)
+        demoted = [redis.ReadOnlyError, redis.exceptions.MasterDownError]
+        self.connparams.update(retry=Retry(NoBackoff(), 0), retry_on_error=demoted)
 
 
 class _Channel(kombu_redis.Channel):
@@ -53,7 +63,18 @@ class _Channel(kombu_redis.Channel):
 
 
 class RedisTransport(kombu_redis.Transport):
+    """Takes a Redis that refuses commands for one that is away. Kombu would end the worker."""
+
     Channel = _Channel
+    connection_errors = (*kombu_redis.Transport.connection_errors, redis.ResponseError)
+
+    def establish_connection(self) -> Any:
+        """Celery pauses between attempts only if it is the connecting that fails."""
+        connection: Any = super().establish_connection()
+        if refusal := refusal_of(connection.channels[-1].client):
+            self.close_connection(connection)
+            raise redis.ConnectionError(refusal)
+        return connection
 
 
 class ReportingRequest(Request):
@@ -114,14 +135,27 @@ def check_broker(redis_url: str, *, seconds: float = _SOCKET_SECONDS) -> str:
     parts = urlsplit(redis_url)
     address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
     try:
-        with redis.Redis.from_url(
-            redis_url, socket_timeout=seconds, socket_connect_timeout=seconds
-        ) as client:
+        with _client(redis_url, seconds) as client:
             client.ping()
     except (redis.RedisError, TypeError, ValueError) as error:
+        if refusal := refusal_in(error):
+            raise Unavailable("redis_refuses_writes", refusal) from error
         raise Unavailable(
             "redis_unreachable",
             f"Cannot reach Redis at {address}: {str(error).rstrip('.')}. "
             "Check that it is running, and check PONDER_REDIS_URL.",
         ) from error
     return address
+
+
+def broker_refusal(redis_url: str, *, seconds: float = _SOCKET_SECONDS) -> str | None:
+    """Why Redis refuses writes, if it answers and does."""
+    try:
+        with _client(redis_url, seconds) as client:
+            return refusal_of(client)
+    except (redis.RedisError, TypeError, ValueError):
+        return None
+
+
+def _client(redis_url: str, seconds: float) -> redis.Redis:
+    return redis.Redis.from_url(redis_url, socket_timeout=seconds, socket_connect_timeout=seconds)
