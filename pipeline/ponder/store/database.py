@@ -79,6 +79,11 @@ class Database:
             cause = str(raised).strip().splitlines()[0].removeprefix("connection failed: ")
             if isinstance(raised, psycopg.errors.InsufficientPrivilege):
                 raise PonderError("database_refused", f"Postgres refused: {cause}.") from error
+            if isinstance(raised, psycopg.errors.ReadOnlySqlTransaction):
+                self._engine.dispose()  # After a failover, a new connection finds the primary.
+                raise self._refusing(cause, "Ponder needs a writable primary.") from error
+            if isinstance(raised, psycopg.errors.DiskFull):
+                raise self._refusing(cause, "Free some space on its disk.") from error
             broken = isinstance(error, DBAPIError) and error.connection_invalidated
             if broken or isinstance(raised, psycopg.OperationalError):
                 raise self._unavailable(cause) from error
@@ -106,6 +111,10 @@ class Database:
             f"Cannot reach Postgres at {self.address}: {cause}. "
             "Check that it is running, and check PONDER_DATABASE_URL.",
         )
+
+    def _refusing(self, cause: str, advice: str) -> Unavailable:
+        message = f"Postgres at {self.address} refuses writes: {cause}. {advice}"
+        return Unavailable("database_refuses_writes", message)
 
 
 def _set_up(connection: psycopg.Connection[Any], entry: ConnectionPoolEntry) -> None:

@@ -17,6 +17,7 @@ from ponder.models.profile import LOCAL, is_file, is_local
 from ponder.records.text import counted
 from ponder.records.tools import User
 from ponder.store import vitals
+from ponder.store.refusals import write_refusal
 from ponder.store.tables import DEFAULT_TENANT
 from ponder.store.tenancy import memories
 from ponder.store.work import pauses, workers
@@ -24,7 +25,7 @@ from ponder_service.cli.flags import Json
 from ponder_service.deployment import Deployment
 from ponder_service.local import weights
 from ponder_service.terminal import out, plain, print_json
-from ponder_workers.app import check_broker
+from ponder_workers.app import broker_refusal, check_broker
 from ponder_workers.canvas import queues_in_use
 
 _STYLES = {"ok": "green", "warning": "yellow", "error": "red"}
@@ -73,12 +74,12 @@ def _checks(deployment: Deployment) -> Iterator[Check]:
 
     yield (config := check("configuration", _configuration))
     yield (postgres := check("postgres", _postgres))
-    yield check("redis", _redis)
+    yield (redis := check("redis", _redis))
     if config.status == "error":
         return
     if postgres.status != "error":
         yield check("workers", _workers)
-        yield check("jobs", _jobs)
+        yield check("jobs", partial(_jobs, has_redis=redis.status != "error"))
         if deployment.config.memory.embedder:
             yield check("memory", _memory)
     if deployment.config.tools:
@@ -98,11 +99,16 @@ def _configuration(deployment: Deployment) -> Verdict:
 
 def _postgres(deployment: Deployment) -> Verdict:
     where = f", embedded in {deployment.settings.home}" if deployment.embedded else ""
+    if refusal := write_refusal(deployment.database):
+        return "error", f"{deployment.database.address}{where}. {refusal}"
     return "ok", f"{deployment.database.address}{where}. Its schema is up to date."
 
 
 def _redis(deployment: Deployment) -> Verdict:
-    return "ok", check_broker(deployment.redis_url)
+    address = check_broker(deployment.redis_url)
+    if refusal := broker_refusal(deployment.redis_url):
+        return "error", f"{address}. {refusal}"
+    return "ok", address
 
 
 def _workers(deployment: Deployment) -> Verdict:
@@ -118,7 +124,7 @@ def _workers(deployment: Deployment) -> Verdict:
     return "ok", f"{len(alive)} running, with {slots}."
 
 
-def _jobs(deployment: Deployment) -> Verdict:
+def _jobs(deployment: Deployment, *, has_redis: bool) -> Verdict:
     with deployment.database.transaction() as db:
         now, paused = vitals.read(db), pauses.every(db)
     advice = [
@@ -132,7 +138,7 @@ def _jobs(deployment: Deployment) -> Verdict:
     if now.unknown_calls:
         calls = counted(now.unknown_calls, "call")
         advice.append(f"Money is held by {calls} with no outcome: `ponder calls`.")
-    if now.workers and now.oldest_ready_stage_seconds > 300:
+    if has_redis and now.workers and now.oldest_ready_stage_seconds > 300:
         advice.append("A stage has had no worker for 5 minutes. Check Redis, or add workers.")
     counts = f"{now.queued} queued, {now.running} running, {sum(now.waiting.values())} waiting."
     return "warning" if advice else "ok", " ".join([counts, *advice])
