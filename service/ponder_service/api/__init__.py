@@ -13,6 +13,7 @@ from ponder_service import viewer
 from ponder_service.api import openai, problems
 from ponder_service.api.bodies import BodyGuard
 from ponder_service.api.context import Service
+from ponder_service.api.keys import KeyGuard
 from ponder_service.api.listener import Listener
 from ponder_service.api.routes import (
     account,
@@ -24,6 +25,7 @@ from ponder_service.api.routes import (
     submissions,
     tools,
 )
+from ponder_service.api.slow_reads import IN_TURN, SlowReads
 
 
 def create_app(runtime: Runtime, *, default_model: str, redis_url: str) -> FastAPI:
@@ -48,10 +50,15 @@ def create_app(runtime: Runtime, *, default_model: str, redis_url: str) -> FastA
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service
+    app.state.slow_reads = SlowReads()
     app.add_middleware(BodyGuard)
+    app.add_middleware(KeyGuard, runtime.database)  # The last to be added comes first.
     problems.install(app)
     for module in (submissions, jobs, feeds, tools, memories, account):
-        app.include_router(module.router, prefix="/v1", responses=problems.RESPONSES)
+        turns = [IN_TURN] if module in (jobs, tools, memories) else []
+        app.include_router(
+            module.router, prefix="/v1", responses=problems.RESPONSES, dependencies=turns
+        )
     app.include_router(openai.router, prefix="/v1", responses=problems.OPENAI_RESPONSES)
     app.include_router(health.router)
     app.include_router(metrics.router)

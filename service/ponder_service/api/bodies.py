@@ -11,15 +11,19 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ponder.errors import PonderError
 from ponder.records.text import nested_deeper_than, storable
-from ponder.store.tenancy import tenants
-from ponder_service.api.problems import problem_for, unauthorized
+from ponder_service.api.keys import caller_of, route_of
+from ponder_service.api.problems import problem_for
 
 MAX_BODY_BYTES = 4_000_000
 """Apart from attachments."""
 MAX_UPLOAD_BYTES = 50_000_000
 """With them: room for the most that a job may have, in base64."""
 MAX_DEPTH = 64
+MAX_VALUES = 100_000
+"""The cost of parsing and checking a body goes by its values, far more than by its bytes."""
 
+_QUICK_BYTES = 20_000
+"""Cleaning so little takes less than handing it to a thread."""
 _SUBMISSIONS = re.compile(r"/v1/(?:jobs|agents/\w+|chat/completions|responses)")
 _FILE_KEYS = ("url", "image_url", "file_data")
 
@@ -29,12 +33,15 @@ class BodyGuard:
         self.app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self.app(scope, receive, send)
+        if scope["type"] != "http" or (caller := caller_of(Request(scope))) is None:
+            return await self.app(scope, receive, send)  # No route reads a body without a key.
+        # Only a key that may submit a job can make the server hold an upload.
+        may_upload = caller.role != "viewer" and _SUBMISSIONS.fullmatch(route_of(scope))
         try:
-            body = await _read(scope, receive)
-            is_large = len(body) > MAX_BODY_BYTES
-            pending = [await run_in_threadpool(_upload, body) if is_large else _cleaned(body)]
+            body = await _read(scope, receive, MAX_UPLOAD_BYTES if may_upload else MAX_BODY_BYTES)
+            clean = _upload if len(body) > MAX_BODY_BYTES else _cleaned
+            is_quick = len(body) < _QUICK_BYTES
+            pending = [clean(body) if is_quick else await run_in_threadpool(clean, body)]
         except PonderError as error:
             return await problem_for(Request(scope), error)(scope, receive, send)
 
@@ -51,6 +58,10 @@ class BodyGuard:
 def parse_json(text: bytes | str, name: str) -> Any:
     too_deep = PonderError("invalid_request", f"{name} is nested over {MAX_DEPTH} levels deep.")
     try:
+        if isinstance(text, bytes):
+            text = text.decode(json.detect_encoding(text), "surrogatepass")
+        if has_too_many_values(text):
+            raise PonderError("body_too_large", f"{name} has over {MAX_VALUES:,} JSON values.")
         value = json.loads(text, parse_constant=_refuse_constant, parse_float=_finite)
     except RecursionError:
         raise too_deep from None
@@ -59,6 +70,22 @@ def parse_json(text: bytes | str, name: str) -> Any:
     if nested_deeper_than(MAX_DEPTH, value):
         raise too_deep
     return storable(value)
+
+
+def has_too_many_values(text: str) -> bool:
+    """Counts without parsing, which holds the interpreter's lock for as long as it takes."""
+    if _values_in(text) <= MAX_VALUES:
+        return False
+    unescaped = text.replace("\\\\", "").replace('\\"', "")
+    if unescaped.count('"') > 4 * MAX_VALUES:  # A value and its key take four at most.
+        return True
+    between_strings = '"'.join(unescaped.split('"')[::2])
+    return _values_in(between_strings.replace("[]", "").replace("{}", "")) > MAX_VALUES
+
+
+def _values_in(text: str) -> int:
+    """Each value but the outermost follows one of these marks."""
+    return 1 + sum(map(text.count, ",[{"))
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -83,8 +110,8 @@ def _upload(body: bytes) -> bytes:
                 return sum(map(file_bytes, value))
         return len(value) if isinstance(value, str) and key in _FILE_KEYS else 0
 
-    # Each value takes a comma, so this bounds the work of parsing before any is done.
-    if body.count(b",") < MAX_BODY_BYTES / 2:
+    # Base64 has next to none of these, so they show a body's size before any work is done.
+    if sum(map(body.count, b",[{\\")) <= MAX_BODY_BYTES:
         value = parse_json(body, "The body")
         cleaned = json.dumps(value, ensure_ascii=False).encode()
         if len(cleaned) - file_bytes(value) <= MAX_BODY_BYTES:
@@ -92,29 +119,16 @@ def _upload(body: bytes) -> bytes:
     raise _too_large(MAX_BODY_BYTES, ", apart from its attachments")
 
 
-async def _read(scope: Scope, receive: Receive) -> bytes:
+async def _read(scope: Scope, receive: Receive, limit: int) -> bytes:
     declared = int(Headers(scope=scope).get("content-length", 0))
-    body, limit, more = bytearray(), 0, True
-    while True:
-        if (size := max(declared, len(body))) > MAX_BODY_BYTES:
-            limit = limit or await run_in_threadpool(_limit, Request(scope))
-            if size > limit:
-                raise _too_large(limit)
+    body, more = bytearray(), True
+    while max(declared, len(body)) <= limit:
         if not more:
             return bytes(body)
         message = await receive()
         body += message.get("body", b"")
         more = message.get("more_body", False)
-
-
-def _limit(request: Request) -> int:
-    """Only a key that may submit a job can make the server hold an upload."""
-    if not _SUBMISSIONS.fullmatch(request.url.path.removeprefix(request.scope["root_path"])):
-        return MAX_BODY_BYTES
-    key = request.headers.get("authorization", "").rpartition(" ")[2]
-    if (caller := request.app.state.service.query(tenants.holder_of, key)) is None:
-        raise unauthorized()
-    return MAX_BODY_BYTES if caller.role == "viewer" else MAX_UPLOAD_BYTES
+    raise _too_large(limit)
 
 
 def _too_large(limit: int, note: str = "") -> PonderError:

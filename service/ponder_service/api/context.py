@@ -6,7 +6,7 @@ from typing import Annotated, Concatenate, ParamSpec, TypeVar
 from uuid import UUID
 
 from fastapi import Depends, Path, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import HTTPAuthorizationCredentials
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError
@@ -16,11 +16,11 @@ from ponder.runtime.readers.visibility import Viewer
 from ponder.settings import Settings
 from ponder.store import chains
 from ponder.store.database import Database
-from ponder.store.tenancy import tenants
 from ponder.store.tenancy.tenants import Caller, Tenant
 from ponder.tools.toolbox import Toolbox
+from ponder_service.api.keys import BEARER, caller_of
 from ponder_service.api.listener import Listener
-from ponder_service.api.problems import RateLimited, unauthorized
+from ponder_service.api.problems import unauthorized
 from ponder_service.operations import Operations
 
 P = ParamSpec("P")
@@ -64,16 +64,13 @@ async def _service(request: Request) -> Service:
 
 
 TheService = Annotated[Service, Depends(_service)]
-Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(BEARER)]
 
 
-def _caller(service: TheService, bearer: Bearer) -> Caller:
-    with service.database.transaction() as db:
-        if (caller := tenants.holder_of(db, bearer.credentials) if bearer else None) is None:
-            raise unauthorized()
-        seconds = tenants.count_request(db, caller.tenant)
-    if seconds:
-        raise RateLimited(seconds)
+async def _caller(request: Request, _: Bearer) -> Caller:
+    """`KeyGuard` has checked the key. Naming the bearer here puts it in the API's schema."""
+    if (caller := caller_of(request)) is None:
+        raise unauthorized()
     return caller
 
 

@@ -70,8 +70,8 @@ OPENAI_RESPONSES: dict[int | str, dict[str, Any]] = {
 
 
 class RateLimited(PonderError):
-    def __init__(self, seconds: float) -> None:
-        super().__init__("rate_limited", "The tenant has made too many requests this minute.")
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__("rate_limited", message)
         self.seconds = seconds
 
 
@@ -91,7 +91,7 @@ def install(app: FastAPI) -> None:
 def problem_for(request: Request, error: Exception) -> JSONResponse:
     status, code, detail, headers = _described(error)
     detail, path = storable(detail), request.url.path
-    if path.startswith(_OPENAI_ROUTES):
+    if speaks_openai(request):
         # Their SDK repeats a 409 or a 5xx by itself, which must not make a second job.
         if status == 409 or getattr(request.state, "accepted", False):
             headers["x-should-retry"] = "false"
@@ -100,6 +100,10 @@ def problem_for(request: Request, error: Exception) -> JSONResponse:
     body = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
     both = {"error": openai_error(status, code, detail)} if path == "/v1/models" else {}
     return JSONResponse(body.model_dump() | both, status, headers, MEDIA_TYPE)
+
+
+def speaks_openai(request: Request) -> bool:
+    return request.url.path.startswith(_OPENAI_ROUTES)
 
 
 def openai_error(status: int, code: str, message: str) -> dict[str, Any]:
@@ -122,7 +126,7 @@ def _described(error: Exception) -> tuple[int, str, str, dict[str, str]]:
         case RequestValidationError():
             # The first part of a location is "body", "query" or "header".
             faults = [
-                {**fault, "loc": fault["loc"][1:] or _whole(fault)} for fault in error.errors()
+                {**fault, "loc": fault["loc"][1:] or _whole(fault)} for fault in error.errors()[:3]
             ]
             return 422, "invalid_request", explain_faults(faults), {}
         case HTTPException():

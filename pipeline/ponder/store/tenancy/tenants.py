@@ -3,6 +3,7 @@
 import hashlib
 import re
 import secrets
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -102,6 +103,11 @@ def holder_of(db: Connection, key: str) -> Caller | None:
     holders = select(tenants, api_keys.c.role, api_keys.c.id.label("key_id")).join(api_keys)
     row = db.execute(holders.where(valid)).first()
     return Caller(Tenant(**row._asdict()), row.role, row.key_id) if row else None
+
+
+def valid_keys(db: Connection, key_ids: Collection[str]) -> set[str]:
+    valid = api_keys.c.id.in_(key_ids) & api_keys.c.revoked_at.is_(None)
+    return set(db.scalars(select(api_keys.c.id).where(valid)))
 
 
 def count_request(db: Connection, tenant: Tenant) -> float:

@@ -12,7 +12,15 @@ from pydantic import BaseModel, Field
 from sse_starlette import EventSourceResponse
 
 from ponder_service.api.openai.outcomes import error_of, failure, headers_for
-from ponder_service.api.openai.parameters import Asked, Called, Item, Returned, said_by, text_of
+from ponder_service.api.openai.parameters import (
+    Asked,
+    Called,
+    Item,
+    Many,
+    Returned,
+    said_by,
+    text_of,
+)
 from ponder_service.api.openai.turns import ClientTurn, Thinking, begin, call_id, carry_on
 from ponder_service.api.routes.submissions import Desk, TheDesk
 
@@ -32,7 +40,7 @@ class _ToolCall(BaseModel):
 class _Message(BaseModel):
     role: str
     content: Any = None
-    tool_calls: list[_ToolCall] | None = None
+    tool_calls: Many[_ToolCall] | None = None
     tool_call_id: str = ""
 
     def items(self) -> Iterator[Item]:
@@ -55,7 +63,7 @@ class ChatRequest(Asked):
         "prediction": None,
     }
 
-    messages: list[_Message] = Field(min_length=1)
+    messages: Many[_Message] = Field(min_length=1)
     response_format: dict[str, Any] | None = None
     max_completion_tokens: int | None = Field(None, ge=1)
     max_tokens: int | None = Field(None, ge=1)

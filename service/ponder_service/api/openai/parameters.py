@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -50,6 +50,10 @@ class Said:
 
 Item = Called | Returned | Said
 
+T = TypeVar("T")
+Many = Annotated[list[T], Field(fail_fast=True)]
+"""Checked only up to its first fault. To describe thousands would hold up the event loop."""
+
 
 class Asked(BaseModel):
     """A parameter that is neither a field nor harmless is refused by name."""
@@ -69,7 +73,7 @@ class Asked(BaseModel):
     stream: bool | None = False
     stream_options: dict[str, Any] | None = None
     temperature: float | None = Field(None, ge=0, le=2)
-    tools: list[dict[str, Any]] | None = None
+    tools: Many[dict[str, Any]] | None = None
     parallel_tool_calls: bool | None = True
     metadata: dict[str, Any] | None = None
     user: str | None = None

@@ -22,6 +22,7 @@ from ponder_service.api.openai.parameters import (
     Asked,
     Called,
     Item,
+    Many,
     Returned,
     Said,
     said_by,
@@ -47,7 +48,7 @@ class _KeptParameters(BaseModel):
 class ResponseRequest(_KeptParameters, Asked):
     harmless: ClassVar = Asked.harmless | {"truncation": None, "include": None}
 
-    input: str | list[dict[str, Any]]
+    input: str | Many[dict[str, Any]]
     instructions: str | None = None
     previous_response_id: str | None = None
     text: dict[str, Any] | None = None

@@ -26,6 +26,7 @@ from ponder.store import chains
 from ponder.store.costs import accounts
 from ponder.store.work import jobs, waits
 from ponder.store.work.waits import WaitRow
+from ponder_service.api.bodies import has_too_many_values
 from ponder_service.api.context import Service
 from ponder_service.api.openai.parameters import Asked, Item, results_at_end
 from ponder_service.api.routes.feeds import feed_of
@@ -159,6 +160,8 @@ def call_id(wait: WaitRow) -> str:
 
 def _value_of(output: str) -> Any:
     """A plan can refer to the parts of a result only if it is JSON."""
+    if has_too_many_values(output):
+        return output
     with suppress(ValueError, RecursionError):
         if isinstance(value := json.loads(output), dict | list):
             return value

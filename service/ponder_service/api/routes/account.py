@@ -9,6 +9,7 @@ from ponder.reasoning.strategy import STRATEGIES
 from ponder.records.reports import KeyInfo, ModelInfo, ModelList, Usage
 from ponder.store.costs import accounts
 from ponder_service.api.context import Reader, TheService
+from ponder_service.api.slow_reads import IN_TURN
 
 router = APIRouter(tags=["tenant"])
 
@@ -19,7 +20,7 @@ def key(caller: Reader) -> KeyInfo:
     return KeyInfo(tenant=caller.tenant.name, role=caller.role)
 
 
-@router.get("/usage")
+@router.get("/usage", dependencies=[IN_TURN])
 def usage(
     service: TheService, caller: Reader, days: Annotated[int, Query(ge=1, le=366)] = 31
 ) -> Usage:
