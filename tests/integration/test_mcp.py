@@ -178,7 +178,7 @@ def test_a_refusal_is_explained_without_the_address(connect, shared, status, cau
         (500, {}, "maybe"),
         (INTERNAL_ERROR, {}, "maybe"),
         (INTERNAL_ERROR, {"fails_cleanly": True}, "yes"),
-        (INTERNAL_ERROR, {"each": {"add": {"fails_cleanly": True}}}, "yes"),
+        (INTERNAL_ERROR, {"each": {"add": {"safety": "read"}}}, "yes"),
         (INVALID_PARAMS, {}, "yes"),
     ],
 )

@@ -20,8 +20,6 @@ class ToolConfig(TomlTable):
 
     description: str = Field("", max_length=10_000)
     safety: Safety = "effect"
-    fails_cleanly: bool = False
-    """Whether an HTTP or MCP tool has done nothing when it answers with an internal error."""
     approval: bool | Literal["admin"] = False
     """Whether a person must approve each use, or an admin must."""
     approval_expiry_seconds: float | None = Field(None, gt=0, le=366 * 24 * 3600)
@@ -37,10 +35,6 @@ class ToolConfig(TomlTable):
         named = other.model_fields_set if other else ()
         return self.model_copy(update={name: getattr(other, name) for name in named})
 
-    @property
-    def may_fail_halfway(self) -> bool:
-        return self.safety == "effect" and not self.fails_cleanly
-
     def allows(self, tenant: str, role: str) -> bool:
         return role in self.roles and (self.tenants is None or tenant in self.tenants)
 
@@ -51,6 +45,8 @@ class HttpConfig(ToolConfig):
     method: Literal["POST", "GET"] = "POST"
     headers_env: dict[str, VariableName] = {}
     """For each header, the variable that holds its value."""
+    fails_cleanly: bool = False
+    """Whether it has done nothing when it answers 500."""
 
 
 class CallerConfig(ToolConfig):
@@ -75,6 +71,8 @@ class McpConfig(ToolConfig):
     """The worker's variables that the command is given, beyond the likes of PATH and HOME."""
     trust_hints: bool = False
     """Whether a tool's own read-only and idempotent hints set its safety."""
+    fails_cleanly: bool = False
+    """Whether a tool has done nothing when the server answers with an internal error."""
     each: dict[str, ToolConfig] = {}
     """Amendments for single tools, by the server's names for them."""
 

@@ -82,7 +82,8 @@ async def _text(response: httpx.Response) -> str:
 def _failure(status: int, text: str, config: HttpConfig) -> ToolFailed:
     said = "a redirect, which is not followed" if 300 <= status < 400 else text[:2000].strip()
     broke = status >= 500 and status not in _NOT_TAKEN_UP
-    is_hidden = status in _FROM_A_GATEWAY or (broke and config.may_fail_halfway)
+    may_stop_halfway = config.safety == "effect" and not config.fails_cleanly
+    is_hidden = status in _FROM_A_GATEWAY or (broke and may_stop_halfway)
     return ToolFailed(
         "tool_failed",
         f"The tool answered HTTP {status}: {said}".removesuffix(": "),

@@ -15,7 +15,7 @@ from mcp import Client, types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic import ValidationError
 
-from ponder.settings.tools import McpConfig, ToolConfig
+from ponder.settings.tools import McpConfig
 from ponder.tools.mcp.transport import BadStatus, transport
 from ponder.tools.tool import ToolFailed
 
@@ -44,6 +44,7 @@ class Connection:
         self.failed_at: float | None = None
         """When it turned out that it could not be opened."""
         self._server = server
+        self._fails_cleanly = config.fails_cleanly
         self._client = Client(
             transport(config, folder, at_end=self._retire),
             cache=None,
@@ -88,7 +89,7 @@ class Connection:
             return self._listed
 
     async def call(
-        self, name: str, arguments: dict[str, Any], meta: dict[str, str], config: ToolConfig
+        self, name: str, arguments: dict[str, Any], meta: dict[str, str], *, is_effect: bool
     ) -> types.CallToolResult:
         if self.retired:
             raise self._unreachable("the connection was lost")
@@ -102,7 +103,7 @@ class Connection:
                     allow_input_required=True,
                 )
             except MCPError as error:
-                raise self._failed_call(error, config) from error
+                raise self._failed_call(error, is_effect) from error
             except ValidationError as error:
                 message = f"The MCP server {self._server!r} gave a malformed result."
                 raise ToolFailed("tool_failed", message, ran="maybe") from error
@@ -162,7 +163,7 @@ class Connection:
         if self._is_open and not self._users:
             self._life.cancel()
 
-    def _failed_call(self, error: MCPError, config: ToolConfig) -> ToolFailed:
+    def _failed_call(self, error: MCPError, is_effect: bool) -> ToolFailed:
         cause = error.__cause__
         if isinstance(cause, BadStatus) and cause.status < 500:
             message = f"The MCP server {self._server!r} refused the call: {_cause_of(cause)}."
@@ -181,7 +182,7 @@ class Connection:
             message = f"The MCP server {self._server!r} gave no answer that could be read."
             return ToolFailed("tool_failed", message, ran="maybe")
         message = f"The MCP server {self._server!r} answered with an error: {error.message[:2000]}"
-        is_hidden = error.code in _BROKE and config.may_fail_halfway
+        is_hidden = error.code in _BROKE and is_effect and not self._fails_cleanly
         return ToolFailed("tool_failed", message, ran="maybe" if is_hidden else "yes")
 
     def _unreachable(self, cause: str, ran: Literal["no", "maybe"] = "no") -> ToolFailed:

@@ -77,7 +77,7 @@ class McpServer:
             message = f"The MCP server {self._name!r} is still being connected to."
             raise ToolFailed("tool_unreachable", message, ran="no", retryable=True) from None
         meta = {IDEMPOTENCY_KEY: context.idempotency_key}
-        result = await connection.call(name, arguments, meta, config)
+        result = await connection.call(name, arguments, meta, is_effect=config.safety == "effect")
         if result.is_error:
             cause = _text_of(result)[:_MAX_ERROR_CHARACTERS]
             raise ToolFailed("tool_failed", cause or "The tool failed, and gave no cause.")
