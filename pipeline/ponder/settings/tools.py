@@ -45,6 +45,8 @@ class HttpConfig(ToolConfig):
     method: Literal["POST", "GET"] = "POST"
     headers_env: dict[str, VariableName] = {}
     """For each header, the variable that holds its value."""
+    fails_cleanly: bool = False
+    """Whether it has done nothing when it answers 500."""
 
 
 class CallerConfig(ToolConfig):
@@ -69,6 +71,8 @@ class McpConfig(ToolConfig):
     """The worker's variables that the command is given, beyond the likes of PATH and HOME."""
     trust_hints: bool = False
     """Whether a tool's own read-only and idempotent hints set its safety."""
+    fails_cleanly: bool = False
+    """Whether a tool has done nothing when the server answers with an internal error."""
     each: dict[str, ToolConfig] = {}
     """Amendments for single tools, by the server's names for them."""
 
