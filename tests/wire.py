@@ -3,6 +3,7 @@
 import json
 import struct
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -42,8 +43,12 @@ class Answer:
             case str(events):
                 return "text/event-stream", events.encode()
             case list(events):
-                return "application/vnd.amazon.eventstream", b"".join(map(_aws_event, events))
+                return "application/vnd.amazon.eventstream", b"".join(map(aws_event, events))
         return "application/json", json.dumps(self.body).encode()
+
+
+class Flood(Answer):
+    """Its body is pieces of bytes, which are sent for as long as the client reads."""
 
 
 class Wire(LoopbackServer):
@@ -98,13 +103,18 @@ class _Handler(QuietHandler):
             headers = {name.lower(): value for name, value in self.headers.items()}
             self.server.sent.append(sent := Sent(self.path, headers, json.loads(body)))
             answer = self.server.answer(sent)
-        content_type, payload = answer.encoded
+        if isinstance(answer, Flood):
+            headers, pieces = {}, answer.body
+        else:
+            content_type, payload = answer.encoded
+            headers = {"content-type": content_type, "content-length": str(len(payload))}
+            pieces = [payload]
         self.send_response(answer.status)
-        for name, value in ({"content-type": content_type} | answer.headers).items():
+        for name, value in (headers | answer.headers).items():
             self.send_header(name, value)
-        self.send_header("content-length", str(len(payload)))
         self.end_headers()
-        self.wfile.write(payload)
+        with suppress(ConnectionError):
+            self.wfile.writelines(pieces)
 
 
 def _toml(value):
@@ -123,7 +133,7 @@ def _private_key():
     return key.private_bytes(*form, serialization.NoEncryption()).decode()
 
 
-def _aws_event(event):
+def aws_event(event):
     [(name, payload)] = event.items()
     fields = {":event-type": name, ":content-type": "application/json", ":message-type": "event"}
     headers = b"".join(

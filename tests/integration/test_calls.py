@@ -208,3 +208,17 @@ def test_a_model_that_litellm_knows_is_priced_by_its_table(site, model):
     [call] = site.calls(site.run(model="listed", mode="quick").id, "answer.1")
     assert (call.cached_tokens, call.cost_usd) == (400, Decimal("0.00175"))
     assert call.reserved_usd > call.cost_usd
+
+
+@pytest.mark.parametrize(
+    ("millions", "streams", "status", "kept"),
+    [(2, False, "settled", 1_000_000), (9, False, "unknown", None), (2, True, "unknown", None)],
+)
+def test_a_reply_over_the_limit_is_asked_for_once(site, model, millions, streams, status, kept):
+    model.script("plain", "word " * 200_000 * millions + "end")
+    job = site.run(mode="plain", stream_answer=streams)
+    assert job.error.code == "reply_too_long"
+    assert site.sql("SELECT status, length(reply) FROM ponder.calls") == [(status, kept)]
+    assert bool(job.metrics.reserved_usd) == (status == "unknown")
+    pieces = [each.text for each in site.events(job.id) if each.type == "reasoning.answer.delta"]
+    assert len("".join(pieces)) <= 1_000_000

@@ -8,7 +8,7 @@ from typing import Any
 from ponder.models import library, native
 from ponder.models.catalog import Model
 from ponder.models.pricing import TokenUsage, usd
-from ponder.models.replies.reader import FAULT
+from ponder.models.replies.reader import FAULT, MAX_REPLY_CHARACTERS, OVERLONG
 from ponder.records.parts import ReasoningState
 from ponder.records.text import storable
 from ponder.records.tools import ToolInfo
@@ -40,12 +40,15 @@ def read(response: Any, model: Model, tools: Sequence[ToolInfo]) -> Completion:
     text = message.content or refusal or ""
     if tools:
         text = native.reply_text(text, message.tool_calls or (), tools)
+    thinking = thinking_of(message)
+    if len(text) + len(thinking) > MAX_REPLY_CHARACTERS:
+        return Completion(storable(text[:MAX_REPLY_CHARACTERS]), OVERLONG, usage, cost)
     return Completion(
         text=storable(text),
         finish_reason="content_filter" if refusal else _ending(choice),
         usage=usage,
         cost_usd=cost,
-        thinking=storable(_thinking(message)).strip(),
+        thinking=storable(thinking).strip(),
         state=_state(message, model, usage) if tools and message.tool_calls else None,
     )
 
@@ -79,6 +82,11 @@ def cost_of(response: Any, model: Model, usage: TokenUsage | None) -> Decimal | 
     return model.price.cost(usage, listed) if model.price else None
 
 
+def thinking_of(message: Any) -> str:
+    said = getattr(message, "reasoning_content", None) or getattr(message, "reasoning", None)
+    return said if isinstance(said, str) else ""
+
+
 def _count(details: object, name: str) -> int:
     return getattr(details, name, 0) or 0
 
@@ -94,11 +102,6 @@ def _ending(choice: Any) -> str:
     if reason not in _CUT and own and library.ending(own) in _CUT:
         reason = library.ending(own)
     return FAULT if reason == library.BROKEN else str(reason)
-
-
-def _thinking(message: Any) -> str:
-    said = getattr(message, "reasoning_content", None) or getattr(message, "reasoning", None)
-    return said if isinstance(said, str) else ""
 
 
 def _state(message: Any, model: Model, usage: TokenUsage | None) -> ReasoningState | None:

@@ -9,6 +9,7 @@ from email.utils import parsedate_to_datetime
 from ponder.errors import PonderError
 from ponder.models.catalog import Model
 from ponder.models.library import litellm
+from ponder.models.replies.reader import OVERLONG
 from ponder.records.job import CallStatus
 from ponder.redaction import scrubbed
 
@@ -35,6 +36,7 @@ _CAUSES = {
     "request_rejected": "rejected the request",
     "reply_malformed": "wrote a reply that failed its provider's check",
     "reply_cut": "broke off its reply",
+    OVERLONG: "wrote too long a reply",
     TOO_LONG: "cannot take a prompt this long",
     SCHEMA_REFUSED: "does not take a response schema",
     TOOLS_REFUSED: "does not take these tools",

@@ -5,18 +5,24 @@ import json
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
 from functools import partial
+from io import StringIO
 from typing import Any
 
 from ponder.concurrency import BackgroundLoop
 from ponder.models import completion
+from ponder.models.allowance import Allowance
 from ponder.models.attempts import Attempt
 from ponder.models.catalog import Model
-from ponder.models.completion import Completion, cost_of, usage_of
+from ponder.models.completion import Completion, cost_of, thinking_of, usage_of
 from ponder.models.failures import TOO_LONG, BrokenStream, CallFailed, classify
-from ponder.models.library import idle_logger, litellm
+from ponder.models.library import idle_logger, lighten, litellm
+from ponder.models.replies.reader import MAX_REPLY_CHARACTERS, OVER_THE_LIMIT, OVERLONG
 
 Hear = Callable[[str], None]
 """Is given each piece of a reply's text as it comes."""
+
+_CHUNK_BYTES = 2048
+"""Allowed for what surrounds each piece of a stream's text."""
 
 
 class Gateway:
@@ -52,30 +58,46 @@ async def _complete(
     if not hear:
         listed = bool(model.price and model.price.listed)
         arguments["litellm_logging_obj"] = idle_logger(model.litellm_name, prices=listed)
-    send = partial(_streamed, hear) if hear else litellm().acompletion
-    read = completion.read(await _request(send, model, arguments, headers), model, attempt.tools)
+    allowance = Allowance()
+    send = partial(_streamed, hear, allowance) if hear else litellm().acompletion
+    response = await _request(send, model, arguments, headers, allowance)
+    read = completion.read(response, model, attempt.tools)
     if read.usage and model.cuts_prompts_at and read.usage.input_tokens >= model.cuts_prompts_at:
         raise CallFailed(TOO_LONG, model, "its server cut the prompt short.", status="failed")
     return read
 
 
-async def _streamed(hear: Hear, **arguments: Any) -> Any:
+async def _streamed(hear: Hear, allowance: Allowance, **arguments: Any) -> Any:
     """The whole response, as if it had not been streamed."""
     streaming = {"stream": True, "stream_options": {"include_usage": True}}
-    stream, chunks, usage = await litellm().acompletion(**arguments | streaming), [], None
+    stream, usage = await litellm().acompletion(**arguments | streaming), None
+    # A chunk takes kilobytes, so of those between the ends only the text is kept.
+    chunks: list[Any] = []
+    said, thought = StringIO(), StringIO()
     try:
         async for chunk in stream:
-            chunks.append(chunk)
-            if chunk.choices and (text := chunk.choices[0].delta.content):
+            delta = chunk.choices[0].delta if chunk.choices else None
+            text, thinking = getattr(delta, "content", None) or "", thinking_of(delta)
+            if text or thinking:
+                allowance.spend(characters=len(text) + len(thinking))
+                allowance.size += _CHUNK_BYTES
+                said.write(text)
+                thought.write(thinking)
                 hear(text)
+            if not (text or thinking) or not chunks or chunk.choices[0].finish_reason:
+                chunks.append(chunk)
             # Where the provider sent no usage, LiteLLM adds an estimate, which is no bill.
             if usage_of(chunk) and any(map(usage_of, stream.chunks)):
                 usage = chunk.usage
+            lighten(stream)
     except Exception as error:
         raise BrokenStream(str(error)) from error
     finally:
         await stream.aclose()
     response = litellm().stream_chunk_builder(chunks, messages=arguments["messages"])
+    for choice in response.choices[:1]:
+        choice.message.content = said.getvalue()
+        choice.message.reasoning_content = thought.getvalue()
     response.usage = usage
     response._hidden_params["response_cost"] = getattr(usage, "cost", None)
     return response
@@ -84,10 +106,12 @@ async def _streamed(hear: Hear, **arguments: Any) -> Any:
 async def _embed(attempt: Attempt, headers: dict[str, str]) -> Completion:
     model = attempt.model
     arguments = model.profile.parameters.passed | {"input": [attempt.turns[0].text]}
-    response = await _request(litellm().aembedding, model, arguments, headers)
-    vector: Any = next((item["embedding"] for item in response.data), [])
+    response = await _request(litellm().aembedding, model, arguments, headers, Allowance())
+    vector = json.dumps(next((item["embedding"] for item in response.data), []))
+    if len(vector) > MAX_REPLY_CHARACTERS:
+        raise _overlong(model)
     usage = usage_of(response)
-    return Completion(json.dumps(vector), "stop", usage, cost_of(response, model, usage))
+    return Completion(vector, "stop", usage, cost_of(response, model, usage))
 
 
 async def _request(
@@ -95,6 +119,7 @@ async def _request(
     model: Model,
     arguments: dict[str, Any],
     headers: dict[str, str],
+    allowance: Allowance,
 ) -> Any:
     arguments |= {
         "model": model.litellm_name,
@@ -112,9 +137,18 @@ async def _request(
         arguments["extra_headers"] = arguments.get("extra_headers", {}) | headers
     try:
         async with asyncio.timeout(model.timeout_seconds):
-            return await send(**arguments)
+            with allowance.in_force():
+                response = await send(**arguments)
     except TimeoutError:
         detail = f"no reply in {model.timeout_seconds:g} s."
         raise CallFailed("model_timeout", model, detail, status="aborted") from None
     except Exception as error:
-        raise classify(error, model, with_tools="tools" in arguments) from None
+        if not allowance.is_spent:
+            raise classify(error, model, with_tools="tools" in arguments) from None
+    if allowance.is_spent:
+        raise _overlong(model)
+    return response
+
+
+def _overlong(model: Model) -> CallFailed:
+    return CallFailed(OVERLONG, model, OVER_THE_LIMIT, status="unknown")

@@ -13,6 +13,7 @@ from ponder.models import providers
 
 BROKEN = "malformed_function_call"
 """Of the reasons that LiteLLM's types allow, the one that stands for any fault of a provider's."""
+_FIRST_CHUNKS, _LAST_CHUNKS = 10_000, 10
 
 
 @cache
@@ -54,6 +55,15 @@ class _Endings(dict[str, str]):
 def ending(reason: str) -> str:
     """A provider's own reason for a reply's end, as OpenAI would give it, or else `BROKEN`."""
     return str(litellm().litellm_core_utils.core_helpers.map_finish_reason(reason))
+
+
+def lighten(stream: Any) -> None:
+    """LiteLLM keeps kilobytes for each chunk of a stream, and copies all of the text at each.
+
+    The chunks that give the usage are at a stream's ends.
+    """
+    del stream.chunks[_FIRST_CHUNKS:-_LAST_CHUNKS]
+    stream.response_uptil_now = stream.response_uptil_now[-1:]
 
 
 def idle_logger(model: str, *, prices: bool) -> Any:

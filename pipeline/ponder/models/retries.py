@@ -19,7 +19,7 @@ from ponder.models.failures import (
     TOO_LONG,
     TRANSIENT,
 )
-from ponder.models.replies.reader import UNUSABLE
+from ponder.models.replies.reader import OVERLONG, UNUSABLE
 from ponder.models.schemas import given_schema
 from ponder.reasoning.prompts import render
 
@@ -124,6 +124,8 @@ class Course:
     def _is_hopeless(self) -> bool:
         if not self.misses or (last := self.misses[-1]).code in (*TRANSIENT, *_CLOSED):
             return False
+        if last.code == OVERLONG:
+            return True  # Its provider ignores the output limit, so no budget bounds another try.
         if last.code in UNUSABLE:
             return sum(miss.code in UNUSABLE for miss in self.misses) >= MAX_UNUSABLE_REPLIES
         allowed = self._shortenings(last) if last.code == TOO_LONG else int(last.code in REFUSALS)

@@ -22,13 +22,20 @@ from ponder.records.text import nested_deeper_than, storable
 R = TypeVar("R", bound=BaseModel)
 
 TRUNCATED = "reply_truncated"
+OVERLONG = "reply_too_long"
+"""A code, and the finish reason of a reply of which only the start was kept."""
 UNUSABLE = frozenset(
-    {TRUNCATED, "reply_cut", "reply_empty", "reply_refused", "reply_malformed", "reply_unsound"}
+    {TRUNCATED, OVERLONG}
+    | {"reply_cut", "reply_empty", "reply_refused", "reply_malformed", "reply_unsound"}
 )
 FAULT = "error"
 """The finish reason of a reply that its provider cut short for a fault."""
 
 MAX_REPLY_CHARACTERS = 1_000_000
+OVER_THE_LIMIT = (
+    f"the limit is {MAX_REPLY_CHARACTERS:,} characters. "
+    "Check that its provider keeps to max_tokens."
+)
 _DEEPEST_VALUE = 64
 _OPENS_AS_JSON = re.compile(r"(?:```\w*\s*+)?\[?\s*+\{(?!\\|\w+\})")
 _SAYS_NOTHING = re.compile(r"(?:```\w*|[\s`])*+(?:null|None|undefined)?[\s`]*+")
@@ -48,8 +55,8 @@ def read_reply(
         raise Unusable("reply_refused", "The model refused, or its reply was filtered.")
     if finish_reason == FAULT:
         raise Unusable("reply_cut", "The provider cut the model's reply short, for a fault.")
-    if len(text) > MAX_REPLY_CHARACTERS:
-        raise _malformed(f"it is over {MAX_REPLY_CHARACTERS:,} characters long.")
+    if finish_reason == OVERLONG or len(text) > MAX_REPLY_CHARACTERS:
+        raise Unusable(OVERLONG, f"The model's reply was too long: {OVER_THE_LIMIT}")
     read = _read_move if shape is MoveReply else _read_text if shape is TextReply else _read
     try:
         reply = read(text, finish_reason == "length", shape)
