@@ -8,9 +8,9 @@ import httpx
 import pytest
 
 from asking import attempt_for
-from ponder.models.allowance import MAX_BODY_BYTES
 from ponder.models.attempts import for_embedding
 from ponder.models.failures import CallFailed
+from ponder.models.read_limit import MAX_BODY_BYTES
 from ponder.models.replies.reader import MAX_REPLY_CHARACTERS
 from strict.openai import completion
 from wire import Answer, Flood, aws_event

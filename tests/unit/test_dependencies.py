@@ -1,5 +1,6 @@
 """Each private part of a library that Ponder relies on. Run these before raising a cap."""
 
+import asyncio
 import subprocess
 import sys
 from contextlib import closing
@@ -12,7 +13,7 @@ from asking import attempt_for
 from ponder.models.attempts import for_embedding
 from ponder.models.failures import CallFailed
 from ponder.models.gateway import Gateway
-from ponder.models.library import idle_logger, litellm
+from ponder.models.library import idle_logger, lighten, litellm
 from ponder.testing import Failure, ScriptedModel, Text
 from ponder_workers.app import ChordBackend, RedisTransport, ReportingRequest, create_app
 
@@ -64,6 +65,27 @@ def test_litellm_does_not_pass_off_its_estimate_of_a_stream_as_a_bill(gateway, m
     assert billed.usage.input_tokens == 100
     assert billed.cost_usd > Decimal(0)
     assert complete(gateway, model, Text("Because.", usage=None), hear=print).usage is None
+
+
+def test_litellm_keeps_a_streams_text_and_chunks_where_they_are_lightened(model):
+    async def ended():
+        model.script("test", "Because.")
+        stream = await litellm().acompletion(
+            model=LISTED,
+            messages=[{"role": "user", "content": "Why?"}],
+            api_base=model.url,
+            api_key="none",
+            extra_headers=HEADERS,
+            stream=True,
+        )
+        assert [chunk async for chunk in stream]
+        return stream
+
+    stream = asyncio.run(ended())
+    assert stream.response_uptil_now == "Because."
+    stream.chunks *= 10_000
+    lighten(stream)
+    assert (stream.response_uptil_now, len(stream.chunks)) == (".", 10_010)
 
 
 def test_litellm_keeps_a_trace_of_an_ending_that_it_does_not_know(gateway, model):

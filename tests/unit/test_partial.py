@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from ponder.models.replies.fragments import answer_so_far
+from ponder.models.replies import fragments
+from ponder.models.replies.fragments import Fragments, answer_so_far
 
 TEXT = 'Move in three steps, and test each of them. Then say "done" \\ café 😀\nAnd rest, for good.'
 
@@ -35,3 +36,16 @@ def test_each_start_of_a_reply_gives_a_start_of_its_answer(reply):
 )
 def test_what_may_not_be_the_answer_is_held_back(reply):
     assert {answer_so_far(reply[:end], may_be_prose=True) for end in range(len(reply))} == {""}
+
+
+def test_a_stream_is_read_a_bounded_number_of_times_over_however_often_it_is_asked(monkeypatch):
+    lengths = []
+    monkeypatch.setattr(
+        fragments, "answer_so_far", lambda text, **_: lengths.append(len(text)) or ""
+    )
+    stream = Fragments(may_be_prose=True)
+    for _ in range(10_000):
+        stream.append("word ")
+        stream.answer()
+        stream.answer()
+    assert sum(lengths) < 130 * 50_000

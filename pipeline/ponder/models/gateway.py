@@ -10,12 +10,12 @@ from typing import Any
 
 from ponder.concurrency import BackgroundLoop
 from ponder.models import completion
-from ponder.models.allowance import Allowance
 from ponder.models.attempts import Attempt
 from ponder.models.catalog import Model
 from ponder.models.completion import Completion, cost_of, thinking_of, usage_of
 from ponder.models.failures import TOO_LONG, BrokenStream, CallFailed, classify
 from ponder.models.library import idle_logger, lighten, litellm
+from ponder.models.read_limit import ReadLimit
 from ponder.models.replies.reader import MAX_REPLY_CHARACTERS, OVER_THE_LIMIT, OVERLONG
 
 Hear = Callable[[str], None]
@@ -58,16 +58,16 @@ async def _complete(
     if not hear:
         listed = bool(model.price and model.price.listed)
         arguments["litellm_logging_obj"] = idle_logger(model.litellm_name, prices=listed)
-    allowance = Allowance()
-    send = partial(_streamed, hear, allowance) if hear else litellm().acompletion
-    response = await _request(send, model, arguments, headers, allowance)
+    limit = ReadLimit()
+    send = partial(_streamed, hear, limit) if hear else litellm().acompletion
+    response = await _request(send, model, arguments, headers, limit)
     read = completion.read(response, model, attempt.tools)
     if read.usage and model.cuts_prompts_at and read.usage.input_tokens >= model.cuts_prompts_at:
         raise CallFailed(TOO_LONG, model, "its server cut the prompt short.", status="failed")
     return read
 
 
-async def _streamed(hear: Hear, allowance: Allowance, **arguments: Any) -> Any:
+async def _streamed(hear: Hear, limit: ReadLimit, **arguments: Any) -> Any:
     """The whole response, as if it had not been streamed."""
     streaming = {"stream": True, "stream_options": {"include_usage": True}}
     stream, usage = await litellm().acompletion(**arguments | streaming), None
@@ -79,8 +79,8 @@ async def _streamed(hear: Hear, allowance: Allowance, **arguments: Any) -> Any:
             delta = chunk.choices[0].delta if chunk.choices else None
             text, thinking = getattr(delta, "content", None) or "", thinking_of(delta)
             if text or thinking:
-                allowance.spend(characters=len(text) + len(thinking))
-                allowance.size += _CHUNK_BYTES
+                limit.spend(characters=len(text) + len(thinking))
+                limit.size += _CHUNK_BYTES
                 said.write(text)
                 thought.write(thinking)
                 hear(text)
@@ -106,7 +106,7 @@ async def _streamed(hear: Hear, allowance: Allowance, **arguments: Any) -> Any:
 async def _embed(attempt: Attempt, headers: dict[str, str]) -> Completion:
     model = attempt.model
     arguments = model.profile.parameters.passed | {"input": [attempt.turns[0].text]}
-    response = await _request(litellm().aembedding, model, arguments, headers, Allowance())
+    response = await _request(litellm().aembedding, model, arguments, headers, ReadLimit())
     vector = json.dumps(next((item["embedding"] for item in response.data), []))
     if len(vector) > MAX_REPLY_CHARACTERS:
         raise _overlong(model)
@@ -119,7 +119,7 @@ async def _request(
     model: Model,
     arguments: dict[str, Any],
     headers: dict[str, str],
-    allowance: Allowance,
+    limit: ReadLimit,
 ) -> Any:
     arguments |= {
         "model": model.litellm_name,
@@ -137,15 +137,15 @@ async def _request(
         arguments["extra_headers"] = arguments.get("extra_headers", {}) | headers
     try:
         async with asyncio.timeout(model.timeout_seconds):
-            with allowance.in_force():
+            with limit.in_force():
                 response = await send(**arguments)
     except TimeoutError:
         detail = f"no reply in {model.timeout_seconds:g} s."
         raise CallFailed("model_timeout", model, detail, status="aborted") from None
     except Exception as error:
-        if not allowance.is_spent:
+        if not limit.is_spent:
             raise classify(error, model, with_tools="tools" in arguments) from None
-    if allowance.is_spent:
+    if limit.is_spent:
         raise _overlong(model)
     return response
 

@@ -23,11 +23,11 @@ _LONGEST_ERROR = 100_000
 
 
 class Overflow(Exception):
-    """Stops the reading. LiteLLM may wrap or swallow it, so only `Allowance.is_spent` is sure."""
+    """Stops the reading. LiteLLM may wrap or swallow it, so only `ReadLimit.is_spent` is sure."""
 
 
 @dataclass
-class Allowance:
+class ReadLimit:
     size: int = MAX_BODY_BYTES
     """The bytes that are left, counted after any decompression."""
     characters: int = MAX_REPLY_CHARACTERS
@@ -52,7 +52,7 @@ class Allowance:
             _current.reset(token)
 
 
-_current: ContextVar[Allowance] = ContextVar("allowance")
+_current: ContextVar[ReadLimit] = ContextVar("limit")
 
 
 @cache
@@ -65,10 +65,10 @@ def _meter_responses() -> None:
 
 def _within_calls(read: Callable[..., Any], metered: Callable[..., Any]) -> Callable[..., Any]:
     def method(response: httpx.Response, chunk_size: int | None = None) -> Any:
-        pieces, allowance = read(response, chunk_size), _current.get(None)
-        if allowance is None or response.is_closed:
+        pieces, limit = read(response, chunk_size), _current.get(None)
+        if limit is None or response.is_closed:
             return pieces
-        return metered(pieces, _Body(response, allowance))
+        return metered(pieces, _Body(response, limit))
 
     return method
 
@@ -76,7 +76,7 @@ def _within_calls(read: Callable[..., Any], metered: Callable[..., Any]) -> Call
 @dataclass
 class _Body:
     response: httpx.Response
-    allowance: Allowance
+    limit: ReadLimit
     size: int = 0
 
     def check_encoding(self) -> None:
@@ -88,7 +88,7 @@ class _Body:
         if self.response.is_error:
             piece = piece[: _LONGEST_ERROR - self.size]
         self.size += len(piece)
-        self.allowance.spend(size=len(piece))
+        self.limit.spend(size=len(piece))
         return piece
 
     @property
