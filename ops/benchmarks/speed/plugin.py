@@ -1,4 +1,6 @@
-"""What the workers load: the workload as a mode, and the tool that the scenario calls."""
+"""What the workers load: the workload as a mode, and the tools that `react` calls."""
+
+from random import Random
 
 from ponder import Options, ReasoningEngine, Result, Task, stage, strategy, tool
 from speed.workload import CALLS, MAX_TOKENS, TEMPERATURE, instruction
@@ -27,3 +29,9 @@ def readings(facility: int) -> dict[str, list[float]]:
     """A facility's nitrate readings for each month of the last three years."""
     months = range(12)
     return {str(year): [(year + facility * m) % 90 / 10 for m in months] for year in (1, 2, 3)}
+
+
+@tool(safety="read")
+def page(number: int) -> str:
+    """A page of the log."""
+    return Random(number).randbytes(448).hex(" ", 4)  # 1 kB that compresses little

@@ -1,5 +1,6 @@
 """A deployment of Ponder in a database of its own, with real worker and API processes."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 from uuid import UUID
@@ -32,8 +33,8 @@ output_usd_per_mtok = 2.0
 
 
 class BenchSite(Stack):
-    def __init__(self, bench: Bench, model_url: str) -> None:
-        config = _CONFIG.format(model=workload.MODEL, url=model_url)
+    def __init__(self, bench: Bench, model_url: str, model: str = workload.MODEL) -> None:
+        config = _CONFIG.format(model=model, url=model_url)
         super().__init__(config, shared=bench.server_urls)
         self.enter_context(redis.Redis.from_url(self.redis_url)).flushall()
         self.variables["PONDER_DATABASE_URL"] = self.url  # Only this process goes by that name.
@@ -84,6 +85,12 @@ class BenchSite(Stack):
     def value(self, query: str, *values: object) -> Any:
         [(value,)] = self.db.execute(query, values or None)
         return value
+
+    def stored_bytes(self) -> Counter[str]:
+        """Of each table's live rows, as compressed. A file's size depends on the last vacuum."""
+        size = "SELECT coalesce(sum(pg_column_size(each.*)), 0) FROM ponder.{} AS each"
+        names = "SELECT array_agg(tablename) FROM pg_tables WHERE schemaname = 'ponder'"
+        return Counter({table: self.value(size.format(table)) for table in self.value(names)})
 
     def require_no_failure(self) -> None:
         stopped = "SELECT min(error::text) FROM ponder.jobs WHERE status IN ('failed', 'waiting')"

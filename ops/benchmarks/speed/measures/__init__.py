@@ -1,3 +1,14 @@
 """One measure to a file. Each has `measure(bench)`, which yields its rows of the table."""
 
-NAMES = ["cpu", "latency", "flight", "scale", "length", "backlog", "streams", "startup", "tokens"]
+NAMES = [
+    "cpu",
+    "latency",
+    "flight",
+    "scale",
+    "length",
+    "turns",
+    "backlog",
+    "streams",
+    "startup",
+    "tokens",
+]

@@ -23,20 +23,13 @@ def measure(bench: Bench) -> Iterator[Figure]:
         site.run(provider, range(1), calls=short)  # warms up
         for _ in range(bench.runs):
             for stages, jobs in ((short, SHORT_JOBS), (long, 1)):
-                before = _stored_bytes(site)
+                before = site.stored_bytes().total()
                 with bench.metering(worker.pid) as spent:
                     site.run(provider, range(jobs), calls=stages)
                 cpu[stages].append(1000 * sum(spent.values()) / (jobs * stages))
-                stored[stages].append((_stored_bytes(site) - before) / (jobs * stages))
+                stored[stages].append((site.stored_bytes().total() - before) / (jobs * stages))
     for what, figures, form in (("CPU", cpu, "{:.2f} ms"), ("Bytes", stored, "{:,.0f}")):
         growth = ratios(figures[long], figures[short])
         yield Figure(f"{what} a stage, {long} against {short}", growth, "{:.2f}×", ("at most", 1.3))
         for stages in figures:
             yield Figure(f"{what} a stage, of {stages}", figures[stages], form)
-
-
-def _stored_bytes(site: BenchSite) -> int:
-    """Of live rows, as compressed. The files' sizes would depend on when a vacuum last ran."""
-    size = "SELECT coalesce(sum(pg_column_size(each.*)), 0) FROM ponder.{} AS each"
-    tables = site.value("SELECT array_agg(tablename) FROM pg_tables WHERE schemaname = 'ponder'")
-    return sum(site.value(size.format(table)) for table in tables)
