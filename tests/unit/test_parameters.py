@@ -1,7 +1,7 @@
 import pytest
 
 from ponder.errors import PonderError
-from ponder.reasoning.plans.references import near_misses, resolve, steps_named_in
+from ponder.reasoning.plans.references import Resolver, near_misses, steps_named_in
 from ponder.records.parameters import fit_arguments, parameters_schema, require_valid
 from ponder.records.request import Request
 from ponder.records.tools import match_tool
@@ -108,7 +108,7 @@ RESULTS = {"1": {"items": [{"id": 7}], "Exchange Rate": 1.5, "note": "$2$"}, "2"
     ],
 )
 def test_a_reference_gives_its_part_of_a_result(written, value):
-    assert resolve(written, RESULTS) == value
+    assert Resolver(RESULTS).resolve(written) == value
     assert set(steps_named_in(written, RESULTS)) <= set(RESULTS)
     assert not list(near_misses(written, RESULTS))
 
@@ -132,4 +132,25 @@ def test_what_is_nearly_a_reference_is_found(written):
 def test_a_reference_that_leads_nowhere_says_so():
     assert list(steps_named_in("$var9.a$", RESULTS)) == ["var9"]
     with pytest.raises(LookupError, match="no id in an object"):
-        resolve("$1.id$", RESULTS)
+        Resolver(RESULTS).resolve("$1.id$")
+
+
+def test_references_cannot_multiply_a_result_without_limit():
+    with pytest.raises(LookupError, match="over 10,000,000 characters"):
+        Resolver({"1": "x" * 1_000_000}).resolve(["$1$", "$1$ " * 10])
+
+
+def with_patterns(*patterns):
+    return {"properties": {str(n): {"pattern": each} for n, each in enumerate(patterns)}}
+
+
+@pytest.mark.parametrize("patterns", [[r"^\p{L}{1,60}$"] + ["a{2}"] * 20, ["(?i)yes"]])
+def test_large_patterns_are_taken_and_broken_ones_are_not(patterns):
+    assert parameters_schema(with_patterns(*patterns))
+    with pytest.raises(ValueError, match="not a valid JSON Schema"):
+        parameters_schema(with_patterns(*patterns, "("))
+
+
+def test_patterns_that_would_take_minutes_to_compile_are_refused():
+    with pytest.raises(ValueError, match="to compile"):
+        parameters_schema(with_patterns(*(rf"\p{{L}}{{99}}{n}" for n in range(1500))))

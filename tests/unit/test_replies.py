@@ -1,6 +1,7 @@
 """The rows of replies.jsonl, and the cases below, are model-written and model-labelled."""
 
 import json
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -314,3 +315,14 @@ def test_the_working_is_no_part_of_the_answer(text, answer):
 def test_a_reply_that_ends_within_its_working_is_not_taken_for_prose():
     with pytest.raises(Unusable, match="truncated"):
         read_reply('Here it is: {"reasoning": "12 times', "stop", PlainReply)
+
+
+def test_a_repair_that_would_take_quadratic_time_is_given_up_and_leaves_no_tracer():
+    tracer = sys.gettrace()
+    assert cause('{"' + ":" * 8000 + '"}') == "malformed"
+    assert sys.gettrace() is tracer
+
+
+def test_a_long_reply_with_usual_slips_is_repaired():
+    steps = '{id: 1, description: "Do it", dependencies: [1, 2]},' * 200
+    assert len(read_reply(f'{{goal: "Win", steps: [{steps}]}}', "stop", PlanReply).steps) == 200

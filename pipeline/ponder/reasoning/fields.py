@@ -85,21 +85,21 @@ def lines(value: Any) -> list[str]:
 
 def _bulleted(text: str) -> list[str]:
     """A list's items. What is indented belongs to the item above, and other text ends the list."""
-    items: list[str] = []
+    items: list[list[str]] = []
     margin = None
     for line in filter(str.strip, text.splitlines()):
         bullet = _BULLET.match(line)
         indent = len(line) - len(line.lstrip())
         if bullet and (margin is None or indent <= margin):
             margin = indent
-            items.append(re.sub(r'^"([^"]*)"$', r"\1", line[bullet.end() :].strip()))
+            items.append([re.sub(r'^"([^"]*)"$', r"\1", line[bullet.end() :].strip())])
         elif margin is None:
-            items += [] if line.rstrip().endswith(":") else [line]
+            items += [] if line.rstrip().endswith(":") else [[line]]
         elif indent > margin or line.lstrip()[0].islower():
-            items[-1] += f" {line.strip()}"
+            items[-1].append(line.strip())
         else:
             break
-    return [] if margin is None else items
+    return [] if margin is None else [" ".join(item) for item in items]
 
 
 def _names(value: Any) -> list[str]:

@@ -12,9 +12,13 @@ import jsonschema_rs
 MAX_SCHEMA_CHARACTERS = 64_000
 MAX_CPU_SECONDS = 2
 
-_MAY_RUN_LONG = re.compile(r'"(?:\$ref|\$\w+Ref|pattern\w*|unevaluated\w+)"')
+_MAY_RUN_LONG = re.compile(r'"(?:\$ref|\$\w+Ref|pattern\w*|unevaluated\w+|uniqueItems)"')
 _SURELY_QUICK = 10_000_000
 """Without those keywords, a check takes at worst the schema's size times the value's."""
+_PATTERN_BYTES = 10 * 2**20
+"""For one compiled pattern, as by default."""
+_COUNTED_REPEAT = re.compile(r"\{\s*+\d")
+_FOLDS_CASE = re.compile(r"\(\?[a-zA-Z]*i")
 
 
 def violation(schema: dict[str, Any], value: Any) -> str | None:
@@ -26,21 +30,22 @@ def violation(schema: dict[str, Any], value: Any) -> str | None:
     written = json.dumps(schema)
     if not _MAY_RUN_LONG.search(written) and len(written) * len(json.dumps(value)) < _SURELY_QUICK:
         return _first_fault(schema, value)
+    late = f"checking it against the schema did not finish in {MAX_CPU_SECONDS} s"
+    return _in_a_process([schema, value], late)
+
+
+def _in_a_process(arguments: list[Any], late: str) -> str | None:
     check = subprocess.run(
-        [sys.executable, "-P", __file__],
-        input=json.dumps([schema, value]).encode(),
-        capture_output=True,
+        [sys.executable, "-P", __file__], input=json.dumps(arguments).encode(), capture_output=True
     )
-    if check.returncode:
-        return f"checking it against the schema did not finish in {MAX_CPU_SECONDS} s"
-    fault: str | None = json.loads(check.stdout)
-    return fault
+    return late if check.returncode else json.loads(check.stdout)
 
 
 def _check_standard_input() -> None:
     resource.setrlimit(resource.RLIMIT_CPU, (MAX_CPU_SECONDS, MAX_CPU_SECONDS))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    print(json.dumps(_first_fault(*json.load(sys.stdin))))
+    schema, *value = json.load(sys.stdin)
+    print(json.dumps(_first_fault(schema, *value) if value else _flaw(schema)))
 
 
 def _first_fault(schema: dict[str, Any], value: Any) -> str | None:
@@ -52,19 +57,40 @@ def _first_fault(schema: dict[str, Any], value: Any) -> str | None:
 
 
 def checked_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    if len(json.dumps(schema, ensure_ascii=False)) > MAX_SCHEMA_CHARACTERS:
+    """A few short patterns can take minutes and gigabytes to compile.
+
+    So here they share the room that each would have, and any that need more get a process.
+    """
+    written = json.dumps(schema, ensure_ascii=False)
+    if len(written) > MAX_SCHEMA_CHARACTERS:
         raise ValueError(f"is over the limit of {MAX_SCHEMA_CHARACTERS:,} characters of JSON")
-    try:
-        _validator(schema)
-    except jsonschema_rs.ValidationError as error:
-        raise ValueError(f"is not a valid JSON Schema: {_described(error)}") from None
-    except jsonschema_rs.ReferencingError as error:
-        raise ValueError(f"has a reference that leads nowhere: {str(error)[:300]}") from None
+    repeats = max(len(_COUNTED_REPEAT.findall(written)), 1)
+    folds_case = bool(_FOLDS_CASE.search(written))
+    flaw = None if folds_case else _flaw(schema, _PATTERN_BYTES // repeats)
+    if folds_case or (flaw and repeats > 1):
+        flaw = _in_a_process(
+            [schema], f"has patterns that take over {MAX_CPU_SECONDS} s to compile"
+        )
+    if flaw:
+        raise ValueError(flaw)
     return schema
 
 
-def _validator(schema: dict[str, Any]) -> jsonschema_rs.Validator:
-    return jsonschema_rs.validator_for(schema, retriever=_refuse)
+def _flaw(schema: dict[str, Any], pattern_bytes: int = _PATTERN_BYTES) -> str | None:
+    try:
+        _validator(schema, pattern_bytes)
+    except jsonschema_rs.ValidationError as error:
+        return f"is not a valid JSON Schema: {_described(error)}"
+    except jsonschema_rs.ReferencingError as error:
+        return f"has a reference that leads nowhere: {str(error)[:300]}"
+    return None
+
+
+def _validator(
+    schema: dict[str, Any], pattern_bytes: int = _PATTERN_BYTES
+) -> jsonschema_rs.Validator:
+    patterns = jsonschema_rs.FancyRegexOptions(size_limit=pattern_bytes)
+    return jsonschema_rs.validator_for(schema, retriever=_refuse, pattern_options=patterns)
 
 
 def _refuse(_address: str) -> NoReturn:

@@ -55,14 +55,17 @@ def _mended(node: Any) -> Any:
             schema[key] = {name: _mended(inner) for name, inner in node[key].items()}
     match node, schema.get("required", []):
         case {"properties": dict(properties)}, list(required):
-            for name, inner in properties.items():
-                if isinstance(inner, dict) and inner.get("required") is True:
-                    schema["required"] = required = list(dict.fromkeys([*required, name]))
+            if marked := [name for name, inner in properties.items() if _says_required(inner)]:
+                schema["required"] = list(dict.fromkeys([*required, *marked]))
     if types := [_TYPES.get(name.lower(), name.lower()) for name in _listed(node.get("type"))]:
         schema["type"] = types if len(types) > 1 else types[0]
         if "any" in types:
             del schema["type"]
     return schema
+
+
+def _says_required(node: Any) -> bool:
+    return isinstance(node, dict) and node.get("required") is True
 
 
 def fit_arguments(schema: Schema, given: dict[str, Any] | str) -> dict[str, Any]:
@@ -110,16 +113,30 @@ def _converted(value: Any, types: set[str]) -> Any:
     return value
 
 
-def _types_of(node: Any, root: Schema, depth: int = 0) -> set[str]:
+def _types_of(node: Any, root: Schema) -> set[str]:
     """Empty where any type may do."""
-    if not isinstance(node, dict) or depth > 3:
-        return set()
+    types: set[str] = set()
+    level = [node]
+    for _ in range(4):
+        below: list[Any] = []
+        # References may lead to one schema by very many ways.
+        for each in {id(each): each for each in level}.values():
+            if not isinstance(each, dict):
+                return set()
+            if options := _options(each, root):
+                below += options
+            elif named := _listed(each.get("type")):
+                types.update(named)
+            else:
+                return set()
+        level = below
+    return set() if level else types
+
+
+def _options(node: Schema, root: Schema) -> list[Any]:
     if local := re.fullmatch(r"#/(\$defs|definitions)/([^/]+)", str(node.get("$ref"))):
-        return _types_of(root.get(local[1], {}).get(local[2]), root, depth + 1)
-    inner = (node.get("anyOf") or node.get("oneOf") or node.get("allOf") or [])[:20]
-    if options := [_types_of(option, root, depth + 1) for option in inner]:
-        return set().union(*options) if all(options) else set()
-    return set(_listed(node.get("type")))
+        return [root.get(local[1], {}).get(local[2])]
+    return (node.get("anyOf") or node.get("oneOf") or node.get("allOf") or [])[:20]
 
 
 def _listed(types: Any) -> list[str]:

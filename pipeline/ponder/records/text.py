@@ -2,10 +2,12 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import ValuesView
 from typing import Any
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_PIECE = re.compile(r".{1,200}[^\x00-\x7f]{0,200}", re.DOTALL)
 
 
 def storable(value: Any) -> Any:
@@ -35,6 +37,11 @@ def nested_deeper_than(levels: int, value: Any) -> bool:
             inner for items in lists if isinstance(items, list | ValuesView) for inner in items
         ]
     return bool(level)
+
+
+def in_plain_forms(text: str) -> str:
+    """As NFKC, a piece at a time, because a long run of combining marks takes quadratic time."""
+    return "".join(unicodedata.normalize("NFKC", piece) for piece in _PIECE.findall(text))
 
 
 def clipped(text: str, limit: int, mark: str) -> str:

@@ -19,7 +19,7 @@ PONDER = [sys.executable, "-P", "-m", "ponder_service.cli"]
 
 _USERS_OWN = re.compile(r"PONDER_(?!CACHE$|TEST_DATA$).*|OTEL_.*|.*_API_KEY")
 _INHERITED = ("PATH", "HOME", "LANG", "LD_LIBRARY_PATH", "PYTHONPATH", "PONDER_CACHE")
-_READY = re.compile(r"^(?:Worker|API|Ready)\b *(\S*).*\n", re.MULTILINE)
+_READY = re.compile(r"^(?:Worker|API|Ready)\b *+(\S*+).*\n", re.MULTILINE)
 _START_SECONDS = 300
 _STOP_SECONDS = 30
 

@@ -134,7 +134,7 @@ def _answering(reading: Reading, text: str) -> Reading:
 def _take_action(reading: Reading, action: str, given: str | None) -> None:
     if given is None and (inline := _INLINE_INPUT.search(action)):
         action, given = action[: inline.start()], action[inline.end() :]
-    if re.match(r"(?:```\w*\s*)?\[?\s*\{", action):
+    if re.match(r"(?:```\w*\s*+)?\[?\s*\{", action):
         blob = _as_json(scan(action).values)
         reading.actions += blob.actions
         reading.answer = blob.answer

@@ -37,9 +37,13 @@ OVER_THE_LIMIT = (
     "Check that its provider keeps to max_tokens."
 )
 _DEEPEST_VALUE = 64
+_MOST_CHECKS = 20
+"""Against a caller's schema, because each may take a process of its own."""
+_MOST_ENCODINGS = 8
 _OPENS_AS_JSON = re.compile(r"(?:```\w*\s*+)?\[?\s*+\{(?!\\|\w+\})")
 _SAYS_NOTHING = re.compile(r"(?:```\w*|[\s`])*+(?:null|None|undefined)?[\s`]*+")
-_ESCAPED_OBJECT = re.compile(r'\{(?:\s|\\n)*+\\".*\}', re.DOTALL)
+_QUOTED = re.compile(r'(?:```\w*\s*)?(".*")(?:\s*```)?', re.DOTALL)
+_ESCAPED_OBJECT = re.compile(r'\{(?:\s|\\n)*+\\"')
 
 
 class Unusable(PonderError):
@@ -120,7 +124,7 @@ def _read(text: str, cut_off: bool, shape: type[R]) -> R:
 
 def _opens_reply(found: Scan, at: int, shape: type[BaseModel]) -> bool:
     """Whether a brace begins the reply itself, and is not only code that prose quotes."""
-    key = re.match(r"""\{\s*["']?([\w ]+)["']?\s*:""", found.text[at : at + 200])
+    key = re.match(r"""\{\s*+["']?([\w ]++)["']?\s*:""", found.text[at : at + 200])
     first = _OPENS_AS_JSON.fullmatch(found.text[: at + 1].lstrip())
     openers = [*list(shape.model_fields)[:1], *required_fields(shape)]
     return bool(first or (key and field_for(shape, key[1]) in openers))
@@ -132,7 +136,8 @@ def _as_given(found: Scan) -> list[Any]:
     for text in (found.text, *re.findall(r"```\w*\n(.*?)```", found.text, re.DOTALL)):
         with suppress(ValueError):
             whole.append(json.loads(text, strict=False))
-    return whole or [value for value in reversed(found.values) if value is not None]
+    readings = whole or [value for value in reversed(found.values) if value is not None]
+    return readings[:_MOST_CHECKS]
 
 
 def _as_fields(found: Scan, shape: type[BaseModel], cut_off: bool) -> list[Any]:
@@ -170,9 +175,10 @@ def _among_prose(text: str, values: list[Any], shape: type[BaseModel], name: str
 
 def _escaped(text: str) -> list[Any]:
     """An object whose quotes are escaped, as if it were inside a JSON string."""
+    end = text.rfind("}") + 1
     with suppress(ValueError):
-        if escaped := _ESCAPED_OBJECT.search(text):
-            return scan(json.loads(f'"{escaped[0]}"', strict=False)).values
+        if opening := _ESCAPED_OBJECT.search(text, 0, end):
+            return scan(json.loads(f'"{text[opening.start() : end]}"', strict=False)).values
     return []
 
 
@@ -191,6 +197,8 @@ def _malformed(why: str) -> Unusable:
 def _decoded(text: str) -> str:
     """Undo the encoding of a whole reply as one JSON string, fenced or not."""
     with suppress(ValueError):
-        while quoted := re.fullmatch(r'(?:```\w*\s*)?(".*")(?:\s*```)?', text.strip(), re.DOTALL):
+        for _ in range(_MOST_ENCODINGS):
+            if not (quoted := _QUOTED.fullmatch(text.strip())):
+                break
             text = json.loads(quoted[1], strict=False)
     return text.removeprefix("\ufeff")

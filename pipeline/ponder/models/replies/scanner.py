@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +12,9 @@ import json_repair
 
 _MOST_OBJECTS = 100
 _LONGEST_REPAIR = 100_000
-"""Repair can take quadratic time, so only valid JSON may be longer than this."""
+"""Repair is slow, so only valid JSON may be longer than this."""
+_REPAIR_LINES, _REPAIR_LINES_A_CHARACTER = 20_000, 250
+"""Of json_repair's code, that one repair may run. Usual slips take under 100 a character."""
 
 _TAG = r"think(?:ing)?|scratchpad|reflection"
 _LANDMARK = re.compile(
@@ -25,9 +28,9 @@ _LANDMARK = re.compile(
 _AFTER_DRAFT = re.compile(r"</\w+>|\[/\w+\]|\b(?:final|corrected|revised)\b", re.IGNORECASE)
 # In loose JSON, a quote ends its string only if punctuation follows, so apostrophes are text.
 _TOKEN = re.compile(
-    r"""(?P<open>[{\[])|(?P<close>[}\]])|(?P<comment>(?<!:)//[^\n]*|/\*.*?\*/|\#[^\n]*)
-    |(?<![\w])(?:"(?:\\.|[^\\])*?(?:"(?=\s*[,:}\]/]|\s*\n)|\Z)
-               |'(?:\\.|[^\\])*?(?:'(?=\s*[,:}\]/]|\s*\n)|\Z)
+    r"""(?P<open>[{\[])|(?P<close>[}\]])|(?P<comment>(?<!:)//[^\n]*|/\*(?:(?!/\*).)*?\*/|\#[^\n]*)
+    |(?<![\w])(?:"(?:\\.|[^\\])*?(?:"(?=\s*[,:}\]/]|\s*\n)|\\?\Z)
+               |'(?:\\.|[^\\])*?(?:'(?=\s*[,:}\]/]|\s*\n)|\\?\Z)
                |“.*?(?:”|\Z))""",
     re.VERBOSE | re.DOTALL,
 )
@@ -102,7 +105,30 @@ def _repaired(loose: str, comments: str) -> Any:
     with suppress(ValueError, SyntaxError, TypeError):
         if "\\" not in loose.replace("\\'", "").replace("\\n", ""):  # Other escapes are JSON's.
             return json.loads(json.dumps(ast.literal_eval(loose)))
-    value = json_repair.loads(loose)
+    value = _repaired_in_linear_time(loose)
     sentence_as_key = isinstance(value, dict) and any(words(key) > 4 for key in value)
     whole = words(json.dumps(value, ensure_ascii=False)) >= words(loose) - words(comments)
     return value if whole and not sentence_as_key else None
+
+
+def _repaired_in_linear_time(loose: str) -> Any:
+    """None for text on which json_repair would take quadratic time, such as a run of colons.
+
+    It has no limit of its own. Lines are counted, and not seconds, so that a replay reads alike.
+    """
+    left = _REPAIR_LINES + _REPAIR_LINES_A_CHARACTER * len(loose)
+
+    def count(*_: object) -> Any:
+        nonlocal left
+        if (left := left - 1) < 0:
+            raise TimeoutError
+        return count
+
+    tracer = sys.gettrace()
+    sys.settrace(count)
+    try:
+        return json_repair.loads(loose)
+    except TimeoutError:
+        return None
+    finally:
+        sys.settrace(tracer)

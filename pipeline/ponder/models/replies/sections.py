@@ -19,7 +19,7 @@ _LABEL = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 _ELEMENT = re.compile(r"<(\w{1,30})>(.*?)(?:</\1>|\Z)", re.DOTALL)
-_YAML = re.compile(r"```ya?ml\n(.*?)\n```|\A([a-z_]+:.*)", re.DOTALL)
+_YAML = re.compile(r"([a-z_]+:.*)|(?>.*?```ya?ml\n)(.*?)\n```", re.DOTALL)
 _FENCED = re.compile(r"\A```\w*\n(.*)\n```\Z", re.DOTALL)
 
 
@@ -46,7 +46,7 @@ def markup(text: str) -> list[Any]:
     """The text's value as YAML, or else as XML, if it is either."""
     if len(text) > _LONGEST_MARKUP:
         return []
-    document = _YAML.search(text.replace("\r\n", "\n"))
+    document = _YAML.match(text.replace("\r\n", "\n"))
     # Anchors are refused, because a few lines of them can expand without limit.
     if document and not re.search(r"&\w", source := document[1] or document[2] or ""):
         try:

@@ -1,10 +1,10 @@
 """Decides, with no model and in linear time, whether two answers say the same."""
 
 import re
-import unicodedata
 from fractions import Fraction
 
 from ponder.reasoning.grading.numerals import NUMBER, agree, in_digits, spelled, value
+from ponder.records.text import in_plain_forms
 
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*+\{")
 _REWRITES = [
@@ -102,9 +102,7 @@ def _final(answer: str) -> tuple[str, bool]:
     boxed = _boxed(answer)
     text = re.sub("[⁰¹²³⁴-⁹⁻]+", r"^\g<0>", boxed or answer)
     text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text)
-    # Normalising a long run of combining marks takes quadratic time.
-    pieces = re.findall(r"(?s).{1,200}[^\x00-\x7f]{0,200}", text)
-    text = "".join(unicodedata.normalize("NFKC", piece) for piece in pieces).translate(_SIGNS)
+    text = in_plain_forms(text).translate(_SIGNS)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     text = text.strip()

@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 
 from pydantic import Field
@@ -10,6 +9,7 @@ from pydantic import Field
 from ponder.reasoning.grading import lexicon
 from ponder.records.base import Record
 from ponder.records.message import Message
+from ponder.records.text import in_plain_forms
 
 _WEIGHTS = {
     "length": 0.24,
@@ -67,7 +67,7 @@ def passes_for(score: float) -> int:
 
 
 def _count(query: str) -> dict[str, float]:
-    text = unicodedata.normalize("NFKC", query).casefold().strip()
+    text = in_plain_forms(query).casefold().strip()
 
     def found(pattern: re.Pattern[str]) -> int:
         return len(pattern.findall(text))

@@ -1,9 +1,9 @@
 """Checks and repairs the dependencies between a plan's steps."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from graphlib import CycleError, TopologicalSorter
+from graphlib import TopologicalSorter
 from itertools import count
 
 _DROPPED = "That dependency was dropped."
@@ -34,27 +34,35 @@ def arrange(steps: Sequence[tuple[str, Sequence[str]]]) -> PlanGraph:
     written = [id or str(position) for position, (id, _) in enumerate(steps, 1)]
     ids = _unique(written)
     needs: dict[int, list[int]] = {position: [] for position in range(len(steps))}
+    reach = [{position} for position in needs]
     forward, defects, repairs = [], [], []
+    exact, loose = _positions(written), _positions(map(bare_id, written))
+
+    def depend(position: int, target: int) -> None:
+        needs[position].append(target)
+        for reached in reach:
+            if position in reached and target not in reached:
+                reached |= reach[target]
 
     for position, (_, names) in enumerate(steps):
         for name in names:
-            target = _resolve(name, position, written)
+            target = _nearest(exact.get(name) or loose.get(bare_id(name), []), position)
             if target is None:
                 defects.append(f"Step {ids[position]} depends on {name}, which is unknown.")
                 repairs.append(_DROPPED)
             elif target >= position:
                 forward.append((position, target))
             elif target not in needs[position]:
-                needs[position].append(target)
+                depend(position, target)
 
     # Backward edges alone form no cycle, so only a forward edge is ever given up to break one.
     for position, target in dict.fromkeys(forward):
         edge = f"Step {ids[position]} depends on {ids[target]}"
-        if _has_cycle(needs | {position: [*needs[position], target]}):
+        if position in reach[target]:
             defects.append(f"{edge}, which makes a cycle.")
             repairs.append(_DROPPED)
         else:
-            needs[position].append(target)
+            depend(position, target)
             defects.append(f"{edge}, which comes later.")
             repairs.append("The steps were reordered.")
 
@@ -83,25 +91,21 @@ def _unique(written: list[str]) -> list[str]:
     return ids
 
 
-def _resolve(name: str, position: int, written: list[str]) -> int | None:
-    """Find the step that `name` means. Of several with one ID, prefer the nearest before."""
-    matches = [index for index, id in enumerate(written) if id == name] or [
-        index for index, id in enumerate(written) if bare_id(id) == bare_id(name)
-    ]
+def _positions(ids: Iterable[str]) -> dict[str, list[int]]:
+    found: dict[str, list[int]] = {}
+    for position, id in enumerate(ids):
+        found.setdefault(id, []).append(position)
+    return found
+
+
+def _nearest(matches: list[int], position: int) -> int | None:
+    """Of several steps with one ID, prefer the nearest before."""
     return max((index for index in matches if index < position), default=min(matches, default=None))
 
 
 def bare_id(id: str) -> str:
     """`Step 2`, `step_2` and `#2` all mean step 2."""
     return re.sub(r"^(?:step)?[ _#-]*", "", id.lower())
-
-
-def _has_cycle(needs: dict[int, list[int]]) -> bool:
-    try:
-        TopologicalSorter(needs).prepare()
-    except CycleError:
-        return True
-    return False
 
 
 def _earliest_first(needs: dict[int, list[int]]) -> list[int]:

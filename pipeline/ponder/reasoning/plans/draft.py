@@ -13,7 +13,7 @@ from ponder.reasoning.plans.reply import PlanReply, StepReply
 from ponder.records.parameters import fit_arguments, require_valid
 from ponder.records.tools import ToolInfo, match_tool
 
-_LIKE_A_TOOL = re.compile(r"\w+[_.]\w+")
+_LIKE_A_TOOL = re.compile(r"\w++\.\w++|\w[^\W_]*+_\w++")
 
 
 class Draft:

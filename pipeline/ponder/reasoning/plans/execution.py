@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import Field
 
 from ponder.reasoning.plans.plan import Plan, PlanStep, StepStatus
-from ponder.reasoning.plans.references import resolve, steps_named_in
+from ponder.reasoning.plans.references import Resolver, steps_named_in
 from ponder.reasoning.replay import Branch, dataflow
 from ponder.reasoning.stages.deliberation.plan_step import Outcome, carry_out, tally
 from ponder.reasoning.stages.deliberation.planner import make_plan
@@ -48,11 +48,11 @@ class Execution:
             return {}
         results = {id: outcome.value for id, outcome in self.completed.items()}
         ids = [step.id for step in self.plan.steps]
-        outputs = {}
+        outputs, resolver = {}, Resolver(results)
         for name, wanted in self.plan.result.items():
             with suppress(LookupError):
                 if results.keys() >= set(steps_named_in(wanted, ids)):
-                    outputs[name] = resolve(wanted, results)
+                    outputs[name] = resolver.resolve(wanted)
         return outputs
 
 

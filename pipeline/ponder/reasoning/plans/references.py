@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from ponder.reasoning.plans.dependencies import bare_id
-from ponder.records.tools import as_text
+from ponder.records.tools import MAX_RESULT_CHARACTERS, as_text
 
 # A key neither starts with a digit nor ends with a space, so "$1.50 or $2" stays money.
 _TARGET = r"(\w{1,40})((?:\.[^\W\d][^$.\[\]{}\n]{0,99}(?<! )|\[\d{1,9}\]){0,20})"
@@ -17,6 +19,8 @@ _NEAR_MISS = re.compile(
     re.IGNORECASE,
 )
 _PIECE = re.compile(r"\.([^.\[]+)|\[(\d+)\]")
+_MOST_CHARACTERS = 10 * MAX_RESULT_CHARACTERS
+"""A short plan can refer to a long result any number of times."""
 
 
 def steps_named_in(value: Any, ids: Collection[str]) -> Iterator[str]:
@@ -39,24 +43,33 @@ def near_misses(value: Any, ids: Collection[str]) -> Iterator[str]:
         yield from _NEAR_MISS.findall(_REFERENCE.sub(unless_sound, text))
 
 
-def resolve(value: Any, results: Mapping[str, Any]) -> Any:
-    """Raises `LookupError`. What a result holds is never itself read as a reference."""
+@dataclass
+class Resolver:
+    results: Mapping[str, Any]
+    room: int = _MOST_CHARACTERS
 
-    def target(reference: re.Match[str]) -> Any:
+    def resolve(self, value: Any) -> Any:
+        """Raises `LookupError`. What a result holds is never itself read as a reference."""
+        match value:
+            case dict():
+                return {key: self.resolve(item) for key, item in value.items()}
+            case list():
+                return [self.resolve(item) for item in value]
+            case str() if whole := _REFERENCE.fullmatch(value.strip()):
+                return self._target(whole)
+            case str():
+                return _REFERENCE.sub(lambda reference: as_text(self._target(reference)), value)
+        return value
+
+    def _target(self, reference: re.Match[str]) -> Any:
         name, path = _parts(reference)
-        step = _step(name, results)
-        return reference[0] if step is None else _follow(results[step], path, reference[0])
-
-    match value:
-        case dict():
-            return {key: resolve(item, results) for key, item in value.items()}
-        case list():
-            return [resolve(item, results) for item in value]
-        case str() if whole := _REFERENCE.fullmatch(value.strip()):
-            return target(whole)
-        case str():
-            return _REFERENCE.sub(lambda reference: as_text(target(reference)), value)
-    return value
+        if (step := _step(name, self.results)) is None:
+            return reference[0]
+        found = _follow(self.results[step], path, reference[0])
+        self.room -= len(as_text(found)) if self.room >= 0 else 0
+        if self.room < 0:
+            raise LookupError(f"its references come to over {_MOST_CHARACTERS:,} characters.")
+        return found
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -73,7 +86,12 @@ def _parts(reference: re.Match[str]) -> tuple[str, str]:
 
 
 def _step(name: str, ids: Collection[str]) -> str | None:
-    return name if name in ids else next((id for id in ids if bare_id(id) == bare_id(name)), None)
+    return name if name in ids else _by_bare_id(tuple(ids)).get(bare_id(name))
+
+
+@lru_cache(maxsize=64)
+def _by_bare_id(ids: tuple[str, ...]) -> dict[str, str]:
+    return {bare_id(id): id for id in reversed(ids)}
 
 
 def _follow(value: Any, path: str, written: str) -> Any:

@@ -20,6 +20,8 @@ from ponder.reasoning.fields import (
 )
 
 MAX_STEPS = 200
+_LONGEST_ID = 200
+"""An ID is repeated in the sentence for each defect, and in each step that depends on it."""
 
 
 def _parameters(value: Any) -> dict[str, Any]:
@@ -45,7 +47,9 @@ class StepReply(Reply):
     model_config = essentials("description")
 
     id: Annotated[Line, NUMERAL] = Field(
-        "", validation_alias=AliasChoices("id", "step_id", "step", "step_number")
+        "",
+        max_length=_LONGEST_ID,
+        validation_alias=AliasChoices("id", "step_id", "step", "step_number"),
     )
     description: Prose = Field(validation_alias=AliasChoices("description", "title", "task"))
     action: Line = Field("", description="one verb")

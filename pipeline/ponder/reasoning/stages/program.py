@@ -18,7 +18,7 @@ from ponder.records.result import PathEntry
 from ponder.records.tools import as_text, shown
 
 _FENCED = re.compile(
-    r"^[ \t]*```[ \t]*(\w*)[^\n]*\n(.*?)(?:^[ \t]*```|`{1,3}\s*\Z|\Z)", re.M | re.S
+    r"^[ \t]*```[ \t]*+(\w*+)[^\n]*+\n(.*?)(?:^[ \t]*```|`{1,3}\s*\Z|\Z)", re.M | re.S
 )
 _AFTERTHOUGHT = re.compile(r"(?<=\n```\n)(?=[^`]{0,300}?\b(?:example|usage|instance)\b)", re.I)
 """Prose after a program which brings in a block that is no part of it."""

@@ -4,6 +4,8 @@ import ast
 import re
 import textwrap
 import threading
+from collections.abc import Iterator
+from itertools import accumulate
 
 from ponder.tools.sandbox.steps import MAX_STEPS, TopStatement, shown_names
 
@@ -20,7 +22,7 @@ class WatchedProgram:
         if tree is None and (tree := _parsed(unindented := textwrap.dedent(code))):
             code = unindented
         self.lines = code.split("\n")
-        self.statements = [self._statement(node) for node in tree.body] if tree else []
+        self.statements = list(_statements(tree, code.encode())) if tree else []
         self._source: list[str] = []
         self._origins: list[int | None] = []
         if tree is None:
@@ -39,19 +41,20 @@ class WatchedProgram:
     def original_line(self, line: int) -> int | None:
         return self._origins[min(line, len(self._origins)) - 1] if line > 0 else None
 
-    def _statement(self, node: ast.stmt) -> TopStatement:
-        decorators: list[ast.expr] = getattr(node, "decorator_list", [])
-        first = decorators[0].lineno if decorators else node.lineno
-        # Columns count bytes.
-        lines = [line.encode() for line in self.lines[first - 1 : node.end_lineno]]
-        lines[-1] = lines[-1][: node.end_col_offset]
-        lines[0] = lines[0][node.col_offset :]
-        return TopStatement(node, first, b"\n".join(lines).decode())
-
     def _add(self, text: str, first_line: int | None = None) -> None:
         for offset, line in enumerate(text.split("\n")):
             self._source.append(line)
             self._origins.append(first_line and first_line + offset)
+
+
+def _statements(tree: ast.Module, code: bytes) -> Iterator[TopStatement]:
+    """From bytes, because those are what columns count."""
+    starts = [0, *accumulate(len(line) + 1 for line in code.split(b"\n"))]
+    for node in tree.body:
+        decorators: list[ast.expr] = getattr(node, "decorator_list", [])
+        first = decorators[0].lineno if decorators else node.lineno
+        end = starts[(node.end_lineno or first) - 1] + (node.end_col_offset or 0)
+        yield TopStatement(node, first, code[starts[first - 1] + node.col_offset : end].decode())
 
 
 def _parsed(code: str) -> ast.Module | None:

@@ -1,11 +1,11 @@
 """Finds the columns that mean something to Ponder, however they are spelled."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from ponder.errors import PonderError
+from ponder.records.text import in_plain_forms
 from ponder_service.bulk.files.source import quoted
 
 QUERY_NAMES = (
@@ -22,7 +22,7 @@ _MOST_LISTED = 8
 @lru_cache(maxsize=1024)
 def fold(name: str) -> str:
     """`User Query`, `user_query` and `userQuery:` are one name."""
-    return _DECORATION.sub("", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
+    return _DECORATION.sub("", in_plain_forms(name).casefold()) or name.strip()
 
 
 def query_names(column: str | None) -> Sequence[str]:

@@ -1,12 +1,12 @@
 """What every format is read into."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from ponder.errors import PonderError
+from ponder.records.text import in_plain_forms
 from ponder_service.bulk.files import columns
 from ponder_service.bulk.files.source import Source, quoted
 
@@ -76,7 +76,7 @@ def make_row(source: Source, line: int, cells: dict[str, Any], query_column: str
     except PonderError as error:
         raise source.fault(line, error.message) from None
     if mode is not None:
-        mode = unicodedata.normalize("NFKC", mode).lower().rstrip(".") or mode
+        mode = in_plain_forms(mode).lower().rstrip(".") or mode
     return Row(line, query, id, mode, model, cells, query_column)
 
 

@@ -60,8 +60,7 @@ def write_answer(
     )
     reply = engine.call_llm(prompt, AnswerReply, temperature=0.3, max_tokens=8192, final=final)
 
-    # Models write a citation as 4, "[4]", "step 4" or "note 4".
-    cited = {name: citable.get(re.sub(r"^\D+|\D+$", "", name)) for name in reply.citations}
+    cited = {name: citable.get(cited_number(name)) for name in reply.citations}
     if unknown := [name for name, number in cited.items() if number is None]:
         engine.add_notice(
             "citations_dropped", f"Dropped citations that do not exist: {', '.join(unknown)}."
@@ -91,3 +90,8 @@ def write_answer(
         summary=f"Answered, with confidence {answer.confidence:.2f}.",
     )
     return answer.recorded_as(step)
+
+
+def cited_number(citation: str) -> str:
+    """Models write a citation as 4, "[4]", "step 4" or "note 4"."""
+    return found[1] if (found := re.fullmatch(r"\D*+(\d++)\D*+", citation)) else ""

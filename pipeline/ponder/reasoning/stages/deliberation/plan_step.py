@@ -9,7 +9,7 @@ from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Prose, Reply, Working
 from ponder.reasoning.finding import Finding
 from ponder.reasoning.plans.plan import Plan, PlanStep, StepStatus
-from ponder.reasoning.plans.references import resolve
+from ponder.reasoning.plans.references import Resolver
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.tool import Observation, exactly, repeats, reuse, succeeded, use_tool
@@ -88,7 +88,7 @@ def _use(
 ) -> Outcome:
     results = {id: each.value for id, each in given.items()}
     try:
-        action = Action(tool=tool, arguments=resolve(parameters, results))
+        action = Action(tool=tool, arguments=Resolver(results).resolve(parameters))
     except LookupError as error:
         return _judged(engine, False, f"{tool} was not run: {error}", sources)
     info, exact = exactly(engine, action)

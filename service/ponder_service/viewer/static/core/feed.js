@@ -49,7 +49,8 @@ async function* batches(body) {
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   for (let read = await reader.read(); !read.done; read = await reader.read()) {
-    const lines = (rest + read.value).split("\n");
+    const lines = read.value.split("\n");
+    lines[0] = rest + lines[0];
     rest = lines.pop();
     const data = lines.filter((line) => line.startsWith("data:"));
     if (data.length) yield data.map((line) => parse(line.slice("data:".length)));
