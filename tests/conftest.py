@@ -15,6 +15,7 @@ from ponder_workers.app import RedisTransport  # noqa: E402
 from shop import Shop  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.register_profile("fuzz", max_examples=10_000, database=None, deadline=None)
 settings.load_profile("seeded")
 
 # A worker that is stopping waits out its blocking read of Redis. Spawned ones keep Kombu's second.

@@ -84,7 +84,7 @@ def test_litellm_keeps_a_streams_text_and_chunks_where_they_are_lightened(model)
     stream = asyncio.run(ended())
     assert stream.response_uptil_now == "Because."
     stream.chunks *= 10_000
-    lighten(stream)
+    lighten(stream, [])
     assert (stream.response_uptil_now, len(stream.chunks)) == (".", 10_010)
 
 

@@ -326,3 +326,7 @@ def test_a_repair_that_would_take_quadratic_time_is_given_up_and_leaves_no_trace
 def test_a_long_reply_with_usual_slips_is_repaired():
     steps = '{id: 1, description: "Do it", dependencies: [1, 2]},' * 200
     assert len(read_reply(f'{{goal: "Win", steps: [{steps}]}}', "stop", PlanReply).steps) == 200
+
+
+def test_a_loose_reply_that_is_cut_within_an_escape_is_not_closed_by_a_bracket_in_its_text():
+    assert cause('{reasoning: "See [1] and ] then\\') == "truncated"

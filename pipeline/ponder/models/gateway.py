@@ -21,9 +21,6 @@ from ponder.models.replies.reader import MAX_REPLY_CHARACTERS, OVER_THE_LIMIT, O
 Hear = Callable[[str], None]
 """Is given each piece of a reply's text as it comes."""
 
-_CHUNK_BYTES = 2048
-"""Allowed for what surrounds each piece of a stream's text."""
-
 
 class Gateway:
     def __init__(self) -> None:
@@ -70,26 +67,23 @@ async def _complete(
 async def _streamed(hear: Hear, limit: ReadLimit, **arguments: Any) -> Any:
     """The whole response, as if it had not been streamed."""
     streaming = {"stream": True, "stream_options": {"include_usage": True}}
-    stream, usage = await litellm().acompletion(**arguments | streaming), None
-    # A chunk takes kilobytes, so of those between the ends only the text is kept.
-    chunks: list[Any] = []
+    stream, chunks, usage = await litellm().acompletion(**arguments | streaming), [], None
     said, thought = StringIO(), StringIO()
     try:
         async for chunk in stream:
-            delta = chunk.choices[0].delta if chunk.choices else None
-            text, thinking = getattr(delta, "content", None) or "", thinking_of(delta)
-            if text or thinking:
-                limit.spend(characters=len(text) + len(thinking))
-                limit.size += _CHUNK_BYTES
+            chunks.append(chunk)
+            for choice in chunk.choices[:1]:
+                text, thinking = choice.delta.content or "", thinking_of(choice.delta)
+                calls = (call.function.arguments or "" for call in choice.delta.tool_calls or ())
+                limit.count_piece(sum(map(len, (text, thinking, *calls))))
                 said.write(text)
                 thought.write(thinking)
-                hear(text)
-            if not (text or thinking) or not chunks or chunk.choices[0].finish_reason:
-                chunks.append(chunk)
+                if text:
+                    hear(text)
             # Where the provider sent no usage, LiteLLM adds an estimate, which is no bill.
             if usage_of(chunk) and any(map(usage_of, stream.chunks)):
                 usage = chunk.usage
-            lighten(stream)
+            lighten(stream, chunks)
     except Exception as error:
         raise BrokenStream(str(error)) from error
     finally:

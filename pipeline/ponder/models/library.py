@@ -57,12 +57,12 @@ def ending(reason: str) -> str:
     return str(litellm().litellm_core_utils.core_helpers.map_finish_reason(reason))
 
 
-def lighten(stream: Any) -> None:
-    """LiteLLM keeps kilobytes for each chunk of a stream, and copies all of the text at each.
+def lighten(stream: Any, chunks: list[Any]) -> None:
+    """Drop the middle of a long stream's chunks, here and in LiteLLM, because each takes kilobytes.
 
-    The chunks that give the usage are at a stream's ends.
+    The usage and the ending are at the ends. LiteLLM would also copy all of the text at each chunk.
     """
-    del stream.chunks[_FIRST_CHUNKS:-_LAST_CHUNKS]
+    del chunks[_FIRST_CHUNKS:-_LAST_CHUNKS], stream.chunks[_FIRST_CHUNKS:-_LAST_CHUNKS]
     stream.response_uptil_now = stream.response_uptil_now[-1:]
 
 

@@ -18,6 +18,7 @@ from ponder.models.replies.reader import MAX_REPLY_CHARACTERS
 
 MAX_BODY_BYTES = 8 * MAX_REPLY_CHARACTERS
 """JSON spells most characters in six bytes or fewer. The rest is for what surrounds a reply."""
+_PIECE_BYTES = 2048
 _LONGEST_ERROR = 100_000
 """The rest of an error's body is only left unread, because its status and start give the cause."""
 
@@ -36,11 +37,18 @@ class ReadLimit:
     def is_spent(self) -> bool:
         return self.size < 0 or self.characters < 0
 
-    def spend(self, *, size: int = 0, characters: int = 0) -> None:
+    def count_bytes(self, size: int) -> None:
         self.size -= size
+        if self.is_spent:
+            raise Overflow
+
+    def count_piece(self, characters: int) -> None:
+        """A stream wraps each few characters in many bytes, which a piece with any earns back."""
         self.characters -= characters
         if self.is_spent:
             raise Overflow
+        if characters:
+            self.size = min(self.size + _PIECE_BYTES, MAX_BODY_BYTES)
 
     @contextmanager
     def in_force(self) -> Iterator[None]:
@@ -88,7 +96,7 @@ class _Body:
         if self.response.is_error:
             piece = piece[: _LONGEST_ERROR - self.size]
         self.size += len(piece)
-        self.limit.spend(size=len(piece))
+        self.limit.count_bytes(len(piece))
         return piece
 
     @property
