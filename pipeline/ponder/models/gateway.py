@@ -5,15 +5,18 @@ import json
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
 from functools import partial
+from io import StringIO
 from typing import Any
 
 from ponder.concurrency import BackgroundLoop
 from ponder.models import completion
 from ponder.models.attempts import Attempt
 from ponder.models.catalog import Model
-from ponder.models.completion import Completion, cost_of, usage_of
+from ponder.models.completion import Completion, cost_of, thinking_of, usage_of
 from ponder.models.failures import TOO_LONG, BrokenStream, CallFailed, classify
-from ponder.models.library import idle_logger, litellm
+from ponder.models.library import idle_logger, lighten, litellm
+from ponder.models.read_limit import ReadLimit
+from ponder.models.replies.reader import MAX_REPLY_CHARACTERS, OVER_THE_LIMIT, OVERLONG
 
 Hear = Callable[[str], None]
 """Is given each piece of a reply's text as it comes."""
@@ -52,30 +55,43 @@ async def _complete(
     if not hear:
         listed = bool(model.price and model.price.listed)
         arguments["litellm_logging_obj"] = idle_logger(model.litellm_name, prices=listed)
-    send = partial(_streamed, hear) if hear else litellm().acompletion
-    read = completion.read(await _request(send, model, arguments, headers), model, attempt.tools)
+    limit = ReadLimit()
+    send = partial(_streamed, hear, limit) if hear else litellm().acompletion
+    response = await _request(send, model, arguments, headers, limit)
+    read = completion.read(response, model, attempt.tools)
     if read.usage and model.cuts_prompts_at and read.usage.input_tokens >= model.cuts_prompts_at:
         raise CallFailed(TOO_LONG, model, "its server cut the prompt short.", status="failed")
     return read
 
 
-async def _streamed(hear: Hear, **arguments: Any) -> Any:
+async def _streamed(hear: Hear, limit: ReadLimit, **arguments: Any) -> Any:
     """The whole response, as if it had not been streamed."""
     streaming = {"stream": True, "stream_options": {"include_usage": True}}
     stream, chunks, usage = await litellm().acompletion(**arguments | streaming), [], None
+    said, thought = StringIO(), StringIO()
     try:
         async for chunk in stream:
             chunks.append(chunk)
-            if chunk.choices and (text := chunk.choices[0].delta.content):
-                hear(text)
+            for choice in chunk.choices[:1]:
+                text, thinking = choice.delta.content or "", thinking_of(choice.delta)
+                calls = (call.function.arguments or "" for call in choice.delta.tool_calls or ())
+                limit.count_piece(sum(map(len, (text, thinking, *calls))))
+                said.write(text)
+                thought.write(thinking)
+                if text:
+                    hear(text)
             # Where the provider sent no usage, LiteLLM adds an estimate, which is no bill.
             if usage_of(chunk) and any(map(usage_of, stream.chunks)):
                 usage = chunk.usage
+            lighten(stream, chunks)
     except Exception as error:
         raise BrokenStream(str(error)) from error
     finally:
         await stream.aclose()
     response = litellm().stream_chunk_builder(chunks, messages=arguments["messages"])
+    for choice in response.choices[:1]:
+        choice.message.content = said.getvalue()
+        choice.message.reasoning_content = thought.getvalue()
     response.usage = usage
     response._hidden_params["response_cost"] = getattr(usage, "cost", None)
     return response
@@ -84,10 +100,12 @@ async def _streamed(hear: Hear, **arguments: Any) -> Any:
 async def _embed(attempt: Attempt, headers: dict[str, str]) -> Completion:
     model = attempt.model
     arguments = model.profile.parameters.passed | {"input": [attempt.turns[0].text]}
-    response = await _request(litellm().aembedding, model, arguments, headers)
-    vector: Any = next((item["embedding"] for item in response.data), [])
+    response = await _request(litellm().aembedding, model, arguments, headers, ReadLimit())
+    vector = json.dumps(next((item["embedding"] for item in response.data), []))
+    if len(vector) > MAX_REPLY_CHARACTERS:
+        raise _overlong(model)
     usage = usage_of(response)
-    return Completion(json.dumps(vector), "stop", usage, cost_of(response, model, usage))
+    return Completion(vector, "stop", usage, cost_of(response, model, usage))
 
 
 async def _request(
@@ -95,6 +113,7 @@ async def _request(
     model: Model,
     arguments: dict[str, Any],
     headers: dict[str, str],
+    limit: ReadLimit,
 ) -> Any:
     arguments |= {
         "model": model.litellm_name,
@@ -112,9 +131,18 @@ async def _request(
         arguments["extra_headers"] = arguments.get("extra_headers", {}) | headers
     try:
         async with asyncio.timeout(model.timeout_seconds):
-            return await send(**arguments)
+            with limit.in_force():
+                response = await send(**arguments)
     except TimeoutError:
         detail = f"no reply in {model.timeout_seconds:g} s."
         raise CallFailed("model_timeout", model, detail, status="aborted") from None
     except Exception as error:
-        raise classify(error, model, with_tools="tools" in arguments) from None
+        if not limit.is_spent:
+            raise classify(error, model, with_tools="tools" in arguments) from None
+    if limit.is_spent:
+        raise _overlong(model)
+    return response
+
+
+def _overlong(model: Model) -> CallFailed:
+    return CallFailed(OVERLONG, model, OVER_THE_LIMIT, status="unknown")

@@ -13,6 +13,7 @@ from ponder.models import providers
 
 BROKEN = "malformed_function_call"
 """Of the reasons that LiteLLM's types allow, the one that stands for any fault of a provider's."""
+_FIRST_CHUNKS, _LAST_CHUNKS = 10_000, 10
 
 
 @cache
@@ -54,6 +55,15 @@ class _Endings(dict[str, str]):
 def ending(reason: str) -> str:
     """A provider's own reason for a reply's end, as OpenAI would give it, or else `BROKEN`."""
     return str(litellm().litellm_core_utils.core_helpers.map_finish_reason(reason))
+
+
+def lighten(stream: Any, chunks: list[Any]) -> None:
+    """Drop the middle of a long stream's chunks, here and in LiteLLM, because each takes kilobytes.
+
+    The usage and the ending are at the ends. LiteLLM would also copy all of the text at each chunk.
+    """
+    del chunks[_FIRST_CHUNKS:-_LAST_CHUNKS], stream.chunks[_FIRST_CHUNKS:-_LAST_CHUNKS]
+    stream.response_uptil_now = stream.response_uptil_now[-1:]
 
 
 def idle_logger(model: str, *, prices: bool) -> Any:

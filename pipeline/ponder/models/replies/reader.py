@@ -22,17 +22,28 @@ from ponder.records.text import nested_deeper_than, storable
 R = TypeVar("R", bound=BaseModel)
 
 TRUNCATED = "reply_truncated"
+OVERLONG = "reply_too_long"
+"""A code, and the finish reason of a reply of which only the start was kept."""
 UNUSABLE = frozenset(
-    {TRUNCATED, "reply_cut", "reply_empty", "reply_refused", "reply_malformed", "reply_unsound"}
+    {TRUNCATED, OVERLONG}
+    | {"reply_cut", "reply_empty", "reply_refused", "reply_malformed", "reply_unsound"}
 )
 FAULT = "error"
 """The finish reason of a reply that its provider cut short for a fault."""
 
 MAX_REPLY_CHARACTERS = 1_000_000
+OVER_THE_LIMIT = (
+    f"the limit is {MAX_REPLY_CHARACTERS:,} characters. "
+    "Check that its provider keeps to max_tokens."
+)
 _DEEPEST_VALUE = 64
+_MOST_CHECKS = 20
+"""Against a caller's schema, because each may take a process of its own."""
+_MOST_ENCODINGS = 8
 _OPENS_AS_JSON = re.compile(r"(?:```\w*\s*+)?\[?\s*+\{(?!\\|\w+\})")
 _SAYS_NOTHING = re.compile(r"(?:```\w*|[\s`])*+(?:null|None|undefined)?[\s`]*+")
-_ESCAPED_OBJECT = re.compile(r'\{(?:\s|\\n)*+\\".*\}', re.DOTALL)
+_QUOTED = re.compile(r'(?:```\w*\s*)?(".*")(?:\s*```)?', re.DOTALL)
+_ESCAPED_OBJECT = re.compile(r'\{(?:\s|\\n)*+\\"')
 
 
 class Unusable(PonderError):
@@ -48,8 +59,8 @@ def read_reply(
         raise Unusable("reply_refused", "The model refused, or its reply was filtered.")
     if finish_reason == FAULT:
         raise Unusable("reply_cut", "The provider cut the model's reply short, for a fault.")
-    if len(text) > MAX_REPLY_CHARACTERS:
-        raise _malformed(f"it is over {MAX_REPLY_CHARACTERS:,} characters long.")
+    if finish_reason == OVERLONG or len(text) > MAX_REPLY_CHARACTERS:
+        raise Unusable(OVERLONG, f"The model's reply was too long: {OVER_THE_LIMIT}")
     read = _read_move if shape is MoveReply else _read_text if shape is TextReply else _read
     try:
         reply = read(text, finish_reason == "length", shape)
@@ -113,7 +124,7 @@ def _read(text: str, cut_off: bool, shape: type[R]) -> R:
 
 def _opens_reply(found: Scan, at: int, shape: type[BaseModel]) -> bool:
     """Whether a brace begins the reply itself, and is not only code that prose quotes."""
-    key = re.match(r"""\{\s*["']?([\w ]+)["']?\s*:""", found.text[at : at + 200])
+    key = re.match(r"""\{\s*+["']?([\w ]++)["']?\s*:""", found.text[at : at + 200])
     first = _OPENS_AS_JSON.fullmatch(found.text[: at + 1].lstrip())
     openers = [*list(shape.model_fields)[:1], *required_fields(shape)]
     return bool(first or (key and field_for(shape, key[1]) in openers))
@@ -125,7 +136,8 @@ def _as_given(found: Scan) -> list[Any]:
     for text in (found.text, *re.findall(r"```\w*\n(.*?)```", found.text, re.DOTALL)):
         with suppress(ValueError):
             whole.append(json.loads(text, strict=False))
-    return whole or [value for value in reversed(found.values) if value is not None]
+    readings = whole or [value for value in reversed(found.values) if value is not None]
+    return readings[:_MOST_CHECKS]
 
 
 def _as_fields(found: Scan, shape: type[BaseModel], cut_off: bool) -> list[Any]:
@@ -163,9 +175,10 @@ def _among_prose(text: str, values: list[Any], shape: type[BaseModel], name: str
 
 def _escaped(text: str) -> list[Any]:
     """An object whose quotes are escaped, as if it were inside a JSON string."""
+    end = text.rfind("}") + 1
     with suppress(ValueError):
-        if escaped := _ESCAPED_OBJECT.search(text):
-            return scan(json.loads(f'"{escaped[0]}"', strict=False)).values
+        if opening := _ESCAPED_OBJECT.search(text, 0, end):
+            return scan(json.loads(f'"{text[opening.start() : end]}"', strict=False)).values
     return []
 
 
@@ -184,6 +197,8 @@ def _malformed(why: str) -> Unusable:
 def _decoded(text: str) -> str:
     """Undo the encoding of a whole reply as one JSON string, fenced or not."""
     with suppress(ValueError):
-        while quoted := re.fullmatch(r'(?:```\w*\s*)?(".*")(?:\s*```)?', text.strip(), re.DOTALL):
+        for _ in range(_MOST_ENCODINGS):
+            if not (quoted := _QUOTED.fullmatch(text.strip())):
+                break
             text = json.loads(quoted[1], strict=False)
     return text.removeprefix("\ufeff")
