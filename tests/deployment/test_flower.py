@@ -8,7 +8,7 @@ import pytest
 
 from harness import EASY, eventually, in_background
 from ponder import Client
-from ponder.runtime.jobs import admission
+from ponder.runtime.jobs.advance import Advancer
 from ponder.testing import Failure, Hold
 from ponder_workers import flower_feed, flower_site
 
@@ -43,7 +43,7 @@ def test_a_request_id_finds_its_jobs_tasks_and_each_shows_how_it_ended(site, mod
     failed = site.run(mode="quick")
 
     tasks = sorted(f"ponder.{kind}" for kind in ["advance", *(s.kind for s in whole.stages)])
-    # The sweeper may send a message again when the machine is slow.
+    # Upkeep may send a message again when the machine is slow.
     eventually(lambda: [n for n, s in states(flower, whole.id) if s == "SUCCESS"] == tasks)
     ends = {("ponder.thought", "IGNORED"), ("ponder.thought", "SUCCESS")}
     eventually(lambda: set(states(flower, failed.id)) >= {*ends, ("ponder.planner", "FAILURE")})
@@ -55,11 +55,11 @@ def test_a_request_id_finds_its_jobs_tasks_and_each_shows_how_it_ended(site, mod
 def test_no_route_shows_user_text_or_a_secret_or_answers_without_the_password(
     site, model, flower, monkeypatch
 ):
-    def advance(runtime, job_id, real=admission.advance_and_admit):
-        real(runtime, job_id)
+    def advance(advancer, job_id, real=Advancer.advance):
+        real(advancer, job_id)
         raise ValueError(f"Failing row contains ({PRIVATE})")
 
-    monkeypatch.setattr(admission, "advance_and_admit", advance)
+    monkeypatch.setattr(Advancer, "advance", advance)
     model.script("answer", Failure(401, PRIVATE))
     worker = site.start_worker().name
     site.run(f"Plan {PRIVATE}.", metadata={"deal": PRIVATE})

@@ -80,7 +80,7 @@ def test_past_the_grace_period_a_model_call_is_handed_back_and_an_effect_is_left
     eventually(
         lambda: "side effects" in caplog.text and site.calls(thinking)[0].status != "pending"
     )
-    # Its heartbeat must go on, or the sweeper would call the refund's outcome unknown.
+    # Its heartbeat must go on, or upkeep would call the refund's outcome unknown.
     due = "SELECT due_at FROM ponder.stages WHERE job_id = %s AND status = 'running'"
     [(first,)] = site.sql(due, acting)
     eventually(lambda: site.sql(f"{due} AND due_at > %s + interval '1 s'", acting, first))

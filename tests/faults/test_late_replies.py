@@ -18,7 +18,7 @@ def overtake(site, monkeypatch, job_id, key, let_the_reply_go):
         check(abort)
 
     monkeypatch.setattr(Abort, "check", check_once_the_reply_is_in)
-    # The heartbeat may renew the lease before the sweeper sees that it has run out.
+    # The heartbeat may renew the lease before upkeep sees that it has run out.
     eventually(lambda: site.sql(EXPIRE, key) == [])
     assert site.finish(job_id).status == "completed"
 

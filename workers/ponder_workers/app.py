@@ -13,9 +13,8 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from ponder.errors import Unavailable
+from ponder.settings.config import DEFAULT_QUEUE
 from ponder_workers.refusals import refusal_in, refusal_of
-
-DEFAULT_QUEUE = "ponder"
 
 _SOCKET_SECONDS = 5
 
@@ -46,7 +45,7 @@ class ChordBackend(RedisBackend):
 class _Channel(kombu_redis.Channel):
     """Kombu acknowledges and restores messages even on a connection that it has given up.
 
-    That raises an error which ends the worker. The sweeper makes up for what is skipped here.
+    That raises an error which ends the worker. Upkeep makes up for what is skipped here.
     """
 
     def basic_ack(self, delivery_tag: str, multiple: bool = False) -> None:
@@ -104,7 +103,7 @@ def create_app(redis_url: str) -> Celery:
         worker_send_task_events=True,
         # A chord that a fault broke never fires, and its count must not stay for ever.
         result_expires=3600,
-        # A failed publish is the sweeper's to repeat, so it must not hold a thread for long.
+        # A failed publish is upkeep's to repeat, so it must not hold a thread for long.
         task_publish_retry_policy={"max_retries": 1},
         result_backend_transport_options={"retry_policy": {"max_retries": 1}},
         broker_connection_max_retries=None,
@@ -113,7 +112,7 @@ def create_app(redis_url: str) -> Celery:
         worker_cancel_long_running_tasks_on_connection_loss=False,
         # Without time-outs, a half-open connection hangs a worker for minutes.
         broker_transport_options={
-            # The sweeper resends a dead worker's messages long before Kombu's copies would return.
+            # Upkeep resends a dead worker's messages long before Kombu's copies would return.
             "ack_emulation": False,
             "socket_timeout": _SOCKET_SECONDS,
             "socket_connect_timeout": _SOCKET_SECONDS,

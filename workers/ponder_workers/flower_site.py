@@ -46,7 +46,7 @@ class _Site(Flower):  # type: ignore[misc]
         self._authorization = b"Basic " + b64encode(credentials.encode())
         # Parts of Flower read these from the global, whatever its constructor is given.
         options.basic_auth = [credentials]
-        options.read_only = True  # A task revoked here would only be sent again by the sweeper.
+        options.read_only = True  # A task revoked here would only be sent again by upkeep.
         options.tasks_columns = "name,args,state,exception,received,runtime,worker,uuid"
         options.purge_offline_workers = 3600  # Each start of a worker has a new name.
         options.task_runtime_metric_buckets = [0.1, 0.5, 2.0, 5.0, 15.0, 60.0, 180.0, 900.0]

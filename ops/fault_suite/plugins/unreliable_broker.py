@@ -17,7 +17,7 @@ def _unreliably(canvas: Canvas, delivery: Delivery) -> None:
         copies += [delivery, replace(delivery, chord=False)]
     delayed = _ordered("delay")
     for copy in copies:
-        if delayed:  # Often for longer than the sweeper waits before it sends its own.
+        if delayed:  # Often for longer than upkeep waits before it sends its own.
             timer = threading.Timer(random.uniform(0.5, 8), _dispatch, (canvas, copy))
             timer.daemon = True
             timer.start()

@@ -50,7 +50,7 @@ class Message(Record):
 
     role: Literal["system", "developer", "user", "assistant"]
     content: Annotated[
-        Annotated[str, Tag("text")] | Annotated[list[Part], Tag("parts")],
+        Annotated[str, Tag("text")] | Annotated[list[Part], Field(fail_fast=True), Tag("parts")],
         Discriminator(lambda content: "parts" if isinstance(content, list) else "text"),
         BeforeValidator(_simplest),
     ]

@@ -67,10 +67,13 @@ def serve_api(deployment: Deployment, listening: socket.socket, *more_lines: str
 def bind(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family, backlog=2048)
+        listening = socket.create_server((host, port), family=family, backlog=2048)
     except (OSError, TypeError) as error:  # The second is for a name that cannot be encoded.
         cause = str(getattr(error, "strerror", error)).partition(" (")[0]
         raise PonderError("port_unusable", f"Cannot listen on {host}:{port}: {cause}.") from None
+    # Connections inherit this. Without it, a reply's body waits 40 ms behind its headers.
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listening
 
 
 def url_of(listening: socket.socket) -> str:

@@ -70,7 +70,7 @@ class Desk:
         return name
 
     def admit(self) -> None:
-        with suppress(Unavailable):  # The sweeper admits jobs too.
+        with suppress(Unavailable):  # Upkeep admits jobs too.
             admission.admit_one(self.service.runtime)
 
 
