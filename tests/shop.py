@@ -29,7 +29,10 @@ class Gate:
 
 
 class Shop(LoopbackServer):
-    """A scripted reply is a JSON value, an HTTP status, a `Gate`, or `...` to hang up."""
+    """A scripted reply is a JSON value, an HTTP status, a `Gate`, or `...` to hang up.
+
+    It may also be a function from the arguments to one of those.
+    """
 
     def __init__(self):
         super().__init__(_ShopHandler)
@@ -60,6 +63,8 @@ class _ShopHandler(QuietHandler):
         self.server.runs.append(Run(tool, json.loads(body) if body else query, dict(self.headers)))
         script = self.server.scripts[tool]
         reply = script.popleft() if script else {"done": tool}
+        if callable(reply):
+            reply = reply(self.server.runs[-1].arguments)
         if isinstance(reply, Gate):
             reply.reached.set()
             reply.opened.wait()

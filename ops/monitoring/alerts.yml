@@ -18,6 +18,11 @@ groups:
         for: 5m
         labels: { severity: page }
         annotations: { summary: "A stage has had no worker for 5 minutes. Check Redis and the queues." }
+      - alert: PonderJobsUnrunnable
+        expr: max by (missing) (ponder_unrunnable_jobs) > 0
+        for: 10m
+        labels: { severity: page }
+        annotations: { summary: "Jobs wait for a worker that has {{ $labels.missing }}." }
       - alert: PonderBacklogOld
         expr: max(ponder_backlog_oldest_seconds) > 900
         for: 10m

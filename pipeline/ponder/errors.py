@@ -52,3 +52,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence offering the known name nearest to a mistyped one, or nothing."""
     nearest = get_close_matches(name[:100].lower(), list(known), n=1)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def job_not_found(job_id: object) -> PonderError:
+    return PonderError("job_not_found", f"There is no job {job_id}.")

@@ -19,7 +19,7 @@ from ponder.errors import PonderError, Unavailable
 from ponder.records.event import Event, parse_event
 from ponder.records.job import Job
 from ponder.records.memory import Memory, MemoryKind
-from ponder.records.reports import Evidence, ModelInfo, Page, ToolList, Usage
+from ponder.records.reports import Evidence, JobFilter, ModelInfo, Page, ToolList, Usage
 from ponder.records.step import HiddenStep, Step
 
 JobId = UUID | str
@@ -150,7 +150,14 @@ class AsyncClient:
         query: dict[str, Any] = {**filters}
         if "metadata" in query:
             query["metadata"] = json.dumps(query["metadata"])
-        return Page[Job](**await self._transport.send("GET", "/v1/jobs", query=query))
+        found: list[Job] = []
+        limit = filters.get("limit", JobFilter().limit)
+        while True:  # A search gives short pages where the tenant has very many jobs.
+            page = Page[Job](**await self._transport.send("GET", "/v1/jobs", query=query))
+            found += page.data
+            if len(found) == limit or page.next_cursor is None:
+                return Page[Job](data=found, next_cursor=page.next_cursor)
+            query |= {"cursor": page.next_cursor, "limit": limit - len(found)}
 
     async def steps(self, job_id: JobId, *, after: int = 0) -> list[Step | HiddenStep]:
         """Return all of a job's steps after number `after`."""

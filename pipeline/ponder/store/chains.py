@@ -1,6 +1,6 @@
 """Reads the record. Metrics are summed from the rows as they are read, so they cannot drift."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any, cast
 from uuid import UUID
 
@@ -22,16 +22,20 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import JSONPATH, aggregate_order_by
 
-from ponder.errors import PonderError
+from ponder.errors import job_not_found
 from ponder.records.job import ACTIVE, Job, Metrics, StageSummary, Status, Wait
 from ponder.records.reports import JobFilter, Page
 from ponder.records.step import Step
 from ponder.store.statements import Statement
 from ponder.store.tables import calls, jobs, stages, steps, tenants, waits
 
+SEARCHED_AT_ONCE = 5_000
+"""How many jobs' queries one page of a search reads."""
 _SHORTEST_ID = 6
 """A shorter word, such as 12, would be the start of some ID by chance."""
 
+_PLACE = (jobs.c.created_at, jobs.c.id)
+_NEWEST_FIRST = [column.desc() for column in _PLACE]
 _ATTACHED = literal('$[*] ? (@.type == "attachment")').cast(JSONPATH)
 
 TOKENS = calls.c.input_tokens + calls.c.output_tokens
@@ -121,34 +125,21 @@ _STATUS = Statement("SELECT status, tenant_id FROM ponder.jobs WHERE id = %(job)
 def job(db: Connection, job_id: UUID) -> Job:
     if found := _jobs(db, _JOB, job=job_id):
         return found[0]
-    raise not_found(job_id)
+    raise job_not_found(job_id)
 
 
 def list_jobs(db: Connection, tenant_id: int | None, wanted: JobFilter) -> Page[Job]:
-    """Newest first. With no tenant, every tenant's."""
-    named = {"tenant": tenants.c.name, "error_code": jobs.c.error["code"].astext}
-    apart = {"id_prefix", "search", "metadata", "created_after", "cursor", "limit"}
-    equal = wanted.model_dump(exclude=apart) | {"tenant_id": tenant_id}
-    columns = named | dict(jobs.c.items())
-    query = _JOBS.where(*(columns[name] == value for name, value in equal.items() if value))
-    if wanted.created_after:
-        query = query.where(jobs.c.created_at > wanted.created_after)
-    if wanted.id_prefix:
-        digits = wanted.id_prefix.replace("-", "")[:32]
-        lowest, highest = (UUID(digits.ljust(32, pad)) for pad in "0f")
-        query = query.where(jobs.c.id.between(lowest, highest))
-    if wanted.search:
-        query = query.where(*map(_mentions, wanted.search.split()))
-    if wanted.metadata:
-        query = query.where(jobs.c.metadata.contains(wanted.metadata))
-    if wanted.cursor:
-        last = jobs.alias()
-        place = select(last.c.created_at, last.c.id).where(last.c.id == wanted.cursor)
-        query = query.where(tuple_(jobs.c.created_at, jobs.c.id) < place.scalar_subquery())
-    newest = query.order_by(jobs.c.created_at.desc(), jobs.c.id.desc())
-    found = _jobs(db, newest.limit(wanted.limit + 1))
-    more = len(found) > wanted.limit
-    return Page[Job](data=found[: wanted.limit], next_cursor=str(found[-2].id) if more else None)
+    """Newest first. With no tenant, every tenant's. A search's page may be short, or empty."""
+    conditions = list(_conditions(tenant_id, wanted))
+    edge = None
+    if words := (wanted.search or "").split():
+        places = select(*_PLACE).join(tenants).where(*conditions).order_by(*_NEWEST_FIRST)
+        if edge := db.execute(places.offset(SEARCHED_AT_ONCE - 1).limit(1)).first():
+            conditions.append(tuple_(*_PLACE) >= tuple(edge))
+        conditions += map(_mentions, words)
+    found = _jobs(db, _JOBS.where(*conditions).order_by(*_NEWEST_FIRST).limit(wanted.limit + 1))
+    last = found[-2] if len(found) > wanted.limit else edge
+    return Page[Job](data=found[: wanted.limit], next_cursor=str(last.id) if last else None)
 
 
 def require_job(db: Connection, job_id: UUID, tenant_id: int | None) -> Status:
@@ -156,11 +147,7 @@ def require_job(db: Connection, job_id: UUID, tenant_id: int | None) -> Status:
     for status, owner in _STATUS.run(db, job=job_id):
         if tenant_id in (None, owner):
             return cast("Status", status)
-    raise not_found(job_id)
-
-
-def not_found(job_id: UUID | str) -> PonderError:
-    return PonderError("job_not_found", f"There is no job {job_id}.")
+    raise job_not_found(job_id)
 
 
 def steps_of(
@@ -202,6 +189,26 @@ def events_of(
         row | {"id": row["number"], "request_id": job_id, "step": by_number.get(row["step_number"])}
         for row in rows
     ]
+
+
+def _conditions(tenant_id: int | None, wanted: JobFilter) -> Iterator[ColumnElement[bool]]:
+    named = {"tenant": tenants.c.name, "error_code": jobs.c.error["code"].astext}
+    apart = {"id_prefix", "search", "metadata", "created_after", "cursor", "limit"}
+    equal = wanted.model_dump(exclude=apart) | {"tenant_id": tenant_id}
+    columns = named | dict(jobs.c.items())
+    yield from (columns[name] == value for name, value in equal.items() if value)
+    if wanted.created_after:
+        yield jobs.c.created_at > wanted.created_after
+    if wanted.id_prefix:
+        digits = wanted.id_prefix.replace("-", "")[:32]
+        lowest, highest = (UUID(digits.ljust(32, pad)) for pad in "0f")
+        yield jobs.c.id.between(lowest, highest)
+    if wanted.metadata:
+        yield jobs.c.metadata.contains(wanted.metadata)
+    if wanted.cursor:
+        last = jobs.alias()
+        place = select(last.c.created_at, last.c.id).where(last.c.id == wanted.cursor)
+        yield tuple_(*_PLACE) < place.scalar_subquery()
 
 
 def _mentions(word: str) -> ColumnElement[bool]:

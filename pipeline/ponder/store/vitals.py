@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, literal_column, select
 from sqlalchemy.dialects.postgresql import insert
 
 from ponder.store.clock import NOW
 from ponder.store.tables import calls, counters, jobs, outbox, stages
-from ponder.store.work import pauses, workers
+from ponder.store.work import demand, pauses, workers
 
 Series = tuple[str, tuple[str, ...]]
 """A counter's name, and the values of its labels."""
@@ -20,6 +20,7 @@ class Vitals:
     queued: int
     running: int
     waiting: dict[str, int]
+    missing: dict[str, int]
     oldest_queued_seconds: float
     oldest_ready_stage_seconds: float
     unknown_calls: int
@@ -38,12 +39,15 @@ def read(db: Connection) -> Vitals:
         return select(seconds).where(*where).scalar_subquery()
 
     ready_since = func.greatest(stages.c.created_at, stages.c.not_before)
+    is_held = stages.c.due_at == literal_column("'infinity'")
     row = db.execute(
         select(
             count(jobs.c.status == "queued").label("queued"),
             count(jobs.c.status == "running").label("running"),
             age(jobs.c.created_at, jobs.c.status == "queued").label("oldest_queued_seconds"),
-            age(ready_since, stages.c.status == "pending").label("oldest_ready_stage_seconds"),
+            age(ready_since, stages.c.status == "pending", ~is_held).label(
+                "oldest_ready_stage_seconds"
+            ),
             count(
                 calls.c.status == "unknown", calls.c.cost_usd.is_(None), calls.c.reserved_usd > 0
             ).label("unknown_calls"),
@@ -55,6 +59,7 @@ def read(db: Connection) -> Vitals:
     return Vitals(
         **row._asdict(),
         waiting={r.waiting_for: r[1] for r in db.execute(waiting.group_by(jobs.c.waiting_for))},
+        missing=demand.unmet(db),
         workers=len(alive),
         slots=sum(worker.concurrency for worker in alive),
         pauses=len(pauses.every(db)),

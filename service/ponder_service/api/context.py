@@ -9,12 +9,11 @@ from fastapi import Depends, Path, Request
 from fastapi.security import HTTPAuthorizationCredentials
 from sqlalchemy import Connection
 
-from ponder.errors import PonderError
+from ponder.errors import PonderError, job_not_found
 from ponder.records.tools import User
 from ponder.runtime.context import Runtime
 from ponder.runtime.readers.visibility import Viewer
 from ponder.settings import Settings
-from ponder.store import chains
 from ponder.store.database import Database
 from ponder.store.tenancy.tenants import Caller, Tenant
 from ponder.tools.toolbox import Toolbox
@@ -92,17 +91,19 @@ async def _operations(service: TheService, caller: Reader) -> Operations:
     return Operations(service, await _viewer(caller), user, f"key {caller.key_id}")
 
 
-def _own_job(service: TheService, caller: Reader, id: Annotated[str, Path()]) -> UUID:
+TheViewer = Annotated[Viewer, Depends(_viewer)]
+
+
+def _own_job(service: TheService, viewer: TheViewer, id: Annotated[str, Path()]) -> UUID:
     try:
         job_id = UUID(id)
     except ValueError:
-        raise chains.not_found(repr(id[:60])) from None
-    service.query(chains.require_job, job_id, caller.tenant.id)
+        raise job_not_found(repr(id[:60])) from None
+    service.query(viewer.status, job_id)
     return job_id
 
 
 Writer = Annotated[Caller, Depends(_writer)]
-TheViewer = Annotated[Viewer, Depends(_viewer)]
 TheOperations = Annotated[Operations, Depends(_operations)]
 OwnJob = Annotated[UUID, Depends(_own_job)]
 """The job in the path. Another tenant's is not found, whatever else the request gets wrong."""

@@ -1,7 +1,9 @@
 """The one door for reading. Every route, stream, webhook and evidence pack goes through it."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -12,7 +14,7 @@ from ponder.reasoning.graph import graph_of
 from ponder.reasoning.strategy import VERSIONS
 from ponder.records.base import Fault
 from ponder.records.event import Event, parse_event
-from ponder.records.job import Job, Role
+from ponder.records.job import Job, Role, Status, Wait
 from ponder.records.memory import Memory
 from ponder.records.parts import Attachment
 from ponder.records.reports import Evidence, JobFilter, Page
@@ -23,7 +25,7 @@ from ponder.runtime.readers.restriction import Restriction, bare, fault_shown, s
 from ponder.store import attachments, chains
 from ponder.store.costs import accounts
 from ponder.store.tenancy import memories
-from ponder.store.work import jobs
+from ponder.store.work import jobs, waits
 
 _CARRY_THE_RESULT = ("reasoning.graph.updated", "reasoning.completed")
 
@@ -34,9 +36,29 @@ class Viewer:
     """None for the operator, who sees every tenant."""
     role: Role
 
+    def status(self, db: Connection, job_id: UUID) -> Status:
+        """To a tenant, another tenant's job does not exist."""
+        return chains.require_job(db, job_id, self.tenant_id)
+
     def job(self, db: Connection, job_id: UUID) -> Job:
-        chains.require_job(db, job_id, self.tenant_id)
+        self.status(db, job_id)
         return self.shown(db, [chains.job(db, job_id)])[0]
+
+    def task(self, db: Connection, job_id: UUID) -> Task:
+        """What was asked, without what it inherits from a parent's steps."""
+        self.status(db, job_id)
+        return jobs.read(db, job_id).task.model_copy(update={"inherited": {}})
+
+    def tool_requests(self, db: Connection, job_id: UUID, moment: datetime) -> list[Wait]:
+        """The tools that the caller had yet to run at that moment."""
+        job = self.job(db, job_id)
+        asked = waits.requests_open_at(db, job_id, moment)
+        return self.shown(db, [job.model_copy(update={"waits": asked})])[0].waits
+
+    def requester(self, db: Connection, wait_ids: Collection[UUID | None]) -> UUID | None:
+        """The job that these are all tool requests of, if there is one."""
+        assert self.tenant_id is not None
+        return waits.job_of(db, self.tenant_id, wait_ids)
 
     def jobs(self, db: Connection, wanted: JobFilter) -> Page[Job]:
         page = chains.list_jobs(db, self.tenant_id, wanted)
@@ -45,11 +67,11 @@ class Viewer:
     def steps(
         self, db: Connection, job_id: UUID, *, after: int = 0, limit: int | None = None
     ) -> list[Step | HiddenStep]:
-        chains.require_job(db, job_id, self.tenant_id)
+        self.status(db, job_id)
         return [self._step(step) for step in chains.steps_of(db, job_id, after=after, limit=limit)]
 
     def events(self, db: Connection, job_id: UUID, *, after: int, limit: int) -> list[Event]:
-        chains.require_job(db, job_id, self.tenant_id)
+        self.status(db, job_id)
         found = chains.events_of(db, job_id, after=after, limit=limit)
         concluded = any(fields["type"] in _CARRY_THE_RESULT for fields in found)
         result = self.job(db, job_id).result if concluded else None
@@ -70,7 +92,7 @@ class Viewer:
         unsafe = task.inherited or job.status != "completed"
         if self.role != "admin" and (unsafe or chains.restricted(db, [job_id])):
             calls = [bare(call) for call in calls]
-            task = task.model_copy(update={"inherited": {}})
+            task = self.task(db, job_id)
         feedback = accounts.feedback_of(db, job_id)
         return Evidence(
             job=job,
@@ -84,7 +106,7 @@ class Viewer:
 
     def file(self, db: Connection, job_id: UUID, digest: str) -> tuple[Attachment, bytes]:
         steps = self.steps(db, job_id)
-        for each in _attached(jobs.read(db, job_id).task, steps):
+        for each in _attached(self.task(db, job_id), steps):
             if each.digest == digest:
                 return each, attachments.bytes_of(db, job_id, [digest])[digest]
         raise attachments.not_found(digest)

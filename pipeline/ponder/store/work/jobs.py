@@ -9,14 +9,14 @@ from uuid import UUID, uuid4
 from sqlalchemy import Connection, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from ponder.errors import PonderError
+from ponder.errors import PonderError, job_not_found
 from ponder.records.base import Fault
 from ponder.records.event import EventType
 from ponder.records.job import ACTIVE, OnBudget, Role, Status, WaitingFor
 from ponder.records.request import Request, Task
 from ponder.records.result import Result
 from ponder.records.tools import User
-from ponder.store.chains import RESTRICTED, not_found
+from ponder.store.chains import RESTRICTED
 from ponder.store.clock import after
 from ponder.store.statements import Statement, as_json
 from ponder.store.tables import jobs
@@ -285,4 +285,4 @@ def _wrong_status(
 def _one(db: Connection, query: Statement, job_id: UUID) -> JobRow:
     for row in query.records(db, job=job_id):
         return from_columns(row)
-    raise not_found(job_id)
+    raise job_not_found(job_id)

@@ -61,7 +61,8 @@ _LOAD = Statement(f"""
 """)
 _LET_OUT = Statement(f"""
     WITH sent AS (
-        UPDATE ponder.stages SET {_SENT} WHERE job_id = %(job)s AND key IN (
+        UPDATE ponder.stages SET {_SENT}, not_before = greatest(not_before, statement_timestamp())
+        WHERE job_id = %(job)s AND key IN (
             SELECT key FROM ponder.stages WHERE job_id = %(job)s AND {UNFINISHED} AND {HELD}
             ORDER BY position LIMIT %(count)s
         )

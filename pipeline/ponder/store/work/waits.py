@@ -9,7 +9,7 @@ from uuid import UUID
 from sqlalchemy import Connection, func, insert, select, update
 
 from ponder.records.base import Fault
-from ponder.records.job import Decision, WaitingFor
+from ponder.records.job import Decision, Wait, WaitingFor
 from ponder.records.text import storable
 from ponder.store.clock import NOW, after
 from ponder.store.statements import Statement
@@ -79,12 +79,12 @@ def find(db: Connection, job_id: UUID, **equal: Any) -> list[WaitRow]:
     return [WaitRow(**row._asdict()) for row in rows]
 
 
-def open_at(db: Connection, job_id: UUID, moment: datetime) -> list[WaitRow]:
+def requests_open_at(db: Connection, job_id: UUID, moment: datetime) -> list[Wait]:
     """The caller's tool calls that had no result at that moment."""
     undecided = OPEN | (waits.c.decided_at > moment)
-    own = _ROW.filter_by(job_id=job_id, waiting_for="tool_result")
-    rows = db.execute(own.where(waits.c.created_at <= moment, undecided))
-    return [WaitRow(**row._asdict()) for row in rows]
+    own = select(*waits.c[tuple(Wait.model_fields)]).filter_by(job_id=job_id)
+    asked = own.where(waits.c.waiting_for == "tool_result", waits.c.created_at <= moment, undecided)
+    return [Wait(**row._asdict()) for row in db.execute(asked.order_by(waits.c.created_at))]
 
 
 def job_of(db: Connection, tenant_id: int, wait_ids: Collection[UUID | None]) -> UUID | None:

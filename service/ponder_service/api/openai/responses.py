@@ -11,11 +11,9 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field, ValidationError
 from sse_starlette import EventSourceResponse
 
-from ponder.errors import PonderError
+from ponder.errors import PonderError, job_not_found
 from ponder.runtime.jobs import control
 from ponder.runtime.readers.visibility import Viewer
-from ponder.store import chains
-from ponder.store.work import jobs
 from ponder_service.api.context import Service, TheService, TheViewer, Writer
 from ponder_service.api.openai.outcomes import failure, headers_for
 from ponder_service.api.openai.parameters import (
@@ -56,7 +54,7 @@ class ResponseRequest(_KeptParameters, Asked):
 
 def _named_turn(service: Service, viewer: Viewer, response_id: str) -> ClientTurn:
     if not (parts := re.fullmatch(r"resp_([0-9a-f]{32})_(\d{1,9})", response_id)):
-        raise chains.not_found(repr(response_id[:60]))
+        raise job_not_found(repr(response_id[:60]))
     return _as_asked(ClientTurn(service, viewer, UUID(parts[1]), int(parts[2])))
 
 
@@ -139,7 +137,7 @@ def _history(desk: Desk, response_id: str | None) -> list[Item]:
     if (result := job.result) is None:
         message = "previous_response_id: it has no answer yet. Send its tools' results first."
         raise PonderError("invalid_request", message)
-    task = desk.service.query(jobs.read, job_id).task
+    task = desk.service.query(desk.viewer.task, job_id)
     instructed = isinstance(kept := job.metadata.get(SETTINGS), dict) and _INSTRUCTED in kept
     said = [Said(**message.model_dump()) for message in task.messages[1 if instructed else 0 :]]
     return [*said, Said("assistant", result.answer)]

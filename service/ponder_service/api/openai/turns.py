@@ -17,15 +17,12 @@ from ponder.events import AnswerText
 from ponder.models.library import first_tokens
 from ponder.records.decisions import ToolOutcome
 from ponder.records.event import Completed, Event, Failed, Waiting
-from ponder.records.job import Job
+from ponder.records.job import Job, Wait
 from ponder.records.request import Request
 from ponder.records.step import Step
 from ponder.runtime.jobs.waits import Decider, supply_all
 from ponder.runtime.readers.visibility import Viewer
-from ponder.store import chains
 from ponder.store.costs import accounts
-from ponder.store.work import jobs, waits
-from ponder.store.work.waits import WaitRow
 from ponder_service.api.bodies import has_too_many_values
 from ponder_service.api.context import Service
 from ponder_service.api.openai.parameters import Asked, Item, results_at_end
@@ -53,7 +50,7 @@ class ClientTurn:
     one_call: bool = False
 
     text: str = ""
-    calls: list[WaitRow] = field(default_factory=list)
+    calls: list[Wait] = field(default_factory=list)
     is_cut: bool = False
     is_over: bool = False
     error: PonderError | None = None
@@ -126,7 +123,7 @@ class ClientTurn:
         if event.type == "reasoning.aborted":
             raise PonderError("cancelled", "The job was cancelled.")
         if isinstance(event, Waiting):
-            found = await self._read(partial(waits.open_at, moment=event.created_at))
+            found = await self._read(partial(self.viewer.tool_requests, moment=event.created_at))
             self.calls = found[:1] if self.one_call else found
         self.is_over = isinstance(event, Completed) or bool(self.calls)
 
@@ -143,10 +140,11 @@ def carry_on(
 ) -> ClientTurn | None:
     """None unless the items end with results of one job's calls. A repeat finds the same turn."""
     ids = {each.wait_id: each.output for each in results_at_end(items)}
-    job_id = desk.service.query(waits.job_of, desk.caller.tenant.id, ids.keys()) if ids else None
+    job_id = desk.service.query(desk.viewer.requester, ids.keys()) if ids else None
     if job_id is None:
         return None
-    job, task = desk.service.query(chains.job, job_id), desk.service.query(jobs.read, job_id).task
+    job = desk.service.query(desk.viewer.job, job_id)
+    task = desk.service.query(desk.viewer.task, job_id)
     asked.require_same_terms(job, task, items, form)
     outcomes = {id: ToolOutcome(value=_value_of(output)) for id, output in ids.items() if id}
     decider = Decider(f"key {desk.caller.key_id}", desk.caller.role)
@@ -154,7 +152,7 @@ def carry_on(
     return ClientTurn(desk.service, desk.viewer, job_id, after)
 
 
-def call_id(wait: WaitRow) -> str:
+def call_id(wait: Wait) -> str:
     return f"call_ponder_{wait.id.hex}"
 
 

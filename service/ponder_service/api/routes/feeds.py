@@ -13,7 +13,6 @@ from ponder.errors import Unavailable
 from ponder.records.event import Event
 from ponder.records.job import ACTIVE, Job
 from ponder.runtime.readers.visibility import Viewer
-from ponder.store import chains
 from ponder_service.api.context import OwnJob, Service, TheService, TheViewer
 
 router = APIRouter(tags=["jobs"])
@@ -32,10 +31,7 @@ async def get_job(
     deadline = time.monotonic() + wait
     with service.listener.watch(job_id) as watch:
         while (left := deadline - time.monotonic()) > 0:
-            if (
-                await run_in_threadpool(service.query, chains.require_job, job_id, None)
-                not in ACTIVE
-            ):
+            if await run_in_threadpool(service.query, viewer.status, job_id) not in ACTIVE:
                 break
             await watch.changed(within=left)
     return await run_in_threadpool(service.query, viewer.job, job_id)
@@ -89,5 +85,5 @@ async def feed_of(
 def _read(service: Service, viewer: Viewer, job_id: UUID, after: int) -> tuple[bool, list[Event]]:
     with service.runtime.database.statements() as db:
         # The status is read first, so the events of a job that has ended are complete.
-        ended = chains.require_job(db, job_id, viewer.tenant_id) not in (*ACTIVE, "waiting")
+        ended = viewer.status(db, job_id) not in (*ACTIVE, "waiting")
         return ended, viewer.events(db, job_id, after=after, limit=_EVENTS_A_READ)

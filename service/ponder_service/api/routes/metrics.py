@@ -72,6 +72,11 @@ class _Readings(Collector):
         for why in get_args(WaitingFor):
             waiting.add_metric([why], self.vitals.waiting.get(why, 0))
         yield waiting
+        meaning = "Jobs that need something that no worker has."
+        missing = GaugeMetricFamily("ponder_unrunnable_jobs", meaning, labels=["missing"])
+        for need, jobs in self.vitals.missing.items():
+            missing.add_metric([need], jobs)
+        yield missing
 
         for name, (meaning, labels) in COUNTERS.items():
             counter = CounterMetricFamily(f"ponder_{name}", meaning, labels=labels)

@@ -100,7 +100,7 @@ def _postgres(deployment: Deployment) -> Verdict:
     where = f", embedded in {deployment.settings.home}" if deployment.embedded else ""
     if refusal := write_refusal(deployment.database):
         return "error", f"{deployment.database.address}{where}. {refusal}"
-    return "ok", f"{deployment.database.address}{where}. Its schema is up to date."
+    return "ok", f"{deployment.database.address}{where}. Its schema fits this release."
 
 
 def _redis(deployment: Deployment) -> Verdict:
@@ -130,6 +130,10 @@ def _jobs(deployment: Deployment, *, has_redis: bool) -> Verdict:
         f"The {each.kind} {each.name} is paused: `ponder pause --lift --{each.kind} {each.name}`."
         for each in paused
     ]
+    advice += [
+        f"No worker has {need}, which holds up {counted(jobs, 'job')}. Start one that has it."
+        for need, jobs in now.missing.items()
+    ]
     if stuck := now.waiting.get("operator"):
         advice.append(
             f"{counted(stuck, 'job')} waiting for an operator: `ponder jobs --status waiting`."
@@ -137,7 +141,7 @@ def _jobs(deployment: Deployment, *, has_redis: bool) -> Verdict:
     if now.unknown_calls:
         calls = counted(now.unknown_calls, "call")
         advice.append(f"Money is held by {calls} with no outcome: `ponder calls`.")
-    if has_redis and now.workers and now.oldest_ready_stage_seconds > 300:
+    if has_redis and now.workers and not now.missing and now.oldest_ready_stage_seconds > 300:
         advice.append("A stage has had no worker for 5 minutes. Check Redis, or add workers.")
     counts = f"{now.queued} queued, {now.running} running, {sum(now.waiting.values())} waiting."
     return "warning" if advice else "ok", " ".join([counts, *advice])

@@ -5,11 +5,13 @@ import { moment, words } from "../core/format.js";
 import { card, code, confidence, fold, stepLink } from "../parts/marks.js";
 import { banner } from "../parts/states.js";
 
-export function troubles({ status, error, waits, waiting_for, pruned_at }) {
+export function troubles({ status, error, waits, waiting_for, missing, pruned_at }) {
   const where = error?.stage && [" in stage ", h("code", error.stage)];
   const why = error && [h("p.prose", error.message), h("small", h("code", error.code), where)];
   const kept = "Its query, steps and result were removed. Its stages and costs remain.";
+  const lacks = `No worker has ${missing.join(" and ")}. The job goes on when such a worker starts.`;
   return [
+    missing.length > 0 && banner("warn", "Waiting for a worker", h("p", lacks)),
     pruned_at && banner("plain", `Pruned on ${moment(pruned_at)}`, h("p", kept)),
     status === "failed" && banner("bad", "The job failed", why),
     status === "waiting" && !waits.length && banner("warn", `Waiting for ${waiting_for}`, why),

@@ -26,8 +26,11 @@ export async function jobsPage({ params, signal }) {
     const { hours, ...filters } = params;
     const since = hours > 0 && hours in AGES && new Date(Date.now() - hours * 3_600_000).toISOString();
     try {
-      const asked = { ...filters, cursor, created_after: since };
-      const page = await get("jobs", { params: asked, signal });
+      const asked = { ...filters, created_after: since };
+      let page = { data: [], next_cursor: cursor };
+      // A search looks through only so many jobs at a time, so a page may be empty and not the last.
+      do page = await get("jobs", { params: { ...asked, cursor: page.next_cursor }, signal });
+      while (!page.data.length && page.next_cursor && turn === latest);
       if (turn !== latest) return;
       const known = cursor ? shown : [];
       shown = [...known, ...page.data];

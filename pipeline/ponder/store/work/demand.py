@@ -1,0 +1,50 @@
+"""What unfinished jobs need, beside what the workers offer."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from ponder.store.statements import Statement
+from ponder.store.work.workers import ALIVE
+
+_UNMET = Statement("""
+    SELECT need, sum(jobs)::integer FROM (
+        SELECT mode, strategy_version, needs, private_worker, count(*) AS jobs FROM ponder.jobs
+        WHERE status = 'queued' OR status = 'running' GROUP BY 1, 2, 3, 4
+    ) lane, unnest(ponder.missing(ponder.needs(mode, strategy_version, needs), private_worker)) need
+    GROUP BY need ORDER BY need
+""")
+_VERSIONS = Statement(rf"""
+    SELECT mode, version, coalesce(unfinished, 0), coalesce(failed, 0), coalesce(workers, 0) FROM (
+        SELECT mode, strategy_version AS version,
+            count(*) FILTER (WHERE finished_at IS NULL) AS unfinished,
+            count(*) FILTER (WHERE status = 'failed') AS failed
+        FROM ponder.jobs WHERE finished_at IS NULL OR (status = 'failed' AND pruned_at IS NULL)
+        GROUP BY 1, 2
+    ) needed FULL JOIN (
+        SELECT named[1] AS mode, named[2]::integer AS version, count(*) AS workers
+        FROM ({ALIVE}) alive, jsonb_array_elements_text(offers) AS offer,
+            regexp_match(offer, '^mode (.+) version (-?\d+)$') AS named
+        WHERE cardinality(queues) > 0 AND named IS NOT NULL GROUP BY 1, 2
+    ) offered USING (mode, version)
+    ORDER BY mode, version
+""")
+
+
+@dataclass(frozen=True)
+class VersionInUse:
+    mode: str
+    version: int
+    unfinished: int
+    failed: int
+    """These need the version only if someone resumes them."""
+    workers: int
+
+
+def unmet(db: Connection) -> dict[str, int]:
+    """How many queued or running jobs are held up by each thing that the workers lack."""
+    return dict(_UNMET.run(db))
+
+
+def versions(db: Connection) -> list[VersionInUse]:
+    return [VersionInUse(*row) for row in _VERSIONS.run(db)]

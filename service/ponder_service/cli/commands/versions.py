@@ -1,0 +1,18 @@
+"""Show each version of each mode, with its unfinished jobs and its workers."""
+
+from dataclasses import asdict
+
+from ponder.records.text import counted
+from ponder.store.work import demand, workers
+from ponder_service.cli.flags import Json
+from ponder_service.deployment import Deployment
+from ponder_service.terminal import print_json, print_rows, say
+
+
+def command(json: Json = False) -> None:
+    with Deployment() as deployment, deployment.database.transaction() as db:
+        rows = list(map(asdict, demand.versions(db)))
+        silent = sum(worker.offers is None for worker in workers.shared(db))
+    (print_json if json else print_rows)(rows)
+    if silent and not json:
+        say(f"Not counted: {counted(silent, 'worker')} of a release that does not list its modes.")
