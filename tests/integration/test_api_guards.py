@@ -56,7 +56,7 @@ def test_a_body_of_too_many_values_is_refused_and_one_that_only_quotes_them_is_n
         refused = api.post(
             "/v1/jobs", content=json.dumps(body, ensure_ascii=False).encode(encoding)
         )
-        assert (refused.status_code, refused.json()["code"]) == (413, "body_too_large")
+        assert (refused.status_code, refused.json()["code"]) == (422, "invalid_request")
         assert "100,000 JSON values" in refused.json()["detail"]
     assert api.post("/v1/jobs", json={"query": '\\"' + ",[" * (many // 2)}).status_code == 202
 

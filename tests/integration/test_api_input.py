@@ -12,7 +12,7 @@ BAD = [
     ('{"query": ', 400, "not valid JSON"),
     (b'{"query": "\xff"}', 400, "not valid JSON"),
     ('{"query": "x", "budget_usd": NaN}', 400, "NaN"),
-    ("[" * 100_000, 422, "nested"),
+    ("[" * 50_000, 422, "nested"),
     ('{"query": "x", "metadata": ' + '{"a":' * 70 + "1" + "}" * 71, 422, "nested"),
     ({"query": "x" * 4_000_001}, 413, "4,000,000 bytes"),
     ({"query": " "}, 422, "query"),

@@ -216,15 +216,15 @@ class Scored(Result):
     detail: dict
 
 
-@stage("remark")
-def remark(engine: ReasoningEngine) -> str:
+@stage("confide")
+def confide(engine: ReasoningEngine) -> str:
     engine.add_step("remark", "marker1x")
     return "marker1x"
 
 
 @strategy("scored", shows=["score", "detail.unit"])
 async def scored(task: Task) -> Scored:
-    text = await remark()
+    text = await confide()
     detail = {"unit": "points", "why": text, text: 1}
     return Scored(answer="Seven.", confidence=None, score=7, remark=text, detail=detail)
 

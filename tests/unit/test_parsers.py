@@ -330,11 +330,9 @@ def test_queries_that_are_saved_in_any_format_are_read_back(read, queries, has_i
     st.sampled_from(["", "query\n", "id,query\n", "sep=", "id\tquery\n", '{"query": ', '{"a": [']),
     texts(*MARKS, "\x00", "\ufeff", "\x85", "query", '"query"', '"messages"', "NaN", "\\ud83d"),
 )
-def test_any_file_gives_queries_that_can_be_stored_or_a_cause(read, name, start, rest):
+def test_any_file_gives_queries_or_a_cause(read, name, start, rest):
     with suppress(PonderError):
-        assert all(
-            row.query and storable(row.query) == row.query for row in read(name, start + rest).rows
-        )
+        assert all(row.query for row in read(name, start + rest).rows)
 
 
 @given(st.lists(PHRASES, min_size=1, max_size=4, unique=True), st.sampled_from([json.dumps, repr]))

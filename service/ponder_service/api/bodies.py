@@ -61,7 +61,7 @@ def parse_json(text: bytes | str, name: str) -> Any:
         if isinstance(text, bytes):
             text = text.decode(json.detect_encoding(text), "surrogatepass")
         if has_too_many_values(text):
-            raise PonderError("body_too_large", f"{name} has over {MAX_VALUES:,} JSON values.")
+            raise PonderError("invalid_request", f"{name} has over {MAX_VALUES:,} JSON values.")
         value = json.loads(text, parse_constant=_refuse_constant, parse_float=_finite)
     except RecursionError:
         raise too_deep from None

@@ -19,14 +19,14 @@ from ponder.runtime import guard
 from ponder.runtime.context import Change, Delivery, Runtime
 from ponder.runtime.jobs import admission, flow
 from ponder.runtime.jobs.bookmarks import Bookmark
-from ponder.runtime.jobs.conclusion import Conclusion
+from ponder.runtime.jobs.conclusion import Closing
 from ponder.store.work import advances, leases, stages
 from ponder.store.work.advances import AdvanceLease
 from ponder.store.work.jobs import JobRow
 from ponder.store.work.leases import Lease
 from ponder.store.work.workers import Abilities
 
-_Ending = Conclusion | GiveUp | Departure
+_Ending = Closing | GiveUp | Departure
 
 _RENEWED_SECONDS = 3 * guard.MAX_SECONDS
 """Code that the guard cannot interrupt, such as a sleep, then loses its lease."""
@@ -105,13 +105,13 @@ class Advancer:
         try:
             if (result := bookmark.progress().result) is None:
                 return None
-            return Conclusion.of(self._runtime.database, bookmark.job, result)
+            return Closing.of(self._runtime.database, bookmark.job, result)
         except (GiveUp, Departure) as error:
             return error
 
     def _record(self, change: Change, bookmark: Bookmark, ending: _Ending | None) -> None:
         job, record = bookmark.job, bookmark.record
-        if isinstance(ending, Conclusion):
+        if isinstance(ending, Closing):
             ending.record(change.db, self._runtime.config, record[-1].key if record else None)
             change.freed_slot = True
         elif ending:

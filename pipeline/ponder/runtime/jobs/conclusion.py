@@ -28,7 +28,7 @@ _PATH_TYPES = {"thinking": "thought", "tool_call": "action", "tool_result": "obs
 
 
 @dataclass(frozen=True)
-class Conclusion:
+class Closing:
     """It calls nothing, so it is part of the job's last commit and needs no stage of its own."""
 
     job: JobRow
