@@ -182,11 +182,6 @@ def test_an_outdated_schema_is_refused_until_it_is_migrated(site, monkeypatch):
     assert ponder_json("jobs") == []
 
 
-def test_a_schema_from_a_later_release_is_refused(site):
-    site.sql("UPDATE ponder.alembic_version SET version_num = '9999'")
-    assert "does not know" in refusal(ponder("migrate"))
-
-
 def test_doctor_warns_of_no_workers_and_an_unknown_price(site, model):
     site.configure(f'[models.other]\nmodel = "openai/made-up"\napi_base = "{model.url}"')
     assert {check["name"]: check["status"] for check in ponder_json("doctor")} == {

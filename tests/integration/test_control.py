@@ -1,10 +1,11 @@
 """Admitting, cancelling, parking and resuming jobs, with strategies of the tests' own."""
 
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import pytest
 
-from harness import eventually
+from harness import eventually, ponder_json
 from ponder import PonderError, ReasoningEngine, parallel, stage, strategy
 from ponder.reasoning.stages.deliberation.thought import think
 from ponder.records.result import Result
@@ -149,7 +150,8 @@ def test_interrupting_aborts_the_call_until_the_job_is_resumed(site, model):
     assert [call.status for call in site.calls(job_id, "thought.1")] == ["aborted", "settled"]
 
 
-def test_a_reply_that_outlives_its_lease_settles_its_row_and_is_used(site, model):
+@pytest.mark.parametrize("settled_by_hand", [False, True])
+def test_a_reply_that_outlives_its_lease_settles_its_row_and_is_used(site, model, settled_by_hand):
     model.script("thought", late := Hold({"reasoning": "Late, but paid for."}))
     site.start_worker(concurrency=1)
     job_id = site.submit(mode="quick")
@@ -160,9 +162,12 @@ def test_a_reply_that_outlives_its_lease_settles_its_row_and_is_used(site, model
         return site.calls(job_id)[0].status == "unknown"
 
     eventually(lease_was_lost)
+    if settled_by_hand:
+        assert len(ponder_json("calls", "--settle", "0.5")) == 1
     late.release()
     assert site.finish(job_id).result.thoughts[0]["reasoning"] == "Late, but paid for."
-    assert [call.status for call in site.calls(job_id, "thought.1")] == ["settled"]
+    [call] = site.calls(job_id, "thought.1")
+    assert (call.status, call.cost_usd) == ("settled", Decimal("0.00014"))
 
 
 def test_a_job_that_its_code_no_longer_fits_is_parked(site, model):

@@ -151,11 +151,12 @@ def test_no_marker_of_a_restricted_step_reaches_a_viewer(site, gossip, mode):
     receiver, viewer = site.enter_context(Receiver(site, role="viewer")), site.http(role="viewer")
     fields = {"options": OPTIONS.get(mode, {}) | {"memory": "write"}}
     fields |= {"tools": ["find"]} if mode in USES_TOOLS else {}
-    if mode == "critic":
-        fields |= {"parent_id": site.run(mode="planner").id}
+    plan = site.run(mode="planner") if mode == "critic" else None
 
     def run(fails_in=None):
         gossip.prepare(fails_in)
+        if plan:
+            return site.finish(site.client().agent(mode, parent_id=plan.id, **fields).id)
         return site.run(HARD, mode=mode, **fields)
 
     steps = [*site.steps(run().id), *site.steps(run(FAILS_IN[mode]).id)]

@@ -3,13 +3,29 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import eventually
-from ponder import PonderError, ReasoningEngine, Result, Task, stage, strategy
+from ponder import PonderError, ReasoningEngine, Result, Task, parallel, stage, strategy
 from ponder.runtime.jobs import control
-from ponder.testing import ToolCalls
+from ponder.testing import Hold, ToolCalls
 from shop import Gate
 
 REFUND = ToolCalls(("refund", {"order": "7"}))
 DEFINED = {"name": "refund", "parameters": {"properties": {"order": {"type": "string"}}}}
+
+
+@stage("aside")
+def aside(engine: ReasoningEngine) -> str:
+    return engine.call_llm("Say something.")
+
+
+@stage("try_refund")
+def try_refund(engine: ReasoningEngine) -> bool:
+    return engine.call_tool("refund", {"order": "7"}).success
+
+
+@strategy("refund_beside")
+async def refund_beside(task: Task) -> Result:
+    refunded, _ = await parallel([try_refund(), aside()])
+    return Result(answer=str(refunded), confidence=None)
 
 
 def waiting(site, for_what, tools=("refund",), reply=REFUND):
@@ -78,6 +94,22 @@ def test_an_approval_that_expires_is_a_rejection(site, shop):
     assert code_of(site.client().approve, job.id, wait.id) == "already_decided"
     eventually(lambda: site.job(job.id).status != "waiting")
     assert (told(site, job), shop.runs) == ("Error: Nobody approved this in time.", [])
+
+
+def test_an_interrupted_job_stays_as_it_was_left_when_its_approval_expires(site, model, shop):
+    site.configure(shop.table("refund", "approval = true\napproval_expiry_seconds = 3600"))
+    model.script("aside", held := Hold("An aside."), "An aside.")
+    site.start_worker()
+    job_id = site.submit(mode="refund_beside", tools=["refund"])
+    held.wait()
+    eventually(lambda: site.job(job_id).waits)
+    control.interrupt(site.runtime, job_id)
+    site.sql("UPDATE ponder.waits SET expires_at = now()")
+    eventually(lambda: "expired" in site.notices(job_id))
+    job = site.job(job_id)
+    assert (job.status, job.error.code, len(model.requests)) == ("waiting", "interrupted", 1)
+    control.resume(site.runtime, job_id)
+    assert (site.finish(job_id).result.answer, shop.runs) == ("False", [])
 
 
 def test_a_cancelled_job_takes_no_approval(site, shop):

@@ -1,0 +1,218 @@
+"""Guarantee 7: whatever one job or backlog does, other work goes on."""
+
+import asyncio
+import sys
+
+import pytest
+
+from harness import EASY, eventually
+from ponder import ReasoningEngine, Result, Task, parallel, stage, strategy
+from ponder.runtime import guard
+from ponder.runtime.upkeep import deadlines
+from ponder.store import chains
+from ponder.store.work import pauses, queue
+from ponder.testing import Failure, Hold
+
+COPIED = """tenant_id, root_id, metadata, query, history, inherited, mode, strategy_version, options,
+    model, needs, on_budget, priority, status, waiting_for, needed_usd, budget_usd, error"""
+PENDING_ELSEWHERE = "SELECT FROM ponder.stages WHERE status = 'pending' AND due_at < 'infinity'"
+
+
+def copy(site, job_id, times):
+    site.sql(
+        f"INSERT INTO ponder.jobs (id, {COPIED}) SELECT gen_random_uuid(), {COPIED} "
+        "FROM ponder.jobs, generate_series(1, %s) WHERE id = %s",
+        times,
+        job_id,
+    )
+
+
+def second_model(site, more=""):
+    site.configure(f'[models.other]\nmodel = "openai/other"\napi_base = "{site.model.url}"\n{more}')
+
+
+class Unspeakable(Exception):
+    def __str__(self):
+        raise self
+
+
+class Odd(Result):
+    extra: object
+
+
+def fail(error):
+    raise error
+
+
+def spin():
+    while True:
+        pass
+
+
+def ring():
+    found = []
+    found.append(found)
+    return found
+
+
+def nest(depth):
+    return [nest(depth - 1)] if depth else []
+
+
+MISDEEDS = {
+    "an object": (lambda: object(), "JSON"),
+    "a ring": (ring, "JSON"),
+    "bad bytes": (lambda: b"\xff", "JSON"),
+    "deep lists": (lambda: nest(150), "deep"),
+    "a long text": (lambda: "x" * 60_000_000, "characters"),
+    "an error": (lambda: fail(KeyError("a bug")), "KeyError: 'a bug'"),
+    "a null byte": (lambda: fail(ValueError("a\x00b")), "ValueError: a"),
+    "no message": (lambda: fail(Unspeakable()), "Unspeakable"),
+    "an exit": (lambda: sys.exit(3), "SystemExit"),
+    "an interrupt": (lambda: fail(KeyboardInterrupt()), "KeyboardInterrupt"),
+    "a cancellation": (lambda: fail(asyncio.CancelledError()), "CancelledError"),
+    "recursion": (lambda: nest(10**6), "RecursionError"),
+    "a loop": (spin, "ran for over"),
+}
+
+
+@stage("pause_for_breath")
+def pause_for_breath(engine: ReasoningEngine) -> int:
+    return 1
+
+
+@strategy("misbehaves")
+async def misbehaves(task: Task) -> Result:
+    when, _, misdeed = task.query.partition(": ")
+    if when == "later":
+        await pause_for_breath()
+    return Odd(answer="An answer.", confidence=None, extra=MISDEEDS[misdeed][0]())
+
+
+@pytest.mark.parametrize("when", ["at once", "later"])
+def test_whatever_a_strategy_raises_or_returns_fails_that_job_alone(site, monkeypatch, when):
+    monkeypatch.setattr(guard, "MAX_SECONDS", 5)
+    bad = {name: site.submit(f"{when}: {name}", mode="misbehaves") for name in MISDEEDS}
+    beside = site.submit(mode="quick", tenant="other")
+    site.start_worker(concurrency=2)
+    assert site.finish(beside).status == "completed"
+    for name, job_id in bad.items():
+        job = site.finish(job_id)
+        assert (job.status, job.error.code) == ("failed", "strategy_error"), name
+        assert MISDEEDS[name][1] in job.error.message, name
+    assert site.run(mode="quick").status == "completed"
+
+
+@pytest.mark.parametrize("limit", ["requests_per_minute = 2", ""])
+def test_jobs_that_rest_on_one_model_keep_back_none_for_another(site, model, limit):
+    second_model(site, limit)
+    if not limit:
+        model.script("plain", *[Failure(429, retry_after=600)] * 20)
+    site.start_worker(concurrency=2)
+    limited = [site.submit(mode="plain", model="other") for _ in range(20)]
+    resting = "SELECT FROM ponder.stages WHERE not_before > now() + '10 s'"
+    eventually(lambda: len(site.sql(resting)) == 2)
+    assert site.run(mode="quick").status == "completed"
+    assert site.job(limited[-1]).status == "queued"
+
+
+@stage("branch")
+def branch(engine: ReasoningEngine) -> str:
+    return engine.call_llm("Say something.")
+
+
+@strategy("fans_out")
+async def fans_out(task: Task) -> Result:
+    return Result(answer=str(len(await parallel(branch() for _ in range(60)))), confidence=None)
+
+
+def test_another_tenant_waits_for_one_round_of_a_wide_jobs_stages(site, model):
+    model.script("branch", *(holds := [Hold("Something.") for _ in range(60)]))
+    site.start_worker(concurrency=4)
+    wide = site.submit(mode="fans_out")
+    holds[3].wait()
+    assert site.sql(PENDING_ELSEWHERE) == []
+    narrow = site.submit(mode="plain", tenant="other")
+    for hold in holds[:4]:
+        hold.release()
+    assert site.finish(narrow).status == "completed"
+    assert len(site.asked("branch")) <= 8
+    for hold in holds:
+        hold.release()
+    assert site.finish(wide).result.answer == "60"
+
+
+def test_a_stage_that_is_merely_queued_is_not_sent_again(site, model):
+    model.script("branch", *(holds := [Hold("Something.") for _ in range(60)]))
+    site.start_worker(concurrency=2)
+    site.submit(mode="fans_out")
+    holds[1].wait()
+    queued = site.submit(mode="plain", tenant="other")
+    eventually(lambda: site.redis.llen("ponder") == 1)
+    due = "SELECT FROM ponder.jobs WHERE id = %s AND advance_by <= now()"
+    for _ in range(3):
+        site.sql("UPDATE ponder.jobs SET advance_by = now() WHERE id = %s", queued)
+        eventually(lambda: not site.sql(due, queued))
+    assert site.redis.llen("ponder") == 1
+
+
+def pages_to_admit(site):
+    """How many pages of jobs and their indexes Postgres reads to find that nothing can start."""
+    read = """
+        SELECT sum(pg_stat_get_xact_blocks_fetched(oid)) FROM pg_class
+        WHERE relnamespace = 'ponder'::regnamespace AND starts_with(relname, 'jobs')
+    """
+    with site.database.transaction() as db:
+        assert queue.lock_next(db) is None
+        before = db.exec_driver_sql(read).scalar()
+        queue.lock_next(db)
+        return db.exec_driver_sql(read).scalar() - before
+
+
+def test_admission_reads_no_more_for_a_paused_models_backlog(site):
+    second_model(site)
+    with site.database.transaction() as db:
+        pauses.add(db, "model", "other", None)
+    site.start_worker()
+    copy(site, site.submit(mode="plain", model="other"), 20_000)
+    site.sql("ANALYZE ponder.jobs")
+    assert 0 < pages_to_admit(site) < 50
+    assert site.run(mode="plain").status == "completed"
+
+
+def test_a_crowd_that_waits_for_budget_delays_no_other_tenants_waiter(site):
+    for name in ("crowd", "other"):
+        site.tenant(name, budget_usd=0)
+    first, lone = (
+        site.run(mode="plain", tenant=name, on_budget="wait") for name in ("crowd", "other")
+    )
+    copy(site, first.id, 20_000)
+    site.tenant("other", budget_usd=1)
+    eventually(lambda: site.job(lone.id).status == "completed")
+    assert site.sql("SELECT count(*) FROM ponder.jobs WHERE waiting_for = 'budget'") == [(20_001,)]
+
+
+@pytest.mark.parametrize("fault", ["raises", "hangs"])
+def test_a_duty_that_fails_stops_no_other(site, model, monkeypatch, fault):
+    hang = Hold()
+    spoiled = (lambda _: fail(KeyError())) if fault == "raises" else lambda _: model._hold(hang)
+    monkeypatch.setattr(deadlines, "enforce", spoiled)
+    model.script("plain", Failure(500))
+    job_id = site.submit(mode="plain")
+    site.start_worker()
+    assert site.finish(job_id).status == "completed"
+    hang.release()
+
+
+def test_a_page_of_a_search_reads_a_bounded_number_of_jobs(site, monkeypatch):
+    monkeypatch.setattr(chains, "SEARCHED_AT_ONCE", 10)
+    oldest = site.submit("a zebra")
+    for _ in range(25):
+        site.submit(EASY)
+    http, cursor, pages = site.http(), {}, []
+    while cursor is not None:
+        page = http.get("/v1/jobs", params={"search": "zebra", **cursor}).json()
+        pages.append([job["id"] for job in page["data"]])
+        cursor = page["next_cursor"] and {"cursor": page["next_cursor"]}
+    assert pages == [[], [], [str(oldest)]]
+    assert [job.id for job in site.client().jobs(search="zebra").data] == [oldest]
