@@ -1,5 +1,6 @@
 import gc
 import os
+import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -8,7 +9,8 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Site  # noqa: E402
+from fault_suite.upgrade import RELEASED  # noqa: E402
+from harness import ROOT, Site  # noqa: E402
 from ponder.testing.processes import forget_users_settings  # noqa: E402
 from ponder.testing.servers import execute, running_servers  # noqa: E402
 from ponder_workers.app import RedisTransport  # noqa: E402
@@ -26,7 +28,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--no-skips",
         action="store_true",
-        help="fail a test that would skip, unless it needs the public data sets",
+        help="fail a test that would skip, unless it needs the public data sets or git's history",
     )
 
 
@@ -36,9 +38,10 @@ def pytest_configure():
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    """No package manager has the data sets. Anything else that a test lacks can be installed."""
+    """No package manager has these two. Anything else that a test lacks can be installed."""
     report = yield
-    return report if "data_folder" in item.fixturenames else _without_skip(report, item.config)
+    is_excused = {"data_folder", "history"} & set(item.fixturenames)
+    return report if is_excused else _without_skip(report, item.config)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -68,6 +71,12 @@ def data_folder():
     if not (folder := os.environ.get("PONDER_TEST_DATA")):
         pytest.skip("PONDER_TEST_DATA does not name the folder of public data sets")
     return Path(folder)
+
+
+@pytest.fixture
+def history():
+    if subprocess.run(["git", "-C", ROOT, "cat-file", "-e", RELEASED]).returncode:
+        pytest.skip(f"This checkout's history does not go back to {RELEASED}")
 
 
 def _docker_answers():

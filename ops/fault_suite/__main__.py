@@ -5,9 +5,10 @@ import shutil
 import signal
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
-from fault_suite import retention, suite, takeover
+from fault_suite import isolation, retention, suite, takeover, upgrade
 from ponder.testing.processes import forget_users_settings
 
 
@@ -30,6 +31,10 @@ def _parser() -> argparse.ArgumentParser:
     timed.add_argument("--runs", type=_positive, default=5)
     weighed = benchmarks.add_parser("retention", help=retention.__doc__)
     weighed.add_argument("--jobs", type=_positive, default=10_000)
+    beside = benchmarks.add_parser("isolation", help=isolation.__doc__)
+    beside.add_argument("--jobs", type=_positive, default=60, help="beside each hazard")
+    upgraded = benchmarks.add_parser("upgrade", help=upgrade.__doc__)
+    upgraded.add_argument("--from", dest="commit", default=upgrade.RELEASED)
     return parser
 
 
@@ -38,7 +43,11 @@ def _passes(asked: argparse.Namespace, folder: Path) -> bool:
         return takeover.measure(folder, asked.runs)
     if asked.benchmark == "retention":
         return retention.measure(folder, asked.jobs)
+    if asked.benchmark == "isolation":
+        return isolation.measure(folder, asked.jobs)
     plan = suite.FaultPlan(asked.jobs, asked.faults, asked.seed, asked.workers, asked.without)
+    if asked.benchmark == "upgrade":
+        plan = replace(plan, upgrade_from=asked.commit)
     report = suite.run(plan, folder)
     print(report)
     return not report.violations

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -11,7 +12,7 @@ from urllib.parse import urlsplit
 import redis
 
 from fault_suite.relay import TcpRelay
-from ponder.testing.processes import Broken, until
+from ponder.testing.processes import Broken, LoggedProcess, bare_environment, until
 from ponder.testing.stack import Stack
 from ponder_service.local.postgres import Postgres
 from ponder_service.local.process import ServerProcess
@@ -25,6 +26,8 @@ class Cluster(Stack):
         modules = json.dumps([f"fault_suite.plugins.{name}" for name in plugins])
         super().__init__(f"modules = {modules}\n{config}", folder)
         self.relays: dict[Server, TcpRelay] = {}
+        self.workers: list[LoggedProcess] = []
+        self._retired: list[LoggedProcess] = []
 
     def put_relays_between(self) -> None:
         """Ponder's processes will reach each server through a relay that can be made to fail."""
@@ -37,10 +40,25 @@ class Cluster(Stack):
     def start(self, *, workers: int, slots: int) -> None:
         self.redis = self.enter_context(closing(redis.Redis.from_url(self.redis_url)))
         self.variables["PYTHONPATH"] = str(Path(__file__).parents[1])  # for the plugins
-        self.workers = [self.spawn("worker", "--concurrency", slots) for _ in range(workers)]
+        self._slots = slots
+        for _ in range(workers):
+            self.add_worker()
         self.api = self.spawn_api()
         for worker in self.workers:
             worker.await_ready()
+
+    def add_worker(self) -> LoggedProcess:
+        self.workers.append(self.spawn("worker", "--concurrency", self._slots))
+        return self.workers[-1]
+
+    def retire(self, process: LoggedProcess) -> None:
+        """Stop it as a deploy does, never to be revived."""
+        self._retired.append(process)
+        process.stop()
+
+    def migrate(self) -> None:
+        environment = bare_environment() | self.variables
+        subprocess.run([*self.program, "migrate"], cwd=self.folder, env=environment, check=True)
 
     def sql(self, query: str, *values: object) -> list[Any]:
         """Raises `Unavailable` while Postgres is down."""
@@ -59,7 +77,7 @@ class Cluster(Stack):
 
     def revive(self) -> None:
         """Start whatever has ended, as a supervisor would."""
-        ended = [process for process in self.processes if process.ended]
+        ended = [each for each in self.processes if each.ended and each not in self._retired]
         for process in ended:
             process.start()
         for process in ended:

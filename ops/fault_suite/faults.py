@@ -2,6 +2,7 @@
 
 import random
 import signal
+import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -83,6 +84,15 @@ def _flush_redis(scene: Scene) -> None:
         scene.cluster.redis.flushall()
 
 
+def _demote_redis(scene: Scene) -> None:
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with scene.mid_call():
+            scene.cluster.redis.replicaof(*closed.getsockname())
+        time.sleep(scene.outage_seconds())
+        scene.cluster.redis.replicaof("NO", "ONE")
+
+
 def _restart(place: int, stop_signals: Sequence[int], scene: Scene) -> None:
     server, stop_signal = scene.cluster.servers[place], scene.chance.choice(stop_signals)
     with scene.mid_call():
@@ -128,6 +138,7 @@ KINDS: dict[str, Callable[[Scene], None]] = {
     "API killed": _kill_the_api,
     "worker frozen": _freeze_a_worker,
     "Redis flushed": _flush_redis,
+    "Redis made a replica": _demote_redis,
     "Redis restarted": partial(_restart, _REDIS, [signal.SIGKILL]),
     "Redis unreachable": partial(_cut_off, _REDIS),
     # Postgres takes the second for a crash, and recovers from its log.

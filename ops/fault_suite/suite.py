@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from fault_suite import audit, workload
+from fault_suite import audit, upgrade, workload
 from fault_suite.cluster import Cluster
 from fault_suite.faults import KINDS, Scene, schedule
 from fault_suite.people import People
@@ -17,7 +17,7 @@ from fault_suite.report import FaultReport
 from fault_suite.tools import Tools
 from ponder.testing.processes import until
 
-SAFEGUARDS = ("fencing", "sweeper")
+SAFEGUARDS = ("fencing", "upkeep")
 
 _SLOTS = 8
 _QUIET_SECONDS = 3
@@ -40,6 +40,8 @@ class FaultPlan:
     without: str | None = None
     """One of `SAFEGUARDS`, to switch off."""
     kinds: tuple[str, ...] = tuple(KINDS)
+    upgrade_from: str | None = None
+    """A commit. The steps of an upgrade from it then take the place of the faults."""
     lease_seconds: float = 4
     patience_seconds: float = 150
     """Jobs are stuck when none has had an event for this long. A hung transaction lasts 60 s."""
@@ -48,12 +50,17 @@ class FaultPlan:
 def run(plan: FaultPlan, folder: Path) -> FaultReport:
     started, chance = time.monotonic(), random.Random(plan.seed)
     orders = workload.orders(plan.jobs, plan.seed)
-    faults = schedule(plan.faults, chance, plan.kinds)
+    if plan.upgrade_from:
+        acts, faults, plugins = upgrade.STEPS, list(upgrade.STEPS), []
+    else:
+        acts, faults = KINDS, schedule(plan.faults, chance, plan.kinds)
+        plugins = ["unreliable_broker", *([f"no_{plan.without}"] if plan.without else [])]
     with ExitStack() as stack:
         provider = stack.enter_context(FaultyProvider(plan.seed))
         tools = stack.enter_context(Tools())
-        plugins = ["unreliable_broker", *([f"no_{plan.without}"] if plan.without else [])]
         cluster = stack.enter_context(Cluster(provider.config + tools.config, folder, plugins))
+        if plan.upgrade_from:
+            upgrade.begin_with(plan.upgrade_from, cluster)
         cluster.variables["PONDER_LEASE_SECONDS"] = str(plan.lease_seconds)
         cluster.put_relays_between()
         cluster.start(workers=plan.workers, slots=_SLOTS)
@@ -66,9 +73,9 @@ def run(plan: FaultPlan, folder: Path) -> FaultReport:
 
         exits = []
         for number, kind in enumerate(faults):
-            print(f"Fault {number + 1} of {len(faults)}: {kind}", file=sys.stderr)
+            print(f"{number + 1} of {len(faults)}: {kind}", file=sys.stderr)
             people.submit(orders[number :: len(faults)])
-            KINDS[kind](scene)
+            acts[kind](scene)
             exits += _revive(cluster)
             # The next fault meets what is left of this one, but no long queue of untouched jobs.
             until(lambda: _count(cluster, _BUSY) <= 2 * _SLOTS * plan.workers, 30)

@@ -4,8 +4,9 @@ import re
 
 import pytest
 
-from fault_suite import suite
+from fault_suite import isolation, suite, upgrade
 from fault_suite.faults import KINDS
+from fault_suite.hazards import HAZARDS
 from fault_suite.suite import FaultPlan
 
 
@@ -25,7 +26,7 @@ def test_jobs_keep_the_guarantees_through_the_faults(tmp_path):
     ("safeguard", "fault", "violation"),
     [
         ("fencing", "worker frozen", "its stage|its last event|stage_error"),
-        ("sweeper", "worker killed", "is stuck"),
+        ("upkeep", "worker killed", "is stuck"),
     ],
 )
 def test_the_suite_fails_without_a_safeguard(tmp_path, safeguard, fault, violation):
@@ -33,3 +34,18 @@ def test_the_suite_fails_without_a_safeguard(tmp_path, safeguard, fault, violati
     report = suite.run(plan, tmp_path)
     print(report)
     assert any(re.search(violation, each) for each in report.violations)
+
+
+@pytest.mark.soak
+@pytest.mark.timeout(900)
+def test_each_hazard_ends_rightly_and_so_do_the_jobs_beside_it(tmp_path):
+    times = dict(isolation.job_times(tmp_path, jobs=2))
+    assert list(times) == [isolation.ALONE, *HAZARDS]
+
+
+@pytest.mark.soak
+@pytest.mark.timeout(900)
+def test_an_upgrade_from_the_release_under_load_needs_no_pause(tmp_path, history):
+    report = suite.run(FaultPlan(162, workers=2, upgrade_from=upgrade.RELEASED), tmp_path)
+    print(report)
+    assert not report.violations, str(report)

@@ -91,7 +91,7 @@ async def misbehaves(task: Task) -> Result:
 
 @pytest.mark.parametrize("when", ["at once", "later"])
 def test_whatever_a_strategy_raises_or_returns_fails_that_job_alone(site, monkeypatch, when):
-    monkeypatch.setattr(guard, "MAX_SECONDS", 5)
+    monkeypatch.setattr(guard, "MAX_SECONDS", 10)
     bad = {name: site.submit(f"{when}: {name}", mode="misbehaves") for name in MISDEEDS}
     beside = site.submit(mode="quick", tenant="other")
     site.start_worker(concurrency=2)

@@ -25,8 +25,9 @@ def test_metrics_agree_with_the_ledger_and_have_all_that_the_dashboard_and_alert
     job = site.run(mode="quick", tenant="acme")
     site.run(mode="quick", tenant="acme", budget_usd=0, on_budget="wait")
     eventually(lambda: ("ponder_stages_total", "thought", "stopped") in scrape(site))
-    site.submit(mode="quick", model="newer")
-    eventually(lambda: ("ponder_unrunnable_jobs", "model newer") in scrape(site))
+    site.sql("UPDATE ponder.workers SET offers = '[]'")
+    site.submit(mode="quick")
+    eventually(lambda: ("ponder_unrunnable_jobs", "model scripted") in scrape(site))
     found = scrape(site)
     assert found["ponder_spend_usd_total", "scripted"] == pytest.approx(
         float(job.metrics.total_cost_usd)

@@ -33,6 +33,15 @@ async def innocent(task: Task) -> Result:
     return Result(answer=await doze(float(task.query), then_die=False), confidence=None)
 
 
+class Unserialisable(Result):
+    thing: object
+
+
+@strategy("unserialisable")
+async def unserialisable(task: Task) -> Result:
+    return Unserialisable(answer="", confidence=None, thing=object())
+
+
 @strategy("fatal")
 async def fatal(task: Task) -> Result:
     return Result(answer=await doze(float(task.query), then_die=True), confidence=None)

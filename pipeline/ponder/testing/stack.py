@@ -47,6 +47,7 @@ class Stack(ExitStack):
         self.config_file = self.folder / "ponder.toml"
         self.config_file.write_text(config, "utf-8")
         self.processes: list[LoggedProcess] = []
+        self.program = PONDER
         if shared:
             server_url, self.redis_url = shared
             self.url = self.enter_context(fresh_database(server_url, migrated_template(server_url)))
@@ -108,7 +109,7 @@ class Stack(ExitStack):
             starter = partial(starter, words)
         else:
             environment = bare_environment() | self.variables
-            starter = partial(subprocess.Popen, [*PONDER, *words], env=environment)
+            starter = partial(subprocess.Popen, [*self.program, *words], env=environment)
         log = self.folder / f"{command}-{len(self.processes) + 1}.log"
         self.processes.append(self.enter_context(LoggedProcess(starter, log)))
         return self.processes[-1]
