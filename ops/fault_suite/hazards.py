@@ -19,10 +19,16 @@ from ponder.testing.processes import Broken
 
 POLITE, RUDE = "polite", "rude"
 
+COPY_JOB = """
+    INSERT INTO ponder.jobs SELECT copy.* FROM ponder.jobs AS job, generate_series(1, %s) AS number,
+        jsonb_populate_record(
+            job, jsonb_build_object('id', gen_random_uuid(), 'idempotency_key', job.id || ' ' || number)
+        ) AS copy
+    WHERE job.id = %s RETURNING true
+"""
+"""Its parameters are how many copies to make, and the job's ID."""
+
 _BACKLOG = 50_000
-_COPIED = """tenant_id, root_id, metadata, query, history, inherited, mode, strategy_version,
-    options, model, needs, on_budget, priority, status, waiting_for, needed_usd, error,
-    finished_at"""
 _QUERY = "Compare the two ways, and say which is the safer. " * 36
 
 
@@ -38,9 +44,7 @@ class Arena:
             raise Broken(f"A job of mode {job.mode} ended with {found}, not {outcome}.")
 
     def multiply(self, job_id: UUID) -> None:
-        copies = f"SELECT gen_random_uuid(), {_COPIED} FROM ponder.jobs, generate_series(1, %s)"
-        insert = f"INSERT INTO ponder.jobs (id, {_COPIED}) {copies} WHERE id = %s"
-        self.cluster.sql(f"WITH copies AS ({insert}) SELECT", _BACKLOG, job_id)
+        self.cluster.sql(COPY_JOB, _BACKLOG, job_id)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from fault_suite.hazards import COPY_JOB
 from harness import EASY, eventually
 from ponder import ReasoningEngine, Result, Task, parallel, stage, strategy
 from ponder.runtime import guard
@@ -13,18 +14,7 @@ from ponder.store import chains
 from ponder.store.work import pauses, queue
 from ponder.testing import Failure, Hold
 
-COPIED = """tenant_id, root_id, metadata, query, history, inherited, mode, strategy_version, options,
-    model, needs, on_budget, priority, status, waiting_for, needed_usd, budget_usd, error"""
-PENDING_ELSEWHERE = "SELECT FROM ponder.stages WHERE status = 'pending' AND due_at < 'infinity'"
-
-
-def copy(site, job_id, times):
-    site.sql(
-        f"INSERT INTO ponder.jobs (id, {COPIED}) SELECT gen_random_uuid(), {COPIED} "
-        "FROM ponder.jobs, generate_series(1, %s) WHERE id = %s",
-        times,
-        job_id,
-    )
+QUEUED_STAGES = "SELECT FROM ponder.stages WHERE status = 'pending' AND due_at < 'infinity'"
 
 
 def second_model(site, more=""):
@@ -131,7 +121,7 @@ def test_another_tenant_waits_for_one_round_of_a_wide_jobs_stages(site, model):
     site.start_worker(concurrency=4)
     wide = site.submit(mode="fans_out")
     holds[3].wait()
-    assert site.sql(PENDING_ELSEWHERE) == []
+    assert site.sql(QUEUED_STAGES) == []
     narrow = site.submit(mode="plain", tenant="other")
     for hold in holds[:4]:
         hold.release()
@@ -174,7 +164,7 @@ def test_admission_reads_no_more_for_a_paused_models_backlog(site):
     with site.database.transaction() as db:
         pauses.add(db, "model", "other", None)
     site.start_worker()
-    copy(site, site.submit(mode="plain", model="other"), 20_000)
+    site.sql(COPY_JOB, 20_000, site.submit(mode="plain", model="other"))
     site.sql("ANALYZE ponder.jobs")
     assert 0 < pages_to_admit(site) < 50
     assert site.run(mode="plain").status == "completed"
@@ -186,7 +176,7 @@ def test_a_crowd_that_waits_for_budget_delays_no_other_tenants_waiter(site):
     first, lone = (
         site.run(mode="plain", tenant=name, on_budget="wait") for name in ("crowd", "other")
     )
-    copy(site, first.id, 20_000)
+    site.sql(COPY_JOB, 20_000, first.id)
     site.tenant("other", budget_usd=1)
     eventually(lambda: site.job(lone.id).status == "completed")
     assert site.sql("SELECT count(*) FROM ponder.jobs WHERE waiting_for = 'budget'") == [(20_001,)]

@@ -1,4 +1,4 @@
-"""Guarantee 2: a stage that runs again gets a recorded reply only for the request that it answered."""
+"""Guarantee 2: a recorded reply is given back only for the request that it answered."""
 
 import pytest
 

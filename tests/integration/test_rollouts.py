@@ -1,4 +1,4 @@
-"""Guarantee 8: old and new code run side by side, and each job ends on the version that began it."""
+"""Guarantee 8: old and new code run side by side, and a job ends on the version that began it."""
 
 from collections import Counter
 

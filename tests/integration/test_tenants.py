@@ -3,6 +3,7 @@
 import httpx
 import pytest
 
+from fault_suite.hazards import COPY_JOB
 from harness import EASY, eventually
 from ponder import PonderError
 from ponder.store.tenancy import tenants
@@ -129,12 +130,8 @@ def test_jobs_that_wait_to_retry_keep_back_only_their_own_tenant(site, model):
 
 def test_a_thousand_queued_jobs_do_not_starve_another_tenant_and_priority_orders_ones_own(site):
     first = site.submit(mode="complexity")
-    columns = "tenant_id, root_id, metadata, query, history, inherited, mode, strategy_version, "
-    columns += "options, model, on_budget, priority"
-    site.sql(
-        f"INSERT INTO ponder.jobs (id, {columns}) "
-        f"SELECT gen_random_uuid(), {columns} FROM ponder.jobs, generate_series(1, 1000)"
-    )
+    site.sql(COPY_JOB, 1000, first)
+    site.sql("UPDATE ponder.jobs SET created_at = now() WHERE id <> %s", first)
     urgent = site.submit(mode="complexity", priority=5)
     lone = site.submit(mode="complexity", tenant="small")
     site.start_worker(concurrency=1)
