@@ -20,10 +20,10 @@ from ponder.testing.processes import Broken
 POLITE, RUDE = "polite", "rude"
 
 COPY_JOB = """
-    INSERT INTO ponder.jobs SELECT copy.* FROM ponder.jobs AS job, generate_series(1, %s) AS number,
-        jsonb_populate_record(
-            job, jsonb_build_object('id', gen_random_uuid(), 'idempotency_key', job.id || ' ' || number)
-        ) AS copy
+    INSERT INTO ponder.jobs
+    SELECT copy.* FROM ponder.jobs AS job, generate_series(1, %s) AS number, jsonb_populate_record(
+        job, jsonb_build_object('id', gen_random_uuid(), 'idempotency_key', job.id || ' ' || number)
+    ) AS copy
     WHERE job.id = %s RETURNING true
 """
 """Its parameters are how many copies to make, and the job's ID."""
@@ -83,7 +83,7 @@ def _backlog(tenant: str, jobs: int, arena: Arena, **fields: Any) -> Iterator[No
 
 def _bodies_of_many_values(arena: Arena) -> AbstractContextManager[None]:
     http = arena.cluster.http(RUDE)
-    body = json.dumps({"query": "x", "metadata": {"a": [[]] * 1_300_000}}, separators=",:")
+    body = json.dumps({"query": "x", "metadata": {"a": [[]] * 1_300_000}}, separators=(",", ":"))
 
     def post() -> None:
         if (status := http.post("/v1/jobs", content=body).status_code) != 422:
