@@ -42,9 +42,13 @@ def test_a_request_id_finds_its_jobs_tasks_and_each_shows_how_it_ended(site, mod
     model.script("planner", Failure(401))
     failed = site.run(mode="quick")
 
-    tasks = sorted(f"ponder.{kind}" for kind in ["advance", *(s.kind for s in whole.stages)])
-    # Upkeep may send a message again when the machine is slow.
-    eventually(lambda: [n for n, s in states(flower, whole.id) if s == "SUCCESS"] == tasks)
+    def succeeded():
+        return [name for name, state in states(flower, whole.id) if state == "SUCCESS"]
+
+    stages = sorted(f"ponder.{stage.kind}" for stage in whole.stages)
+    eventually(lambda: [name for name in succeeded() if name != "ponder.advance"] == stages)
+    # The job's start and its chord's end. On a slow machine, upkeep may send one again.
+    assert succeeded().count("ponder.advance") >= 2
     ends = {("ponder.thought", "IGNORED"), ("ponder.thought", "SUCCESS")}
     eventually(lambda: set(states(flower, failed.id)) >= {*ends, ("ponder.planner", "FAILURE")})
     eventually(lambda: not search(flower, "state:STARTED OR state:RECEIVED"))
@@ -63,7 +67,7 @@ def test_no_route_shows_user_text_or_a_secret_or_answers_without_the_password(
     model.script("answer", Failure(401, PRIVATE))
     worker = site.start_worker().name
     site.run(f"Plan {PRIVATE}.", metadata={"deal": PRIVATE})
-    eventually(lambda: len(search(flower, "state:FAILURE")) == 2)
+    eventually(lambda: len(search(flower, "state:FAILURE")) >= 3)
     eventually(lambda: "stats" in flower.get("/api/workers").json().get(worker, {}))
 
     paths = ["/", "/workers?json=1", f"/worker/{worker}", "/tasks", "/broker", "/metrics"]

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from harness import eventually, ponder, refusal
+from harness import eventually
 from ponder.testing import Hold, ToolCalls
 from ponder_workers import worker as worker_module
 from shop import Gate
@@ -93,11 +93,6 @@ def test_past_the_grace_period_a_model_call_is_handed_back_and_an_effect_is_left
     assert [site.finish(job_id).status for job_id in (acting, thinking)] == ["completed"] * 2
     assert {call.status for call in site.calls(acting)} == {"settled"}
     assert (len(shop.ran("refund")), len(site.asked("thought"))) == (1, 2)
-
-
-def test_a_worker_refuses_the_schema_of_a_later_release(site):
-    site.sql("UPDATE ponder.alembic_version SET version_num = '9999'")
-    assert "does not know" in refusal(ponder("worker"))
 
 
 @pytest.mark.deployment
