@@ -170,6 +170,14 @@ def test_admission_reads_no_more_for_a_paused_models_backlog(site):
     assert site.run(mode="plain").status == "completed"
 
 
+def test_admission_passes_over_idle_tenants(site):
+    site.sql("INSERT INTO ponder.tenants (name) SELECT generate_series(1, 1000)")
+    site.start_worker()
+    assert site.run(mode="plain").status == "completed"
+    site.sql("ANALYZE ponder.jobs, ponder.tenants")
+    assert 0 < pages_to_admit(site) < 50
+
+
 def test_a_crowd_that_waits_for_budget_delays_no_other_tenants_waiter(site):
     for name in ("crowd", "other"):
         site.tenant(name, budget_usd=0)

@@ -22,6 +22,7 @@ _HEAD = f"""
     WHERE status = 'queued' AND tenant_id = tenant.id {{}}
     ORDER BY {_LANE}, priority DESC, created_at LIMIT 1
 """
+_FIRST_TENANT = "SELECT min(tenant_id) FROM ponder.jobs WHERE status = 'queued'"
 _SLOTS_FOR = (
     "SELECT coalesce(sum(slots), 0) AS slots FROM pools WHERE (offers @> needs) IS NOT FALSE"
 )
@@ -29,7 +30,12 @@ _SLOTS_FOR = (
 # Admissions take turns, or two of them could both take the last slot.
 _TAKE_TURN = Statement(f"SELECT pg_advisory_xact_lock({int.from_bytes(b'admit')})")
 _NEXT = Statement(f"""
-    WITH paused AS (SELECT name FROM ponder.pauses WHERE kind = 'model'),
+    WITH RECURSIVE queuing (id) AS (
+        {_FIRST_TENANT}
+        UNION ALL
+        SELECT ({_FIRST_TENANT} AND tenant_id > queuing.id) FROM queuing WHERE id IS NOT NULL
+    ),
+    paused AS (SELECT name FROM ponder.pauses WHERE kind = 'model'),
     alive AS ({ALIVE}),
     pools AS (
         SELECT offers, sum(concurrency) AS slots FROM alive
@@ -67,7 +73,8 @@ _NEXT = Statement(f"""
                 div(total.slots, total.tenants + (coalesce(own.busy, 0) = 0)::integer)
                     - coalesce(own.busy, 0)
             ) AS room
-            FROM total, ponder.tenants t LEFT JOIN loads own ON own.tenant_id = t.id
+            FROM total, queuing JOIN ponder.tenants t USING (id)
+            LEFT JOIN loads own ON own.tenant_id = t.id
             WHERE (max_running_jobs <= coalesce(own.jobs, 0)) IS NOT TRUE
                 AND name NOT IN (SELECT name FROM ponder.pauses WHERE kind = 'tenant')
             ORDER BY coalesce(own.jobs, 0), last_admitted_at NULLS FIRST
