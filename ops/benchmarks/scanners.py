@@ -124,7 +124,11 @@ READERS: dict[str, tuple[Callable[[str], object], int, list[str]]] = {
     ),
     "markup": (reply(ThoughtReply), 99_000, ["«a```yaml\n»", "a: «[»", "a:\n«- b\n»", "«<a>»"]),
     "prose": (reply(AnswerReply), REPLY, ["«a »", '"answer": «{\\"»', "Answer: «\n »a"]),
-    "output": (reply(_reply_for('{"pattern": "^a"}')), REPLY, ['«```\n"b"```»', '«"»']),
+    "output": (
+        reply(_reply_for('{"pattern": "^a"}')),
+        REPLY,
+        ['«```\n"b"```»', '«"»', "«a```a\n»"],
+    ),
     "move": (
         reply(MoveReply),
         REPLY,

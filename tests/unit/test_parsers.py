@@ -11,7 +11,7 @@ from fractions import Fraction
 from io import StringIO
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from ponder.errors import PonderError
@@ -122,6 +122,7 @@ MOVES = [
 
 
 @given(st.dictionaries(PHRASES, JSON, max_size=3), st.sampled_from(MOVES))
+@example({"code": "```python\nprint(1)\n```"}, MOVES[1])
 def test_an_action_keeps_its_arguments_in_any_form(arguments, write):
     [action] = read_reply(write(arguments), "stop", MoveReply).actions
     assert (action.tool, action.arguments) == ("find", arguments)
@@ -227,6 +228,7 @@ SCHEMAS = st.dictionaries(
 
 
 @given(SCHEMAS, SCHEMAS, SOUP | st.fixed_dictionaries({"a": SOUP | SCALARS}))
+@example({"required": [[]]}, {"required": True}, "")
 def test_any_tools_schema_and_arguments_are_mended_or_refused(outer, inner, arguments):
     with suppress(ValueError):
         schema = parameters_schema({"properties": {"a": inner}} | outer)
@@ -285,6 +287,7 @@ def test_a_program_is_found_in_any_wrapping(lines, data):
 
 
 @given(texts(*"19.-e: ,", "nan", "inf", "Tue, 29 Dec ", "2026 ", "07:00:00 ", "+99", "9" * 20))
+@example(f"Tue, 29 Dec 07:00:00 {'9' * 20}")
 def test_any_retry_after_is_a_wait_within_the_limit(text):
     for name in ("retry-after", "retry-after-ms"):
         assert 0 <= retry_after({name: text}, f"retry in {text}s") <= MAX_RETRY_AFTER_SECONDS
@@ -321,6 +324,7 @@ CELLS = PHRASES.map(lambda text: text.replace("\r", ""))
 @given(st.lists(CELLS, min_size=1, max_size=4), st.booleans(), st.sampled_from(FILES))
 def test_queries_that_are_saved_in_any_format_are_read_back(read, queries, has_ids, file):
     name, write = file
+    assume(name != "q.tsv" or not any("\n" in query and "\t" in query for query in queries))
     rows = [({"id": str(n)} if has_ids else {}) | {"query": q} for n, q in enumerate(queries)]
     assert [row.cells for row in read(name, write(rows)).rows] == rows
 

@@ -141,7 +141,7 @@ def retry_after(headers: Mapping[str, str], body: str = "") -> float:
     """The seconds that a provider asks us to wait: as a number or a date, or in its message."""
     headers = {name.lower(): value for name, value in headers.items()}
     seconds = 0.0
-    with suppress(ValueError):
+    with suppress(ValueError, OverflowError):
         if milliseconds := headers.get("retry-after-ms"):
             seconds = float(milliseconds) / 1000
         elif re.fullmatch(r"[\d.]+", value := headers.get("retry-after", "0")):

@@ -55,7 +55,8 @@ def _mended(node: Any) -> Any:
             schema[key] = {name: _mended(inner) for name, inner in node[key].items()}
     match node, schema.get("required", []):
         case {"properties": dict(properties)}, list(required):
-            if marked := [name for name, inner in properties.items() if _says_required(inner)]:
+            marked = [name for name, inner in properties.items() if _says_required(inner)]
+            if marked and all(isinstance(name, str) for name in required):
                 schema["required"] = list(dict.fromkeys([*required, *marked]))
     if types := [_TYPES.get(name.lower(), name.lower()) for name in _listed(node.get("type"))]:
         schema["type"] = types if len(types) > 1 else types[0]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from ponder.models.replies.scanner import scan
+from ponder.models.replies.scanner import FENCED, scan
 
 _NAMES = r"(?P<label>Thought|Action[ _]?Input|Action|Final[ _]?Answer|Observation|Confidence)"
 _END = r"[ \t]?\d{0,3}[*_]{0,2}[ \t]?[:：][*_]{0,2}"
@@ -17,7 +17,7 @@ _INLINE_LABEL = re.compile(rf"(?<!\w)[*_]{{0,2}}{_NAMES}{_END}")
 _INLINE_INPUT = re.compile(r"[*_]{0,2}Action Input[*_]{0,2}:[*_]{0,2}")
 _CONFIDENCE = re.compile(r"(?i:\n[ \t*_]{0,4}Confidence[*_]{0,2}:[*_]{0,2})([^\n]{1,40})\Z")
 _CALL = re.compile(r"""[\s`*"']*+(?P<name>[\w.-]+(?: Answer)?)[`*"']*+(?P<rest>.*)""", re.DOTALL)
-_FENCE = re.compile(r"```\w*\n(.*?)\n?```|`([^`\n]*)`\Z", re.DOTALL)
+_FENCE = re.compile(rf"{FENCED}|`([^`\n]*)`\Z")
 _OPENS_AS_JSON = re.compile(r"\s*+(?:<tool_call>|```\w*)?\s*+\[?\s*+\{")
 _MEANT_AS_A_MOVE = re.compile(
     r"<tool_call>|\[TOOL_CALLS\]|<function=|<\|python_tag\|>"

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from ponder.errors import PonderError, explain
 from ponder.models.replies.moves import read_move
-from ponder.models.replies.scanner import Scan, scan
+from ponder.models.replies.scanner import FENCED, Scan, scan
 from ponder.models.replies.sections import markup, sections
 from ponder.models.replies.shapes import field_for, objects_in, required_fields, stem
 from ponder.models.schemas import given_schema
@@ -133,7 +133,7 @@ def _opens_reply(found: Scan, at: int, shape: type[BaseModel]) -> bool:
 def _as_given(found: Scan) -> list[Any]:
     """Under a caller's schema any JSON value may be right, and no key is respelt."""
     whole = []
-    for text in (found.text, *re.findall(r"```\w*\n(.*?)```", found.text, re.DOTALL)):
+    for text in (found.text, *re.findall(FENCED, found.text)):
         with suppress(ValueError):
             whole.append(json.loads(text, strict=False))
     readings = whole or [value for value in reversed(found.values) if value is not None]

@@ -10,6 +10,9 @@ from typing import Any
 
 import json_repair
 
+FENCED = r"(?ms:```\w*\n(.*?)(?:\n```|```[ \t]*+$|\Z))"
+"""A fence closes at the start or the end of a line, so one inside a JSON string is text."""
+
 _MOST_OBJECTS = 100
 _LONGEST_REPAIR = 100_000
 """Repair is slow, so only valid JSON may be longer than this."""
