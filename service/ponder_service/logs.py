@@ -36,6 +36,14 @@ class _TextLines(logging.Formatter):
         return plain(scrubbed(super().format(record))).plain
 
 
+def _drop_query_string(record: logging.LogRecord) -> bool:
+    """A search's words are users' text."""
+    match record.args:
+        case (client, method, str(target), *rest):
+            record.args = (client, method, target.partition("?")[0], *rest)
+    return True
+
+
 def configure(settings: Settings, *, default: str | None) -> None:
     """Log to standard error at `PONDER_LOG_LEVEL` or `default`. With neither, log nothing."""
     logging.captureWarnings(True)
@@ -47,6 +55,7 @@ def configure(settings: Settings, *, default: str | None) -> None:
         logging.basicConfig(level=level.upper(), handlers=[handler])
     else:
         logging.basicConfig(handlers=[logging.NullHandler()])
+    logging.getLogger("uvicorn.access").addFilter(_drop_query_string)
     # Celery's two lines for each task say less than the runner's one.
     for name in (*_CHATTY, "celery.app.trace", "celery.worker.strategy"):
         logging.getLogger(name).setLevel(logging.WARNING)

@@ -91,6 +91,7 @@ def test_a_job_is_one_trace_and_its_logs_are_json_with_no_content_or_key(
         job = site.finish(
             httpx.post(f"{url}/v1/jobs", json=body, headers=headers, timeout=90).json()["id"]
         )
+        httpx.get(f"{url}/v1/jobs?search=private", headers=headers).raise_for_status()
         for process in (api, worker):
             process.terminate()
             process.wait()

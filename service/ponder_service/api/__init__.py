@@ -48,6 +48,8 @@ def create_app(runtime: Runtime, *, default_model: str, redis_url: str) -> FastA
         docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
+        # FastAPI's own spans and logs quote query strings and errors, which hold users' text.
+        telemetry={"tracing": False, "logs": False},
     )
     app.state.service = service
     app.state.slow_reads = SlowReads()
