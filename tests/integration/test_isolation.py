@@ -1,12 +1,13 @@
 """Guarantee 7: whatever one job or backlog does, other work goes on."""
 
 import asyncio
+import re
 import sys
 
 import pytest
 
 from fault_suite.hazards import COPY_JOB
-from harness import EASY, eventually
+from harness import EASY, eventually, ponder
 from ponder import ReasoningEngine, Result, Task, parallel, stage, strategy
 from ponder.runtime import guard
 from ponder.runtime.upkeep import deadlines
@@ -56,6 +57,7 @@ MISDEEDS = {
     "deep lists": (lambda: nest(150), "deep"),
     "a long text": (lambda: "x" * 60_000_000, "characters"),
     "an error": (lambda: fail(KeyError("a bug")), "KeyError: 'a bug'"),
+    "a group": (lambda: fail(ExceptionGroup("tasks", [KeyError("inner")])), "KeyError: 'inner'"),
     "a null byte": (lambda: fail(ValueError("a\x00b")), "ValueError: a"),
     "no message": (lambda: fail(Unspeakable()), "Unspeakable"),
     "an exit": (lambda: sys.exit(3), "SystemExit"),
@@ -93,17 +95,34 @@ def test_whatever_a_strategy_raises_or_returns_fails_that_job_alone(site, monkey
     assert site.run(mode="quick").status == "completed"
 
 
-@pytest.mark.parametrize("limit", ["requests_per_minute = 2", ""])
-def test_jobs_that_rest_on_one_model_keep_back_none_for_another(site, model, limit):
+@pytest.mark.parametrize(("limit", "cap"), [("requests_per_minute = 2", None), ("", None), ("", 2)])
+def test_jobs_that_rest_on_one_model_keep_back_none_for_another(site, model, limit, cap):
     second_model(site, limit)
+    site.tenant(max_running_jobs=cap)
     if not limit:
         model.script("plain", *[Failure(429, retry_after=600)] * 20)
-    site.start_worker(concurrency=2)
+    site.start_worker(concurrency=8 if cap else 2)
     limited = [site.submit(mode="plain", model="other") for _ in range(20)]
     resting = "SELECT FROM ponder.stages WHERE not_before > now() + '10 s'"
     eventually(lambda: len(site.sql(resting)) == 2)
     assert site.run(mode="quick").status == "completed"
     assert site.job(limited[-1]).status == "queued"
+    assert len(site.sql(resting)) == 2
+
+
+def test_a_long_wait_to_try_again_is_named_and_a_resume_ends_it(site, model):
+    model.script("plain", Failure(429, retry_after=3000))
+    site.tenant(max_running_jobs=1)
+    site.start_worker()
+    resting, behind = site.submit(mode="plain"), site.submit(mode="plain")
+    eventually(lambda: site.sql("SELECT FROM ponder.stages WHERE not_before > now()"))
+    [stage] = site.job(resting).stages
+    assert f"tries again at {stage.not_before.astimezone():%T}" in ponder("show", resting).stdout
+    advice = " ".join(ponder("doctor").stdout.split())
+    assert re.search(r"scripted has 1 job waiting up to \d\d minutes", advice)
+    assert "The tenant default is at its --max-running-jobs" in advice
+    assert "1 job was" in ponder("resume", "--status", "running", "--model", "scripted").stdout
+    assert [site.finish(each).status for each in (resting, behind)] == ["completed"] * 2
 
 
 @stage("branch")

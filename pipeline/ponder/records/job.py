@@ -48,6 +48,8 @@ class StageSummary(Record):
     """Whether a fork took it from its parent, and did not run it."""
     worker: str | None
     """The worker that last claimed it."""
+    not_before: datetime | None = None
+    """If this is still to come, the stage is waiting to try again, as after a rate limit."""
     started_at: datetime | None
     finished_at: datetime | None
 

@@ -64,6 +64,8 @@ def fault_of(error: BaseException, code: str, subject: str) -> Fault:
 def describe(error: BaseException) -> str:
     """An unexpected exception, in one line for the record."""
     try:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
         said = explain(error) if isinstance(error, ValidationError) else str(error)
     except Exception:
         said = "Its message cannot be shown."

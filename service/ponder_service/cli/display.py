@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 
 from rich.table import Column, Table
 from rich.text import Text
@@ -31,12 +32,13 @@ def print_progress(step: Step) -> None:
         err.print(_step_grid([(step, content)]))
 
 
+_BRIEF = timedelta(seconds=5)
 _NOT_A_CHOICE = ("deadline_exceeded", "strategy_error", "worker_lost")
 
 
 def activity(job: Job) -> Text:
-    if job.missing:
-        return plain(_lack(job), "yellow")
+    if hindrance := _hindrance(job):
+        return plain(hindrance, "yellow")
     stages = [_label(stage.key) for stage in job.stages if stage.status in ("pending", "running")]
     return plain(", ".join(stages) or job.status, "dim")
 
@@ -99,7 +101,7 @@ def outcome(job: Job) -> str:
     if job.pruned_at:
         return f"Job {job.id} is {job.status}, and its content was pruned."
     if job.error is None:
-        return f"Job {job.id} is {job.status}. {_lack(job) if job.missing else ''}".rstrip()
+        return f"Job {job.id} is {job.status}. {_hindrance(job)}".rstrip()
     if job.status == "waiting" and job.waits:
         return "\n".join(
             [f"The job is waiting ({job.error.code}): {job.error.message}", *waits(job)]
@@ -117,8 +119,15 @@ def outcome(job: Job) -> str:
     )
 
 
-def _lack(job: Job) -> str:
-    return f"It waits for a worker that has {' and '.join(job.missing)}."
+def _hindrance(job: Job) -> str:
+    """Why an active job stands still, if the job itself can tell."""
+    if job.missing:
+        return f"It waits for a worker that has {' and '.join(job.missing)}."
+    times = [each.not_before for each in job.stages if each.status == "pending" and each.not_before]
+    if job.status == "running" and times and max(times) > datetime.now(UTC) + _BRIEF:
+        when = f"{max(times).astimezone():%H:%M:%S}"
+        return f"It tries again at {when}, or at once after: ponder resume {job.id}"
+    return ""
 
 
 def jobs_affected(count: int, done: str, *, dry_run: bool) -> str:

@@ -15,7 +15,7 @@ from ponder_service.terminal import out, print_json
 Act = Literal["resume", "cancel"]
 
 _STATUSES: dict[Act, tuple[str, ...]] = {
-    "resume": ("failed", "waiting"),
+    "resume": ("failed", "waiting", "running"),
     "cancel": ("queued", "running", "waiting"),
 }
 _DONE = {"resume": "resumed", "cancel": "cancelled"}

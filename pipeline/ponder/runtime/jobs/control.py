@@ -22,9 +22,11 @@ def resume(
     budget_usd: Decimal | None = None,
     private_worker: str | None = None,
 ) -> None:
-    """Carry a job on from its record. One that is still active only changes workers."""
+    """Carry a job on from its record. One that is still active stops waiting to try again."""
     with runtime.change() as change:
-        if not jobs.lock(change.db, job_id).require_content().active:
+        if jobs.lock(change.db, job_id).require_content().active:
+            messages.end_rests(change.db, job_id)
+        else:
             jobs.reopen(change.db, job_id)
         if budget_usd is not None:
             jobs.amend(change.db, job_id, budget_usd=budget_usd)

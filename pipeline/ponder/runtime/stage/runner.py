@@ -159,7 +159,7 @@ class StageRunner:
                 seconds = time.monotonic() - started
                 span.set_attribute("ponder.outcome", outcome)
                 self.runtime.meter.time_stage(kind, outcome, seconds)
-                logger.info("The stage is %s after %.3f s.", outcome, seconds)
+                logger.info("The stage ran for %.3f s, and is %s.", seconds, outcome)
         return outcome in ("completed", "waiting", "dropped")
 
     def _wanted(self, lease: Lease, job: JobRow) -> Wanted:

@@ -17,6 +17,8 @@ from ponder.store.work.jobs import Address
 from ponder.store.work.stages import HELD, UNFINISHED
 from ponder.store.work.workers import ALIVE
 
+RESTING = "status = 'pending' AND due_at < 'infinity' AND not_before > statement_timestamp()"
+"""In SQL: whether a stage is waiting to try again."""
 _SENT = "due_at = statement_timestamp() + %(resend)s"
 
 
@@ -89,6 +91,10 @@ _HASTEN = Statement("""
     UPDATE ponder.stages SET due_at = greatest(not_before, statement_timestamp())
     WHERE job_id = %(job)s AND status = 'pending' AND due_at < 'infinity'
 """)
+_END_RESTS = Statement(f"""
+    UPDATE ponder.stages SET not_before = statement_timestamp(), due_at = statement_timestamp()
+    WHERE job_id = %(job)s AND {RESTING}
+""")
 
 
 def load_beside(db: Connection, job: Address, queue: str) -> Load:
@@ -121,3 +127,7 @@ def take_due(
 def hasten(db: Connection, job_id: UUID) -> None:
     """Have upkeep look for the job's messages as soon as their stages may run."""
     _HASTEN.run(db, job=job_id)
+
+
+def end_rests(db: Connection, job_id: UUID) -> None:
+    _END_RESTS.run(db, job=job_id)

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from ponder.store.statements import Statement
 from ponder.store.work.jobs import NEEDS
+from ponder.store.work.messages import RESTING
 from ponder.store.work.workers import ALIVE
 
 _MOST_LANES = 200
@@ -41,10 +42,7 @@ _NEXT = Statement(f"""
         SELECT offers, sum(concurrency) AS slots FROM alive
         WHERE cardinality(queues) > 0 GROUP BY offers
     ),
-    postponed AS (
-        SELECT job_id FROM ponder.stages
-        WHERE status = 'pending' AND due_at < 'infinity' AND not_before > statement_timestamp()
-    ),
+    postponed AS (SELECT job_id FROM ponder.stages WHERE {RESTING}),
     -- A job that rests, or that no worker can run, holds no slot. It keeps back only its lane.
     lanes AS (
         SELECT running.*, least(shared - resting, able.slots) AS busy FROM (
@@ -59,7 +57,10 @@ _NEXT = Statement(f"""
             GROUP BY tenant_id, model, needs
         ) running, LATERAL ({_SLOTS_FOR}) able
     ),
-    loads AS (SELECT tenant_id, sum(jobs) AS jobs, sum(busy) AS busy FROM lanes GROUP BY tenant_id),
+    loads AS (
+        SELECT tenant_id, sum(jobs) AS jobs, sum(resting) AS resting, sum(busy) AS busy
+        FROM lanes GROUP BY tenant_id
+    ),
     total AS (
         SELECT (SELECT sum(slots) FROM pools) AS slots, coalesce(sum(busy), 0) AS busy,
             count(*) FILTER (WHERE busy > 0) AS tenants
@@ -72,11 +73,10 @@ _NEXT = Statement(f"""
                 total.slots - total.busy,
                 div(total.slots, total.tenants + (coalesce(own.busy, 0) = 0)::integer)
                     - coalesce(own.busy, 0)
-            ) AS room
+            ) AS room, max_running_jobs - coalesce(own.jobs - own.resting, 0) AS allowed
             FROM total, queuing JOIN ponder.tenants t USING (id)
             LEFT JOIN loads own ON own.tenant_id = t.id
-            WHERE (max_running_jobs <= coalesce(own.jobs, 0)) IS NOT TRUE
-                AND name NOT IN (SELECT name FROM ponder.pauses WHERE kind = 'tenant')
+            WHERE name NOT IN (SELECT name FROM ponder.pauses WHERE kind = 'tenant')
             ORDER BY coalesce(own.jobs, 0), last_admitted_at NULLS FIRST
         ) tenant, LATERAL (
             WITH RECURSIVE heads AS (
@@ -91,9 +91,14 @@ _NEXT = Statement(f"""
                 ON (lane.tenant_id, lane.model, lane.needs) = (tenant.id, head.model, head.needs)
             WHERE head.model NOT IN (TABLE paused)
                 AND coalesce(lane.shared, 0) < able.slots AND coalesce(lane.resting, 0) < room
+                -- Against a tenant's cap, the jobs that rest count only for their own model.
+                AND (allowed IS NULL OR allowed > (
+                    SELECT coalesce(sum(resting), 0) FROM lanes
+                    WHERE (tenant_id, model) = (tenant.id, head.model)
+                ))
             ORDER BY priority DESC, created_at LIMIT 1
         ) head
-        WHERE room > 0 LIMIT 1
+        WHERE room > 0 AND (allowed > 0) IS NOT FALSE LIMIT 1
     )
     UPDATE ponder.tenants t SET last_admitted_at = statement_timestamp()
     FROM chosen head WHERE t.id = head.tenant_id

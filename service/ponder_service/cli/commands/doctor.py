@@ -20,7 +20,7 @@ from ponder.store import vitals
 from ponder.store.refusals import write_refusal
 from ponder.store.tables import DEFAULT_TENANT
 from ponder.store.tenancy import memories
-from ponder.store.work import pauses, workers
+from ponder.store.work import demand, pauses, workers
 from ponder_service.cli.flags import Json
 from ponder_service.deployment import Deployment
 from ponder_service.local import weights
@@ -126,6 +126,7 @@ def _workers(deployment: Deployment) -> Verdict:
 def _jobs(deployment: Deployment, *, has_redis: bool) -> Verdict:
     with deployment.database.transaction() as db:
         now, paused = vitals.read(db), pauses.every(db)
+        rests, capped = demand.long_rests(db), demand.capped_tenants(db)
     advice = [
         f"The {each.kind} {each.name} is paused: `ponder pause --lift --{each.kind} {each.name}`."
         for each in paused
@@ -134,6 +135,12 @@ def _jobs(deployment: Deployment, *, has_redis: bool) -> Verdict:
         f"No worker has {need}, which holds up {counted(jobs, 'job')}. Start one that has it."
         for need, jobs in now.missing.items()
     ]
+    advice += [
+        f"The model {model} has {counted(jobs, 'job')} waiting up to {minutes} minutes to try "
+        f"again, and its queued jobs wait too: `ponder resume --status running --model {model}`."
+        for model, jobs, minutes in rests
+    ]
+    advice += [f"The tenant {name} is at its --max-running-jobs." for name in capped]
     if stuck := now.waiting.get("operator"):
         advice.append(
             f"{counted(stuck, 'job')} waiting for an operator: `ponder jobs --status waiting`."

@@ -16,5 +16,5 @@ def command(id: JobId, json: Json = False) -> None:
         print_json(job.model_dump(mode="json") | {"steps": listed})
     else:
         display.print_chain(job, steps)
-        if job.status == "queued":
-            say("It waits for a free slot, or for a pause to end. `ponder doctor` says which.")
+        if job.status == "queued" and not job.missing:
+            say("It waits for a free slot, unless `ponder doctor` names another cause.")
