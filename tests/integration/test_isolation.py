@@ -10,10 +10,12 @@ from fault_suite.hazards import COPY_JOB
 from harness import EASY, eventually, ponder
 from ponder import ReasoningEngine, Result, Task, parallel, stage, strategy
 from ponder.runtime import guard
+from ponder.runtime.jobs.advance import Advancer
 from ponder.runtime.upkeep import deadlines
 from ponder.store import chains
 from ponder.store.work import pauses, queue
 from ponder.testing import Failure, Hold
+from ponder.testing.processes import until
 
 QUEUED_STAGES = "SELECT FROM ponder.stages WHERE status = 'pending' AND due_at < 'infinity'"
 
@@ -135,7 +137,14 @@ async def fans_out(task: Task) -> Result:
     return Result(answer=str(len(await parallel(branch() for _ in range(60)))), confidence=None)
 
 
-def test_another_tenant_waits_for_one_round_of_a_wide_jobs_stages(site, model):
+def test_another_tenant_waits_for_one_round_of_a_wide_jobs_stages(site, model, monkeypatch):
+    def replay_slowly(advancer, bookmark, real=Advancer._replay):
+        if bookmark.job.mode == "plain":  # The wide job refills its slots meanwhile.
+            eventually(lambda: len(site.asked("branch")) >= 7)
+            until(lambda: site.sql(QUEUED_STAGES), 0.5)
+        return real(advancer, bookmark)
+
+    monkeypatch.setattr(Advancer, "_replay", replay_slowly)
     model.script("branch", *(holds := [Hold("Something.") for _ in range(60)]))
     site.start_worker(concurrency=4)
     wide = site.submit(mode="fans_out")

@@ -28,7 +28,7 @@ class Load:
 
     slots: int
     taken: int
-    """Of those, by every job's stages that are running or sent, and by advances that are owed."""
+    """Of those, by every job's stages that are running or sent, and by advances to be made."""
     own: int
     """The job's own stages that are not held, even those that rest until a retry."""
     rivals: int
@@ -44,7 +44,8 @@ _LOAD = Statement(f"""
         GROUP BY job_id
     ),
     others AS (
-        SELECT tenant_id, coalesce(ready, (advance_by IS NOT NULL)::integer) AS taken
+        SELECT tenant_id,
+            coalesce(ready, (coalesce(advance_by, advancing_until) IS NOT NULL)::integer) AS taken
         FROM ponder.jobs LEFT JOIN sent ON job_id = id
         LEFT JOIN alive ON name = private_worker
         WHERE status = 'running' AND id <> %(job)s AND name IS NOT DISTINCT FROM %(private)s
