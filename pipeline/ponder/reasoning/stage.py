@@ -7,9 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast, get_type_hints
 
 from pydantic import BaseModel, TypeAdapter, create_model
-from pydantic_core import PydanticSerializationError
 
-from ponder.errors import PonderError
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.records.step import Phase
 from ponder.records.text import storable
@@ -92,10 +90,7 @@ class Invocation(Generic[T]):
         # The strategy lives on, and must not see what a stage does to its arguments.
         arguments = deepcopy(dict(self.input))
         output = self.stage.output.validate_python(self.stage.function(engine, **arguments))
-        try:
-            return storable(self.stage.output.dump_python(output, mode="json"))
-        except PydanticSerializationError as error:
-            raise PonderError("stage_error", f"The stage's output is not JSON: {error}") from error
+        return storable(self.stage.output.dump_python(output, mode="json"))
 
 
 def stage(
