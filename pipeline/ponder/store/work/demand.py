@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from ponder.store.statements import Statement
-from ponder.store.work.messages import RESTING
+from ponder.store.work.stages import RESTING
 from ponder.store.work.workers import ALIVE
 
 _UNMET = Statement("""

@@ -14,11 +14,9 @@ from sqlalchemy import Connection
 from ponder.store.statements import Statement, as_json
 from ponder.store.work import jobs
 from ponder.store.work.jobs import Address
-from ponder.store.work.stages import HELD, UNFINISHED
+from ponder.store.work.stages import HELD, RESTING, UNFINISHED
 from ponder.store.work.workers import ALIVE
 
-RESTING = "status = 'pending' AND due_at < 'infinity' AND not_before > statement_timestamp()"
-"""In SQL: whether a stage is waiting to try again."""
 _SENT = "due_at = statement_timestamp() + %(resend)s"
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from ponder.store.statements import Statement
 from ponder.store.work.jobs import NEEDS
-from ponder.store.work.messages import RESTING
+from ponder.store.work.stages import RESTING
 from ponder.store.work.workers import ALIVE
 
 _MOST_LANES = 200

@@ -20,6 +20,8 @@ from ponder.store.tables import stages, waits
 from ponder.store.work.leases import COMPLETING, Lease, LeaseLost
 
 HELD = "status = 'pending' AND due_at = 'infinity'"
+RESTING = "status = 'pending' AND due_at < 'infinity' AND not_before > statement_timestamp()"
+"""In SQL: whether a stage is waiting to try again."""
 UNFINISHED = "status NOT IN ('completed', 'dropped')"
 
 _HOLDING = {"status": "pending", "not_before": NOW, "due_at": literal_column("'infinity'")}
