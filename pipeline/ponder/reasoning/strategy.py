@@ -22,6 +22,8 @@ MemoryUse = Annotated[
 ]
 """With `write` a job is remembered, and with `on` it recalls others too."""
 
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
 
 class Options(Record):
     """The base class of a strategy's options, which is a Pydantic model.
@@ -35,6 +37,10 @@ class Options(Record):
     """`off`, `write` to remember the job, or `on` to recall similar jobs too."""
     temperature: float | None = Field(None, ge=0, le=2)
     """Replaces each stage's own temperature."""
+    top_p: float | None = Field(None, ge=0, le=1)
+    """Is sent with each call, in place of the model's own."""
+    reasoning_effort: Effort | None = None
+    """Likewise, to a model that can think."""
     max_unsupported_claims: int = Field(2, ge=0, le=10_000)
     """How many sentences of the answer may hold a figure that nothing in the job supports."""
 

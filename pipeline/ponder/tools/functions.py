@@ -55,7 +55,9 @@ def tool(function: Any = None, /, *, name: str | None = None, **settings: Any) -
     if name in FUNCTIONS:
         raise PonderError("invalid_setting", f"Two Python tools are named {name!r}.")
     adapter = _Adapter(function)
-    FUNCTIONS[name] = Tool(name, "python", config.description, adapter.schema, config, adapter.run)
+    FUNCTIONS[name] = Tool(
+        name, "python", config.description, adapter.schema, config, adapter.run, adapter.signature
+    )
     return function
 
 
@@ -64,6 +66,7 @@ class _Adapter:
         self._function = function
         self._supplied: dict[str, Callable[[ToolContext], object]] = {}
         fields: dict[str, Any] = {}
+        asked_for = []
         for name, parameter in inspect.signature(function).parameters.items():
             named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
             if not named or name == "self":
@@ -77,6 +80,8 @@ class _Adapter:
                 default = ... if parameter.default is parameter.empty else parameter.default
                 # Under an alias, a parameter may have any name, such as `schema` or `json`.
                 fields[f"of_{name}"] = (Annotated[hint, Field(alias=name)], default)
+                asked_for.append(parameter.replace(annotation=hint))
+        self.signature = inspect.Signature(asked_for)
         self._arguments = create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
         self.schema = self._arguments.model_json_schema()
         for node in (self.schema, *self.schema["properties"].values()):

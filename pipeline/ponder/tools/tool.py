@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
+from inspect import Signature
 from typing import Any, Literal
 from uuid import UUID
 
@@ -33,6 +34,8 @@ class Tool:
 
     It is cancelled a moment after `config.timeout_seconds`. None if the job's caller runs it.
     """
+    signature: Signature | None = None
+    """For a Python tool: the parameters that a model fills in, with their types resolved."""
 
 
 class OutcomeUnknown(PonderError):
