@@ -179,7 +179,7 @@ class Site(Stack):
             assert metrics.total_cost_usd == sum(step.cost_usd or 0 for step in steps)
         assert self.sql(UNBOOKED) == [(0,)]
         [chain] = self.sql("SELECT * FROM analytics.chains WHERE request_id = %s", job_id)
-        for name, value in metrics.model_dump(exclude={"reserved_usd"}).items():
+        for name, value in metrics.model_dump(exclude={"reserved_usd", "children_usd"}).items():
             assert getattr(chain, name) == value
         return job
 

@@ -11,12 +11,13 @@ if TYPE_CHECKING:
     from ponder.client import AsyncClient, Client
     from ponder.client.attachments import attach
     from ponder.errors import PonderError
-    from ponder.reasoning.engine import ReasoningEngine
+    from ponder.reasoning.engine import AsyncReasoningEngine, ReasoningEngine
     from ponder.reasoning.grading.complexity import assess_complexity
     from ponder.reasoning.grading.validator import rule
     from ponder.reasoning.replay import GiveUp, parallel
-    from ponder.reasoning.stage import stage
+    from ponder.reasoning.stage import StageFailed, stage
     from ponder.reasoning.strategy import Options, strategy
+    from ponder.reasoning.waits import ask, child, sleep
     from ponder.records.request import Task
     from ponder.records.result import Result
     from ponder.tools.functions import tool
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AsyncClient",
+    "AsyncReasoningEngine",
     "Client",
     "GiveUp",
     "Options",
@@ -31,12 +33,16 @@ __all__ = [
     "PonderError",
     "ReasoningEngine",
     "Result",
+    "StageFailed",
     "Task",
     "ToolContext",
+    "ask",
     "assess_complexity",
     "attach",
+    "child",
     "parallel",
     "rule",
+    "sleep",
     "stage",
     "strategy",
     "tool",
@@ -44,6 +50,7 @@ __all__ = [
 
 _HOMES = {
     "AsyncClient": "ponder.client",
+    "AsyncReasoningEngine": "ponder.reasoning.engine",
     "Client": "ponder.client",
     "GiveUp": "ponder.reasoning.replay",
     "Options": "ponder.reasoning.strategy",
@@ -51,12 +58,16 @@ _HOMES = {
     "PonderError": "ponder.errors",
     "ReasoningEngine": "ponder.reasoning.engine",
     "Result": "ponder.records.result",
+    "StageFailed": "ponder.reasoning.stage",
     "Task": "ponder.records.request",
     "ToolContext": "ponder.tools.tool",
+    "ask": "ponder.reasoning.waits",
     "assess_complexity": "ponder.reasoning.grading.complexity",
     "attach": "ponder.client.attachments",
+    "child": "ponder.reasoning.waits",
     "parallel": "ponder.reasoning.replay",
     "rule": "ponder.reasoning.grading.validator",
+    "sleep": "ponder.reasoning.waits",
     "stage": "ponder.reasoning.stage",
     "strategy": "ponder.reasoning.strategy",
     "tool": "ponder.tools.functions",

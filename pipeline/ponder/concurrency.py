@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -20,12 +20,16 @@ _DEADLINES: dict[Callable[[], None], float] = {}
 class BackgroundLoop:
     """An event loop on a thread of its own, which any number of threads may share."""
 
-    def __init__(self, name: str, *, at_close: Callable[[], Awaitable[None]]) -> None:
+    def __init__(self, name: str, *, at_close: Callable[[], Awaitable[None]] | None = None) -> None:
         self._loop = asyncio.new_event_loop()
         self._closing = asyncio.Event()
         self._at_close = at_close
         self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
         self._thread.start()
+
+    @property
+    def is_current(self) -> bool:
+        return threading.current_thread() is self._thread
 
     def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         """Cancelling the future cancels the work."""
@@ -38,11 +42,16 @@ class BackgroundLoop:
     def _serve(self) -> None:
         async def until_closed() -> None:
             await self._closing.wait()
-            await self._at_close()
+            if self._at_close:
+                await self._at_close()
 
         # On its way out, the runner cancels the tasks that libraries keep in the background.
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(until_closed())
+            serving = runner.get_loop().create_task(until_closed())
+            while not serving.done():
+                # These leave the loop from whichever task raises them, which may be a user's.
+                with suppress(SystemExit, KeyboardInterrupt):
+                    runner.get_loop().run_until_complete(serving)
 
 
 async def in_thread(work: Callable[[], T]) -> T:

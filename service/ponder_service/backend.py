@@ -1,18 +1,21 @@
 """Where commands get their jobs: the servers themselves or, with `PONDER_URL`, the HTTP API."""
 
 from collections.abc import Collection, Iterator
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 from uuid import UUID
 
 from ponder.client import Client
 from ponder.errors import PonderError
-from ponder.records.job import Job
+from ponder.records.job import UNATTENDED, Job
 from ponder.records.reports import JobFilter
 from ponder.records.request import Request
 from ponder.settings import Settings
 
 if TYPE_CHECKING:  # It imports the runtime, which a command that only calls the API can skip.
     from ponder_service.direct import Direct
+
+FOLLOWED_SLEEP = timedelta(minutes=1)
 
 Backend: TypeAlias = "Remote | Direct"
 """Both answer to `Client`'s methods, and to the few more that following a job needs."""
@@ -39,6 +42,17 @@ class Remote(Client):
 
 def submit(backend: Backend, request: Request, key: str | None = None) -> Job:
     return backend.submit(idempotency_key=key, **request.model_dump(exclude_defaults=True))
+
+
+def goes_on(backend: Backend, job: Job) -> bool:
+    """Whether a command should keep following it, because it will soon move with nobody's help."""
+    if job.waiting_for not in UNATTENDED:
+        return job.active
+    soon = datetime.now(UTC) + FOLLOWED_SLEEP
+    if any(wait.expires_at and wait.expires_at < soon for wait in job.waits):
+        return True
+    children = (backend.get(wait.id) for wait in job.waits if wait.waiting_for == "child")
+    return any(child.finished_at or goes_on(backend, child) for child in children)
 
 
 def find(backend: Backend, prefix: str) -> Job:

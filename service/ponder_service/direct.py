@@ -9,7 +9,7 @@ from uuid import UUID
 from ponder.errors import PonderError
 from ponder.models.profile import is_local
 from ponder.reasoning.strategy import find_strategy
-from ponder.records.decisions import Approval, ToolOutcome
+from ponder.records.decisions import Answer, Approval, ToolOutcome
 from ponder.records.job import Job
 from ponder.records.request import Fork, Request
 from ponder.records.tools import User
@@ -45,8 +45,9 @@ class Direct(Operations):
 
     def pin(self, request: Request) -> Request:
         """Refuse what can be refused before any server starts, and fill in the model."""
-        self._deployment.toolbox.require(request.tools, self.user)
-        find_strategy(request.mode).pin(request.options)
+        strategy = find_strategy(request.mode)
+        self._deployment.toolbox.require(request.tools, self.user.granting(strategy.tools))
+        strategy.pin(request.options)
         return request.model_copy(update={"model": self._deployment.choose_model(request.model)})
 
     def submit(self, *, idempotency_key: str | None = None, **fields: Any) -> Job:
@@ -66,7 +67,10 @@ class Direct(Operations):
     def tool_result(self, job_id: UUID, wait_id: UUID, **fields: Any) -> Job:
         return self.decide(job_id, wait_id, ToolOutcome(**fields))
 
-    def decide(self, job_id: UUID, wait_id: UUID, decision: Approval | ToolOutcome) -> Job:
+    def answer(self, job_id: UUID, wait_id: UUID, **fields: Any) -> Job:
+        return self.decide(job_id, wait_id, Answer.parse(fields))
+
+    def decide(self, job_id: UUID, wait_id: UUID, decision: Approval | ToolOutcome | Answer) -> Job:
         super().decide(job_id, wait_id, decision)
         control.reassign(self._deployment.runtime, job_id, self.private_worker_for(job_id))
         return self.get(job_id)

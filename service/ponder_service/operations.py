@@ -6,7 +6,7 @@ from typing import Protocol, Unpack
 from uuid import UUID
 
 from ponder.client.fields import Filters
-from ponder.records.decisions import Approval, ToolOutcome
+from ponder.records.decisions import Answer, Approval, ToolOutcome
 from ponder.records.job import Job
 from ponder.records.reports import Evidence, JobFilter, Page, ToolList
 from ponder.records.request import Feedback
@@ -76,10 +76,12 @@ class Operations:
         control.resume(self.parts.runtime, job_id, budget_usd=budget_usd, private_worker=worker)
         return self.get(job_id)
 
-    def decide(self, job_id: UUID, wait_id: UUID, decision: Approval | ToolOutcome) -> Job:
+    def decide(self, job_id: UUID, wait_id: UUID, decision: Approval | ToolOutcome | Answer) -> Job:
         decider = waits.Decider(self.identity, self.user.role)
         if isinstance(decision, Approval):
             waits.approve(self.parts.runtime, job_id, wait_id, decision, decider)
+        elif isinstance(decision, Answer):
+            waits.answer(self.parts.runtime, job_id, wait_id, decision, decider)
         else:
             waits.supply(self.parts.runtime, job_id, wait_id, decision, decider)
         return self.get(job_id)

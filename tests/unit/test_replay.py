@@ -67,7 +67,7 @@ def test_any_order_of_finishing_gives_the_result_of_running_directly(program, ra
             assert key not in outputs
             assert inputs.setdefault(key, wanted.invocation.input) == wanted.invocation.input
         key = random.choice(sorted(progress.wanted))
-        outputs[key] = progress.wanted[key].invocation.run(None)
+        outputs[key] = progress.wanted[key].invocation.call(None)
     assert (progress.result, len(outputs)) == directly(program, 1)
 
 
@@ -89,7 +89,7 @@ def test_going_on_from_where_it_stood_is_the_same_as_starting_afresh(program, ra
         record |= dict.fromkeys(progress.wanted)
         start = len(record) - kept.awaiting
         key = random.choice(sorted(progress.wanted))
-        record[key] = progress.wanted[key].invocation.run(None)
+        record[key] = progress.wanted[key].invocation.call(None)
 
 
 def test_what_a_stage_does_to_its_arguments_never_reaches_the_strategy():
@@ -108,7 +108,7 @@ def test_an_iterable_argument_serves_every_run():
         return sum(numbers)
 
     invocation = total(number for number in (1, 2))
-    assert invocation.run(None) == invocation.run(None) == 3
+    assert invocation.call(None) == invocation.run(None) == 3
 
 
 def test_keys_count_for_each_branch_and_kind():

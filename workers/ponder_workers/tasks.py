@@ -10,8 +10,7 @@ from celery.exceptions import Ignore
 from celery.signals import task_unknown
 
 from ponder.errors import PonderError, Unavailable
-from ponder.reasoning.stage import STAGES
-from ponder.runtime.stage.ending import StageFailed
+from ponder.reasoning.stage import STAGES, StageFailed
 from ponder.runtime.stage.runner import StageRunner
 from ponder.store.work import advances
 from ponder_workers.canvas import ADVANCE, task_name

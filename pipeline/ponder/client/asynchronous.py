@@ -1,5 +1,6 @@
 """The client for asyncio."""
 
+import asyncio
 import json
 import os
 import time
@@ -17,7 +18,7 @@ from ponder.client.fields import AgentFields, Filters, ForkFields, JobFields
 from ponder.client.transport import Transport
 from ponder.errors import PonderError, Unavailable
 from ponder.records.event import Event, parse_event
-from ponder.records.job import Job
+from ponder.records.job import UNATTENDED, Job
 from ponder.records.memory import Memory, MemoryKind
 from ponder.records.reports import Evidence, JobFilter, ModelInfo, Page, ToolList, Usage
 from ponder.records.step import HiddenStep, Step
@@ -79,11 +80,12 @@ class AsyncClient:
         *,
         idempotency_key: str | None = None,
         timeout: float | None = None,
+        patient: bool = False,
         **fields: Unpack[JobFields],
     ) -> Job:
         """Submit a job and `wait` for it."""
         job = await self.submit(query, idempotency_key=idempotency_key, **fields)
-        return await self.wait(job.id, timeout=timeout)
+        return await self.wait(job.id, timeout=timeout, patient=patient)
 
     async def fork(
         self, job_id: JobId, *, idempotency_key: str | None = None, **fields: Unpack[ForkFields]
@@ -106,19 +108,24 @@ class AsyncClient:
         """Return the job as it is now."""
         return Job(**await self._transport.send("GET", _path(job_id)))
 
-    async def wait(self, job_id: JobId, *, timeout: float | None = None) -> Job:
+    async def wait(
+        self, job_id: JobId, *, timeout: float | None = None, patient: bool = False
+    ) -> Job:
         """Return the job once it has ended or is waiting.
 
+        If it is `patient`, the client also sits out the job's sleeps and its children.
         After `timeout` seconds this raises `TimeoutError`, and the job goes on.
         """
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         while True:
             seconds = round(max(0, min(_LONG_POLL_SECONDS, deadline - time.monotonic())), 3)
             job = Job(**await self._transport.send("GET", _path(job_id), query={"wait": seconds}))
-            if not job.active:
+            if not (job.active or (patient and job.waiting_for in UNATTENDED)):
                 return job
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"Job {job_id} is still {job.status}, and goes on.")
+            if not job.active:
+                await asyncio.sleep(min(1, seconds))
 
     async def stream(self, job_id: JobId, *, after: int = 0) -> AsyncGenerator[Event, None]:
         """Yield each event after number `after`, once and in order, until the job ends.
@@ -220,6 +227,12 @@ class AsyncClient:
         """
         body = {"value": value, "error": error, "retry": retry, "by": by}
         return await self._decide(job_id, "tool-results", wait_id, body)
+
+    async def answer(
+        self, job_id: JobId, wait_id: JobId, value: Any, *, by: str | None = None
+    ) -> Job:
+        """Answer a strategy's question. A `value` that does not fit its schema is refused."""
+        return await self._decide(job_id, "answers", wait_id, {"value": value, "by": by})
 
     async def feedback(self, job_id: JobId, score: float, comment: str | None = None) -> None:
         """Rate a job's answer, from 0 for useless to 1 for right."""

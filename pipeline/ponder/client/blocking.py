@@ -78,6 +78,7 @@ class Client:
     approve = _blocking(AsyncClient.approve)
     reject = _blocking(AsyncClient.reject)
     tool_result = _blocking(AsyncClient.tool_result)
+    answer = _blocking(AsyncClient.answer)
     feedback = _blocking(AsyncClient.feedback)
     evidence = _blocking(AsyncClient.evidence)
     usage = _blocking(AsyncClient.usage)

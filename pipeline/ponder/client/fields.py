@@ -32,6 +32,7 @@ class JobFields(TermFields, total=False):
     attachments: Sequence[Attachable | Mapping[str, Any]]
     mode: str
     output_schema: dict[str, Any]
+    previous_job_id: UUID | str | None
 
 
 class ForkFields(TermFields, total=False):

@@ -3,7 +3,8 @@
 import hashlib
 import json
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Self
@@ -49,18 +50,32 @@ _TOKENS_FOR_SCHEMA = 768
 
 
 @dataclass(frozen=True)
+class Verbatim:
+    """What an agent's own request adds. Ponder rewords none of it, and does not judge the reply."""
+
+    fields: dict[str, Any]
+    """Its tools, and its choice among them."""
+    response_format: dict[str, Any] | None
+    sets_limit: bool
+    """If it does, the limit is never lowered, and a reply that reaches it is given as it is."""
+
+
+@dataclass(frozen=True)
 class Question:
     """What a stage wants from a model."""
 
     model: str
     prompt: Prompt
     reply: type[BaseModel]
-    temperature: float
+    temperature: float | None
     max_tokens: int
     """For the answer. Room for the model's thinking comes on top."""
     streams: bool = False
     chosen: Collection[str] = ()
     """Which of `temperature` and `max_tokens` a person chose for this stage or this job."""
+    tuning: dict[str, Any] = field(default_factory=dict)
+    """Parameters, such as `top_p`, that replace those of the model's entry."""
+    verbatim: Verbatim | None = None
 
     @property
     def digest(self) -> str:
@@ -68,8 +83,8 @@ class Question:
         prompt, settings = self.prompt, (self.model, self.temperature, self.max_tokens)
         shape = (self.reply.__name__, describe(self.reply))
         records = [each.model_dump() for each in (*prompt.turns(), *prompt.tools, *prompt.trail)]
-        asked = json.dumps([settings, shape, records], sort_keys=True, default=str)
-        return hashlib.sha256(asked.encode()).hexdigest()[:32]
+        own = [each for each in (self.tuning, self.verbatim and vars(self.verbatim)) if each]
+        return digest_of([settings, shape, records, *own])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +106,7 @@ class Attempt:
     shared: wire.Place = (0, 0)
     """The end of what all of a job's prompts begin with."""
     marks: tuple[wire.Place, ...] = ()
+    verbatim: Verbatim | None = None
 
     @property
     def attachments(self) -> list[Attachment]:
@@ -109,6 +125,8 @@ class Attempt:
             arguments["tools"] = native.definitions(self.tools)
             # LiteLLM would drop them silently for a model that its table does not list.
             arguments["allowed_openai_params"] = [*passed.get("allowed_openai_params", ()), "tools"]
+        if self.verbatim:
+            arguments |= deepcopy(self.verbatim.fields)  # LiteLLM edits what it is given.
         if self.model.rules.needs_window:
             arguments["num_ctx"] = self.model.context_tokens
         if budget := self.model.profile.thinking_budget:
@@ -150,12 +168,16 @@ class Attempt:
         return profile.price.at_most(*tokens, hour=profile.parameters.marks_cache)
 
 
+def digest_of(asked: object) -> str:
+    return hashlib.sha256(json.dumps(asked, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
 def build(model: Model, question: Question, met: Sequence[str]) -> Attempt:
     """`met` has the code of each refusal and each unusable reply that the model has given."""
     prompt, form = _posed(question, model, met)
     room = model.thinking_room or (USUAL_ROOM if LIMIT_REFUSED in met else 0)
     max_tokens = _limit(model, question, room, doublings=met.count(TRUNCATED))
-    size = _room(prompt, model, max_tokens)
+    size = prompt.size if prompt.is_exact else _room(prompt, model, max_tokens)
     if overflows := met.count(TOO_LONG):
         size = int(size * _SHRINK**overflows)
         # Some servers count the output limit against the window, which no shortening mends.
@@ -163,6 +185,7 @@ def build(model: Model, question: Question, met: Sequence[str]) -> Attempt:
     prompt, shortening = prompt.shortened(size) if size < prompt.size else (prompt, "")
 
     least = LEAST_ANSWER_TOKENS + model.profile.least_thinking
+    is_fixed = TRUNCATED in met or (question.verbatim and question.verbatim.sets_limit)
     return Attempt(
         model=model,
         turns=_turns(prompt, model),
@@ -171,9 +194,10 @@ def build(model: Model, question: Question, met: Sequence[str]) -> Attempt:
         temperature=None if TEMPERATURE_REFUSED in met else _temperature(model, question),
         max_tokens=max_tokens,
         limit_name="max_completion_tokens" if LIMIT_REFUSED in met else "max_tokens",
-        least_tokens=max_tokens if TRUNCATED in met else min(max_tokens, least),
+        least_tokens=max_tokens if is_fixed else min(max_tokens, least),
         shortening=shortening,
         shared=prompt.shared,
+        verbatim=question.verbatim,
     )
 
 
@@ -187,6 +211,8 @@ def _posed(
     """The prompt with the form of the reply in words, and that form as a response format."""
     prompt, form = question.prompt, None
     dialect = None if SCHEMA_REFUSED in met else model.dialect
+    if question.verbatim:
+        return prompt, question.verbatim.response_format
     if question.reply is TextReply:
         return prompt.as_text(), None
     if question.reply is not MoveReply:
@@ -242,6 +268,8 @@ def _thinking_under(limit: int, budget: int, model: Model) -> dict[str, Any]:
 
 
 def _turns(prompt: Prompt, model: Model) -> list[PromptMessage]:
+    if prompt.is_exact:
+        return native.suited(prompt.turns(), model)
     return [*prompt.turns(), *native.trail_turns(prompt, model)]
 
 

@@ -143,9 +143,9 @@ class Catalog:
                 return f"Model {name!r} {why}, so it cannot take {each.name}. {remedy}"
         return None
 
-    def resolve(self, target: Target) -> Model:
+    def resolve(self, target: Target, tuning: dict[str, Any] | None = None) -> Model:
         """For a local model, this starts its server."""
-        profile = self.profile(target)
+        profile = self.profile(target).tuned(tuning) if tuning else self.profile(target)
         return (self._local if is_local(profile.entry.model) else self._hosted)(target, profile)
 
     def _local(self, target: Target, profile: Profile) -> Model:

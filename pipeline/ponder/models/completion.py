@@ -29,7 +29,9 @@ class Completion:
     state: ReasoningState | None = None
 
 
-def read(response: Any, model: Model, tools: Sequence[ToolInfo]) -> Completion:
+def read(
+    response: Any, model: Model, tools: Sequence[ToolInfo], *, with_ids: bool = False
+) -> Completion:
     usage = usage_of(response)
     cost = cost_of(response, model, usage)
     if not response.choices:
@@ -39,7 +41,7 @@ def read(response: Any, model: Model, tools: Sequence[ToolInfo]) -> Completion:
     refusal = getattr(message, "refusal", None) or _inner(message).get("refusal")
     text = message.content or refusal or ""
     if tools:
-        text = native.reply_text(text, message.tool_calls or (), tools)
+        text = native.reply_text(text, message.tool_calls or (), tools, with_ids=with_ids)
     thinking = thinking_of(message)
     if len(text) + len(thinking) > MAX_REPLY_CHARACTERS:
         return Completion(storable(text[:MAX_REPLY_CHARACTERS]), OVERLONG, usage, cost)

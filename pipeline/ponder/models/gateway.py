@@ -58,7 +58,7 @@ async def _complete(
     limit = ReadLimit()
     send = partial(_streamed, hear, limit) if hear else litellm().acompletion
     response = await _request(send, model, arguments, headers, limit)
-    read = completion.read(response, model, attempt.tools)
+    read = completion.read(response, model, attempt.tools, with_ids=bool(attempt.verbatim))
     if read.usage and model.cuts_prompts_at and read.usage.input_tokens >= model.cuts_prompts_at:
         raise CallFailed(TOO_LONG, model, "its server cut the prompt short.", status="failed")
     return read

@@ -9,7 +9,7 @@ from typing import Any
 from ponder.models.catalog import Model
 from ponder.reasoning.prompts import Prompt
 from ponder.records.message import PromptMessage, PromptPart
-from ponder.records.parts import ToolAnswer, ToolCall
+from ponder.records.parts import ReasoningState, ToolAnswer, ToolCall
 from ponder.records.tools import ToolInfo
 
 _LONGEST_NAME = 64
@@ -32,7 +32,7 @@ def trail_turns(prompt: Prompt, model: Model) -> Iterator[PromptMessage]:
     for exchange, shown in zip(prompt.trail, prompt.shown_with_trail(), strict=True):
         calls = [
             ToolCall(
-                id=f"call{next(numbers):05}",  # Mistral takes nine letters and digits.
+                id=_call_id(next(numbers)),
                 name=names.get(action.tool) or _plain(action.tool),
                 arguments=_object(action.arguments),
             )
@@ -50,11 +50,30 @@ def trail_turns(prompt: Prompt, model: Model) -> Iterator[PromptMessage]:
             yield PromptMessage(role="user", parts=shown)
 
 
-def reply_text(content: str, tool_calls: Sequence[Any], tools: Sequence[ToolInfo]) -> str:
+def suited(turns: Sequence[PromptMessage], model: Model) -> list[PromptMessage]:
+    """An agent's own turns, with no other model's reasoning and no ID that this one refuses."""
+    numbers: dict[str, int] = {}
+
+    def parts_of(turn: PromptMessage) -> Iterator[PromptPart]:
+        for part in turn.parts:
+            if isinstance(part, ToolCall | ToolAnswer) and not model.rules.takes_any_call_id:
+                number = numbers.setdefault(part.id, len(numbers) + 1)
+                yield part.model_copy(update={"id": _call_id(number)})
+            elif not isinstance(part, ReasoningState) or part.model == model.litellm_name:
+                yield part
+
+    return [PromptMessage(role=turn.role, parts=list(parts_of(turn))) for turn in turns]
+
+
+def reply_text(
+    content: str, tool_calls: Sequence[Any], tools: Sequence[ToolInfo], *, with_ids: bool = False
+) -> str:
     """The whole reply as JSON for the ledger, with each tool under its own name again."""
     names = {wire: name for name, wire in _wire_names(tools).items()}
     functions = [call.function for call in tool_calls]
     calls = [{"name": names.get(f.name, f.name), "arguments": f.arguments} for f in functions]
+    if with_ids:
+        calls = [each | {"id": call.id} for each, call in zip(calls, tool_calls, strict=True)]
     return json.dumps({"content": content, "tool_calls": calls}, ensure_ascii=False)
 
 
@@ -67,6 +86,10 @@ def _wire_names(tools: Sequence[ToolInfo]) -> dict[str, str]:
             wire = f"{_plain(tool.name)[: _LONGEST_NAME - 5]}_{next(numbers)}"
         names.setdefault(tool.name, wire)
     return names
+
+
+def _call_id(number: int) -> str:
+    return f"call{number:05}"  # Mistral takes nine letters and digits.
 
 
 def _plain(name: str) -> str:

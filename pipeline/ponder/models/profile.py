@@ -76,6 +76,13 @@ class Profile:
         """The least room for thinking with which a call is still worth making."""
         return self.thinking_budget or self.thinking_room(self.info) // 16
 
+    def tuned(self, tuning: dict[str, Any]) -> "Profile":
+        """With a call's own parameters. An operator's budget for thinking outranks an effort."""
+        cannot_think = "key" in self.info and not self.info.get("supports_reasoning")
+        if cannot_think or self.parameters.thinking_budget is not None:
+            tuning = {name: value for name, value in tuning.items() if name != "reasoning_effort"}
+        return Profile(self.entry.model_copy(update={"parameters": self.entry.parameters | tuning}))
+
     def thinking_room(self, info: dict[str, Any]) -> int:
         """The tokens to allow for hidden reasoning, on top of those for the answer."""
         if (asked := self.parameters.thinking_room) is not None:

@@ -63,6 +63,7 @@ class Rules:
     fetches_images: bool = False
     sight: Sight = Sight(16, 1, 4096, None, 16_384)
     takes_user_after_tool: bool = True
+    takes_any_call_id: bool = True
     marks_cache: bool = False
     """Whether it caches only what a request marks."""
     cache_read: Decimal = Decimal(1)
@@ -90,7 +91,11 @@ _TABLE: dict[str, dict[str, Any]] = {
         "sees": False,
     },
     r"^(?:deepseek|groq|ollama|ollama_chat)/": {"reads_pdfs": False},
-    r"^mistral/": {"most_temperature": 1.5, "takes_user_after_tool": False},
+    r"^mistral/": {
+        "most_temperature": 1.5,
+        "takes_user_after_tool": False,
+        "takes_any_call_id": False,
+    },
     r"^ollama(?:_chat)?/": {"needs_window": True},
     r"^openrouter/": {"sends_its_bill": True},
     # By the model's family, on any route.

@@ -17,6 +17,7 @@ from ponder.models.failures import (
     SCHEMA_REFUSED,
     TEMPERATURE_REFUSED,
     TOO_LONG,
+    TOOLS_REFUSED,
     TRANSIENT,
 )
 from ponder.models.replies.reader import OVERLONG, UNUSABLE
@@ -64,10 +65,11 @@ class Course:
         target, question = self._next_target(), self.question
         met = [miss.code for miss in self.misses if miss.target.name == target.name]
         met += [code for code in _LASTING if self._standing(Target(target.name), code)]
-        if unusable := [miss for miss in self.misses if miss.code in UNUSABLE]:
+        unusable = [miss for miss in self.misses if miss.code in UNUSABLE]
+        if unusable and not question.verbatim:
             again = render("ask_again", cause=unusable[-1].message)
             question = replace(question, prompt=question.prompt.adding(again))
-        return attempts.build(self.catalog.resolve(target), question, met)
+        return attempts.build(self.catalog.resolve(target, question.tuning), question, met)
 
     def missed(
         self, miss: Miss, *, retry_after: float = 0, lasting: bool = False
@@ -79,7 +81,8 @@ class Course:
         self.misses.append(miss)
         target, code, entry = miss.target, miss.code, self.catalog.entry(miss.target.name)
         # A caller's schema can put any words into a refusal, so nothing is learnt from that.
-        if code in _LASTING and lasting and given_schema(self.question.reply) is None:
+        is_ours = given_schema(self.question.reply) is None and not self.question.verbatim
+        if code in _LASTING and lasting and is_ours:
             learnt = {self._subject(Target(target.name), code): float(_REMEMBERED_SECONDS)}
         elif code in _CLOSED and (target.endpoint or (entry.fallback and code == _NO_CREDIT)):
             learnt = {self._subject(target, code): _CLOSED_SECONDS}
@@ -113,7 +116,7 @@ class Course:
         raise self._failure()
 
     def _failure(self) -> PonderError:
-        last, files = self.misses[-1], self.question.prompt.task.attachments
+        last, files = self.misses[-1], self.question.prompt.own_attachments
         message = last.message
         if len(self.misses) > 1:
             message += f" (Gave up after {len(self.misses)} attempts.)"
@@ -128,6 +131,10 @@ class Course:
             return True  # Its provider ignores the output limit, so no budget bounds another try.
         if last.code in UNUSABLE:
             return sum(miss.code in UNUSABLE for miss in self.misses) >= MAX_UNUSABLE_REPLIES
+        if last.code == TOO_LONG and self.question.prompt.is_exact:
+            return True
+        if last.code in (SCHEMA_REFUSED, TOOLS_REFUSED) and self.question.verbatim:
+            return True
         allowed = self._shortenings(last) if last.code == TOO_LONG else int(last.code in REFUSALS)
         alike = [m for m in self.misses if (m.target.name, m.code) == (last.target.name, last.code)]
         return len(alike) > allowed

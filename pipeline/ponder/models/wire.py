@@ -32,7 +32,7 @@ def messages(
             message |= _MARK
         elif cut is not None or any(isinstance(part, Attachment) for part in turn.parts):
             before, after = _blocks(turn.parts[:cut], files), turn.parts[cut or len(turn.parts) :]
-            if cut is not None:
+            if cut is not None and before:
                 before[-1] |= _MARK
             message["content"] = [*before, *_blocks(after, files)]
         written.append(message | _tool_fields(turn, ids))

@@ -1,7 +1,7 @@
 """Runs a strategy against a job's record, to learn what the job needs next.
 
 There is no event loop. Awaiting a stage yields it to `_Walk`, which answers with the recorded
-output or, where there is none yet, stops that branch.
+output, or throws the recorded failure, or, where there is neither yet, stops that branch.
 """
 
 from collections import Counter
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from ponder.errors import PonderError
-from ponder.reasoning.stage import Invocation
+from ponder.reasoning.stage import Invocation, StageFailed
 
 T = TypeVar("T")
 
@@ -45,7 +45,8 @@ class _Parallel(Generic[T]):
 def parallel(branches: Iterable[Awaitable[T]]) -> Awaitable[list[T]]:
     """Run stages side by side, and return their outputs in order.
 
-    A branch may also be a coroutine that awaits stages of its own.
+    A branch may also be a coroutine that awaits stages of its own. If branches fail and the
+    strategy catches `StageFailed`, the others finish, and then the first failure is raised.
     """
     return _Parallel(list(branches))
 
@@ -92,8 +93,9 @@ class Progress(Generic[T]):
 class Replay(Generic[T]):
     """One run of a strategy. It can be left where it stands, and given more of the record later."""
 
-    def __init__(self, run: Awaitable[T]) -> None:
-        self._walk = _Walk()
+    def __init__(self, run: Awaitable[T], *, hasty: bool = False) -> None:
+        """If it is `hasty`, a branch's failure is raised without waiting for the other branches."""
+        self._walk = _Walk(hasty)
         self._root = self._walk.drive(run, path="")
         self.awaiting = 0
         """How many stages it stands at. They are the last in the record, and the next `given` needs
@@ -101,7 +103,10 @@ class Replay(Generic[T]):
         interleave by their timing, and differ from a replay that starts afresh."""
 
     def given(self, outputs: Mapping[str, Any], unfinished: Collection[str] = ()) -> Progress[T]:
-        """Go on with the stages' `outputs`. It must also reach every `unfinished` stage."""
+        """Go on with the stages' `outputs`. It must also reach every `unfinished` stage.
+
+        The output of a stage that failed is its `StageFailed`.
+        """
         walk, result = self._walk, None
         walk.outputs, walk.reached, walk.wanted, self.awaiting = outputs, set(), {}, 0
         try:
@@ -119,13 +124,21 @@ class Replay(Generic[T]):
 
 
 def _stages_in(awaited: object) -> int:
-    """0 if anything but stages is awaited."""
-    members = awaited.branches if isinstance(awaited, _Parallel) else [awaited]
-    return len(members) if all(isinstance(each, Invocation) for each in members) else 0
+    """0 unless each branch is exactly one stage."""
+    if not isinstance(awaited, _Parallel):
+        return isinstance(awaited, Invocation)
+    single = (isinstance(each, Invocation) and not each.retries for each in awaited.branches)
+    return len(awaited.branches) if all(single) else 0
+
+
+@dataclass(frozen=True)
+class _Thrown:
+    failure: StageFailed
 
 
 @dataclass
 class _Walk:
+    hasty: bool
     outputs: Mapping[str, Any] = field(default_factory=dict)
     reached: set[str] = field(default_factory=set)
     wanted: dict[str, Wanted] = field(default_factory=dict)
@@ -138,11 +151,12 @@ class _Walk:
         Keys count within a branch, so they do not depend on which branch finishes first.
         """
         counts: Counter[str] = Counter()
-        value = None
+        value: Any = None
         with closing(run.__await__()) as awaits:
             while True:
                 try:
-                    awaited = awaits.send(value)
+                    thrown = isinstance(value, _Thrown)
+                    awaited = awaits.throw(value.failure) if thrown else awaits.send(value)
                 except StopIteration as returned:
                     return returned.value
                 kind = awaited.stage.kind if isinstance(awaited, Invocation) else "parallel"
@@ -159,7 +173,7 @@ class _Walk:
                 return self._parallel(key, awaited.branches)
             case _Dataflow():
                 return self._dataflow(key, awaited.nodes)
-        raise TypeError("A strategy may await only stages and parallel().")
+        raise TypeError("A strategy may await only stages, parallel(), sleep(), ask() and child().")
 
     def _branch(self, run: Awaitable[Any], path: str, chord: str | None = None) -> Any:
         with closing(self.drive(run, path, chord)) as branch:
@@ -167,12 +181,15 @@ class _Walk:
                 next(branch)
             except StopIteration as returned:
                 return returned.value
+            except StageFailed as failure:
+                return _Thrown(failure)
         return _BLOCKED
 
     def _stage(self, key: str, wanted: Wanted) -> Any:
         self.reached.add(key)
         if key in self.outputs:
-            return self.outputs[key]
+            output = self.outputs[key]
+            return _Thrown(output) if isinstance(output, StageFailed) else output
         self.wanted[key] = wanted
         return _BLOCKED
 
@@ -181,13 +198,18 @@ class _Walk:
             self._branch(run, f"{key}/{index}/", key if isinstance(run, Invocation) else None)
             for index, run in enumerate(branches)
         ]
-        return _BLOCKED if any(value is _BLOCKED for value in values) else values
+        return self._setback(values) or values
 
     def _dataflow(self, key: str, nodes: Mapping[str, Branch[Any]]) -> Any:
         values: dict[str, Any] = {}
         for index, (name, node) in enumerate(nodes.items()):
-            if all(need in values for need in node.needs):
+            if not self._setback([values.get(need, _BLOCKED) for need in node.needs]):
                 run = node.start({need: values[need] for need in node.needs})
-                if (value := self._branch(run, f"{key}/{index}/")) is not _BLOCKED:
-                    values[name] = value
-        return values if len(values) == len(nodes) else _BLOCKED
+                values[name] = self._branch(run, f"{key}/{index}/")
+        return self._setback(values.values()) or (values if len(values) == len(nodes) else _BLOCKED)
+
+    def _setback(self, values: Collection[Any]) -> Any:
+        """Only once every branch has ended is the first failure the same on every replay."""
+        thrown = next((value for value in values if isinstance(value, _Thrown)), None)
+        blocked = any(value is _BLOCKED for value in values)
+        return _BLOCKED if blocked and not (thrown and self.hasty) else thrown

@@ -1,14 +1,25 @@
 """Declares stages: the units of work that a strategy awaits."""
 
 import inspect
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Coroutine, Generator, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast, get_type_hints
+from typing import (
+    Any,
+    Concatenate,
+    Generic,
+    ParamSpec,
+    Protocol,
+    TypeVar,
+    cast,
+    get_type_hints,
+    overload,
+)
 
 from pydantic import BaseModel, TypeAdapter, create_model
 
-from ponder.reasoning.engine import ReasoningEngine
+from ponder.errors import PonderError
+from ponder.reasoning.engine import AsyncReasoningEngine, ReasoningEngine
 from ponder.records.step import Phase
 from ponder.records.text import storable
 from ponder.records.tools import ToolInfo
@@ -16,23 +27,38 @@ from ponder.records.tools import ToolInfo
 P = ParamSpec("P")
 T = TypeVar("T")
 
+MAX_RETRIES = 100
+MAX_BACKOFF_SECONDS = 3600
+
 STAGES: dict[str, "Stage[..., Any]"] = {}
 """Every declared stage, by kind."""
+
+
+class StageFailed(PonderError):
+    """Awaiting a stage raises this if the stage failed. Uncaught, it fails the job.
+
+    `code` and `message` are the stage's, and are the same on every replay. A cancellation, a
+    deadline and an empty budget end the job without raising it.
+    """
+
+    stage: str
+    """The key of the stage, such as `draft.1`."""
+
+    def __init__(self, code: str, message: str, stage: str = "") -> None:
+        super().__init__(code, message)
+        self.stage = stage
 
 
 class Stage(Generic[P, T]):
     """A kind of stage. Calling it gives something for a strategy to await."""
 
-    def __init__(
-        self, kind: str, phase: Phase, function: Callable[Concatenate[ReasoningEngine, P], T]
-    ) -> None:
+    def __init__(self, kind: str, phase: Phase, function: Callable[..., Any]) -> None:
         self.kind = kind
         self.phase = phase
         self.function = function
+        self.is_async = inspect.iscoroutinefunction(function)
         hints = get_type_hints(function, include_extras=True)
         _engine, *parameters = inspect.signature(function).parameters.values()
-        if inspect.iscoroutinefunction(function):
-            raise TypeError(f"The stage {kind!r} must be a plain function, and not an async one.")
         self._signature = inspect.Signature(parameters)
         fields: dict[str, Any] = {p.name: (hints.get(p.name, Any), ...) for p in parameters}
         self.input: type[BaseModel] = create_model(f"{kind.title()}Input", **fields)
@@ -45,6 +71,10 @@ class Stage(Generic[P, T]):
         # An input may be read more than once, and Pydantic makes an iterator of any `Iterable`.
         listed = {name: list(value) for name, value in checked if isinstance(value, Iterator)}
         return Invocation(self, checked.model_copy(update=listed) if listed else checked)
+
+    def stored(self, returned: object) -> Any:
+        """What its function returned, as JSON for the record."""
+        return storable(self.output.dump_python(self.output.validate_python(returned), mode="json"))
 
 
 @dataclass(frozen=True)
@@ -66,9 +96,21 @@ class Invocation(Generic[T]):
     """For an optional stage: how many later calls matter more than its own."""
     expendable: bool = False
     means: Means = Means()
+    retries: int = 0
+    backoff_seconds: float = 0
+    failed_tries: tuple[str, ...] = ()
+    """The keys of the stages that this one repeats."""
 
     def __await__(self) -> Generator[Any, Any, T]:
-        output = yield self
+        attempt = self
+        while True:
+            try:
+                output = yield attempt
+                break
+            except StageFailed as failure:
+                if len(attempt.failed_tries) == self.retries:
+                    raise
+                attempt = replace(attempt, failed_tries=(*attempt.failed_tries, failure.stage))
         if output is None and self.calls_after is not None:
             return cast("T", None)
         return self.stage.output.validate_python(output)
@@ -82,32 +124,64 @@ class Invocation(Generic[T]):
         changed = replace(self, calls_after=calls_after, expendable=expendable)
         return cast("Invocation[T | None]", changed)
 
+    def retry(self, times: int = 3, *, backoff_seconds: float = 1) -> "Invocation[T]":
+        """If the stage fails, run it up to `times` more times, as in `await draft(task).retry()`.
+
+        The wait before a try starts at about `backoff_seconds`, and doubles up to an hour. Each try
+        is a new stage that asks its models afresh. It is given the result of any tool with side
+        effects that an earlier try ran with the same arguments, and that tool is not run again.
+        """
+        if times not in range(MAX_RETRIES + 1) or not 0 <= backoff_seconds <= MAX_BACKOFF_SECONDS:
+            raise ValueError(
+                f"retry takes 0 to {MAX_RETRIES} times, "
+                f"and a back-off of 0 to {MAX_BACKOFF_SECONDS:,} seconds."
+            )
+        return replace(self, retries=times, backoff_seconds=backoff_seconds)
+
     def using(self, means: Means | None) -> "Invocation[T]":
         return replace(self, means=means) if means else self
 
-    def run(self, engine: ReasoningEngine) -> Any:
-        """Do the work, and return its output as JSON for the record."""
+    @property
+    def delay_seconds(self) -> float:
+        """How long this try holds back."""
+        doubled = self.backoff_seconds * 2.0 ** (len(self.failed_tries) - 1)
+        return min(doubled, MAX_BACKOFF_SECONDS) if self.failed_tries else 0
+
+    def call(self, engine: ReasoningEngine) -> Any:
+        """For an async stage, this gives its coroutine."""
         # The strategy lives on, and must not see what a stage does to its arguments.
-        arguments = deepcopy(dict(self.input))
-        output = self.stage.output.validate_python(self.stage.function(engine, **arguments))
-        return storable(self.stage.output.dump_python(output, mode="json"))
+        return self.stage.function(engine, **deepcopy(dict(self.input)))
 
 
-def stage(
-    kind: str, *, phase: Phase = "execution"
-) -> Callable[[Callable[Concatenate[ReasoningEngine, P], T]], Stage[P, T]]:
+class _Declaring(Protocol):
+    @overload
+    def __call__(
+        self, function: Callable[Concatenate[AsyncReasoningEngine, P], Coroutine[Any, Any, T]], /
+    ) -> Stage[P, T]: ...
+    @overload
+    def __call__(
+        self, function: Callable[Concatenate[ReasoningEngine, P], T], /
+    ) -> Stage[P, T]: ...
+
+
+def stage(kind: str, *, phase: Phase = "execution") -> _Declaring:
     """Make a function into a stage, which runs as the Celery task `ponder.KIND`.
 
-    The function is not async. It takes a `ReasoningEngine` and then typed arguments, of which it
-    gets deep copies. Its return value is stored as JSON. A strategy calls it without the engine,
-    and awaits the call. `phase` labels its steps, for editors and the `analytics` views.
+    The function takes a `ReasoningEngine` or, if it is `async`, an `AsyncReasoningEngine`. Then
+    come typed arguments, of which it gets deep copies. Its return value is stored as JSON. A
+    strategy calls it without the engine, and awaits the call. `phase` labels its steps, for
+    editors and the `analytics` views.
     """
     if not kind.isidentifier() or kind in ("advance", "parallel", *STAGES):
         raise ValueError(f"A stage kind must be an identifier that is not taken, unlike {kind!r}.")
+    return reserved_stage(kind, phase)
 
-    def declare(function: Callable[Concatenate[ReasoningEngine, P], T]) -> Stage[P, T]:
-        declared = Stage(kind, phase, function)
-        STAGES[kind] = declared
-        return declared
 
-    return declare
+def reserved_stage(kind: str, phase: Phase = "execution") -> _Declaring:
+    """A new built-in's kind has a hyphen, so that it cannot take one that a user already has."""
+
+    def declare(function: Callable[..., Any]) -> Stage[..., Any]:
+        STAGES[kind] = Stage(kind, phase, function)
+        return STAGES[kind]
+
+    return cast("_Declaring", declare)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 
 from ponder.errors import PonderError, explain, suggestion
+from ponder.reasoning import waits  # noqa: F401 - every worker needs the tasks of its stages
 from ponder.reasoning.replay import GiveUp
 from ponder.reasoning.stages.memory import recall, remember
 from ponder.reasoning.stages.output import shape_output
@@ -70,6 +71,8 @@ class Strategy:
     uses_tools: bool
     asks: Sequence[str]
     shows: Sequence[str]
+    tools: Sequence[str]
+    """Its own, which each of its jobs has."""
 
     def kinds_after(self, kind: str, task: Task) -> list[str]:
         """The kinds of stage that are expected to ask a model about the task, after this one."""
@@ -89,6 +92,15 @@ class Strategy:
             raise PonderError(
                 "invalid_request", f"Bad option for mode {self.mode!r}: {explain(error)}{known}"
             ) from None
+
+    def tuning(self, pinned: dict[str, Any]) -> dict[str, Any]:
+        """The options that go to the model, unless the mode has its own option of the same name."""
+        own, common = (self.options or Options).model_fields, Options.model_fields
+        return {
+            name: pinned[name]
+            for name in ("top_p", "reasoning_effort")
+            if pinned.get(name) is not None and repr(own[name]) == repr(common[name])
+        }
 
     async def start(self, task: Task, pinned: dict[str, Any]) -> Result:
         shape = self.options or Options  # It may have lost an option since the job pinned them.
@@ -120,16 +132,20 @@ def strategy(
     uses_tools: bool = True,
     asks: Sequence[str] = (),
     shows: Sequence[str] = (),
+    tools: Sequence[str] = (),
 ) -> Callable[[F], F]:
     """Register an `async def` as the mode `mode`.
 
     The function takes a `Task` and returns a `Result`. If `options` is a subclass of `Options`, the
     function gets an instance as its second argument.
 
-    It is replayed many times, so it may await only stages and `parallel`, and must decide from
-    their outputs alone. Raise `version` when a change alters which stages it awaits. Several
-    versions of a mode may be registered: a new job takes the highest, and keeps it to its end.
-    With `uses_tools=False`, a job that names tools is refused.
+    It is replayed many times, so it may await only stages, `parallel`, `sleep`, `ask` and `child`,
+    and must decide from their outputs alone. Raise `version` when a change alters what it awaits.
+    Several versions of a mode may be registered: a new job takes the highest, and keeps it.
+
+    `tools` names the strategy's own tools or MCP servers. Each of its jobs has them, no request
+    for another mode may name them, and no caller's tool can take their place. With
+    `uses_tools=False`, a request that names any tool is refused.
 
     `asks` lists the kinds of its stages that call a model, in their order. Ponder pays to put a
     long request into a provider's cache only when a later stage can read it from there.
@@ -139,14 +155,20 @@ def strategy(
     """
     if (mode, version) in VERSIONS:
         raise ValueError(f"The mode {mode!r} is taken, at version {version}.")
+    if isinstance(tools, str):
+        raise TypeError(f"tools is a list of names, such as [{tools!r}].")
 
     def declare(function: F) -> F:
-        declared = Strategy(mode, version, options, function, uses_tools, asks, shows)
+        declared = Strategy(mode, version, options, function, uses_tools, asks, shows, tuple(tools))
         VERSIONS[mode, version] = declared
         STRATEGIES[mode] = max(STRATEGIES.get(mode, declared), declared, key=lambda s: s.version)
         return function
 
     return declare
+
+
+def owned_tools() -> set[str]:
+    return {name for each in VERSIONS.values() for name in each.tools}
 
 
 def find_strategy(mode: str) -> Strategy:

@@ -26,6 +26,13 @@ class Approval(Body):
         return self
 
 
+class Answer(Body):
+    """The answer to a question that a strategy has asked."""
+
+    value: Any
+    by: _Person | None = None
+
+
 class ToolOutcome(Body):
     """How a tool went: one that the caller ran, or one whose outcome a crash hid."""
 

@@ -1,6 +1,7 @@
 """The record of a job: its steps, metrics and result."""
 
 from datetime import datetime
+from decimal import Decimal
 from typing import Any, Literal
 from uuid import UUID
 
@@ -11,9 +12,12 @@ from ponder.records.parts import Attachment
 from ponder.records.result import Result
 
 Status = Literal["queued", "running", "waiting", "completed", "failed", "cancelled"]
-WaitingFor = Literal["approval", "tool_result", "budget", "operator"]
+WaitingFor = Literal["approval", "tool_result", "budget", "operator", "time", "answer", "child"]
+WaitKind = Literal["approval", "tool_result", "operator", "time", "answer", "child"]
 StageStatus = Literal["pending", "running", "waiting", "completed", "dropped", "failed", "stopped"]
-Decision = Literal["approved", "rejected", "expired", "supplied", "retried", "settled"]
+Decision = Literal[
+    "approved", "rejected", "expired", "supplied", "retried", "settled", "answered", "ended"
+]
 CallStatus = Literal["pending", "settled", "failed", "aborted", "unknown"]
 Role = Literal["admin", "submitter", "viewer"]
 OnBudget = Literal["adapt", "wait", "fail"]
@@ -21,6 +25,8 @@ Period = Literal["total", "daily", "monthly"]
 
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 """The statuses in which a job goes on without anyone's help."""
+UNATTENDED: tuple[WaitingFor, ...] = ("time", "child")
+"""The waits that end by themselves."""
 ALONE = ("complexity", "thought", "planner", "critic")
 """The modes that run one stage alone, so that their answer is that stage's step."""
 
@@ -36,6 +42,14 @@ class Metrics(Record):
     """None if any reply's price is unknown."""
     reserved_usd: Usd
     """The most that calls with no definite outcome may add to the cost."""
+    children_usd: Usd | None = Decimal(0)
+    """What the job's children, and theirs, have taken from its budget. No other sum has that."""
+
+
+def whole_cost(metrics: Metrics) -> Decimal | None:
+    """With the job's children. None if any price is unknown."""
+    own, others = metrics.total_cost_usd, metrics.children_usd
+    return None if own is None or others is None else own + others
 
 
 class StageSummary(Record):
@@ -55,18 +69,23 @@ class StageSummary(Record):
 
 
 class Wait(Record):
-    """A use of a tool that cannot go on without a person or the caller."""
+    """Something without which one of a job's stages cannot go on."""
 
     id: UUID
-    """Names it in `/approvals/{id}` or `/tool-results/{id}`."""
-    waiting_for: Literal["approval", "tool_result", "operator"]
+    """Names it in `/approvals`, `/tool-results` or `/answers`. For a child, its request ID."""
+    waiting_for: WaitKind
     tool: str
+    """Empty unless the wait is for a use of a tool."""
     arguments: dict[str, Any] | None
-    """None for a reader who may not see its step."""
+    """None for a reader who may not see its step, as are the next two."""
+    question: str | None = None
+    answer_schema: dict[str, Any] | None = None
+    """The JSON Schema that an answer must fit, if there is one."""
     stage: str
     step_number: int
     admin_only: bool
     expires_at: datetime | None
+    """When an approval or a question expires, or a sleep ends."""
     created_at: datetime
 
 

@@ -45,15 +45,22 @@ def _typed(part: Any) -> Any:
     return part
 
 
+Content = Annotated[
+    Annotated[str, Tag("text")] | Annotated[list[Part], Field(fail_fast=True), Tag("parts")],
+    Discriminator(lambda content: "parts" if isinstance(content, list) else "text"),
+    BeforeValidator(_simplest),
+]
+
+
 class Message(Record):
     """One message of a conversation. Its `content` is a string, unless it has attachments."""
 
     role: Literal["system", "developer", "user", "assistant"]
-    content: Annotated[
-        Annotated[str, Tag("text")] | Annotated[list[Part], Field(fail_fast=True), Tag("parts")],
-        Discriminator(lambda content: "parts" if isinstance(content, list) else "text"),
-        BeforeValidator(_simplest),
-    ]
+    content: Content
+
+    @property
+    def instructs(self) -> bool:
+        return self.role in ("system", "developer")
 
     @property
     def parts(self) -> list[Part]:

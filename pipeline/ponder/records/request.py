@@ -123,6 +123,8 @@ class Request(Subject):
     mode: _Name = "deliberate"
     output_schema: Annotated[dict[str, Any], AfterValidator(checked_schema)] | None = None
     """A JSON Schema. The result then has an `output` that is valid under it."""
+    previous_job_id: UUID | None = None
+    """A completed job, whose conversation and answer come before this one's messages."""
 
     @property
     def task(self) -> Task:

@@ -56,6 +56,13 @@ class User(Record):
 
     tenant: str
     role: Role
+    tools: list[str] | None = None
+    """The only tools and MCP servers that the tenant may name, if it is limited."""
+    granted: list[str] = Field(default_factory=list)
+    """Those that the job's strategy owns, or a strategy above it does."""
+
+    def granting(self, names: Iterable[str]) -> "User":
+        return self.model_copy(update={"granted": [*self.granted, *names]})
 
 
 class Action(Record):

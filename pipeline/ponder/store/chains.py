@@ -1,7 +1,7 @@
 """Reads the record. Metrics are summed from the rows as they are read, so they cannot drift."""
 
 from collections.abc import Collection, Iterator
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 from uuid import UUID
 
 from pydantic import BaseModel
@@ -11,6 +11,7 @@ from sqlalchemy import (
     Select,
     Table,
     Text,
+    any_,
     bindparam,
     case,
     func,
@@ -56,6 +57,18 @@ _SPEND = (
     .where(calls.c.job_id == jobs.c.id)
     .lateral()
 )
+_CHILD = jobs.alias("child")
+_CHILDREN_SPEND = (
+    select(
+        case(
+            (func.bool_or(_UNPRICED), None),
+            else_=func.coalesce(func.sum(func.coalesce(calls.c.cost_usd, calls.c.reserved_usd)), 0),
+        )
+    )
+    .join_from(_CHILD, calls, calls.c.job_id == _CHILD.c.id)
+    .where(_CHILD.c.root_id == jobs.c.root_id, jobs.c.id == any_(_CHILD.c.lineage))
+    .correlate(jobs)
+)
 
 
 def _listed(shape: type[BaseModel], table: Table, order: str) -> ColumnElement[Any]:
@@ -83,6 +96,7 @@ _JOBS = (
         .where(stages.c.job_id == jobs.c.id)
         .label("stages"),
         select(func.count()).where(steps.c.job_id == jobs.c.id).label("total_steps"),
+        _CHILDREN_SPEND.label("children_usd"),
         _SPEND,
     )
     .join_from(jobs, tenants)
@@ -115,11 +129,21 @@ RESTRICTED = """(
 )"""
 """In SQL: whether the job `j` has read restricted text. Before revision 0003, only steps say so."""
 _RESTRICTED_JOBS = Statement(f"""
-    SELECT id, strategy_version, {RESTRICTED} FROM ponder.jobs j WHERE id = ANY (%(jobs)s) AND (
+    SELECT id, strategy_version, {RESTRICTED}, sealed FROM ponder.jobs j
+    WHERE id = ANY (%(jobs)s) AND (
         restricted OR EXISTS (SELECT FROM ponder.steps WHERE job_id = j.id AND visibility <> 'full')
     )
 """)
 _STATUS = Statement("SELECT status, tenant_id FROM ponder.jobs WHERE id = %(job)s")
+
+
+class Reach(NamedTuple):
+    """How far restricted text has come in a job."""
+
+    strategy_version: int
+    spread: bool
+    """Whether its stages have read it."""
+    sealed: bool
 
 
 def job(db: Connection, job_id: UUID) -> Job:
@@ -128,7 +152,9 @@ def job(db: Connection, job_id: UUID) -> Job:
     raise job_not_found(job_id)
 
 
-def list_jobs(db: Connection, tenant_id: int | None, wanted: JobFilter) -> Page[Job]:
+def list_jobs(
+    db: Connection, tenant_id: int | None, wanted: JobFilter, *, as_admin: bool = True
+) -> Page[Job]:
     """Newest first. With no tenant, every tenant's. A search's page may be short, or empty."""
     conditions = list(_conditions(tenant_id, wanted))
     edge = None
@@ -136,7 +162,7 @@ def list_jobs(db: Connection, tenant_id: int | None, wanted: JobFilter) -> Page[
         places = select(*_PLACE).join(tenants).where(*conditions).order_by(*_NEWEST_FIRST)
         if edge := db.execute(places.offset(SEARCHED_AT_ONCE - 1).limit(1)).first():
             conditions.append(tuple_(*_PLACE) >= tuple(edge))
-        conditions += map(_mentions, words)
+        conditions += [*map(_mentions, words), true() if as_admin else ~jobs.c.sealed]
     found = _jobs(db, _JOBS.where(*conditions).order_by(*_NEWEST_FIRST).limit(wanted.limit + 1))
     last = found[-2] if len(found) > wanted.limit else edge
     return Page[Job](data=found[: wanted.limit], next_cursor=str(last.id) if last else None)
@@ -156,9 +182,9 @@ def steps_of(
     return [Step(**row) for row in _STEPS_AFTER.records(db, job=job_id, after=after, limit=limit)]
 
 
-def restricted(db: Connection, job_ids: Collection[UUID]) -> dict[UUID, tuple[int, bool]]:
-    """Those with anything restricted: the strategy's version, and whether stages have read it."""
-    return {row[0]: row[1:] for row in _RESTRICTED_JOBS.run(db, jobs=list(job_ids))}
+def restricted(db: Connection, job_ids: Collection[UUID]) -> dict[UUID, Reach]:
+    """Those with anything restricted."""
+    return {row[0]: Reach(*row[1:]) for row in _RESTRICTED_JOBS.run(db, jobs=list(job_ids))}
 
 
 def steps_by_operation(db: Connection, job_id: UUID, stage: str) -> dict[int, Step]:

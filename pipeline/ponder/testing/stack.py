@@ -15,13 +15,16 @@ from ponder import Client
 from ponder.records.job import Job, Role
 from ponder.records.request import Request
 from ponder.records.step import Step
+from ponder.records.tools import User
 from ponder.runtime.jobs import admission
 from ponder.runtime.jobs.submission import Submitter
+from ponder.runtime.readers.visibility import OPERATOR
 from ponder.settings import Settings
 from ponder.store import chains
 from ponder.store.database import Database
 from ponder.store.tables import DEFAULT_TENANT
 from ponder.store.tenancy import tenants
+from ponder.store.work import demand
 from ponder.testing.processes import PONDER, LoggedProcess, Starter, bare_environment
 from ponder.testing.servers import fresh_database, migrated, migrated_template, running_servers
 from ponder_service.api import create_app
@@ -29,6 +32,7 @@ from ponder_service.api.loopback import on_loopback
 from ponder_service.deployment import Deployment
 from ponder_service.local.postgres import Postgres
 from ponder_service.local.valkey import Valkey
+from ponder_service.operations import Operations
 from ponder_workers.worker import Worker
 
 
@@ -146,6 +150,16 @@ class Stack(ExitStack):
         receipt = self.submitter(tenant).submit(Request.parse(fields))
         admission.admit(self.deployment.runtime)
         return receipt.id
+
+    def operations(self, identity: str) -> Operations:
+        """Those of an admin of every tenant."""
+        user = User(tenant=DEFAULT_TENANT, role="admin")
+        return Operations(self.deployment, OPERATOR, user, identity)
+
+    def unmet(self) -> list[str]:
+        """What active jobs need, and the workers lack."""
+        with self.database.statements() as db:
+            return list(demand.unmet(db))
 
     def job(self, job_id: UUID) -> Job:
         with self.database.transaction() as db:

@@ -2,17 +2,18 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine, Iterable, Sequence
+from collections.abc import Collection, Coroutine, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ponder.concurrency import BackgroundLoop
 from ponder.errors import PonderError, suggestion
+from ponder.reasoning.strategy import owned_tools
 from ponder.records.base import Fault
 from ponder.records.parameters import parameters_schema
 from ponder.records.reports import ToolList
-from ponder.records.tools import ToolDefinition, ToolInfo, User
+from ponder.records.tools import ToolDefinition, ToolInfo, User, match_tool
 from ponder.settings import Config
 from ponder.settings.tools import (
     KINDS,
@@ -89,13 +90,17 @@ class Toolbox:
         return ToolList(data=offer.infos, next_cursor=None, unavailable=faults)
 
     def require(self, wanted: Iterable[str | ToolDefinition], user: User) -> None:
-        for name in wanted:
-            if isinstance(name, str) and (refusal := self._refusal(name, user)):
+        for each in wanted:
+            if isinstance(each, str) and (refusal := self._refusal(each, user)):
                 raise PonderError(refusal.code, f"tools: {refusal.message}")
+            if isinstance(each, ToolDefinition) and self._shadows(each, user):
+                message = f"tools: the mode has its own {each.name!r}. Give yours another name."
+                raise PonderError("tool_forbidden", message)
 
     def offer(self, wanted: Sequence[str | ToolDefinition], user: User) -> Offer:
         """Asks each MCP server that is wanted for its tools."""
         offer = Offer()
+        wanted = [each for each in wanted if isinstance(each, str) or not self._shadows(each, user)]
         listings = {
             name: self.start(self._server_of(name).tools())
             for name in wanted
@@ -113,6 +118,9 @@ class Toolbox:
                 offer.tools[each] = self._tools[each]
             else:
                 self._offer_listed(offer, each, listings[each], user)
+        for tool in list(offer.tools.values()):  # A server may be named whole, and barred in part.
+            if tool.kind == "mcp" and not self._is_open(tool.name, user):
+                del offer.tools[tool.name]
         return offer
 
     def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
@@ -163,12 +171,30 @@ class Toolbox:
 
     def _allows(self, name: str, user: User) -> bool:
         holder = self._tools.get(name) or self._server_of(name)
-        return holder.config.allows(user.tenant, user.role)
+        return holder.config.allows(user.tenant, user.role) and self._is_open(name, user)
+
+    def _is_open(self, name: str, user: User) -> bool:
+        """Whether neither another strategy nor the tenant's limits keep it from the job."""
+        owned = owned_tools()
+        if self._is_among(name, owned):
+            claims = {name} if name in owned else {name, self.holder_of(name)}
+            return not claims.isdisjoint(user.granted)
+        if user.tools is None or self._is_among(name, user.tools):
+            return True
+        return name in map(self.holder_of, user.tools)
+
+    def _is_among(self, name: str, names: Collection[str]) -> bool:
+        return name in names or self.holder_of(name) in names
+
+    def _shadows(self, tool: ToolDefinition, user: User) -> bool:
+        return self._is_among(tool.name, user.granted) or bool(match_tool(tool.name, user.granted))
 
     def _refusal(self, name: str, user: User) -> PonderError | None:
         if name not in self.names and name.partition(".")[0] not in self._servers:
             near = suggestion(name, self._names_for(user)) or " `ponder tools` lists them."
             return PonderError("unknown_tool", f"There is no tool {name!r}.{near}")
+        if self._is_among(name, owned_tools()) and not self._is_open(name, user):
+            return PonderError("tool_forbidden", f"Only the mode that owns {name!r} may use it.")
         if not self._allows(name, user):
             return PonderError("tool_forbidden", f"This tenant or role may not use {name!r}.")
         return None

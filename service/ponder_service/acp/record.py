@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from ponder.client import AsyncClient
 from ponder.records.base import Record
-from ponder.records.job import Job
+from ponder.records.job import Job, whole_cost
 from ponder.records.message import Message
 from ponder.records.parts import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, FilePart, TextPart
 from ponder.records.request import MAX_CHARACTERS, MAX_MESSAGES
@@ -74,5 +74,5 @@ def conversation(jobs: Sequence[Job], last: Message) -> list[dict[str, Any]]:
 
 def cost_of(jobs: Sequence[Job]) -> Decimal | None:
     """None if any price is unknown."""
-    costs = [job.metrics.total_cost_usd for job in jobs]
+    costs = [whole_cost(job.metrics) for job in jobs]
     return None if None in costs else sum(filter(None, costs), Decimal(0))

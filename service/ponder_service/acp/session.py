@@ -11,7 +11,7 @@ from acp.schema import PromptResponse, TextContentBlock, Usage, UserMessageChunk
 
 from ponder.client import AsyncClient
 from ponder.errors import PonderError
-from ponder.records.job import Job
+from ponder.records.job import Job, whole_cost
 from ponder.records.message import Message
 from ponder_service.acp import record
 from ponder_service.acp.editor import Editor
@@ -96,6 +96,15 @@ class Session:
             self._current = self._last
             await self._last.resume(Decimal(asked[1]) if asked[1] else None)
             return
+        if (last := self._last) and last.job.waiting_for == "answer":
+            if message.text.strip() == "/cancel":
+                self._current = last
+                await last.cancel()
+                return
+            if await last.answer(message.text):
+                self._current = last
+                await last.resume(None)
+                return
         self._earlier = await record.jobs_of(self._client, self.editor.session_id)
         messages, offer = record.conversation(self._earlier, message), JobTools()
         if self.editor.preferences.tools == "on":
@@ -140,7 +149,7 @@ class Session:
             return PromptResponse(stop_reason="cancelled")
         job = self._current.job
         stopped = cancelled or job.status == "cancelled"
-        cost = job.metrics.total_cost_usd
+        cost = whole_cost(job.metrics)
         return PromptResponse(
             stop_reason="cancelled" if stopped else "end_turn",
             usage=await self._report(job),

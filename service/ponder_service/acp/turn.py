@@ -15,6 +15,10 @@ from ponder.records.step import HiddenStep, Step
 from ponder_service.acp.updates.narration import Narration
 from ponder_service.acp.updates.tool_calls import is_tool_call
 from ponder_service.acp.waits import Waits
+from ponder_service.answers import answer_in
+
+_EDITORS = ("approval", "tool_result")
+"""The waits that are seen to within a turn."""
 
 
 class EditorTurn:
@@ -36,12 +40,26 @@ class EditorTurn:
     async def resume(self, budget_usd: Decimal | None) -> None:
         job = self.job = await self._client.get(self.job.id)
         self._old, self._taken = {wait.id for wait in job.waits}, set()
-        if job.status != "cancelled" and _is_stuck(job):
+        if job.status != "cancelled" and job.waiting_for != "answer" and _is_stuck(job):
             self.job = await self._client.resume(job.id, budget_usd=budget_usd)
         await self._waits.servers.refresh()
         self._narration.paced = True
         # The feed's pieces may be of an answer that was given up, so this one comes whole.
         await self._follow(None)
+
+    async def answer(self, text: str) -> bool:
+        """Take a prompt as the answer to the job's question, if it has one open."""
+        if self.job.waiting_for != "answer":
+            return False
+        self.job = await self._client.get(self.job.id)
+        if self.job.waiting_for != "answer":  # It has expired, or was answered elsewhere.
+            return False
+        asked = _question_of(self.job)
+        try:
+            await self._client.answer(self.job.id, asked.id, answer_in(text, asked))
+        except PonderError as error:
+            raise self._in_words("answer_refused", error) from None
+        return True
 
     async def replay(self) -> None:
         job, narration = self.job, self._narration
@@ -112,7 +130,7 @@ class EditorTurn:
         self.job = await self._client.get(self.job.id)
         calls = self._narration.calls
         for wait in [] if _is_stuck(self.job) else self.job.waits:
-            is_due = wait.step_number <= self._narration.told and wait.waiting_for != "operator"
+            is_due = wait.step_number <= self._narration.told and wait.waiting_for in _EDITORS
             if is_due and wait.id not in self._taken:
                 self._taken.add(wait.id)
                 for update in calls.introduce(wait):
@@ -138,12 +156,17 @@ class EditorTurn:
         if job.status in ("failed", "cancelled"):
             await self._narration.close_calls(completed=False)
             return self._editor.wording.say(job.status, job=job)
+        if job.waiting_for == "answer":
+            return self._editor.wording.say("waiting_for_answer", job=job, wait=_question_of(job))
         template = f"waiting_for_{job.waiting_for}" if _is_stuck(job) else "unfinished"
         return self._editor.wording.say(template, job=job)
 
     async def _offer_resume(self) -> None:
-        said = self._editor.wording.say("resume_command")
-        commands = [AvailableCommand(name="resume", description=said)]
+        names = ["resume", *(["cancel"] if self.job.waiting_for == "answer" else [])]
+        say = self._editor.wording.say
+        commands = [
+            AvailableCommand(name=name, description=say(f"{name}_command")) for name in names
+        ]
         await self._editor.send(AvailableCommandsUpdate(available_commands=commands))
 
     def _in_words(self, template: str, error: PonderError) -> PonderError:
@@ -153,5 +176,10 @@ class EditorTurn:
 
 
 def _is_stuck(job: Job) -> bool:
-    """Whether it has stopped short of an answer, for a cause that no editor can mend."""
-    return job.status in ("failed", "cancelled") or job.waiting_for in ("budget", "operator")
+    """Whether it has stopped short of an answer, for a cause that ends the editor's turn."""
+    stops = ("budget", "operator", "answer")
+    return job.status in ("failed", "cancelled") or job.waiting_for in stops
+
+
+def _question_of(job: Job) -> Wait:
+    return next(wait for wait in job.waits if wait.waiting_for == "answer")

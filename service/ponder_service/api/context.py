@@ -87,7 +87,7 @@ async def _viewer(caller: Reader) -> Viewer:
 
 
 async def _operations(service: TheService, caller: Reader) -> Operations:
-    user = User(tenant=caller.tenant.name, role=caller.role)
+    user = User(tenant=caller.tenant.name, role=caller.role, tools=caller.tenant.tools)
     return Operations(service, await _viewer(caller), user, f"key {caller.key_id}")
 
 

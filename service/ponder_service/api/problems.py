@@ -22,6 +22,7 @@ _STATUSES = {
     "invalid_json": 400,
     "unauthorized": 401,
     "forbidden": 403,
+    "mode_forbidden": 403,
     "model_forbidden": 403,
     "tool_forbidden": 403,
     "attachment_not_found": 404,

@@ -20,7 +20,8 @@ def decide(
         if which is None and isinstance(decision, Approval) and _has_decided(backend, job):
             # Whoever typed this may have been looking at the earlier one.
             raise _name_one(job)
-        wait = _chosen(job, which or "", approval=isinstance(decision, Approval))
+        is_approval = isinstance(decision, Approval)
+        wait = chosen(job, which, *(["approval"] if is_approval else ["tool_result", "operator"]))
         if isinstance(decision, ToolOutcome):
             decided = backend.tool_result(job.id, wait.id, **dict(decision))
         elif decision.decision == "approve":
@@ -30,13 +31,13 @@ def decide(
         see_through(backend, decided, steps_seen=job.metrics.total_steps, as_json=as_json)
 
 
-def _chosen(job: Job, prefix: str, *, approval: bool) -> Wait:
-    alike = [wait for wait in job.waits if (wait.waiting_for == "approval") == approval]
-    match [wait for wait in alike if str(wait.id).startswith(prefix.lower())]:
+def chosen(job: Job, prefix: str | None, *kinds: str) -> Wait:
+    alike = [wait for wait in job.waits if wait.waiting_for in kinds]
+    match [wait for wait in alike if str(wait.id).startswith((prefix or "").lower())]:
         case [wait]:
             return wait
         case []:
-            what = "approval" if approval else "tool result"
+            what = kinds[0].replace("_", " ")
             message = f"The job is {job.status}, and waits for no such {what}."
             raise PonderError("wait_not_found", "\n".join([message, *display.waits(job)]))
     raise _name_one(job)

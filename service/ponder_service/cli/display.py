@@ -3,11 +3,12 @@
 import json
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from rich.table import Column, Table
 from rich.text import Text
 
-from ponder.records.job import Job
+from ponder.records.job import UNATTENDED, Job, Wait
 from ponder.records.step import HiddenStep, Step
 from ponder.records.text import counted
 from ponder_service.terminal import err, one_line, out, plain, usd
@@ -17,6 +18,7 @@ _COMMANDS = {
     "approval": ["approve {} [--arguments JSON]", "reject {} --reason TEXT"],
     "tool_result": ["tool-result {} (--value JSON | --error TEXT)"],
     "operator": ["tool-result {} (--value JSON | --error TEXT | --retry)"],
+    "answer": ["answer {} TEXT"],
 }
 
 
@@ -139,13 +141,24 @@ def waits(job: Job) -> list[str]:
     """For each open wait, what it is about and the commands that end it."""
     lines = []
     for wait in job.waits:
-        arguments = (
-            "…" if wait.arguments is None else json.dumps(wait.arguments, ensure_ascii=False)
-        )
-        which = f"{job.id} --wait {str(wait.id)[:8]}"
-        lines.append(f"  {wait.tool}({arguments})")
-        lines += [f"    ponder {command.format(which)}" for command in _COMMANDS[wait.waiting_for]]
+        which, commands = f"{job.id} --wait {str(wait.id)[:8]}", _COMMANDS.get(wait.waiting_for, ())
+        lines += [f"  {_subject(wait)}", *(f"    ponder {each.format(which)}" for each in commands)]
+    if job.waiting_for in UNATTENDED:
+        lines.append(f"Running workers carry it on. Without any, use: ponder resume {job.id}")
     return lines
+
+
+def _subject(wait: Wait) -> str:
+    as_json = partial(json.dumps, ensure_ascii=False)
+    match wait.waiting_for:
+        case "time" if wait.expires_at:
+            return f"A sleep, until {wait.expires_at.astimezone():%Y-%m-%d %H:%M:%S}"
+        case "child":
+            return f"A child: ponder show {wait.id}"
+        case "answer":
+            schema = f"\n  Schema: {as_json(wait.answer_schema)}" if wait.answer_schema else ""
+            return f"{wait.question or '…'}{schema}"
+    return f"{wait.tool}({'…' if wait.arguments is None else as_json(wait.arguments)})"
 
 
 def _section(title: str, body: str) -> None:
@@ -185,6 +198,8 @@ def _totals(job: Job) -> str:
         f"{counted(metrics.llm_calls, 'model call')} · {tools}"
         f"{counted(metrics.total_tokens, 'token')} · cost {usd(metrics.total_cost_usd)}"
     )
+    if metrics.children_usd != 0:
+        totals += f", and {usd(metrics.children_usd)} for its children"
     if metrics.reserved_usd:
         totals += f", and up to {usd(metrics.reserved_usd)} for calls with no known outcome"
     return totals

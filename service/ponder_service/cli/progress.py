@@ -7,7 +7,7 @@ from typer import Exit
 
 from ponder.records.job import Job
 from ponder.records.step import Step
-from ponder_service.backend import Backend
+from ponder_service.backend import Backend, goes_on
 from ponder_service.cli import display
 from ponder_service.terminal import err, print_json, say
 
@@ -44,7 +44,7 @@ def _follow(backend: Backend, job: Job, steps_seen: int) -> Job:
                     steps_seen = step.number
                     if isinstance(step, Step):
                         display.print_progress(step)
-            if not job.active:
+            if not goes_on(backend, job):
                 return job
             spinner.update(display.activity(job))
             time.sleep(backend.poll_seconds)

@@ -57,10 +57,7 @@ def read_reply(
 ) -> R:
     if finish_reason == "content_filter":
         raise Unusable("reply_refused", "The model refused, or its reply was filtered.")
-    if finish_reason == FAULT:
-        raise Unusable("reply_cut", "The provider cut the model's reply short, for a fault.")
-    if finish_reason == OVERLONG or len(text) > MAX_REPLY_CHARACTERS:
-        raise Unusable(OVERLONG, f"The model's reply was too long: {OVER_THE_LIMIT}")
+    require_intact(text, finish_reason, may_be_cut=True)
     read = _read_move if shape is MoveReply else _read_text if shape is TextReply else _read
     try:
         reply = read(text, finish_reason == "length", shape)
@@ -74,6 +71,15 @@ def read_reply(
     except ValueError as error:
         raise Unusable("reply_unsound", f"The model's reply was unsound: {error}") from None
     return reply
+
+
+def require_intact(text: str, finish_reason: str, *, may_be_cut: bool) -> None:
+    if finish_reason == FAULT:
+        raise Unusable("reply_cut", "The provider cut the model's reply short, for a fault.")
+    if finish_reason == OVERLONG or len(text) > MAX_REPLY_CHARACTERS:
+        raise Unusable(OVERLONG, f"The model's reply was too long: {OVER_THE_LIMIT}")
+    if finish_reason == "length" and not may_be_cut:
+        raise _truncated()
 
 
 def _read_text(text: str, cut_off: bool, shape: type[R]) -> R:

@@ -9,7 +9,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -19,6 +19,9 @@ from ponder.records.parts import Attachment, TextPart, mentioned_in
 from ponder.records.request import Task
 from ponder.records.text import clipped, counted
 from ponder.records.tools import ToolInfo
+
+OWN = "own"
+"""The version of a prompt that a user wrote."""
 
 _LOADER = PackageLoader("ponder.reasoning", "prompts")
 _TEMPLATES = Environment(
@@ -48,6 +51,11 @@ class Prompt:
     """How many more of those it may take after this one."""
     files: Sequence[Attachment] = ()
     """From tools' results. Each is sent after the text that first mentions it."""
+    system: str | None = None
+    """In place of Ponder's own system text."""
+
+    is_exact: ClassVar[bool] = False
+    """Whether its messages are a user's own, which are never shortened."""
 
     def as_text(self) -> Self:
         """With the tools and the trail as notes, for a call that is not offered native tools."""
@@ -61,11 +69,11 @@ class Prompt:
     def turns(self) -> list[PromptMessage]:
         """One system turn, then the conversation: the order that every chat template accepts."""
         *history, last = self.task.messages
-        system = [render("system"), *(m.text for m in history if _instructs(m))]
+        system = [self.system or render("system"), *(m.text for m in history if m.instructs)]
         shown = _labelled(self._mentioned([*self.notes, *self.instructions]))
         return [
             PromptMessage(role="system", parts=[*system]),
-            *(PromptMessage(role=m.role, parts=_parts(m)) for m in history if not _instructs(m)),
+            *(PromptMessage(role=m.role, parts=_parts(m)) for m in history if not m.instructs),
             PromptMessage(
                 role="user", parts=[*_parts(last), *self.notes, *shown, *self.instructions]
             ),
@@ -83,15 +91,20 @@ class Prompt:
     def shared(self) -> tuple[int, int]:
         """The turn of the query, and how many parts the query has."""
         *history, last = self.task.messages
-        return 1 + sum(not _instructs(message) for message in history), len(last.parts)
+        return 1 + sum(not message.instructs for message in history), len(last.parts)
 
     @property
     def mentions(self) -> list[str]:
         return mentioned_in([*self.notes, *self.instructions, *self._observations])
 
     @property
+    def own_attachments(self) -> list[Attachment]:
+        """Those without which it cannot be asked."""
+        return self.task.attachments
+
+    @property
     def attachments(self) -> list[Attachment]:
-        return [*self.task.attachments, *self.files]
+        return [*self.own_attachments, *self.files]
 
     @cached_property
     def size(self) -> int:
@@ -118,8 +131,8 @@ class Prompt:
         dropped = 0
         for message in self.task.history:
             # A conversation must not open with an answer whose question is gone.
-            orphaned = dropped and message.role == "assistant" and all(map(_instructs, history))
-            if not _instructs(message) and (excess > 0 or orphaned):
+            orphaned = dropped and message.role == "assistant" and all(m.instructs for m in history)
+            if not message.instructs and (excess > 0 or orphaned):
                 excess -= len(message.text)
                 dropped += 1
             else:
@@ -161,9 +174,9 @@ def compose(
     return Prompt(task, notes, [instruction], _version(template), tools, trail, turns_left)
 
 
-def instruct(instruction: str, task: Task) -> Prompt:
+def instruct(instruction: str, task: Task, system: str | None = None) -> Prompt:
     """A prompt about `task` whose instruction is a user's own text."""
-    return Prompt(task, task.recalled, [instruction], "own")
+    return Prompt(task, task.recalled, [instruction], OWN, system=system)
 
 
 def render(template: str, **values: Any) -> str:
@@ -183,10 +196,6 @@ def _parts(message: Message) -> list[PromptPart]:
 
 def _labelled(files: Sequence[Attachment]) -> list[PromptPart]:
     return [part for each in files for part in (f"This is {each.mention}:", each)]
-
-
-def _instructs(message: Message) -> bool:
-    return message.role in ("system", "developer")
 
 
 def _fair_limit(lengths: list[int], excess: int) -> int:

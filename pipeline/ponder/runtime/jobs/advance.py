@@ -84,11 +84,16 @@ class Advancer:
                 return False
             bookmark = runtime.bookmarks.take(db, job)
         with self._renewing(lease):
-            ending = self._replay(bookmark)
+            survives = bookmark.survives()
+            ending = self._replay(bookmark) if survives else None
             with admission.refilling(runtime) as change:
-                if (owed := advances.finish(change.db, lease)) is not None:
+                if (owed := advances.finish(change.db, lease)) is None:
+                    return False
+                if survives:
                     self._record(change, bookmark, ending)
-        return bool(owed)
+                else:
+                    flow.carry_on(runtime, change, job)
+        return owed
 
     @contextmanager
     def _renewing(self, lease: AdvanceLease) -> Iterator[None]:
@@ -111,6 +116,9 @@ class Advancer:
 
     def _record(self, change: Change, bookmark: Bookmark, ending: _Ending | None) -> None:
         job, record = bookmark.job, bookmark.record
+        # If the job fails all the same, a resume may still try those stages again.
+        if bookmark.caught and not isinstance(ending, GiveUp | Departure):
+            stages.note_caught(change.db, job.id, bookmark.caught)
         if isinstance(ending, Closing):
             ending.record(change.db, self._runtime.config, record[-1].key if record else None)
             change.freed_slot = True

@@ -1,6 +1,8 @@
 """Replays jobs, and keeps each strategy where it stopped, so that a long job is read only once."""
 
 import threading
+from collections.abc import Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,7 +11,8 @@ from uuid import UUID
 from cachetools import TTLCache
 from sqlalchemy import Connection
 
-from ponder.reasoning.replay import GiveUp, Progress, Replay, Wanted
+from ponder.reasoning.replay import Departure, GiveUp, Progress, Replay, Wanted
+from ponder.reasoning.stage import StageFailed
 from ponder.reasoning.strategy import VERSIONS, Strategy
 from ponder.records.result import Result
 from ponder.runtime.guard import guarded
@@ -20,6 +23,8 @@ from ponder.store.work.stages import StageRow
 
 MAX_OPEN_STAGES = 10_000
 """How many one job may await at once."""
+
+_NEVER_CAUGHT = ("budget_exceeded", "worker_lost")
 
 _MOST_KEPT = 1000
 _KEPT_SECONDS = 300
@@ -34,6 +39,8 @@ class Bookmark:
     strategy: Strategy | None = None
     replay: Replay[Result] | None = None
     wanted: dict[str, Wanted] = field(default_factory=dict)
+    caught: Sequence[str] = ()
+    """The keys of the failed stages that the strategy has just turned out to catch."""
 
     @property
     def kinds(self) -> dict[str, str]:
@@ -48,7 +55,7 @@ class Bookmark:
         """Raises `GiveUp` or `Departure`. The caller has checked that the job's version is here."""
         job = self.job
         self.strategy = strategy = VERSIONS[job.mode, job.strategy_version]
-        outputs = {s.key: s.output for s in self.record if s.status in ("completed", "dropped")}
+        outputs = outputs_of(self.record)
         unfinished = [stage.key for stage in self.record if stage.key not in outputs]
         with guarded("The strategy"):
             self.replay = self.replay or Replay(strategy.start(job.task, job.options))
@@ -59,12 +66,43 @@ class Bookmark:
         self.wanted = progress.wanted
         return progress
 
+    def survives(self) -> bool:
+        """Whether the strategy catches each new failure. They are then given to it from here on."""
+        if not (failed := _new_failures(self.record)):
+            return True
+        if any(error["code"] in _NEVER_CAUGHT for error in failed.values()):
+            return False
+        record = [replace(s, caught=True) if s.key in failed else s for s in self.record]
+        strategy = VERSIONS[self.job.mode, self.job.strategy_version]
+        # Whatever else goes wrong here also does in the replay that follows.
+        with suppress(GiveUp, Departure), guarded("The strategy"):
+            try:
+                start = strategy.start(self.job.task, self.job.options)
+                Replay(start, hasty=True).given(outputs_of(record))
+            except StageFailed:
+                return False
+        self.record, self.caught = record, list(failed)
+        return True
+
     def fits(self, job: JobRow, stage: StageRow | Lease) -> bool:
         """Whether it was made by the job's code from this very row, and not before a restore."""
         if self.strategy is not VERSIONS.get((job.mode, job.strategy_version)):
             return False
         rows = ((row.key, row.created_at) for row in self.record)
         return (stage.key, stage.created_at) in rows
+
+
+def outputs_of(record: Sequence[StageRow]) -> dict[str, Any]:
+    """What awaiting each finished stage gives, by key."""
+    return {
+        stage.key: StageFailed(**stage.error) if stage.caught and stage.error else stage.output
+        for stage in record
+        if stage.finished
+    }
+
+
+def _new_failures(record: Sequence[StageRow]) -> dict[str, dict[str, Any]]:
+    return {s.key: s.error for s in record if s.error and s.status == "failed" and not s.caught}
 
 
 class Bookmarks:
@@ -80,7 +118,7 @@ class Bookmarks:
             kept = self._kept.pop(job.id, None)
         if kept and kept.replay:
             record = stages.of_job(db, job.id, start=kept.record[0].position)
-            if record and kept.fits(job, record[0]):
+            if record and kept.fits(job, record[0]) and not _new_failures(record):
                 return Bookmark(job, record, replay=kept.replay)
         return Bookmark(job, stages.of_job(db, job.id))
 

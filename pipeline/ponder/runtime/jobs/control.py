@@ -6,11 +6,12 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError
-from ponder.runtime.context import Runtime
+from ponder.runtime.context import Change, Runtime
 from ponder.runtime.jobs import admission, flow
 from ponder.store import retention
 from ponder.store.database import Database
-from ponder.store.work import jobs, messages
+from ponder.store.work import children, jobs, messages
+from ponder.store.work.jobs import JobRow
 
 _PRUNED_AT_ONCE = 200
 
@@ -34,14 +35,19 @@ def resume(
 
 
 def reassign(runtime: Runtime, job_id: UUID, private_worker: str | None) -> None:
-    """Send a job's stages to a private worker from now on, or with None to the shared ones."""
+    """Send a job and its children to a private worker, or with None to the shared ones."""
     with runtime.change() as change:
-        job = jobs.lock(change.db, job_id)
-        jobs.amend(change.db, job_id, private_worker=private_worker)
-        messages.hasten(change.db, job_id)
-        if private_worker and job.status == "queued":
-            admission.start(change, job_id)
+        _reassign(change, jobs.lock(change.db, job_id), private_worker)
     admission.admit(runtime)
+
+
+def _reassign(change: Change, job: JobRow, private_worker: str | None) -> None:
+    jobs.amend(change.db, job.id, private_worker=private_worker)
+    messages.hasten(change.db, job.id)
+    if private_worker and job.status == "queued":
+        admission.start(change, job.id)
+    for child_id in children.of_job(change.db, job.id):
+        _reassign(change, jobs.lock(change.db, child_id), private_worker)
 
 
 def interrupt(runtime: Runtime, job_id: UUID) -> None:
@@ -52,7 +58,7 @@ def interrupt(runtime: Runtime, job_id: UUID) -> None:
 
 
 def cancel(database: Database, job_id: UUID) -> None:
-    """End a job for good. Workers abort its calls at their next heartbeat."""
+    """End a job and its children for good. Workers abort its calls at their next heartbeat."""
     with database.transaction() as db:
         if jobs.lock(db, job_id).status != "cancelled":
             _cancel_locked(db, job_id)
@@ -66,7 +72,8 @@ def prune(database: Database, choice: retention.Choice, *, erasing: bool) -> int
             if not (batch := retention.lock_batch(db, choice, after=last, size=_PRUNED_AT_ONCE)):
                 return count
             for job_id in retention.unfinished(db, batch):
-                _cancel_locked(db, job_id)
+                if jobs.read(db, job_id).unfinished:  # It may have gone with its parent.
+                    _cancel_locked(db, job_id)
             (retention.erase if erasing else retention.prune)(db, batch)
         count, last = count + len(batch), batch[-1]
 
@@ -74,3 +81,12 @@ def prune(database: Database, choice: retention.Choice, *, erasing: bool) -> int
 def _cancel_locked(db: Connection, job_id: UUID) -> None:
     flow.halt(db, job_id, "cancelled")
     jobs.cancel(db, job_id)
+    _cancel_children(db, job_id)
+
+
+def _cancel_children(db: Connection, job_id: UUID) -> None:
+    for child_id in children.of_job(db, job_id):
+        if jobs.lock(db, child_id).unfinished:
+            _cancel_locked(db, child_id)
+        else:  # One that failed may have left children of its own running.
+            _cancel_children(db, child_id)

@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 from ponder.errors import PonderError
 from ponder.reasoning.replay import GiveUp, Wanted
 from ponder.records.base import Fault
+from ponder.records.job import UNATTENDED
 from ponder.runtime.context import Change, Delivery, Runtime
 from ponder.store.costs import ledger
 from ponder.store.costs.ledger import Interruption
@@ -29,6 +30,8 @@ def carry_on(
     """Call this after any change to a running job's stages, with those that it has just added."""
     db = change.db
     survey = stages.survey(db, job.id)
+    if survey.failure and survey.advancing:
+        return  # The advance comes back here, once it has seen whether the strategy catches it.
     if survey.failure or survey.shortage:
         _wind_down(change, job.id, survey)
         return
@@ -42,8 +45,9 @@ def carry_on(
     elif survey.open or survey.advancing:
         pass
     elif survey.waiting:
-        oldest = waits.find(db, job.id, decision=None)[0]
-        jobs.wait(db, job.id, oldest.waiting_for, oldest.why)
+        undecided = waits.find(db, job.id, decision=None)
+        first = min(undecided, key=lambda wait: wait.waiting_for in UNATTENDED)
+        jobs.wait(db, job.id, first.waiting_for, first.why)
         change.freed_slot = True
     else:
         change.deliveries.append(Delivery(advances.owe(db, job.id)))

@@ -11,6 +11,7 @@ from ponder.reasoning.replay import Replay
 from ponder.reasoning.strategy import Strategy
 from ponder.records.request import Task
 from ponder.runtime.guard import guarded
+from ponder.runtime.jobs.bookmarks import outputs_of
 from ponder.store import attachments, chains
 from ponder.store.work import feed, stages
 from ponder.store.work.feed import NewStep
@@ -23,8 +24,7 @@ def stages_before(record: list[StageRow], name: str | None) -> dict[str, StageRo
         return {}
     for position, stage in enumerate(record):
         if name in (stage.key, stage.kind):
-            done = ("completed", "dropped")
-            return {each.key: each for each in record[:position] if each.status in done}
+            return {each.key: each for each in record[:position] if each.finished}
     known = ", ".join(stage.key for stage in record[:50]) or "none"
     raise PonderError("invalid_request", f"stage: the job has no {name!r}. It has {known}.")
 
@@ -37,8 +37,7 @@ def reusable(
     # If the strategy fails, the fork's own run will say so.
     with suppress(PonderError), guarded("The strategy"):
         while earlier:
-            outputs = {stage.key: stage.output for stage in reached}
-            wanted = Replay(strategy.start(task, options)).given(outputs).wanted
+            wanted = Replay(strategy.start(task, options)).given(outputs_of(reached)).wanted
             if not (found := [earlier[key] for key in wanted if key in earlier]):
                 break
             reached += found

@@ -1,8 +1,8 @@
-"""Accepts jobs: new ones, forks of old ones, and stages run alone."""
+"""Accepts jobs: new ones, forks of old ones, stages run alone, and children."""
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 from uuid import UUID
@@ -18,13 +18,14 @@ from ponder.records.request import AgentRequest, Fork, Request, Task
 from ponder.records.tools import User
 from ponder.runtime import roster, traces
 from ponder.runtime.context import Runtime
-from ponder.runtime.jobs import admission, forks
+from ponder.runtime.jobs import admission, conversations, forks
 from ponder.runtime.jobs.uploads import Uploads
+from ponder.runtime.readers.visibility import Viewer
 from ponder.runtime.stage.budget import unknown_price
 from ponder.store import chains
 from ponder.store.tenancy.tenants import Tenant
 from ponder.store.work import jobs, stages
-from ponder.store.work.jobs import NewJob
+from ponder.store.work.jobs import JobRow, NewJob
 from ponder.store.work.stages import StageRow
 
 MAX_INHERITED_THOUGHTS = 100
@@ -45,6 +46,20 @@ class Descent:
     inherited: dict[str, Any] = field(default_factory=dict)
     stages: dict[str, StageRow] = field(default_factory=dict)
     """Those that it may reuse, by key."""
+    continues: bool = False
+    custody: "Custody | None" = None
+
+
+@dataclass(frozen=True)
+class Custody:
+    """What a child has of the jobs above it."""
+
+    lineage: list[UUID]
+    sealed: bool
+    granted: Sequence[str]
+    """The tools that their strategies own."""
+    adopt: Callable[[Connection, UUID], None]
+    """Is called in the transaction that makes the child."""
 
 
 @dataclass(frozen=True)
@@ -63,13 +78,23 @@ class Submitter:
     """The caller's own trace, which the job's joins."""
 
     def submit(self, request: Request) -> Receipt:
-        return self._accept(request, _digest(request.model_dump(exclude_defaults=True)), Descent())
+        digest, previous_id = (
+            _digest(request.model_dump(exclude_defaults=True)),
+            request.previous_job_id,
+        )
+        if previous_id:
+            with self.runtime.database.transaction() as db:
+                self._source(db, previous_id)
+                request = conversations.continued(db, Viewer(self.tenant.id, self.role), request)
+        return self._accept(request, digest, Descent(previous_id, continues=bool(previous_id)))
+
+    def child(self, request: Request, custody: Custody) -> Receipt:
+        return self._accept(request, "", Descent(custody.lineage[-1], custody=custody))
 
     def fork(self, parent_id: UUID, fork: Fork) -> Receipt:
         with self.runtime.database.transaction() as db:
-            chains.require_job(db, parent_id, self.tenant.id)
+            task = self._source(db, parent_id).task
             parent, record = chains.job(db, parent_id), stages.of_job(db, parent_id)
-            task = jobs.read(db, parent_id).require_content().task
         changes = fork.model_dump(exclude_unset=True, exclude={"stage"})
         fields = parent.model_dump(include=Fork.model_fields.keys() - {"stage"})
         fields |= {name: value for name, value in changes.items() if value or name != "mode"}
@@ -95,14 +120,18 @@ class Submitter:
         digest = _digest([kind, agent.model_dump(exclude_defaults=True)])
         return self._accept(Request.parse(fields), digest, Descent(agent.parent_id, inherited))
 
+    def _source(self, db: Connection, job_id: UUID) -> JobRow:
+        """A job whose request is to be copied into a new one."""
+        chains.require_job(db, job_id, self.tenant.id)
+        if (job := jobs.read(db, job_id).require_content()).sealed and self.role != "admin":
+            raise PonderError("forbidden", f"Only an admin's key can read what job {job_id} asked.")
+        return job
+
     def _inherit(self, parent_id: UUID) -> tuple[Task, dict[str, Any]]:
         with self.runtime.database.transaction() as db:
-            status = chains.require_job(db, parent_id, self.tenant.id)
-            task, record = (
-                jobs.read(db, parent_id).require_content().task,
-                stages.of_job(db, parent_id),
-            )
-        if status != "completed":
+            parent, record = self._source(db, parent_id), stages.of_job(db, parent_id)
+        task = parent.task
+        if (status := parent.status) != "completed":
             raise PonderError("wrong_status", f"parent_id: that job is {status}, not completed.")
         outputs = [(stage.kind, stage.output) for stage in record if stage.status == "completed"]
         inherited = Inheritance.model_validate(task.inherited).with_outputs(outputs)
@@ -118,8 +147,10 @@ class Submitter:
                 if earlier := self._earlier(db, digest):
                     return earlier
         strategy = find_strategy(request.mode)
+        if (custody := descent.custody) is None:  # A child's mode is its strategy's choice.
+            self.tenant.require_mode(strategy.mode)
         options = strategy.pin(request.options)
-        self._require_tools(request, strategy, options)
+        self._require_tools(request, strategy, options, custody.granted if custody else ())
         model = self._model(request, request.model)
         named = [self._model(request, name) for name in options.models_named()]
         uploads = Uploads.of(request, self.runtime.database, self.tenant.id)
@@ -127,7 +158,7 @@ class Submitter:
         pinned = options.model_dump(mode="json")
         task = uploads.request.task.model_copy(update={"inherited": descent.inherited})
         reused = forks.reusable(descent.stages, strategy, task, pinned)
-        tools = [tool for tool in request.tools if isinstance(tool, str)]
+        tools = [tool for tool in (*strategy.tools, *request.tools) if isinstance(tool, str)]
         needs = roster.other_needs(
             self.runtime.config, self.runtime.toolbox, [model, *named], tools
         )
@@ -138,6 +169,9 @@ class Submitter:
             idempotency_key=self.idempotency_key,
             request_digest=digest,
             parent_id=descent.parent_id,
+            continues=descent.continues,
+            lineage=custody.lineage if custody else [],
+            sealed=bool(custody and custody.sealed),
             inherited=descent.inherited,
             options=pinned,
             strategy_version=strategy.version,
@@ -152,21 +186,26 @@ class Submitter:
         }
         name = f"invoke_agent {request.mode}"
         with traces.span(name, attributes, traceparent=self.traceparent) as span:
-            receipt = self._create(uploads, replace(new, traceparent=traces.traceparent()), reused)
+            new = replace(new, traceparent=traces.traceparent())
+            receipt = self._create(uploads, new, reused, custody)
             span.set_attribute("ponder.request_id", str(receipt.id))
         return receipt
 
-    def _create(self, uploads: Uploads, new: NewJob, reused: list[StageRow]) -> Receipt:
+    def _create(
+        self, uploads: Uploads, new: NewJob, reused: list[StageRow], custody: Custody | None
+    ) -> Receipt:
         with self.runtime.change() as change:
             self.runtime.backlogs.require_room(change.db, self.tenant.id)
             if (job_id := jobs.create(change.db, uploads.request, new)) is None:
                 earlier = self._earlier(change.db, new.request_digest)
                 assert earlier
                 return earlier
+            if custody:
+                custody.adopt(change.db, job_id)
             uploads.store(change.db, job_id, self.tenant.id)
             if new.parent_id and reused:
                 forks.reuse(change.db, new.parent_id, job_id, reused)
-            if new.parent_id and (reused or new.inherited):
+            if new.parent_id and (reused or new.inherited or new.sealed):
                 jobs.inherit_restriction(change.db, job_id, new.parent_id)
             if new.private_worker:
                 admission.start(change, job_id)
@@ -182,11 +221,15 @@ class Submitter:
                 )
         return None
 
-    def _require_tools(self, request: Request, strategy: Strategy, options: Options) -> None:
+    def _require_tools(
+        self, request: Request, strategy: Strategy, options: Options, granted: Sequence[str]
+    ) -> None:
         if request.tools and not strategy.uses_tools:
             raise PonderError("invalid_request", f"tools: the mode {strategy.mode!r} uses none.")
-        self.runtime.toolbox.require(request.tools, User(tenant=self.tenant.name, role=self.role))
-        names = {tool if isinstance(tool, str) else tool.name for tool in request.tools}
+        user = User(tenant=self.tenant.name, role=self.role, tools=self.tenant.tools)
+        wanted = [*strategy.tools, *request.tools]
+        self.runtime.toolbox.require(wanted, user.granting([*granted, *strategy.tools]))
+        names = {tool if isinstance(tool, str) else tool.name for tool in wanted}
         for name in options.tools_named():
             if not names & {name, name.partition(".")[0]}:
                 raise PonderError(

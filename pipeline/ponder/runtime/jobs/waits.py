@@ -1,5 +1,6 @@
-"""Ends a job's waits: by a person's decision, the caller's result, or the passing of time."""
+"""Ends a job's waits: by a person's word, the caller's result, a child's end or the time."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,9 +11,12 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError
-from ponder.records.decisions import Approval, ToolOutcome
-from ponder.records.job import Decision, Role
+from ponder.records.decisions import Answer, Approval, ToolOutcome
+from ponder.records.job import UNATTENDED, Decision, Role, WaitKind
+from ponder.records.json_schema import violation
 from ponder.records.parameters import require_valid
+from ponder.records.text import nested_deeper_than
+from ponder.records.tools import shown
 from ponder.runtime.context import Change, Runtime
 from ponder.runtime.jobs import admission, flow
 from ponder.store.costs import ledger, tool_calls
@@ -20,6 +24,10 @@ from ponder.store.work import feed, jobs, stages, waits
 from ponder.store.work.jobs import JobRow
 from ponder.store.work.waits import WaitRow
 
+MAX_ANSWER_CHARACTERS = 200_000
+_DEEPEST_ANSWER = 64
+
+_SOUGHT = {"approval": "approval", "tool_result": "tool result", "answer": "question"}
 _TOLD: dict[Decision, str] = {
     "approved": "{by} approved {tool}.",
     "rejected": "{by} rejected {tool}.",
@@ -60,6 +68,29 @@ def approve(
         )
 
 
+def answer(runtime: Runtime, job_id: UUID, wait_id: UUID, given: Answer, decider: Decider) -> None:
+    with runtime.database.transaction() as db:
+        schema = _find(db, job_id, wait_id, decider, "answer").answer_schema
+    if fault := _flaw_in(given.value, schema):
+        raise PonderError("invalid_request", f"value: {fault}.")
+    with _deciding(runtime, job_id) as db:
+        wait = _find(db, job_id, wait_id, decider, "answer")
+        who = {"decided_by": decider.identity, "person": given.by}
+        waits.decide(db, wait.id, "answered", answer=given.value, **who)
+        feed.add_notice(
+            db,
+            job_id,
+            wait.stage,
+            "answered",
+            f"{_who(who)} answered: {shown(given.value)}",
+            "execution",
+            runtime.config.visibility.of("notice"),
+            summary="The question was answered.",
+            data={"id": str(wait.id), **who},
+            sources=[wait.step_number],
+        )
+
+
 def supply(
     runtime: Runtime, job_id: UUID, wait_id: UUID, given: ToolOutcome, decider: Decider
 ) -> None:
@@ -85,11 +116,12 @@ def supply_all(
 
 
 def expire(runtime: Runtime, change: Change, job: JobRow) -> None:
-    """Reject a locked job's approvals whose time has run out."""
+    """End those of a locked job's waits whose time has come."""
     undecided = waits.find(change.db, job.id, decision=None) if job.unfinished else []
     if expired := [wait for wait in undecided if wait.expired]:
         for wait in expired:
-            _decide(runtime, change.db, job.id, wait, "expired")
+            ending: Decision = "ended" if wait.waiting_for in UNATTENDED else "expired"
+            _decide(runtime, change.db, job.id, wait, ending)
         _carry_on_unasked(runtime, change, job)
 
 
@@ -108,6 +140,14 @@ def _deciding(runtime: Runtime, job_id: UUID) -> Iterator[Connection]:
         _require_unfinished(job)
         _carry_on(runtime, change, job)
     admission.admit(runtime)
+
+
+def _flaw_in(value: Any, schema: dict[str, Any] | None) -> str | None:
+    if nested_deeper_than(_DEEPEST_ANSWER, value):
+        return f"it is nested more than {_DEEPEST_ANSWER} deep"
+    if len(json.dumps(value, ensure_ascii=False)) > MAX_ANSWER_CHARACTERS:
+        return f"it is over {MAX_ANSWER_CHARACTERS:,} characters of JSON"
+    return None if schema is None else violation(schema, value)
 
 
 def _require_unfinished(job: JobRow) -> None:
@@ -134,7 +174,9 @@ def _supply(
     ledger.close_call(db, call.id, outcome, runtime.config.visibility.of("tool_result", wait.tool))
 
 
-def _find(db: Connection, job_id: UUID, wait_id: UUID, decider: Decider, *kinds: str) -> WaitRow:
+def _find(
+    db: Connection, job_id: UUID, wait_id: UUID, decider: Decider, *kinds: WaitKind
+) -> WaitRow:
     match waits.find(db, job_id, id=wait_id):
         case [wait] if wait.waiting_for in kinds:
             if wait.admin_only and decider.role != "admin":
@@ -142,8 +184,9 @@ def _find(db: Connection, job_id: UUID, wait_id: UUID, decider: Decider, *kinds:
             if wait.decision or wait.expired:
                 raise PonderError("already_decided", f"It is already {wait.decision or 'expired'}.")
             return wait
-    what = "approval" if "approval" in kinds else "tool result"
-    raise PonderError("wait_not_found", f"The job has no {what} {wait_id} to wait for.")
+    raise PonderError(
+        "wait_not_found", f"The job has no {_SOUGHT[kinds[0]]} {wait_id} to wait for."
+    )
 
 
 def _decide(
@@ -155,22 +198,25 @@ def _decide(
     **details: Any,
 ) -> None:
     waits.decide(db, wait.id, decision, **details)
-    if wait.waiting_for == "tool_result":  # Its `tool_result` step says all that there is to say.
+    if wait.waiting_for not in ("approval", "operator"):  # Other steps tell how these ended.
         return
-    by = details.get("decided_by")
-    by = f"{details['person']} ({by})" if details.get("person") else by
     feed.add_notice(
         db,
         job_id,
         wait.stage,
         decision,
-        _TOLD[decision].format(by=by, tool=wait.tool),
+        _TOLD[decision].format(by=_who(details), tool=wait.tool),
         "execution",
         runtime.config.visibility.of("tool_call", wait.tool),
         summary=f"A use of {wait.tool} was {decision}.",
         data={"id": str(wait.id), "tool": wait.tool, **details},
         sources=[wait.step_number],
     )
+
+
+def _who(details: Mapping[str, Any]) -> str | None:
+    by: str | None = details.get("decided_by")
+    return f"{details['person']} ({by})" if details.get("person") else by
 
 
 def _carry_on(runtime: Runtime, change: Change, job: JobRow) -> None:

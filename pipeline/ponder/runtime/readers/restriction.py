@@ -20,7 +20,7 @@ M = TypeVar("M", bound=BaseModel)
 
 WITHHELD = "[hidden]"
 FOR_APPROVERS = "for_approvers"
-"""In the data of a step that asks for approval: no rule restricts its tool."""
+"""In the data of a step that asks for an approval or an answer: no rule restricts it."""
 
 SHOWN: dict[type[BaseModel], list[str]] = {
     Job: [
@@ -109,6 +109,10 @@ _PLAIN_FAULTS = [
     "approval_needed",
     "tool_result_needed",
     "outcome_unknown",
+    "answer_needed",
+    "question_expired",
+    "sleeping",
+    "child_unfinished",
     "budget_exceeded",
     "deadline_near",
     "deadline_exceeded",
@@ -146,23 +150,32 @@ class Restriction:
     """All of them, whole."""
     spread: bool
     """Whether the job's stages have read restricted text, and may have put it anywhere."""
+    sealed: bool
+    """Whether it is the child of such a job, so that its request and answer are not shown."""
     shows: Collection[str]
     """What its strategy has declared of its result."""
 
     def job(self, job: Job) -> Job:
-        return bare(
+        shown = bare(
             job,
             waits=list(map(self._wait, job.waits)),
             result=job.result and self._result(job.result, is_alone=job.mode in ALONE),
             error=job.error and fault_shown(job.error),
         )
+        if not self.sealed:
+            return shown
+        graph = shown.result and shown.result.reasoning_graph
+        result = job.result and bare(job.result, answer=WITHHELD, reasoning_graph=graph)
+        request: dict[str, Any] = {"query": WITHHELD, "attachments": [], "options": {}}
+        return shown.model_copy(update=request | {"result": result})
 
     def _wait(self, wait: Wait) -> Wait:
-        """Whoever is to run or approve a tool must see its arguments."""
+        """Whoever is to run or approve a tool must see its arguments, and likewise a question."""
         step = self.steps.get(wait.step_number)
         acts = wait.waiting_for == "tool_result" or (step and step.data.get(FOR_APPROVERS))
         shown = self._is_full(wait.step_number) or (acts and self.role != "viewer")
-        return bare(wait, arguments=wait.arguments if shown else None)
+        said = ("arguments", "question", "answer_schema")
+        return bare(wait, **{name: getattr(wait, name) if shown else None for name in said})
 
     def _result(self, result: Result, *, is_alone: bool) -> Result:
         own, answer, path = result.model_extra or {}, result.answer, result.path

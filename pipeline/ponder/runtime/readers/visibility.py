@@ -21,7 +21,13 @@ from ponder.records.reports import Evidence, JobFilter, Page
 from ponder.records.request import Task
 from ponder.records.result import Consensus, Result
 from ponder.records.step import HiddenStep, Step
-from ponder.runtime.readers.restriction import Restriction, bare, fault_shown, step_shown
+from ponder.runtime.readers.restriction import (
+    WITHHELD,
+    Restriction,
+    bare,
+    fault_shown,
+    step_shown,
+)
 from ponder.store import attachments, chains
 from ponder.store.costs import accounts
 from ponder.store.tenancy import memories
@@ -47,7 +53,9 @@ class Viewer:
     def task(self, db: Connection, job_id: UUID) -> Task:
         """What was asked, without what it inherits from a parent's steps."""
         self.status(db, job_id)
-        return jobs.read(db, job_id).task.model_copy(update={"inherited": {}})
+        if (job := jobs.read(db, job_id)).sealed and self.role != "admin":
+            return Task(query=WITHHELD)
+        return job.task.model_copy(update={"inherited": {}})
 
     def tool_requests(self, db: Connection, job_id: UUID, moment: datetime) -> list[Wait]:
         """The tools that the caller had yet to run at that moment."""
@@ -61,7 +69,7 @@ class Viewer:
         return waits.job_of(db, self.tenant_id, wait_ids)
 
     def jobs(self, db: Connection, wanted: JobFilter) -> Page[Job]:
-        page = chains.list_jobs(db, self.tenant_id, wanted)
+        page = chains.list_jobs(db, self.tenant_id, wanted, as_admin=self.role == "admin")
         return page.model_copy(update={"data": self.shown(db, page.data)})
 
     def steps(
@@ -118,16 +126,16 @@ class Viewer:
 
     def shown(self, db: Connection, found: list[Job]) -> list[Job]:
         """Take out of jobs whatever may repeat a step that this reader may not see."""
-        telling = [job.id for job in found if job.result or job.waits or job.error]
+        telling = [job.id for job in found if job.result or job.waits or job.error or job.parent_id]
         if self.role == "admin" or not telling:
             return found
         restricted = chains.restricted(db, telling)
 
         def restriction(job: Job) -> Restriction:
             steps = {step.number: step for step in chains.steps_of(db, job.id)}
-            version, spread = restricted[job.id]
+            version, spread, sealed = restricted[job.id]
             strategy = VERSIONS.get((job.mode, version))
-            return Restriction(self.role, steps, spread, strategy.shows if strategy else ())
+            return Restriction(self.role, steps, spread, sealed, strategy.shows if strategy else ())
 
         return [restriction(job).job(job) if job.id in restricted else job for job in found]
 

@@ -18,7 +18,7 @@ def approved_action(
     journal: Journal, operation: int, digest: str, tool: Tool, action: Action
 ) -> Action:
     """The action as it may be run. Suspends the stage until that is known."""
-    may_repeat = journal.job.has_parent and tool.config.safety == "effect"
+    may_repeat = journal.job.may_repeat and tool.config.safety == "effect"
     if not (tool.config.approval or may_repeat or journal.is_rerun):
         return action
     with journal.holding() as db:

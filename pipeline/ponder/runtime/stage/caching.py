@@ -6,6 +6,7 @@ from sqlalchemy import Connection
 
 from ponder.models import wire
 from ponder.models.attempts import Attempt
+from ponder.reasoning.prompts import Prompt
 from ponder.reasoning.strategy import VERSIONS
 from ponder.runtime.stage.journal import Journal
 from ponder.runtime.stage.signals import Postponed
@@ -15,9 +16,12 @@ _BYTES_A_TOKEN = 3
 """Fewer than most text has. A mark on a prefix that is too short after all costs nothing."""
 
 
-def may_pay(attempt: Attempt) -> bool:
+def may_pay(attempt: Attempt, prompt: Prompt) -> bool:
     least, (turn, parts) = attempt.model.cache_min_tokens, attempt.shared
     if least is None or attempt.shortening:
+        return False
+    # Of a stage's own messages, only an agent's are known to come again, and it needs its format.
+    if prompt.is_exact and (attempt.response_format or not attempt.tools):
         return False
     turns = attempt.turns
     if not attempt.tools:  # With tools, the turns that follow the query are shared too.

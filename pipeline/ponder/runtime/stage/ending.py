@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from ponder.errors import PonderError
+from ponder.reasoning.stage import StageFailed
 from ponder.records.base import Fault
 from ponder.runtime.jobs import admission, flow
 from ponder.runtime.jobs.advance import Advancer
@@ -15,13 +15,6 @@ from ponder.runtime.stage.journal import Journal
 from ponder.runtime.stage.signals import Short
 from ponder.store.costs import ledger
 from ponder.store.work import advances, jobs, leases, stages
-
-
-class StageFailed(PonderError):
-    """A stage's failure has been recorded. This holds its code alone, and no user's text."""
-
-    def __init__(self, code: str, *_: object) -> None:
-        super().__init__(code, code)
 
 
 @dataclass(frozen=True)
@@ -60,11 +53,14 @@ class Ending:
             raise self.fail(short.code, short.message)
 
     def fail(self, code: str, message: str) -> StageFailed:
-        lease = self.journal.lease
-        with self._recording() as db:
+        """The advance finds out whether the strategy catches it. The error holds no user's text."""
+        job, lease = self.journal.job, self.journal.lease
+        with self.journal.runtime.database.transaction() as db:
             leases.give_up(db, lease, "failed", Fault(code=code, message=message, stage=lease.key))
             ledger.abandon_pending(db, lease.job_id, "interrupted", lease.key)
-        return StageFailed(code)
+            advances.owe(db, job.id)
+        self.advancer.advance(job.id)
+        return StageFailed(code, code)
 
     @contextmanager
     def _recording(self, *, answers: bool = False) -> Iterator[Connection]:

@@ -1,35 +1,59 @@
-"""The engine that stages are given. It names their operations, so that a rerun finds them."""
+"""The engine that stages are given, whether they are async or not.
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import cached_property
-from itertools import count
+Each method names its operation at once, and leaves the work to `_perform`. In a plain stage that
+does the work, and in an async one it gives something to await.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
 
-from ponder.models.attempts import Question
+from ponder.errors import PonderError
+from ponder.models.completion import Completion
 from ponder.models.gateway import Gateway
-from ponder.reasoning.engine import Data, MemoryStore, R, ReasoningEngine
+from ponder.models.replies.reader import read_reply
+from ponder.reasoning.engine import Data, MemoryStore, ReasoningEngine, Waits
+from ponder.reasoning.fields import TextReply
+from ponder.reasoning.move import MoveReply
 from ponder.reasoning.prompts import Prompt, instruct
+from ponder.records.dialogue import Dialogue
 from ponder.records.request import Task
 from ponder.records.step import Step
-from ponder.records.tools import Action, ToolInfo, ToolResult
+from ponder.records.tools import Action, ToolResult
+from ponder.runtime.agents import client, functions
+from ponder.runtime.agents.endpoint import AgentEndpoint
+from ponder.runtime.stage.coroutines import AsyncRun
 from ponder.runtime.stage.journal import Journal
+from ponder.runtime.stage.latch import Latch
 from ponder.runtime.stage.memory import JobMemory
 from ponder.runtime.stage.model_call import Asker
-from ponder.runtime.stage.tool_call import ToolUse
+from ponder.runtime.stage.offers import offer_to
+from ponder.runtime.stage.questions import USUAL_MAX_TOKENS, Questions, blank
+from ponder.runtime.stage.tool_call import ToolUse, look_up
+from ponder.runtime.stage.uses import Uses
+from ponder.runtime.stage.waiter import StageWaits
 from ponder.store import chains
-from ponder.store.costs.ledger import Asking
+from ponder.tools.tool import ToolFailed
 from ponder.tools.toolbox import Offer
 
 
 class Engine(ReasoningEngine):
-    def __init__(self, journal: Journal, gateway: Gateway) -> None:
+    def __init__(
+        self, journal: Journal, gateway: Gateway, latch: Latch, run: AsyncRun | None = None
+    ) -> None:
         self._journal = journal
+        self._latch = latch
+        self._is_async = run is not None
+        self._perform: Callable[[Callable[[], Any]], Any] = run.perform if run else latch.perform
         self._asker = Asker(journal, gateway)
-        self._questions, self._uses = count(1), count(1)
-        self._asked: Counter[str] = Counter()
+        self._questions = Questions(self._asker)
+        self._uses = Uses(journal, concurrent=self._is_async)
+        self._endpoint = AgentEndpoint(journal, self._questions)
+        self._offered: Offer | None = None
+        if run:
+            _ = self._offer  # `tool` needs it, and must not hold up the loop to list a server's.
 
     def add_step(
         self,
@@ -39,65 +63,102 @@ class Engine(ReasoningEngine):
         data: Data = None,
         sources: Sequence[int] = (),
         summary: str = "",
-    ) -> Step:
-        return self._journal.add_step(
-            type,
-            content,
-            data=data.model_dump(mode="json") if isinstance(data, BaseModel) else data or {},
-            sources=sources,
-            summary=summary or f"A {type} step.",
-        )
+    ) -> Any:
+        fields = data.model_dump(mode="json") if isinstance(data, BaseModel) else data or {}
+        add = partial(self._journal.add_step, type, content, data=fields, sources=sources)
+        return self._perform(partial(add, summary=summary or f"A {type} step."))
 
     def _ask(
         self,
-        prompt: Prompt | str,
-        reply: type[R],
-        check: Callable[[R], object] | None,
+        prompt: Prompt | str | None,
+        reply: type[BaseModel] | None,
+        check: Callable[[Any], object] | None,
         *,
+        messages: Iterable[object] | None = None,
+        system: str | None = None,
+        model: str | None = None,
         temperature: float = 0.5,
-        max_tokens: int = 4096,
+        max_tokens: int = USUAL_MAX_TOKENS,
         final: bool = False,
-    ) -> R:
-        journal = self._journal
-        override = journal.runtime.config.stage(journal.invocation.stage.kind)
-        chosen: dict[str, Any] = {"temperature": journal.job.options.get("temperature")}
-        chosen |= override.model_dump(include={"temperature", "max_tokens"}, exclude_none=True)
-        chosen = {name: value for name, value in chosen.items() if value is not None}
-        question = Question(
-            model=journal.invocation.means.model or override.model or journal.job.model,
-            prompt=instruct(prompt, self._task) if isinstance(prompt, str) else prompt,
-            reply=reply,
-            temperature=chosen.get("temperature", temperature),
-            max_tokens=override.max_tokens or max_tokens,
-            streams=final and journal.job.stream_answer,
-            chosen=chosen,
+    ) -> Any:
+        if (prompt is None) == (messages is None):
+            raise TypeError("call_llm takes either a prompt or messages.")
+        first = [{"role": "system", "content": system}] if system else []
+        dialogue = None if messages is None else Dialogue.of([*first, *messages])
+        question = self._questions.word(
+            instruct(prompt, self._task, system) if isinstance(prompt, str) else prompt or blank(),
+            reply or TextReply,
+            model=model,
+            temperature=temperature,
+            max_tokens=max_tokens,
+            final=final,
         )
-        self._asked[digest := question.digest] += 1
-        asking = Asking(operation=next(self._questions), asked=f"{digest} {self._asked[digest]}")
-        return self._asker.ask(asking, question, reply, check)
+
+        def read(completion: Completion) -> Any:
+            given = read_reply(completion.text, completion.finish_reason, question.reply, check)
+            if isinstance(given, MoveReply):
+                given.keep(completion.state)
+            return given.text if isinstance(given, TextReply) and not reply else given
+
+        asking = self._questions.name(question, dialogue)
+        return self._perform(partial(self._questions.put, asking, question, dialogue, read))
 
     def call_tool(
         self, name: str, arguments: dict[str, Any] | str, *, sources: Sequence[int] = ()
-    ) -> ToolResult:
-        action = Action(tool=name[:200], arguments=arguments)
-        return ToolUse(self._journal, next(self._uses), action, sources).finish(self._offer)
+    ) -> Any:
+        use = self._use(name[:200], arguments, sources)
+        return self._perform(lambda: use.finish(self._offer))
 
-    def run_python(self, code: str, *, sources: Sequence[int] = ()) -> ToolResult:
+    def run_python(self, code: str, *, sources: Sequence[int] = ()) -> Any:
         tool = self._journal.runtime.toolbox.program_runner
-        action = Action(tool=tool.name, arguments={"code": code})
-        use = ToolUse(self._journal, next(self._uses), action, sources)
-        return use.finish(Offer({tool.name: tool}))
+        use = self._use(tool.name, {"code": code}, sources)
+        return self._perform(partial(use.finish, Offer({tool.name: tool})))
 
-    def get_steps(self) -> Sequence[Step]:
-        with self._journal.runtime.database.transaction() as db:
-            return chains.steps_of(db, self._journal.job.id)
+    def get_steps(self) -> Any:
+        def read() -> list[Step]:
+            with self._journal.runtime.database.transaction() as db:
+                return chains.steps_of(db, self._journal.job.id)
+
+        return self._perform(read)
+
+    def get_available_tools(self) -> Any:
+        return self._perform(lambda: self._offer.infos)
+
+    def openai(self) -> Any:
+        make = client.asynchronous if self._is_async else client.blocking
+        return make(self._endpoint, self._perform)
+
+    def tool(self, name: str) -> Callable[..., Any]:
+        try:
+            tool = look_up(self._latch.perform(lambda: self._offer), name)
+        except ToolFailed as error:
+            remedy = " Name it in the strategy's or the job's tools." * (
+                error.code == "unknown_tool"
+            )
+            raise PonderError(error.code, error.message + remedy) from None
+
+        def use(arguments: dict[str, Any]) -> Any:
+            finish = partial(self._use(tool.name, arguments).finish, self._offer)
+            return self._perform(lambda: _for_a_model(finish()))
+
+        return functions.function_of(tool, use, is_async=self._is_async)
+
+    @property
+    def model(self) -> str:
+        return self._questions.model
 
     @property
     def memory(self) -> MemoryStore:
         return JobMemory(self._journal, self._asker)
 
-    def get_available_tools(self) -> Sequence[ToolInfo]:
-        return self._offer.infos
+    @property
+    def _waiter(self) -> Waits:
+        return StageWaits(self._journal)
+
+    def _use(
+        self, name: str, arguments: dict[str, Any] | str, sources: Sequence[int] = ()
+    ) -> ToolUse:
+        return ToolUse(self._journal, self._uses, Action(tool=name, arguments=arguments), sources)
 
     @property
     def _task(self) -> Task:
@@ -105,17 +166,13 @@ class Engine(ReasoningEngine):
         given = (value for _, value in self._journal.invocation.input if isinstance(value, Task))
         return next(given, self._journal.job.task)
 
-    @cached_property
+    @property
     def _offer(self) -> Offer:
-        journal, job = self._journal, self._journal.job
-        offer = journal.runtime.toolbox.offer(job.task.tools, job.user)
-        for name, why in offer.missing.items():
-            journal.note_once(why.code, f"The job goes on without {name}. {why.message}")
-        admits = journal.invocation.means.tools
-        withheld = [info.name for info in offer.infos if not admits(info)]
-        if withheld:
-            journal.note_once(
-                "tools_withheld", f"This mode keeps from the model: {', '.join(withheld)}."
-            )
-        offer.tools = {name: tool for name, tool in offer.tools.items() if name not in withheld}
-        return offer
+        # Before Python 3.12, all of a class's instances take turns in a `cached_property`.
+        self._offered = self._offered or offer_to(self._journal)
+        return self._offered
+
+
+def _for_a_model(result: ToolResult) -> Any:
+    """Most frameworks end a run if a tool raises, and the model should learn of a rejection."""
+    return result.value if result.success else f"Error: {result.error}"

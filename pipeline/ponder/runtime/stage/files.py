@@ -1,15 +1,17 @@
 """A stage's images and PDFs: those that its prompts send, and those that its tools return."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from ponder.errors import PonderError
-from ponder.media.intake import require_room, take_in
+from ponder.media.intake import link, require_room, take_in
 from ponder.models.attempts import Attempt, Question
-from ponder.records.parts import Attachment, FilePart, ImagePart
+from ponder.records.dialogue import Utterance
+from ponder.records.message import Part, PromptMessage
+from ponder.records.parts import Attachment, FilePart, ImagePart, TextPart, ToolAnswer
 from ponder.records.text import nested_deeper_than
 from ponder.runtime.stage.journal import Journal
 from ponder.store import attachments
@@ -22,7 +24,7 @@ _DEEPEST_VALUE = 64
 def with_mentioned(journal: Journal, question: Question) -> Question:
     """With the files that its prompt mentions, as far as its model can take them."""
     catalog, prompt = journal.runtime.catalog, question.prompt
-    own = prompt.task.attachments
+    own = prompt.own_attachments
     if own and (why := catalog.blind_spot(question.model, own)):
         raise PonderError("unsupported_attachment", why)
     if not (starts := tuple(prompt.mentions)):
@@ -55,20 +57,60 @@ def keep_from(journal: Journal, value: Any) -> tuple[Any, list[Attachment]]:
 
     def keep(part: ImagePart | FilePart) -> str:
         try:
-            [upload] = take_in([part], first=len(kept) + 1)
-            with journal.runtime.database.transaction() as db:
-                pruned = jobs.lock(db, journal.job.id).pruned
-                held = {each.digest: each for each in attachments.of_job(db, journal.job.id)}
-                new = held.setdefault(upload.attachment.digest, upload.attachment)
-                require_room(len(held), sum(each.size_bytes for each in held.values()))
-                if not pruned:
-                    attachments.add(db, journal.job.id, journal.job.tenant_id, new, upload.data)
+            new = _stored(journal, part, place=len(kept) + 1)
         except PonderError as error:
             return f"[A file was not kept. {error.message}]"
         kept.append(new)
         return new.mention
 
     return (value if nested_deeper_than(_DEEPEST_VALUE, value) else _swapped(value, keep)), kept
+
+
+@dataclass
+class OwnFiles:
+    """The files in a stage's own messages. An agent sends each of them again at every turn."""
+
+    journal: Journal
+    _taken: dict[ImagePart | FilePart, Attachment] = field(default_factory=dict)
+
+    def turn_of(self, message: Utterance) -> PromptMessage:
+        content = message.content
+        said = [content] if isinstance(content, str) else map(self._part, content)
+        answered = [ToolAnswer(id=message.tool_call_id or "")] if message.role == "tool" else []
+        return PromptMessage(role=message.role, parts=[*answered, *said, *message.tool_calls])
+
+    def _part(self, part: Part) -> str | Attachment:
+        if isinstance(part, TextPart):
+            return part.text
+        if isinstance(part, Attachment):
+            return self._held(part)
+        if part not in self._taken:
+            self._taken[part] = _stored(self.journal, part, place=len(self._taken) + 1)
+        return self._taken[part]
+
+    def _held(self, named: Attachment) -> Attachment:
+        """Its measures bound its cost, so they are those on record."""
+        if named.url:
+            return link(named.url, named.name, named.detail)
+        with self.journal.runtime.database.transaction() as db:
+            for held in attachments.of_job(db, self.journal.job.id):
+                if held.digest == named.digest:
+                    return held.model_copy(update={"detail": named.detail})
+        raise attachments.not_found(named.digest)
+
+
+def _stored(journal: Journal, part: ImagePart | FilePart, *, place: int) -> Attachment:
+    [upload] = take_in([part], first=place)
+    if upload.attachment.url:
+        return upload.attachment
+    with journal.runtime.database.transaction() as db:
+        pruned = jobs.lock(db, journal.job.id).pruned
+        held = {each.digest: each for each in attachments.of_job(db, journal.job.id)}
+        new = held.setdefault(upload.attachment.digest, upload.attachment)
+        require_room(len(held), sum(each.size_bytes for each in held.values()))
+        if not pruned:
+            attachments.add(db, journal.job.id, journal.job.tenant_id, new, upload.data)
+    return new.model_copy(update={"detail": upload.attachment.detail})
 
 
 def _swapped(value: Any, swap: Callable[[ImagePart | FilePart], str]) -> Any:

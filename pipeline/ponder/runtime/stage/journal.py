@@ -13,7 +13,7 @@ from uuid import UUID
 
 from sqlalchemy import Connection
 
-from ponder.errors import Unavailable
+from ponder.errors import PonderError, Unavailable, suggestion
 from ponder.reasoning.stage import Invocation
 from ponder.records.parts import Attachment
 from ponder.records.step import Step, Visibility
@@ -34,29 +34,33 @@ T = TypeVar("T")
 
 
 class Abort:
-    """Lets another thread stop a stage's call, whether it is in flight or yet to be sent."""
+    """Lets another thread stop a stage's calls, whether they are in flight or yet to be sent."""
 
     def __init__(self) -> None:
         self.requested = threading.Event()
-        self.call_id: UUID | None = None
-        """The ledger row of the stage's latest call."""
-        self.effect: Future[Any] | None = None
-        """The stage's latest run of a tool with side effects, which nothing here stops."""
-        self._call: Future[Any] | None = None
+        self.calls: dict[UUID, Future[Any]] = {}
+        """Those in flight, by their rows in the ledger."""
+        self.effects: set[Future[Any]] = set()
+        """The tools with side effects that are running, which nothing here stops."""
 
     def __call__(self) -> None:
         self.requested.set()
-        if self._call:
-            self._call.cancel()
+        for call in list(self.calls.values()):
+            call.cancel()
 
     def check(self) -> None:
         if self.requested.is_set():
             raise Postponed
 
     def watch(self, call_id: UUID, call: Future[Any]) -> None:
-        self.call_id, self._call = call_id, call
+        self.calls[call_id] = call
+        call.add_done_callback(lambda _: self.calls.pop(call_id))
         if self.requested.is_set():
             call.cancel()
+
+    def spare(self, effect: Future[Any]) -> None:
+        self.effects.add(effect)
+        effect.add_done_callback(self.effects.discard)
 
 
 def outcome_of(call: Future[T], seconds: float | None = None) -> T:
@@ -81,6 +85,7 @@ class Journal:
             with runtime.database.transaction() as db:
                 recorded = chains.steps_by_operation(db, job.id, lease.key)
         self._unmatched = list(recorded.values())
+        self._matching = threading.Lock()
         self._operations = count(max([0, *recorded]) + 1)
 
     @property
@@ -92,6 +97,14 @@ class Journal:
         with self.runtime.database.transaction() as db:
             leases.hold(db, self.lease)
             yield db
+
+    def require_entry(self, model: str) -> None:
+        """The name may come from a request, so it is never taken for an address or a file."""
+        if model not in (known := dict.fromkeys([self.job.model, *self.runtime.config.models])):
+            message = (
+                f"Model {model[:200]!r} is not in ponder.toml. Name one of {', '.join(known)}."
+            )
+            raise PonderError("unknown_model", message + suggestion(model, known))
 
     def visibility(self, step_type: str, tool: object = None) -> Visibility | None:
         return self.runtime.config.visibility.of(step_type, tool)
@@ -175,9 +188,10 @@ class Journal:
 
     def _recorded(self, type: str, content: str, data: dict[str, Any]) -> Step | None:
         said = json.loads(as_json([type, content, data])) if self._unmatched else None
-        for place, step in enumerate(self._unmatched):
-            if [step.type, step.content, step.data] == said:
-                return self._unmatched.pop(place)
+        with self._matching:
+            for place, step in enumerate(self._unmatched):
+                if [step.type, step.content, step.data] == said:
+                    return self._unmatched.pop(place)
         return None
 
     def _of_reply(self, outcome: CallOutcome) -> Visibility | None:

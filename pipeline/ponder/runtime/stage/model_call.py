@@ -19,9 +19,9 @@ from ponder.models.catalog import Target
 from ponder.models.completion import Completion
 from ponder.models.failures import CallFailed
 from ponder.models.gateway import Gateway
-from ponder.models.replies.reader import Unusable, read_reply
+from ponder.models.pricing import TokenUsage
+from ponder.models.replies.reader import Unusable
 from ponder.models.retries import Course, Miss
-from ponder.reasoning.engine import R
 from ponder.reasoning.move import MoveReply
 from ponder.reasoning.prompts import Prompt
 from ponder.records.parts import ReasoningState
@@ -47,18 +47,9 @@ class Asker:
     gateway: Gateway
 
     def ask(
-        self,
-        asking: Asking,
-        question: Question,
-        shape: type[R],
-        check: Callable[[R], object] | None,
-    ) -> R:
-        def read(text: str, finish_reason: str, state: ReasoningState | None) -> R:
-            reply = read_reply(text, finish_reason, shape, check)
-            if isinstance(reply, MoveReply):
-                reply.keep(state)
-            return reply
-
+        self, asking: Asking, pose: Callable[[], Question], read: Callable[[Completion], T]
+    ) -> T:
+        """`pose` is called only if no reply is on record. `read` may raise `Unusable`."""
         journal, recorded = self.journal, []
         if journal.is_rerun:
             with journal.runtime.database.transaction() as db:
@@ -67,10 +58,9 @@ class Asker:
         for call in reversed(recorded):
             if call.reply is not None:
                 with suppress(Unusable):
-                    state = ReasoningState(**json.loads(call.state)) if call.state else None
-                    return read(call.reply, call.finish_reason or "stop", state)
+                    return read(_as_it_came(call, call.reply))
 
-        question = files.with_mentioned(journal, question)
+        question = files.with_mentioned(journal, pose())
         course = self._course(question, recorded)
         while True:
             attempt = course.next_attempt()
@@ -78,7 +68,9 @@ class Asker:
                 journal.runtime.meter.count("retries", "llm")
             # Until a reply with native tools has ended, nothing says that it is the answer.
             streams = question.streams and not attempt.tools
-            relay = Relay(journal, may_be_prose=shape is not MoveReply) if streams else None
+            relay = (
+                Relay(journal, may_be_prose=question.reply is not MoveReply) if streams else None
+            )
             try:
                 return self._send(attempt, asking, question.prompt, read, relay, recorded)
             except (CallFailed, Unusable) as error:
@@ -123,7 +115,7 @@ class Asker:
         attempt: Attempt,
         asking: Asking,
         prompt: Prompt | None,
-        read: Callable[[str, str, ReasoningState | None], T],
+        read: Callable[[Completion], T],
         relay: Relay | None = None,
         recorded: Sequence[CallRow] = (),
     ) -> T:
@@ -162,7 +154,7 @@ class Asker:
                 raise
             unusable = None
             try:
-                return read(completion.text, completion.finish_reason, completion.state)
+                return read(completion)
             except Unusable as error:
                 unusable = error
                 raise
@@ -176,7 +168,7 @@ class Asker:
         journal = self.journal
         catalog, job, invocation = journal.runtime.catalog, journal.job, journal.invocation
         version = prompt.version if prompt else ledger.EMBEDDING
-        caches = prompt is not None and caching.may_pay(attempt)
+        caches = prompt is not None and caching.may_pay(attempt, prompt)
         plain = not (recorded or attempt.shortening or caches)
         if plain and not is_paced(catalog, job, attempt, invocation):
             call = self._call(attempt, asking, version)
@@ -219,8 +211,15 @@ class Asker:
         return ledger.model_call(journal.lease, opening, attempt.turns, journal.phase, visibility)
 
 
-def _read_vector(text: str, *_: object) -> str:
-    vector = json.loads(text)
+def _as_it_came(call: CallRow, reply: str) -> Completion:
+    counts = (call.input_tokens, call.output_tokens, call.cached_tokens, call.reasoning_tokens)
+    usage = None if call.input_tokens is None else TokenUsage(*(each or 0 for each in counts))
+    state = ReasoningState(**json.loads(call.state)) if call.state else None
+    return Completion(reply, call.finish_reason or "stop", usage, None, state=state)
+
+
+def _read_vector(completion: Completion) -> str:
+    vector = json.loads(text := completion.text)
     sound = isinstance(vector, list) and 0 < len(vector) <= _MOST_DIMENSIONS
     if sound and all(isinstance(x, int | float) and math.fabs(x) < 1e30 for x in vector):
         return text

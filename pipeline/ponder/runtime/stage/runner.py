@@ -7,21 +7,27 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from typing import Any
 from uuid import UUID
 
+from ponder.concurrency import BackgroundLoop
 from ponder.errors import Unavailable
 from ponder.models.gateway import Gateway
 from ponder.models.replies.reader import UNUSABLE
 from ponder.reasoning.replay import Departure, GiveUp, Wanted
+from ponder.reasoning.stage import StageFailed
 from ponder.runtime import traces
+from ponder.runtime.agents.client import refusal_behind
 from ponder.runtime.context import Runtime
 from ponder.runtime.guard import fault_of
 from ponder.runtime.jobs import admission, flow
 from ponder.runtime.jobs.advance import Advancer
-from ponder.runtime.stage.ending import Ending, StageFailed
+from ponder.runtime.stage.coroutines import AsyncRun
+from ponder.runtime.stage.ending import Ending
 from ponder.runtime.stage.engine import Engine
 from ponder.runtime.stage.journal import Abort, Journal
-from ponder.runtime.stage.signals import Postponed, Short, Suspended
+from ponder.runtime.stage.latch import Latch
+from ponder.runtime.stage.signals import Postponed, Short, Suspended, is_outage
 from ponder.store.costs import ledger
 from ponder.store.database import Database
 from ponder.store.work import leases, workers
@@ -53,6 +59,8 @@ class StageRunner:
         self.worker = worker
         self.advancer = Advancer(runtime, worker)
         self._gateway = Gateway()
+        # Apart from the models' and the tools', which a stage that blocks it would hold up.
+        self._loop = BackgroundLoop("stages")
         # The heartbeat never queues for a connection behind the stages that depend on it.
         self._beats = Database(runtime.database.url, connections=1)
         self._lock = threading.Lock()
@@ -93,8 +101,9 @@ class StageRunner:
             if not working:
                 return
             leases.renew(db, working, seconds=seconds)
-            calls = {work.abort.call_id: work.abort for work in working.values()}
-            aborted = ledger.aborted_by_others(db, [call_id for call_id in calls if call_id])
+            aborts = [work.abort for work in working.values()]
+            calls = {call_id: abort for abort in aborts for call_id in list(abort.calls)}
+            aborted = ledger.aborted_by_others(db, calls)
         for call_id in aborted:
             calls[call_id]()
 
@@ -108,10 +117,10 @@ class StageRunner:
     @property
     def effects_in_flight(self) -> int:
         with self._lock:
-            effects = [work.abort.effect for work in self._working.values()]
-        return sum(effect is not None and not effect.done() for effect in effects)
+            return sum(len(work.abort.effects) for work in self._working.values())
 
     def retire(self) -> None:
+        self._loop.close()
         self._gateway.close()
         try:
             self.runtime.meter.save(self._beats)
@@ -175,7 +184,7 @@ class StageRunner:
     def _perform(self, journal: Journal, ending: Ending) -> str:
         """Run the stage and record its end, which is also returned in a word."""
         try:
-            output = journal.invocation.run(Engine(journal, self._gateway))
+            output = self._output_of(journal)
         except Suspended:
             ending.suspend()
             return "waiting"
@@ -186,15 +195,28 @@ class StageRunner:
             self._release(journal.lease, journal.job, postponed.seconds)
             return "postponed"
         except BaseException as error:
-            if isinstance(error, LeaseLost) or _is_outage(error):
+            if isinstance(error, LeaseLost) or is_outage(error):
                 raise
-            fault = fault_of(error, "stage_error", "The stage")
+            fault = fault_of(refusal_behind(error) or error, "stage_error", "The stage")
             if not (fault.code in UNUSABLE and journal.invocation.expendable):
                 raise ending.fail(fault.code, fault.message) from None
             ending.go_short(Short(fault.code, fault.message, drop=True))
             return "dropped"
         ending.complete(output)
         return "completed"
+
+    def _output_of(self, journal: Journal) -> Any:
+        invocation = journal.invocation
+        if invocation.delay_seconds and not journal.is_rerun:
+            raise Postponed(invocation.delay_seconds * random.uniform(1, 1.25))
+        with Latch() as latch:
+            if invocation.stage.is_async:
+                run = AsyncRun(self._loop, latch, journal.abort)
+                engine = Engine(journal, self._gateway, latch, run)
+                returned = run.finish(invocation.call(engine))
+            else:
+                returned = invocation.call(Engine(journal, self._gateway, latch))
+        return invocation.stage.stored(returned)
 
     def _release(self, lease: Lease, job: JobRow, seconds: float = 0) -> None:
         with admission.refilling(self.runtime) as change:
@@ -212,8 +234,3 @@ class StageRunner:
 
 def _is_suspect(lease: Lease) -> bool:
     return lease.lost_before >= _SUSPECT_AFTER
-
-
-def _is_outage(error: BaseException) -> bool:
-    """Of Ponder's own Postgres, and not of some server that the stage's code uses."""
-    return isinstance(error, Unavailable) and error.code.startswith("database_")

@@ -1,6 +1,9 @@
-"""Ways out of a stage that are not failures. No `except Exception` in a stage may swallow one."""
+"""Ways out of a stage's run, which its code is not to swallow."""
 
 from decimal import Decimal
+
+from ponder.errors import PonderError, Unavailable
+from ponder.store.work.leases import LeaseLost
 
 
 class Postponed(BaseException):
@@ -25,3 +28,25 @@ class Short(BaseException):
         self.drop = drop
         """Whether the job is to go on without the stage."""
         self.needed_usd = needed_usd
+
+
+class StageChanged(PonderError):
+    """The stage ran again, and asked for another side effect than the one on record."""
+
+    def __init__(self, before: str, now: str) -> None:
+        how = "with other arguments" if before == now else f"where it had called {before}"
+        super().__init__(
+            "stage_changed",
+            f"The stage ran again and called {now} {how}, so nothing was run. "
+            "Work out whatever varies in an earlier stage, whose output is recorded.",
+        )
+
+
+def is_outage(error: BaseException) -> bool:
+    """Of Ponder's own Postgres, and not of some server that the stage's code uses."""
+    return isinstance(error, Unavailable) and error.code.startswith("database_")
+
+
+def ends_the_run(error: BaseException) -> bool:
+    signals = Postponed | Suspended | Short | StageChanged | LeaseLost
+    return isinstance(error, signals) or is_outage(error)

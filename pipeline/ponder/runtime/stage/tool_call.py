@@ -15,7 +15,7 @@ from uuid import UUID, uuid5
 
 from sqlalchemy import Connection
 
-from ponder.errors import PonderError, suggestion
+from ponder.errors import suggestion
 from ponder.records.parameters import fit_arguments, require_valid
 from ponder.records.step import Step
 from ponder.records.tools import Action, ToolResult, match_tool, shown
@@ -26,13 +26,14 @@ from ponder.runtime.stage.approvals import approved_action
 from ponder.runtime.stage.budget import afford_tool
 from ponder.runtime.stage.journal import Journal, outcome_of
 from ponder.runtime.stage.signals import Postponed, Suspended
+from ponder.runtime.stage.uses import Uses
 from ponder.settings.tools import ToolConfig
 from ponder.store import chains
 from ponder.store.costs import ledger, tool_calls
 from ponder.store.costs.ledger import CallOutcome
 from ponder.store.costs.tool_calls import ToolCallRow, ToolOpening
 from ponder.store.work import waits
-from ponder.store.work.waits import NewWait, WaitRow
+from ponder.store.work.waits import NewWait
 from ponder.tools.tool import Tool, ToolContext, ToolFailed
 from ponder.tools.toolbox import Offer
 
@@ -48,13 +49,17 @@ class ToolUse:
     """One `call_tool`, over as many attempts, waits and workers as it takes."""
 
     journal: Journal
-    operation: int
+    uses: Uses
     action: Action
     sources: Sequence[int]
     _misses: int = 0
 
+    def __post_init__(self) -> None:
+        self._slot = self.uses.claim(self.action)
+        self.operation = self._slot.operation
+
     def finish(self, offer: Offer) -> ToolResult:
-        result = self._recorded() if self.journal.is_rerun else None
+        result = None if self._slot.is_new else self._recorded()
         if result is None:
             self._attempt(offer)
             result = self._recorded()
@@ -67,11 +72,8 @@ class ToolUse:
         """The result, or None if the tool may be attempted. Suspends the stage if neither."""
         journal = self.journal
         with journal.holding() as db:
-            own = {"stage": journal.lease.key, "operation": self.operation}
+            own = {"stage": self._slot.stage, "operation": self.operation}
             calls = tool_calls.find(db, journal.job.id, **own)
-            recorded: list[ToolCallRow | WaitRow] = [*calls, *waits.find(db, journal.job.id, **own)]
-            if other := next((each for each in recorded if each.asked != self.action.digest), None):
-                raise _changed(other.tool, self.action.tool)
             final = next((call for call in reversed(calls) if call.final), None)
             steps = chains.steps_of_call(db, final.id) if final else {}
             must_wait = final is None and bool(calls) and self._waits_on(db, calls[-1])
@@ -91,10 +93,12 @@ class ToolUse:
     def _attempt(self, offer: Offer) -> None:
         journal, config, action = self.journal, ToolConfig(), self.action
         try:
-            tool = _look_up(offer, action.tool)
+            tool = look_up(offer, action.tool)
             config = tool.config
             action = Action(tool=tool.name, arguments=action.arguments)
             action = Action(tool=tool.name, arguments=_checked(tool, action.arguments))
+            if self._slot.is_new and (config.safety == "effect" or config.approval):
+                self.uses.require_unchanged(tool.name)
             action = approved_action(journal, self.operation, self.action.digest, tool, action)
         except ToolFailed as refusal:
             with journal.holding() as db:
@@ -139,7 +143,7 @@ class ToolUse:
         if tool.config.safety != "effect":  # To stop an effect midway would only hide its outcome.
             journal.abort.watch(call_id, running)
         else:
-            journal.abort.effect = running
+            journal.abort.spare(running)
         try:
             grace = _GRACE_SECONDS if tool.kind in ("sql", "sandbox") else 0
             return outcome_of(running, seconds + grace)
@@ -218,16 +222,7 @@ class ToolUse:
         )
 
 
-def _changed(before: str, now: str) -> PonderError:
-    how = "with other arguments" if before == now else f"where it had called {before}"
-    return PonderError(
-        "stage_changed",
-        f"The stage ran again and called {now} {how}, so nothing was run. "
-        "Work out whatever varies in an earlier stage, whose output is recorded.",
-    )
-
-
-def _look_up(offer: Offer, name: str) -> Tool:
+def look_up(offer: Offer, name: str) -> Tool:
     if known := match_tool(name, offer.tools):
         return offer.tools[known]
     if why := offer.missing.get(name) or offer.missing.get(name.partition(".")[0]):

@@ -14,7 +14,7 @@ def duties(runtime: Runtime) -> dict[str, Callable[[], None]]:
         "leases": LostLeases(runtime),
         "messages": partial(lost_messages.resend, runtime),
         "retries": partial(timers.send_postponed, runtime),
-        "approvals": partial(timers.expire_approvals, runtime),
+        "waits": partial(timers.end_waits, runtime),
         "deadlines": partial(deadlines.enforce, runtime),
         "budgets": BudgetWaiters(runtime),
         "admission": partial(slots.admit, runtime),

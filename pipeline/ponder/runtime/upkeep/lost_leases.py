@@ -41,12 +41,12 @@ class LostLeases:
             if reclaim := now >= self._lenient_until:
                 workers.forget_dead(db)
         if reclaim:
-            visit(self.runtime, at_work, _reclaim_stages)
+            visit(self.runtime, at_work, reclaim_stages)
             visit(self.runtime, advancing, _reclaim_advance)
         self._last_done = time.monotonic()
 
 
-def _reclaim_stages(runtime: Runtime, change: Change, job: JobRow) -> None:
+def reclaim_stages(runtime: Runtime, change: Change, job: JobRow) -> None:
     db = change.db
     for lease in (expired := stages.expire(db, job.id)):
         runtime.meter.count("takeovers")

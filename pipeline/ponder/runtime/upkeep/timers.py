@@ -1,4 +1,4 @@
-"""Acts on the times that jobs have set: a retry that is due, and an approval that expires."""
+"""Acts on the times that jobs have set: a retry that is due, and a wait that is over."""
 
 from ponder.runtime.context import Delivery, Runtime
 from ponder.runtime.jobs.waits import expire
@@ -14,7 +14,7 @@ def send_postponed(runtime: Runtime) -> None:
         runtime.broker.dispatch(Delivery(job, kinds))
 
 
-def expire_approvals(runtime: Runtime) -> None:
+def end_waits(runtime: Runtime) -> None:
     with runtime.database.statements() as db:
-        unapproved = waits.jobs_with_expired(db, limit=BATCH)
-    visit(runtime, unapproved, expire)
+        due = waits.jobs_with_expired(db, limit=BATCH)
+    visit(runtime, due, expire)

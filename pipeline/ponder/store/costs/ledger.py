@@ -92,6 +92,10 @@ class CallRow:
     finish_reason: str | None
     error_code: str | None
     error_message: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cached_tokens: int | None
+    reasoning_tokens: int | None
 
 
 Interruption = Literal[

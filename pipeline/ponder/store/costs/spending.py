@@ -24,12 +24,8 @@ _ROOMS = Statement("""
     ORDER BY t.id LIMIT %(limit)s
 """)
 _WAITERS = Statement("""
-    SELECT needed_usd, id, (
-        budget_usd - (
-            SELECT coalesce(sum(coalesce(cost_usd, reserved_usd)), 0) FROM ponder.calls
-            WHERE job_id = j.id AND status <> 'pending'
-        ) >= needed_usd
-    ) IS NOT FALSE
+    SELECT needed_usd, id,
+        NOT EXISTS (SELECT FROM ponder.job_allowances(j.id) WHERE at_best < needed_usd)
     FROM ponder.jobs j
     WHERE waiting_for = 'budget' AND tenant_id = %(tenant)s AND needed_usd <= %(room)s
         AND (needed_usd, id) > (%(needed)s, %(job)s)
@@ -43,7 +39,7 @@ class Waiter(NamedTuple):
     needed_usd: Decimal
     id: UUID
     affordable: bool
-    """Under its own cap."""
+    """Under its own cap, and those of the jobs above it."""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """The ledger's rows for attempts at tools. The caller holds the job's lock."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 from uuid import UUID, uuid4
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from ponder.records.job import CallStatus
 from ponder.records.step import Phase, Step, Visibility
@@ -14,6 +15,7 @@ from ponder.records.text import nested_deeper_than, storable
 from ponder.records.tools import MAX_RESULT_CHARACTERS, Action, Safety, as_text, shown
 from ponder.store.costs import ledger
 from ponder.store.costs.ledger import CallOutcome, NewCall
+from ponder.store.statements import Statement
 from ponder.store.tables import calls, jobs
 from ponder.store.work.feed import NewStep
 from ponder.store.work.leases import Lease
@@ -52,6 +54,39 @@ class ToolCallRow:
     @property
     def value(self) -> Any:
         return json.loads(self.reply or "null")
+
+
+@dataclass(frozen=True)
+class RecordedUse:
+    stage: str
+    operation: int
+    asked: str
+    tool: str
+    weighty: bool
+    """Whether it has side effects, or has been put to a person or the caller."""
+
+
+_USES = Statement("""
+    SELECT stage, operation, asked, min(tool), bool_or(weighty) FROM (
+        SELECT stage, operation, asked, tool, safety IS NOT DISTINCT FROM 'effect' AS weighty
+        FROM ponder.calls WHERE job_id = %(job)s AND kind = 'tool' AND stage = %(stage)s
+        UNION ALL
+        SELECT stage, operation, asked, tool, true
+        FROM ponder.waits WHERE job_id = %(job)s AND stage = %(stage)s
+        UNION ALL
+        SELECT stage, operation, asked, tool, true
+        FROM ponder.calls WHERE job_id = %(job)s AND kind = 'tool' AND stage = ANY (%(tries)s)
+            AND status = 'settled' AND coalesce(safety, 'effect') = 'effect'
+    ) each
+    GROUP BY stage, operation, asked
+    ORDER BY array_position(%(tries)s, stage), operation
+""")
+
+
+def uses(db: Connection, lease: Lease, failed_tries: Sequence[str]) -> list[RecordedUse]:
+    """The effects that earlier tries at the stage had, and then every use of the stage's own."""
+    found = _USES.run(db, job=lease.job_id, stage=lease.key, tries=list(failed_tries))
+    return [RecordedUse(*row) for row in found]
 
 
 def find(db: Connection, job_id: UUID, **equal: Any) -> list[ToolCallRow]:
@@ -105,10 +140,14 @@ def failed(code: str, message: str, cost_usd: Decimal | None, *, final: bool) ->
 
 
 def run_by_a_relative(db: Connection, job_id: UUID, action: Action) -> UUID | None:
-    """Another job of the same family, such as a fork's parent, that may have done this."""
-    root = select(jobs.c.root_id).where(jobs.c.id == job_id).scalar_subquery()
+    """Another job of the same family, such as a fork's parent, that may have done this.
+
+    A job and its children are one run of the work, so they are not each other's relatives.
+    """
+    top = func.coalesce(jobs.c.lineage[1], jobs.c.id)
+    root, own = db.execute(select(jobs.c.root_id, top).where(jobs.c.id == job_id)).one()
     same = (calls.c.tool == action.tool) & (calls.c.arguments == storable(action.arguments))
-    relatives = select(jobs.c.id).where(jobs.c.root_id == root, jobs.c.id != job_id)
+    relatives = select(jobs.c.id).where(jobs.c.root_id == root, top != own)
     ran = relatives.join(calls, calls.c.job_id == jobs.c.id).where(same, calls.c.status != "failed")
     relative: UUID | None = db.scalar(ran.limit(1))
     return relative

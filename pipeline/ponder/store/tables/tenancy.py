@@ -32,6 +32,8 @@ tenants = Table(
     Column("budget_usd", Numeric),
     required("budget_period", Text, default="total"),
     Column("models", ARRAY(Text)),
+    Column("modes", ARRAY(Text)),
+    Column("tools", ARRAY(Text)),
     Column("requests_per_minute", Integer),
     Column("max_running_jobs", Integer),
     # Of tenants with as many jobs running, the one served longest ago goes next.

@@ -1,6 +1,7 @@
 """Jobs, their stages, and what those wait for."""
 
 from sqlalchemy import (
+    ARRAY,
     JSON,
     Boolean,
     CheckConstraint,
@@ -37,6 +38,12 @@ jobs = Table(
     Column("request_digest", Text),
     Column("parent_id", Uuid),
     required("root_id", Uuid),
+    # Whether it takes only its conversation from its parent, and repeats none of that job's work.
+    required("continues", Boolean, default="false"),
+    # For a child: the jobs above it, the topmost first. It spends from each of their budgets.
+    required("lineage", ARRAY(Uuid), default="{}"),
+    # Whether it is a child whose request may quote restricted text, and so is for admins alone.
+    required("sealed", Boolean, default="false"),
     Column("task_id", Text),
     Column("agent_id", Text),
     required("metadata", Json),
@@ -143,6 +150,8 @@ stages = Table(
     required("lost_leases", Integer, default="0"),
     # Whether a fork took it from its parent, and did not run it.
     required("reused", Boolean, default="false"),
+    # Whether it failed and its strategy went on. It is then never run again.
+    required("caught", Boolean, default="false"),
     # Not jsonb, which would reorder keys: a strategy reads just what its stage returned.
     Column("output", JSON),
     Column("error", Json),
@@ -176,8 +185,12 @@ waits = Table(
     required("asked", Text),
     # The schema that an approver's edits must fit.
     Column("parameters", Json),
+    Column("question", Text),
+    Column("answer_schema", Json),
+    Column("answer", JSON),
     required("step_number", Integer),
     required("admin_only", Boolean),
+    # For a child, this is set as that job ends.
     Column("expires_at", Time),
     Column("decision", Text),
     Column("edited_arguments", Json),

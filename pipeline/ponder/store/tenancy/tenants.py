@@ -26,6 +26,9 @@ class Tenant(Record):
     budget_period: Period
     models: list[str] | None
     """The only models that its jobs may name, if it is limited."""
+    modes: list[str] | None = None
+    tools: list[str] | None = None
+    """Likewise. A strategy's own tools come with its mode, and a caller's own are not limited."""
     requests_per_minute: int | None
     max_running_jobs: int | None
 
@@ -33,6 +36,14 @@ class Tenant(Record):
         if self.models is not None and model not in self.models:
             allowed = ", ".join(self.models)
             raise PonderError("model_forbidden", f"model: this tenant may use only {allowed}.")
+
+    def may_run(self, mode: str) -> bool:
+        return self.modes is None or mode in self.modes
+
+    def require_mode(self, mode: str) -> None:
+        if not self.may_run(mode):
+            allowed = ", ".join(self.modes or ())
+            raise PonderError("mode_forbidden", f"mode: this tenant may use only {allowed}.")
 
 
 class Key(Record):

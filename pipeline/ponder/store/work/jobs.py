@@ -1,6 +1,7 @@
 """A job's transitions. Each one writes its event, so the feed never disagrees with the status."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
@@ -39,7 +40,11 @@ class JobRow(Address):
     """What it takes to run a job."""
 
     user: User
-    has_parent: bool
+    may_repeat: bool
+    """Whether a relative, such as a fork's parent, may have done some of its work."""
+    lineage: list[UUID]
+    """For a child: the jobs above it, the topmost first."""
+    sealed: bool
     pruned: bool
     stream_answer: bool
     traceparent: str | None
@@ -52,6 +57,7 @@ class JobRow(Address):
     task: Task
     waiting_for: WaitingFor | None
     on_budget: OnBudget
+    priority: int
     deadline: datetime | None
 
     @property
@@ -76,6 +82,9 @@ class NewJob:
     idempotency_key: str | None
     request_digest: str
     parent_id: UUID | None
+    continues: bool = False
+    lineage: Sequence[UUID] = ()
+    sealed: bool = False
     inherited: dict[str, Any]
     model: str
     strategy_version: int
@@ -96,10 +105,14 @@ ADDRESS = f"""
 """In SQL: what `address_from` needs of the job `j`."""
 COLUMNS = f"""
     {ADDRESS}, j.status, j.run, j.mode, j.strategy_version, j.options, j.model, j.role,
-    j.waiting_for, j.on_budget, j.deadline, j.traceparent, j.stream_answer,
-    j.query, j.parts, j.history, j.inherited, j.output_schema, j.tools,
-    j.parent_id IS NOT NULL AS has_parent, j.pruned_at IS NOT NULL AS pruned,
-    (SELECT name FROM ponder.tenants WHERE id = j.tenant_id) AS tenant
+    j.waiting_for, j.on_budget, j.priority, j.deadline, j.traceparent, j.stream_answer,
+    j.query, j.parts, j.history, j.inherited, j.output_schema, j.tools, j.lineage, j.sealed,
+    j.parent_id IS NOT NULL AND NOT j.continues AS may_repeat,
+    j.pruned_at IS NOT NULL AS pruned,
+    (
+        SELECT json_build_object('tenant', name, 'tools', tools) FROM ponder.tenants
+        WHERE id = j.tenant_id
+    ) AS tenant
 """
 """In SQL: what `from_columns` needs of the job `j`."""
 
@@ -112,7 +125,7 @@ _PAST_DEADLINE = Statement("""
 """)
 _INHERIT = Statement(f"""
     UPDATE ponder.jobs SET restricted = true
-    WHERE id = %(job)s AND (SELECT {RESTRICTED} FROM ponder.jobs j WHERE id = %(parent)s)
+    WHERE id = %(job)s AND (SELECT {RESTRICTED} FROM ponder.jobs j WHERE id = %(source)s)
 """)
 _MOVE = Statement("""
     WITH moved AS (
@@ -198,7 +211,7 @@ def address_from(row: dict[str, Any]) -> Address:
 def from_columns(row: dict[str, Any]) -> JobRow:
     row["needs"] = frozenset(row["needs"])
     row |= {name: json.loads(row[name] or "null") for name in ("output_schema", "tools")}
-    user = User(tenant=row.pop("tenant"), role=row.pop("role"))
+    user = User(**row.pop("tenant"), role=row.pop("role"))
     task = Task(**{name: row.pop(name) for name in Task.model_fields if name in row})
     return JobRow(**row, task=task, user=user)
 
@@ -212,9 +225,9 @@ def amend(db: Connection, job_id: UUID, **columns: Any) -> None:
     db.execute(update(jobs).where(jobs.c.id == job_id).values(columns))
 
 
-def inherit_restriction(db: Connection, job_id: UUID, parent_id: UUID) -> None:
-    """For a job that was given some of what its parent found."""
-    _INHERIT.run(db, job=job_id, parent=parent_id)
+def inherit_restriction(db: Connection, job_id: UUID, source_id: UUID) -> None:
+    """For a job that was given some of what another found."""
+    _INHERIT.run(db, job=job_id, source=source_id)
 
 
 def start(db: Connection, job_id: UUID) -> None:

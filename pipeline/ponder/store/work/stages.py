@@ -22,7 +22,7 @@ from ponder.store.work.leases import COMPLETING, Lease, LeaseLost
 HELD = "status = 'pending' AND due_at = 'infinity'"
 RESTING = "status = 'pending' AND due_at < 'infinity' AND not_before > statement_timestamp()"
 """In SQL: whether a stage is waiting to try again."""
-UNFINISHED = "status NOT IN ('completed', 'dropped')"
+UNFINISHED = "status NOT IN ('completed', 'dropped') AND NOT caught"
 
 _HOLDING = {"status": "pending", "not_before": NOW, "due_at": literal_column("'infinity'")}
 
@@ -36,6 +36,12 @@ class StageRow:
     status: StageStatus
     output: Any
     error: dict[str, Any] | None
+    caught: bool
+
+    @property
+    def finished(self) -> bool:
+        """Whether its strategy can go on past it."""
+        return self.caught or self.status in ("completed", "dropped")
 
 
 @dataclass(frozen=True)
@@ -133,15 +139,23 @@ def add_after(
 
 
 def add_reused(db: Connection, job_id: UUID, stage: StageRow, *, position: int) -> None:
-    """Add a stage as another job left it, completed or dropped."""
+    """Add a stage as another job finished it."""
     fields = vars(stage) | ({} if stage.status == "completed" else {"output": null()})
     fields |= {"job_id": job_id, "position": position, "created_at": func.clock_timestamp()}
     db.execute(insert(stages).values(**fields, reused=True, due_at=NOW))
 
 
+def note_caught(db: Connection, job_id: UUID, keys: Collection[str]) -> None:
+    """The job goes on, and so do any stages that were stopped while it seemed to be failing."""
+    own = update(stages).where(stages.c.job_id == job_id)
+    db.execute(own.where(stages.c.key.in_(keys)).values(caught=True))
+    db.execute(own.where(stages.c.status == "stopped", stages.c.error.is_(None)).values(_HOLDING))
+
+
 def reopen(db: Connection, job_id: UUID) -> None:
-    """Give every failed or stopped stage a fresh start."""
+    """Give every failed or stopped stage a fresh start, unless its strategy has gone on."""
     ended = (stages.c.job_id == job_id) & stages.c.status.in_(("failed", "stopped"))
+    ended &= ~stages.c.caught
     fresh = {"error": None, "finished_at": None, "lost_leases": 0}
     db.execute(update(stages).where(ended).values(_HOLDING | fresh))
 

@@ -1,15 +1,15 @@
-"""Uses of tools that wait for a person or the caller. The caller holds the job's lock."""
+"""What stages wait for, such as a person, a time or a child. The caller holds the job's lock."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 from uuid import UUID
 
 from sqlalchemy import Connection, func, insert, select, update
 
 from ponder.records.base import Fault
-from ponder.records.job import Decision, Wait, WaitingFor
+from ponder.records.job import Decision, Wait, WaitKind
 from ponder.records.text import storable
 from ponder.store.clock import NOW, after
 from ponder.store.statements import Statement
@@ -18,26 +18,31 @@ from ponder.store.work.leases import Lease
 
 OPEN = waits.c.decision.is_(None)
 
-_WHY: dict[WaitingFor, tuple[str, str]] = {
-    "approval": ("approval_needed", "A person must approve or reject a use of {}."),
-    "tool_result": ("tool_result_needed", "The caller must run {} and post its result."),
+_WHY: dict[WaitKind, tuple[str, str]] = {
+    "approval": ("approval_needed", "A person must approve or reject a use of {tool}."),
+    "tool_result": ("tool_result_needed", "The caller must run {tool} and post its result."),
     "operator": (
         "outcome_unknown",
-        "{} has side effects, and may or may not have run. "
+        "{tool} has side effects, and may or may not have run. "
         "An operator must supply its outcome, order a retry or fail it.",
     ),
+    "answer": ("answer_needed", "A person must answer the job's question."),
+    "time": ("sleeping", "The job sleeps until {expires_at:%Y-%m-%d %H:%M:%S %Z}."),
+    "child": ("child_unfinished", "The job goes on when its child, {id}, has ended."),
 }
 
 
 @dataclass(frozen=True, kw_only=True)
 class NewWait:
     id: UUID
-    """For a tool's result or outcome, that of its call."""
+    """For a tool's result or outcome, that of its call. For a child, that of the job."""
     operation: int
-    waiting_for: Literal["approval", "tool_result", "operator"]
-    asked: str
-    tool: str
-    arguments: dict[str, Any]
+    waiting_for: WaitKind
+    asked: str = ""
+    tool: str = ""
+    arguments: dict[str, Any] = field(default_factory=dict)
+    question: str | None = None
+    answer_schema: dict[str, Any] | None = None
     step_number: int
     admin_only: bool = False
     parameters: dict[str, Any] | None = None
@@ -46,7 +51,9 @@ class NewWait:
 @dataclass(frozen=True, kw_only=True)
 class WaitRow(NewWait):
     stage: str
+    expires_at: datetime | None
     expired: bool | None
+    answer: Any
     decision: Decision | None
     edited_arguments: dict[str, Any] | None
     reason: str | None
@@ -54,7 +61,7 @@ class WaitRow(NewWait):
     @property
     def why(self) -> Fault:
         code, message = _WHY[self.waiting_for]
-        return Fault(code=code, message=message.format(self.tool), stage=self.stage)
+        return Fault(code=code, message=message.format_map(vars(self)), stage=self.stage)
 
 
 _ROW = select(
@@ -64,12 +71,14 @@ _ROW = select(
 _EXPIRED = Statement("""
     SELECT DISTINCT job_id FROM ponder.waits w JOIN ponder.jobs j ON j.id = job_id
     WHERE decision IS NULL AND expires_at < statement_timestamp() AND finished_at IS NULL
+        -- To wake a job lifts a deadline that has passed, so such a job is left to fail.
+        AND (deadline < statement_timestamp()) IS NOT TRUE
     LIMIT %(limit)s
 """)
 
 
 def add(db: Connection, lease: Lease, new: NewWait, *, seconds: float | None = None) -> None:
-    expires_at = after(seconds) if seconds else None
+    expires_at = None if seconds is None else after(seconds)
     own = {"job_id": lease.job_id, "stage": lease.key, "expires_at": expires_at}
     db.execute(insert(waits).values(storable(vars(new)) | own))
 
@@ -109,6 +118,11 @@ def decide(db: Connection, wait_id: UUID, decision: Decision, **details: Any) ->
     closed = update(waits).where(waits.c.id == wait_id, OPEN)
     values = storable(details) | {"decision": decision, "decided_at": NOW}
     return bool(db.execute(closed.values(values)).rowcount)
+
+
+def reopen(db: Connection, wait_id: UUID) -> None:
+    undecided = dict.fromkeys(("decision", "decided_at", "expires_at"))
+    db.execute(update(waits).where(waits.c.id == wait_id).values(undecided))
 
 
 def jobs_with_expired(db: Connection, *, limit: int) -> list[UUID]:

@@ -45,6 +45,6 @@ def models(service: TheService, caller: Reader) -> ModelList:
     modes = [
         ModelInfo(id=f"ponder/{mode}", kind="mode", default=False, priced=named[0].priced)
         for mode in sorted(STRATEGIES.keys() - set(ALONE))
-        if named
+        if named and caller.tenant.may_run(mode)
     ]
     return ModelList(data=named + modes, next_cursor=None)

@@ -1,10 +1,10 @@
-"""Routes about tools, and about the jobs that wait on one."""
+"""Routes about tools, and about the jobs that wait on one or on an answer."""
 
 from uuid import UUID
 
 from fastapi import APIRouter
 
-from ponder.records.decisions import Approval, ToolOutcome
+from ponder.records.decisions import Answer, Approval, ToolOutcome
 from ponder.records.job import Job
 from ponder.records.reports import ToolList
 from ponder_service.api.context import OwnJob, TheOperations, Writer
@@ -32,3 +32,11 @@ def supply(
 ) -> Job:
     """Say how a tool went: one that the caller ran, or one whose outcome is unknown."""
     return operations.decide(job_id, wait_id, outcome)
+
+
+@router.post("/jobs/{id}/answers/{wait_id}")
+def answer(
+    job_id: OwnJob, _: Writer, operations: TheOperations, wait_id: UUID, given: Answer
+) -> Job:
+    """Answer a question that is among the job's `waits`."""
+    return operations.decide(job_id, wait_id, given)

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from uuid import UUID
 
 from ponder.records.base import Record, Usd
-from ponder.records.job import Job, Status
+from ponder.records.job import Job, Status, whole_cost
 
 
 class RowOutcome(Record):
@@ -37,6 +37,6 @@ class RowOutcome(Record):
             error=cause,
             dropped=", ".join(fault.stage or fault.code for fault in dropped) or None,
             tokens=job.metrics.total_tokens,
-            cost_usd=job.metrics.total_cost_usd,
+            cost_usd=whole_cost(job.metrics),
             request_id=job.id,
         )

@@ -7,13 +7,14 @@ from uuid import UUID
 
 from ponder.errors import PonderError
 from ponder.records.job import Job
-from ponder_service.backend import Backend, submit
+from ponder_service.backend import Backend, goes_on, submit
 from ponder_service.bulk.batch.items import Item
 from ponder_service.bulk.batch.outcome import RowOutcome
 from ponder_service.bulk.batch.tally import BatchTally
 
 _ROW_FAULTS = {
-    *("invalid_request", "unknown_mode", "unknown_model", "model_forbidden", "unknown_price"),
+    *("invalid_request", "unknown_mode", "unknown_model", "unknown_price"),
+    *("mode_forbidden", "model_forbidden"),
     *("body_too_large", "idempotency_conflict", "unreadable_file"),
     *("invalid_attachment", "unsupported_attachment", "attachment_not_found"),
 }
@@ -82,7 +83,7 @@ class BatchRunner:
 
     def _record(self, index: int, job: Job) -> None:
         self.tally.record(index, RowOutcome.of(job))
-        if job.active:
+        if goes_on(self._backend, job):
             self._unfinished[job.id] = index
         else:
             self._unfinished.pop(job.id, None)

@@ -7,7 +7,7 @@ may go on, and what the others have spent, add up to no more than it.
 from decimal import ROUND_DOWN, Decimal
 from uuid import UUID
 
-from ponder.records.job import Job
+from ponder.records.job import Job, whole_cost
 
 _PRECISION = Decimal("1e-9")
 """Coarse enough for a cap to come back from JSON as it was sent."""
@@ -15,7 +15,7 @@ _PRECISION = Decimal("1e-9")
 
 def spent(job: Job) -> Decimal:
     """With the most that calls of unknown outcome may have cost."""
-    return (job.metrics.total_cost_usd or 0) + job.metrics.reserved_usd
+    return (whole_cost(job.metrics) or 0) + job.metrics.reserved_usd
 
 
 def may_go_on(job: Job) -> bool:

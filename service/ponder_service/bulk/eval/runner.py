@@ -6,8 +6,8 @@ from heapq import heapify, heappop, heappush
 from uuid import UUID
 
 from ponder.errors import PonderError
-from ponder.records.job import Job
-from ponder_service.backend import Backend, submit
+from ponder.records.job import Job, whole_cost
+from ponder_service.backend import Backend, goes_on, submit
 from ponder_service.bulk.batch.runner import BatchRunner
 from ponder_service.bulk.eval import plan
 from ponder_service.bulk.eval.grades import OUT_OF_BUDGET, Grade, grade
@@ -54,7 +54,7 @@ class EvalRunner(BatchRunner):
         places = {entry.key: index for index, entry in enumerate(self._entries)}
         going: list[tuple[int | None, Job]] = []
         for key, job in plan.earlier_jobs(self._backend, self._terms.name):
-            if self._purse and job.metrics.total_cost_usd is None:
+            if self._purse and whole_cost(job.metrics) is None:
                 raise PonderError(
                     "unknown_price",
                     f"This eval ran {job.model!r} at an unknown price, so no budget can hold it. "
@@ -64,7 +64,7 @@ class EvalRunner(BatchRunner):
             if (index := places.get(key)) is not None:
                 self._record(index, job)
                 self.tally.count_as_earlier(index)
-            if job.active:
+            if goes_on(self._backend, job):
                 going.append((index, job))
             yield
         self._due = [

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ponder_service.backend import submit
+from ponder_service.backend import find, submit
 from ponder_service.cli import inputs
 from ponder_service.cli.connection import connect
 from ponder_service.cli.flags import Budget, Json, Mode, Model, ModeOptions, OnBudget, Passes, Tools
@@ -25,6 +25,9 @@ def command(
     attach: Annotated[
         list[Path] | None, Option(metavar="FILE", help="An image or a PDF. It may be repeated.")
     ] = None,
+    previous: Annotated[
+        str | None, Option(metavar="ID", help="Continue the conversation of this job.")
+    ] = None,
     budget_usd: Budget = None,
     on_budget: OnBudget = "adapt",
     json: Json = False,
@@ -33,4 +36,6 @@ def command(
     means = {"options": inputs.mode_options(passes, option), "tools": tools or []}
     request = inputs.request(query, messages, terms | means | {"attachments": attach})
     with connect() as backend:
+        if previous is not None:
+            request = request.model_copy(update={"previous_job_id": find(backend, previous).id})
         see_through(backend, submit(backend, backend.pin(request)), as_json=json)

@@ -8,10 +8,13 @@ from pydantic import AfterValidator, Field, HttpUrl
 from sqlalchemy import Connection
 from typer import Argument, Option, Typer
 
+from ponder.errors import PonderError, suggestion
+from ponder.reasoning.strategy import find_strategy
 from ponder.records.base import Body, Budget
 from ponder.records.job import Period, Role
 from ponder.store.costs import spending
 from ponder.store.tenancy import outbox, tenants
+from ponder.tools.toolbox import Toolbox
 from ponder_service.cli.flags import Json
 from ponder_service.deployment import Deployment
 from ponder_service.terminal import print_json, print_rows, say
@@ -30,6 +33,8 @@ class Limits(Body):
     budget_usd: Budget | None = None
     budget_period: Period = "total"
     models: Annotated[list[str], Field(min_length=1)] | None = None
+    modes: Annotated[list[str], Field(min_length=1)] | None = None
+    tools: list[str] | None = None
     requests_per_minute: _Count | None = None
     max_running_jobs: _Count | None = None
 
@@ -57,6 +62,10 @@ def set_limits(
     budget_usd: BudgetFlag = None,
     budget_period: PeriodFlag = None,
     models: Annotated[str | None, Option(help="The only models it may name, with commas.")] = None,
+    modes: Annotated[str | None, Option(help="The only modes it may run, with commas.")] = None,
+    tools: Annotated[
+        str | None, Option(help='The only tools it may name, with commas. "" allows no tool.')
+    ] = None,
     requests_per_minute: Annotated[str | None, Option(metavar="N", help="API requests.")] = None,
     max_running_jobs: Annotated[str | None, Option(metavar="N", help="The rest queue.")] = None,
     json: Json = False,
@@ -66,12 +75,16 @@ def set_limits(
         budget_usd=budget_usd,
         budget_period=budget_period,
         models=models,
+        modes=modes,
+        tools=tools,
         requests_per_minute=requests_per_minute,
         max_running_jobs=max_running_jobs,
     )
     with Deployment() as deployment:
         for model in changes.get("models") or ():  # This may load LiteLLM, which takes seconds.
             deployment.catalog.check(model)
+        if changes.get("modes") or changes.get("tools"):
+            _require_known(deployment.toolbox, changes)
         with deployment.database.transaction() as db:
             row = _described(db, tenants.set_limits(db, name, changes))
     _print([row], json)
@@ -143,9 +156,19 @@ def _limits(**flags: str | None) -> dict[str, Any]:
     """A flag that is left out changes nothing, and `none` lifts its limit."""
     given: dict[str, Any] = {name: text for name, text in flags.items() if text is not None}
     given = {name: None if text.lower() == "none" else text for name, text in given.items()}
-    if given.get("models") is not None:
-        given["models"] = [name.strip() for name in given["models"].split(",") if name.strip()]
+    for flag in ("models", "modes", "tools"):
+        if given.get(flag) is not None:
+            given[flag] = [name.strip() for name in given[flag].split(",") if name.strip()]
     return Limits.parse(given).model_dump(exclude_unset=True)
+
+
+def _require_known(toolbox: Toolbox, changes: dict[str, Any]) -> None:
+    for mode in changes.get("modes") or ():
+        find_strategy(mode)
+    for tool in changes.get("tools") or ():
+        if toolbox.holder_of(tool) not in toolbox.names:
+            message = f"There is no tool {tool!r}.{suggestion(tool, toolbox.names)}"
+            raise PonderError("unknown_tool", message)
 
 
 def _described(db: Connection, tenant: tenants.Tenant) -> dict[str, Any]:

@@ -97,7 +97,8 @@ def _use(
         is_stale = any(each.step_number > done.step_number for each in given.values())
         if not (is_stale and info and info.safety != "effect"):
             return reuse(engine, done, "", sources)
-    return use_tool.function(engine, action, sources=sources)
+    observation: Observation = use_tool.function(engine, action, sources=sources)
+    return observation
 
 
 def _judged(engine: ReasoningEngine, success: bool, text: str, sources: Sequence[int]) -> Judgement:

@@ -1,9 +1,11 @@
 // What a job has come to: its answer, or why it has none.
 
 import { at, h } from "../core/dom.js";
-import { moment, words } from "../core/format.js";
+import { moment, shortId, words } from "../core/format.js";
+import { toJob } from "../core/routes.js";
 import { card, code, confidence, fold, stepLink } from "../parts/marks.js";
 import { banner } from "../parts/states.js";
+import { UNATTENDED } from "./waits.js";
 
 export function troubles({ status, error, waits, waiting_for, missing, pruned_at }) {
   const where = error?.stage && [" in stage ", h("code", error.stage)];
@@ -15,7 +17,13 @@ export function troubles({ status, error, waits, waiting_for, missing, pruned_at
     pruned_at && banner("plain", `Pruned on ${moment(pruned_at)}`, h("p", kept)),
     status === "failed" && banner("bad", "The job failed", why),
     status === "waiting" && !waits.length && banner("warn", `Waiting for ${waiting_for}`, why),
+    UNATTENDED.includes(waiting_for) && banner("plain", "Waiting", h("ul.bullets", waits.map(awaited))),
   ];
+}
+
+function awaited({ id, waiting_for, expires_at }) {
+  if (waiting_for === "time") return h("li", `Until ${moment(expires_at)}`);
+  return h("li", "For its child ", h("a", at({ href: toJob(id) }), shortId(id)));
 }
 
 export function answerCard({ id, result, finished_at }, draft) {

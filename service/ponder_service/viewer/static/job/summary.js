@@ -46,6 +46,7 @@ export function totals(job) {
   const notes = [
     budget_usd != null && `of ${usd(budget_usd)}`,
     metrics.reserved_usd > 0 && `${usd(metrics.reserved_usd)} reserved`,
+    metrics.children_usd !== 0 && `${usd(metrics.children_usd)} more in children`,
   ];
   return figures(
     ["Cost", usd(metrics.total_cost_usd), notes.filter(Boolean).join(", ")],

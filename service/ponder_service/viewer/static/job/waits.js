@@ -1,10 +1,10 @@
-// The uses of tools that wait for a person: approvals, results, and outcomes lost in a crash.
+// What waits for a person: approvals, results, outcomes lost in a crash, and questions.
 
 import { post } from "../core/api.js";
 import { at, h } from "../core/dom.js";
 import { json, moment } from "../core/format.js";
 import { session } from "../core/session.js";
-import { field, form, jsonBox, readJson, submit } from "../parts/controls.js";
+import { field, form, jsonBox, readJson, select, submit } from "../parts/controls.js";
 import { code, stepLink } from "../parts/marks.js";
 import { banner } from "../parts/states.js";
 
@@ -14,13 +14,15 @@ const TITLES = {
   operator: "may or may not have run",
 };
 
+export const UNATTENDED = ["time", "child"];
+
 /** A wait keeps its form while it is open, so that nothing typed is lost to a redraw. */
 export function waitsPanel(watch) {
   const view = h(".stack");
   const open = new Map();
 
   function draw() {
-    const { waits } = watch.job;
+    const waits = watch.job.waits.filter((wait) => !UNATTENDED.includes(wait.waiting_for));
     for (const [id, box] of open) {
       if (waits.some((wait) => wait.id === id)) continue;
       box.remove();
@@ -40,16 +42,20 @@ function waitView(watch, wait) {
     watch.update(await post(`jobs/${id}/${route}/${wait.id}`, body));
   const isAdminOnly = wait.admin_only || wait.waiting_for === "operator";
   const mayDecide = isAdminOnly ? session.holder.role === "admin" : session.canAct;
-  const shown = wait.arguments ? code(wait.arguments) : h("p", "Its arguments are hidden.");
+  const isQuestion = wait.waiting_for === "answer";
+  const shown = isQuestion
+    ? h("p.prose", at({ dir: "auto" }), wait.question ?? "The question is hidden.")
+    : wait.arguments ? code(wait.arguments) : h("p", "Its arguments are hidden.");
   const barred = isAdminOnly ? "Only an admin's key can decide." : "A viewer's key cannot decide.";
-  const decide = () =>
-    wait.waiting_for === "approval"
-      ? approvalForm(wait, shown, send("approvals"))
-      : outcomeForm(wait, shown, send("tool-results"));
+  function decide() {
+    if (isQuestion) return answerForm(wait, shown, send("answers"));
+    if (wait.waiting_for === "approval") return approvalForm(wait, shown, send("approvals"));
+    return outcomeForm(wait, shown, send("tool-results"));
+  }
   const expiry = wait.expires_at && `. It expires on ${moment(wait.expires_at)}.`;
   return banner(
     "warn",
-    [h("code", wait.tool), " ", TITLES[wait.waiting_for]],
+    isQuestion ? "The job has a question" : [h("code", wait.tool), " ", TITLES[wait.waiting_for]],
     h("p", "Asked for in step ", stepLink(id, wait.step_number), expiry),
     mayDecide ? decide() : [shown, h("p", barred)],
   );
@@ -72,6 +78,22 @@ function approvalForm(wait, shown, send) {
       field("Reason", reason, "Optional. The model sees why it was rejected."),
     ),
     h(".buttons", submit("Approve", "approve"), submit("Reject", "reject", ".danger")),
+  );
+}
+
+function answerForm({ answer_schema: schema }, shown, send) {
+  const choices = schema?.type === "boolean" ? [true, false] : schema?.enum;
+  const isText = !choices && (!schema || schema.type === "string");
+  const labelled = (value) => [json(value), typeof value === "string" ? value : json(value)];
+  const text = () => h("textarea", at({ name: "text", rows: 2, dir: "auto" }));
+  const control = choices ? select("text", choices.map(labelled)) : isText ? text() : jsonBox("text");
+  const isJson = !choices && !isText;
+  return form(
+    (fields) => send({ value: isText ? fields.text : readJson(fields.text, "Answer") }),
+    shown,
+    field("Answer", control, isJson && "As JSON, under this schema:"),
+    isJson && code(schema),
+    h(".buttons", submit("Send the answer", "answer")),
   );
 }
 

@@ -1,0 +1,1 @@
+"""What `engine.openai()` and `engine.tool()` hand to an agent that another library runs."""

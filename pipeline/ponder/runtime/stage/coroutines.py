@@ -1,0 +1,87 @@
+"""Runs an async stage on the loop that a worker's async stages share.
+
+The engine's operations block, so each runs on a thread while the stage awaits it.
+"""
+
+import asyncio
+import contextvars
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any, NoReturn, TypeVar
+
+from ponder.concurrency import BackgroundLoop
+from ponder.runtime.stage.journal import Abort
+from ponder.runtime.stage.latch import Latch
+from ponder.runtime.stage.signals import Postponed
+
+T = TypeVar("T")
+
+MAX_AT_ONCE = 32
+"""Of one stage's operations. Any more wait their turn."""
+_LOOK_SECONDS = 0.2
+_UNWINDING_SECONDS = 2
+"""For a cancelled stage's `finally` blocks."""
+
+
+class AsyncRun:
+    def __init__(self, loop: BackgroundLoop, latch: Latch, abort: Abort) -> None:
+        self._loop = loop
+        self._latch = latch
+        self._abort = abort
+        self._threads = ThreadPoolExecutor(MAX_AT_ONCE, "stage")
+        self._outcome: Future[Any] = Future()
+        self._tripped = threading.Event()
+        self._parked: list[asyncio.Future[NoReturn]] = []
+
+    async def perform(self, work: Callable[[], T]) -> T:
+        """Once the run is over, this neither returns nor raises, and the stage is cancelled."""
+        if not self._latch.signal:
+            try:
+                started = self._threads.submit(
+                    contextvars.copy_context().run, self._latch.perform, work
+                )
+            except RuntimeError:  # The threads have gone with the stage, as the latch will say.
+                return self._latch.perform(work)
+            try:
+                return await asyncio.wrap_future(started)
+            except BaseException as error:
+                if not self._latch.signal or isinstance(error, asyncio.CancelledError):
+                    raise
+        if not self._loop.is_current:
+            return self._latch.perform(work)
+        self._parked.append(parked := asyncio.get_running_loop().create_future())
+        self._tripped.set()
+        await parked
+        raise asyncio.CancelledError
+
+    def finish(self, stage: Coroutine[Any, Any, T]) -> T | None:
+        """Gives None if the latch has a signal, which it then raises."""
+        running = self._loop.submit(self._run(stage))
+        self._outcome.add_done_callback(lambda _: self._tripped.set())
+        try:
+            while not self._tripped.wait(_LOOK_SECONDS):
+                if self._abort.requested.is_set():
+                    self._latch.trip(Postponed())
+                if self._latch.signal:
+                    break
+            if not self._latch.signal:
+                returned: T = self._outcome.result()
+                return returned
+            running.cancel()
+            wait([self._outcome], _UNWINDING_SECONDS)
+            return None
+        finally:
+            self._threads.shutdown(wait=False, cancel_futures=True)
+            self._loop.submit(self._unpark())
+
+    async def _run(self, stage: Coroutine[Any, Any, Any]) -> None:
+        try:
+            self._outcome.set_result(await stage)
+        except BaseException as error:  # A stage's `sys.exit()` must not end the loop.
+            self._outcome.set_exception(error)
+
+    async def _unpark(self) -> None:
+        """For tasks that the stage started and did not cancel."""
+        for parked in self._parked:
+            parked.cancel()
