@@ -6,14 +6,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from ponder.records.json_schema import checked_schema, violation
+from ponder.records.json_schema import Schema, checked_schema, violation, without_nullable
 from ponder.records.text import nested_deeper_than
 
-Schema = dict[str, Any]
-
 MAX_ARGUMENT_CHARACTERS = 200_000
+MAX_DEPTH = 64
 
-_DEEPEST = 64
 _TYPES = {
     "dict": "object",
     "list": "array",
@@ -31,9 +29,9 @@ _HOLDS_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneO
 def parameters_schema(written: Schema) -> Schema:
     """A valid JSON Schema for an object of arguments, or `ValueError`."""
     try:
-        if nested_deeper_than(_DEEPEST, written):
-            raise ValueError(f"is nested more than {_DEEPEST} deep")
-        schema = {"type": "object", "properties": {}} | _mended(written)
+        if nested_deeper_than(MAX_DEPTH, written):
+            raise ValueError(f"is nested more than {MAX_DEPTH} deep")
+        schema = {"type": "object", "properties": {}} | mended(written)
         if schema["type"] != "object":
             raise ValueError("must describe an object, with a property for each argument")
         return checked_schema(schema)
@@ -41,18 +39,18 @@ def parameters_schema(written: Schema) -> Schema:
         raise ValueError(f"parameters {error}") from None
 
 
-def _mended(node: Any) -> Any:
+def mended(node: Any) -> Any:
     """With Python's names for types as JSON's, and `required: true` moved to where it belongs."""
     if isinstance(node, list):
-        return [_mended(item) for item in node]
+        return [mended(item) for item in node]
     if not isinstance(node, dict):
         return node
-    schema = node | {key: _mended(node[key]) for key in _HOLDS_SCHEMAS if key in node}
+    schema = node | {key: mended(node[key]) for key in _HOLDS_SCHEMAS if key in node}
     if isinstance(schema.get("required"), bool):
         del schema["required"]
     for key in _HOLDS_SCHEMAS_BY_NAME:
         if isinstance(node.get(key), dict):
-            schema[key] = {name: _mended(inner) for name, inner in node[key].items()}
+            schema[key] = {name: mended(inner) for name, inner in node[key].items()}
     match node, schema.get("required", []):
         case {"properties": dict(properties)}, list(required):
             marked = [name for name, inner in properties.items() if _says_required(inner)]
@@ -69,8 +67,14 @@ def _says_required(node: Any) -> bool:
     return isinstance(node, dict) and node.get("required") is True
 
 
+def with_nulls(schema: Schema) -> Schema:
+    """As a model is shown it. Providers ignore `nullable`, and need an object at the root."""
+    return without_nullable({key: value for key, value in schema.items() if key != "nullable"})
+
+
 def fit_arguments(schema: Schema, given: dict[str, Any] | str) -> dict[str, Any]:
     """Mend only slips that have one meaning. Raises `ValueError` for text that has none."""
+    schema = with_nulls(schema)
     properties, required = schema.get("properties", {}), schema.get("required", [])
     if isinstance(given, str):
         if not given.strip():
@@ -95,11 +99,12 @@ def _sole_argument(text: str, candidates: list[str], names: Iterable[str]) -> di
 
 
 def require_valid(schema: Schema, arguments: dict[str, Any]) -> dict[str, Any]:
-    if nested_deeper_than(_DEEPEST, arguments):
-        raise ValueError(f"they are nested more than {_DEEPEST} deep")
+    if nested_deeper_than(MAX_DEPTH, arguments):
+        raise ValueError(f"they are nested more than {MAX_DEPTH} deep")
     if len(json.dumps(arguments, ensure_ascii=False)) > MAX_ARGUMENT_CHARACTERS:
         raise ValueError(f"they are over {MAX_ARGUMENT_CHARACTERS:,} characters of JSON")
-    if fault := violation(schema, arguments):
+    # A tool may take more than a format's standard does, such as a time with no zone.
+    if fault := violation(schema, arguments, all_formats=False):
         raise ValueError(fault)
     return arguments
 
@@ -118,7 +123,7 @@ def _types_of(node: Any, root: Schema) -> set[str]:
     """Empty where any type may do."""
     types: set[str] = set()
     level = [node]
-    for _ in range(4):
+    for _ in range(6):
         below: list[Any] = []
         # References may lead to one schema by very many ways.
         for each in {id(each): each for each in level}.values():

@@ -11,7 +11,7 @@ from ponder.concurrency import BackgroundLoop
 from ponder.errors import PonderError, suggestion
 from ponder.reasoning.strategy import owned_tools
 from ponder.records.base import Fault
-from ponder.records.parameters import parameters_schema
+from ponder.records.parameters import parameters_schema, with_nulls
 from ponder.records.reports import ToolList
 from ponder.records.tools import ToolDefinition, ToolInfo, User, match_tool
 from ponder.settings import Config
@@ -50,7 +50,7 @@ class Offer:
             ToolInfo(
                 name=tool.name,
                 description=tool.description,
-                parameters=tool.parameters,
+                parameters=with_nulls(tool.parameters),
                 kind=tool.kind,
                 safety=tool.config.safety,
                 approval=bool(tool.config.approval),

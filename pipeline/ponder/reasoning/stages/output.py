@@ -10,7 +10,7 @@ from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import stage
 from ponder.records.base import Record
-from ponder.records.json_schema import violation
+from ponder.records.json_schema import violation, without_nullable
 from ponder.records.request import Task
 
 
@@ -31,7 +31,7 @@ def shape_output(engine: ReasoningEngine, task: Task, answer: str) -> Output:
 @lru_cache(maxsize=256)
 def _reply_for(schema: str) -> type[RootModel[Any]]:
     class OutputReply(RootModel[Any]):
-        given_schema: ClassVar[dict[str, Any]] = json.loads(schema)
+        given_schema: ClassVar[dict[str, Any]] = without_nullable(json.loads(schema))
 
         @model_validator(mode="after")
         def _fits(self) -> Self:
