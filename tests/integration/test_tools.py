@@ -126,6 +126,13 @@ def test_a_get_tool_keeps_the_operators_own_parameters(site, shop):
     assert shop.ran("find") == ["order=7%26x%3D%2F..%2F&shop=1"]
 
 
+def test_a_get_tool_repeats_the_name_of_a_list(site, shop):
+    site.configure(shop.table("find", 'method = "GET"'))
+    more = {"ids": ["a", "b"], "none": [], "all": True, "owner": None, "at": [{"x": 1}]}
+    react(site, ToolCalls(("find", {"order": "7", **more})))
+    assert shop.ran("find") == ["order=7&ids=a&ids=b&all=true&owner=&at=%7B%22x%22%3A+1%7D"]
+
+
 def test_a_rate_limit_holds_across_jobs(site, shop):
     site.configure(shop.table("find", "requests_per_minute = 2"))
     assert [react(site, FIND).status for _ in range(2)] == ["completed"] * 2

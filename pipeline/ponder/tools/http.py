@@ -41,7 +41,7 @@ class HttpTools:
         }
         url, body = httpx.URL(config.url), None
         if config.method == "GET":  # The operator's own parameters win over the model's.
-            query = {name: as_text(value) for name, value in arguments.items()}
+            query = {name: _in_a_query(value) for name, value in arguments.items()}
             url = url.copy_with(params=httpx.QueryParams(query).merge(url.params))
         else:
             body = arguments
@@ -68,6 +68,15 @@ class HttpTools:
         with suppress(ValueError, RecursionError):
             return json.loads(text)
         return text
+
+
+def _in_a_query(value: Any) -> list[str]:
+    """A list repeats its name and a null is empty, as in OpenAPI.
+
+    An object stays JSON, because spreading it would let a model name parameters of its own.
+    """
+    items = value if isinstance(value, list) else [value]
+    return ["" if item is None else as_text(item) for item in items]
 
 
 async def _text(response: httpx.Response) -> str:
