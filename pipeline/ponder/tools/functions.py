@@ -4,18 +4,18 @@ import asyncio
 import inspect
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from functools import partial
 from types import SimpleNamespace
 from typing import Annotated, Any, TypeVar, get_args, get_type_hints, overload
 
 from pydantic import ConfigDict, Field, ValidationError, create_model
-from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from ponder.concurrency import in_thread
 from ponder.errors import PonderError, explain
 from ponder.records.tools import checked_name
 from ponder.settings.tools import ToolConfig
+from ponder.tools.returned import as_data
 from ponder.tools.tool import OutcomeUnknown, Tool, ToolContext, ToolFailed
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -96,13 +96,13 @@ class _Adapter:
         given = {name.removeprefix("of_"): value for name, value in typed}
         given |= {name: supply(context) for name, supply in self._supplied.items()}
         try:
-            value = await in_thread(partial(self._function, **given))
-            if inspect.isasyncgen(value):
-                value = [item async for item in value]
-            elif inspect.isawaitable(value):
-                value = await value
-            if isinstance(value, Iterator):  # A generator does its work only as it is read.
-                value = await in_thread(partial(list, value))
+            # A database's cursor may be read only on the thread that made it.
+            value = await in_thread(lambda: _finished(self._function(**given)))
+            while _is_async(value):
+                ended = (
+                    await value if inspect.isawaitable(value) else [each async for each in value]
+                )
+                value = await in_thread(partial(_finished, ended))
         except BaseException as error:  # A tool's `sys.exit()` must not end the loop.
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
@@ -110,10 +110,19 @@ class _Adapter:
             if _hides_the_outcome(error):
                 raise ToolFailed("tool_failed", said, ran="maybe", retryable=True) from error
             raise ToolFailed("tool_failed", said) from error
-        try:
-            return to_jsonable_python(value, bytes_mode="base64", fallback=str)
-        except (PydanticSerializationError, ValueError):
-            return repr(value)  # It has run, so this must not read as a failure.
+        return value
+
+
+def _is_async(value: Any) -> bool:
+    """By its type, because to ask a lazy proxy itself may raise."""
+    return issubclass(type(value), Awaitable | AsyncGenerator)
+
+
+def _finished(value: Any) -> Any:
+    """A generator does the tool's work as it is read, so it may yet fail."""
+    if _is_async(value):
+        return value
+    return as_data(list(value) if issubclass(type(value), Generator) else value)
 
 
 def _hint(function: Callable[..., Any], parameter: inspect.Parameter) -> Any:
