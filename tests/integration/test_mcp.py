@@ -2,22 +2,17 @@ import asyncio
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack
-from uuid import uuid4
 
 import psutil
 import pytest
 from mcp.types import INTERNAL_ERROR, INVALID_PARAMS
 
 from harness import ROOT, eventually
+from mcp_client import connections, failure, nature
 from media import image_part
-from ponder.settings.tools import McpConfig
-from ponder.tools.mcp import connection
-from ponder.tools.mcp.server import McpServer
-from ponder.tools.tool import ToolContext, ToolFailed
+from ponder.tools.mcp import connection, listing
 
 COMMAND = [sys.executable, "-P", str(ROOT / "tests" / "mcp_server.py")]
-CONTEXT = ToolContext(uuid4(), "acme", "use-1")
 
 
 class Listening:
@@ -44,30 +39,6 @@ class Listening:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
 
-class Shop:
-    """A connected server, driven from a test that is not itself a coroutine."""
-
-    def __init__(self, runner, folder, settings):
-        self.wait = runner.run
-        self.server = McpServer("shop", McpConfig(**settings), folder)
-        self._known = {}
-
-    def tools(self):
-        self._known = {tool.name: tool for tool in self.wait(self.server.tools())}
-        return self._known
-
-    def start(self, name, **arguments):
-        return self._known[f"shop.{name}"].run(arguments, CONTEXT)
-
-    def call(self, name, **arguments):
-        if not self._known:
-            self.tools()
-        return self.wait(self.start(name, **arguments))
-
-    def close(self):
-        self.wait(self.server.close())
-
-
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     server = Listening(tmp_path_factory.mktemp("mcp"))
@@ -80,24 +51,7 @@ def shared(tmp_path_factory):
 
 @pytest.fixture
 def connect(tmp_path):
-    with asyncio.Runner() as runner, ExitStack() as stack:
-
-        def connect(**settings):
-            shop = Shop(runner, tmp_path, settings)
-            stack.callback(shop.close)
-            return shop
-
-        yield connect
-
-
-def failure(action, *arguments, **named):
-    with pytest.raises(ToolFailed) as caught:
-        action(*arguments, **named)
-    return caught.value
-
-
-def nature(failed):
-    return failed.code, failed.ran, failed.retryable
+    yield from connections(tmp_path)
 
 
 @pytest.mark.parametrize("path", [None, "/mcp", "/old"])
@@ -149,7 +103,7 @@ def test_a_list_that_repeats_or_is_too_long_is_cut_short(connect, shared, monkey
         assert len(connect(mcp_url=f"{shared.url}/mcp").tools()) == 7
     finally:
         (shared.folder / "endless").unlink()
-    monkeypatch.setattr(connection, "MAX_TOOLS", 3)
+    monkeypatch.setattr(listing, "MAX_TOOLS", 3)
     assert len(connect(mcp_url=f"{shared.url}/mcp").tools()) == 3
     assert "Its first 3 tools are used" in caplog.text
 

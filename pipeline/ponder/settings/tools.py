@@ -61,12 +61,27 @@ class CallerConfig(ToolConfig):
         return self
 
 
+class OAuthConfig(TomlTable):
+    """A client that gets its tokens by OAuth's client credentials grant."""
+
+    issuer: WebAddress
+    """The authorization server. The secret goes to no other, whichever the MCP server names."""
+    client_id: str = Field(min_length=1)
+    client_secret_env: VariableName
+    scopes: list[str] = []
+    resource: str | None = None
+    """What the tokens are asked for, if that is not `mcp_url`."""
+    allow_http: bool = False
+    """Whether the secret and the tokens may go to another machine without TLS."""
+
+
 class McpConfig(ToolConfig):
     """An MCP server. What it sets holds for each of its tools."""
 
     mcp_command: list[str] | None = Field(None, min_length=1)
     mcp_url: WebAddress | None = None
     headers_env: dict[str, VariableName] = {}
+    oauth: OAuthConfig | None = None
     pass_env: list[VariableName] = []
     """The worker's variables that the command is given, beyond the likes of PATH and HOME."""
     trust_hints: bool = False
@@ -80,6 +95,14 @@ class McpConfig(ToolConfig):
     def _has_one_transport(self) -> Self:
         if self.mcp_command and self.mcp_url:
             raise ValueError("give either mcp_command or mcp_url")
+        return self
+
+    @model_validator(mode="after")
+    def _can_use_oauth(self) -> Self:
+        if self.oauth and not self.mcp_url:
+            raise ValueError("oauth needs mcp_url")
+        if self.oauth and "authorization" in map(str.lower, self.headers_env):
+            raise ValueError("give either oauth or an Authorization header")
         return self
 
 

@@ -213,6 +213,10 @@ class Toolbox:
             chosen = [tool for tool in listed if name in self._servers or tool.name == name]
             allowed = [tool for tool in chosen if tool.config.allows(user.tenant, user.role)]
             offer.tools = {tool.name: tool for tool in allowed} | offer.tools
-            if not allowed:
+            left_out = self._server_of(name).left_out(user)
+            offer.missing |= {
+                each: why for each, why in left_out.items() if name in self._servers or each == name
+            }
+            if not allowed and name not in left_out:
                 message = f"The MCP server offers this job no tool as {name!r}."
                 offer.missing[name] = PonderError("unknown_tool", message)

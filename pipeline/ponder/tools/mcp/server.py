@@ -1,25 +1,30 @@
 """The tools of one MCP server, which is reconnected to whenever it has gone away."""
 
 import asyncio
+import logging
 import time
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from mcp import types
 
-from ponder.records.parameters import parameters_schema
-from ponder.records.parts import PDF
+from ponder.concurrency import in_thread
+from ponder.errors import PonderError
+from ponder.records.tools import User
 from ponder.settings.tools import McpConfig, ToolConfig
 from ponder.tools.mcp.connection import Connection
+from ponder.tools.mcp.listing import Listing
+from ponder.tools.mcp.results import failure_of, value_of
+from ponder.tools.mcp.schemas import usable_schema
 from ponder.tools.tool import Tool, ToolContext, ToolFailed
 
 REST_SECONDS = 3.0
 """How long a server that could not be connected to is left alone."""
 IDEMPOTENCY_KEY = "ponder/idempotency_key"
 """Where the key is in a call's `_meta`."""
-_MAX_ERROR_CHARACTERS = 4000
+
+log = logging.getLogger(__name__)
 
 
 class McpServer:
@@ -30,6 +35,9 @@ class McpServer:
         self._connections: list[Connection] = []
         """The last is the current one. Any others are finishing their calls or shutting down."""
         self._closed = False
+        self._listing = Listing()
+        self._tools: list[Tool] = []
+        self._making = asyncio.Lock()
 
     async def tools(self) -> list[Tool]:
         connection = await self._connected()
@@ -38,7 +46,24 @@ class McpServer:
         except ToolFailed:
             # A server that restarted since its last use is only found out by using it.
             listed = await (await self._connected()).tools()
-        return [self._tool(each) for each in listed]
+        async with self._making:
+            if listed != self._listing:
+                # Checking schemas can take seconds, which calls in flight must not wait for.
+                self._tools = await in_thread(lambda: list(map(self._tool, listed.tools.values())))
+                self._listing = listed
+                for name, cause in listed.left_out.items():
+                    log.warning("The MCP server %r: %r is left out: %s.", self._name, name, cause)
+            return list(self._tools)
+
+    def left_out(self, user: User) -> dict[str, PonderError]:
+        """The entries of its last listing that could not be made into tools."""
+        return {
+            f"{self._name}.{name}": PonderError(
+                "unknown_tool", f"The MCP server {self._name!r} lists {name} wrongly: {cause}."
+            )
+            for name, cause in self._listing.left_out.items()
+            if self.config.amended_by(self.config.each.get(name)).allows(user.tenant, user.role)
+        }
 
     async def close(self) -> None:
         self._closed = True
@@ -61,7 +86,7 @@ class McpServer:
             name=f"{self._name}.{listed.name}",
             kind="mcp",
             description=config.description or listed.description or listed.title or "",
-            parameters=_schema_of(listed),
+            parameters=usable_schema(listed.input_schema),
             config=config,
             run=partial(self._run, listed.name, config),
         )
@@ -79,23 +104,14 @@ class McpServer:
         meta = {IDEMPOTENCY_KEY: context.idempotency_key}
         result = await connection.call(name, arguments, meta, is_effect=config.safety == "effect")
         if result.is_error:
-            cause = _text_of(result)[:_MAX_ERROR_CHARACTERS]
-            raise ToolFailed("tool_failed", cause or "The tool failed, and gave no cause.")
-        return _value_of(result)
+            raise ToolFailed("tool_failed", failure_of(result))
+        return value_of(result)
 
 
 def _is_replaceable(connection: Connection) -> bool:
     if connection.failed_at is not None:
         return time.monotonic() - connection.failed_at >= REST_SECONDS
     return connection.retired
-
-
-def _schema_of(listed: types.Tool) -> dict[str, Any]:
-    """Where its schema is unusable, the server alone checks the arguments."""
-    try:
-        return parameters_schema(listed.input_schema)
-    except ValueError:
-        return parameters_schema({})
 
 
 def _config_of(listed: types.Tool, server: McpConfig) -> ToolConfig:
@@ -108,48 +124,3 @@ def _config_of(listed: types.Tool, server: McpConfig) -> ToolConfig:
         elif hints.idempotent_hint:
             settings.setdefault("safety", "idempotent")
     return ToolConfig(**settings).amended_by(server.each.get(listed.name))
-
-
-def _value_of(result: types.CallToolResult) -> Any:
-    files = list(filter(None, map(_file, result.content)))
-    said = _said(result.model_copy(update={"content": [b for b in result.content if not _file(b)]}))
-    return [*([said] if said != "" else []), *files] if files else said
-
-
-def _file(block: types.ContentBlock) -> dict[str, Any] | None:
-    """An image or a PDF, as the part that a Python tool would return."""
-    match block:
-        case types.ImageContent(data=data, mime_type=kind):
-            return {"type": "image_url", "image_url": {"url": f"data:{kind};base64,{data}"}}
-        case types.EmbeddedResource(
-            resource=types.BlobResourceContents(blob=data, mime_type=str(kind), uri=uri)
-        ) if kind == PDF or kind.startswith("image/"):
-            file = {"filename": unquote(str(uri))[-200:], "file_data": f"data:{kind};base64,{data}"}
-            return {"type": "file", "file": file}
-    return None
-
-
-def _said(result: types.CallToolResult) -> Any:
-    match result.structured_content:
-        case None:
-            return _text_of(result)
-        case {"result": value, **others} if not others and not isinstance(value, dict):
-            return value  # which the server's SDK wrapped only because it is not an object
-        case structured:
-            return structured
-
-
-def _text_of(result: types.CallToolResult) -> str:
-    return "\n".join(_in_words(block) for block in result.content)
-
-
-def _in_words(block: types.ContentBlock) -> str:
-    if isinstance(block, types.TextContent):
-        return block.text
-    if isinstance(block, types.ResourceLink):
-        return f"[a link to the resource {block.name}: {block.uri}]"
-    if isinstance(block, types.EmbeddedResource):
-        if isinstance(block.resource, types.TextResourceContents):
-            return block.resource.text
-        return f"[a file ({block.resource.mime_type or 'of unknown type'}), not shown]"
-    return f"[{block.type} ({block.mime_type}), not shown]"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -17,6 +18,9 @@ from mcp.shared.message import SessionMessage
 from pydantic import Field
 
 from ponder.settings.tools import McpConfig
+from ponder.tools.mcp.decoding import ReadableBody, reread
+from ponder.tools.mcp.oauth import Credentials
+from ponder.tools.mcp.refusals import check_status, method_of
 from ponder.tools.tool import from_environment, headers_from
 
 if TYPE_CHECKING:
@@ -28,14 +32,6 @@ _IDLE_SECONDS = 1.5
 """Less than servers keep an idle socket, so that no call is sent into one as it closes."""
 
 
-class BadStatus(httpx2.RequestError):
-    """The SDK hides a response's status, but hands on a `RequestError` as a failure's cause."""
-
-    def __init__(self, status: int) -> None:
-        super().__init__(f"HTTP {status}")
-        self.status = status
-
-
 class SuppliedConfig(McpConfig):
     """A server that comes with its secrets' values, which `ponder.toml` may never hold."""
 
@@ -44,12 +40,12 @@ class SuppliedConfig(McpConfig):
 
 
 def transport(
-    config: McpConfig, folder: Path, at_end: Callable[[], None]
+    config: McpConfig, folder: Path, credentials: Credentials | None, at_end: Callable[[], None]
 ) -> AbstractAsyncContextManager[TransportStreams]:
     """`at_end` is called as soon as a child has hung up, whether or not a call is waiting."""
     supplied = config.values if isinstance(config, SuppliedConfig) else {}
     if config.mcp_url:
-        return _over_http(config.mcp_url, headers_from(config.headers_env) | supplied)
+        return _over_http(config.mcp_url, headers_from(config.headers_env) | supplied, credentials)
     assert config.mcp_command
     command, *arguments = config.mcp_command
     variables = {name: from_environment(name) for name in config.pass_env} | supplied
@@ -67,14 +63,21 @@ async def _over_pipes(
 
 
 @asynccontextmanager
-async def _over_http(url: str, headers: dict[str, str]) -> AsyncIterator[TransportStreams]:
+async def _over_http(
+    url: str, headers: dict[str, str], credentials: Credentials | None
+) -> AsyncIterator[TransportStreams]:
+    client = httpx2.AsyncClient(
+        headers=headers,
+        auth=credentials.auth() if credentials else None,
+        timeout=httpx2.Timeout(None, connect=_DIAL_SECONDS),
+        limits=httpx2.Limits(max_connections=None, keepalive_expiry=_IDLE_SECONDS),
+    )
+    client.event_hooks = {
+        "request": [credentials.note_token] if credentials else [],
+        "response": [partial(check_status, client, bool(credentials)), _make_a_list_readable],
+    }
     async with (
-        httpx2.AsyncClient(
-            headers=headers,
-            timeout=httpx2.Timeout(None, connect=_DIAL_SECONDS),
-            limits=httpx2.Limits(max_connections=None, keepalive_expiry=_IDLE_SECONDS),
-            event_hooks={"response": [_check_status]},
-        ) as client,
+        client,
         streamable_http_client(
             url,
             http_client=client,
@@ -85,13 +88,9 @@ async def _over_http(url: str, headers: dict[str, str]) -> AsyncIterator[Transpo
         yield streams
 
 
-async def _check_status(response: httpx2.Response) -> None:
-    """Runs before the SDK can follow a redirect. Statuses that the protocol uses are left to it."""
-    status = response.status_code
-    # An older server may answer the probe for the newer protocol with any error at all.
-    probing = response.request.headers.get("mcp-method") == "server/discover"
-    if 300 <= status < 400 or (not probing and (status in (401, 403, 429) or status >= 500)):
-        raise BadStatus(status)
+async def _make_a_list_readable(response: httpx2.Response) -> None:
+    if response.is_success and method_of(response.request) == "tools/list":
+        response.stream = ReadableBody(response)
 
 
 class _Watched:
@@ -105,7 +104,7 @@ class _Watched:
 
     async def receive(self) -> SessionMessage | Exception:
         try:
-            return await self._stream.receive()
+            return reread(await self._stream.receive())
         except (anyio.EndOfStream, anyio.ClosedResourceError):
             self._at_end()
             raise
