@@ -22,8 +22,9 @@ HANDED_OUT = {
     "ponder.records.tools": ("ToolInfo", "ToolResult"),
     "ponder.reasoning.grading.complexity": ("Complexity",),
     "ponder.reasoning.grading.validator": ("Trace",),
-    "ponder.reasoning.stage": ("Invocation.optional",),
+    "ponder.reasoning.stage": ("Invocation.optional", "Invocation.retry"),
     "ponder.reasoning.engine": ("CallSettings",),
+    "ponder.reasoning.waits": ("ChildFields",),
     "ponder.client.fields": ("TermFields", "JobFields", "ForkFields", "AgentFields", "Filters"),
 }
 """Users meet these in signatures and results, and never import them."""

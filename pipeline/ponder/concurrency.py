@@ -1,6 +1,7 @@
 """Deadlines and cancellation for a worker's threads, which have none of their own."""
 
 import asyncio
+import ctypes
 import os
 import threading
 import time
@@ -69,6 +70,14 @@ async def in_thread(work: Callable[[], T]) -> T:
 
     threading.Thread(target=run, daemon=True).start()
     return await asyncio.wrap_future(done)
+
+
+def interrupt(thread: threading.Thread, error: type[BaseException]) -> None:
+    """Raise `error` in another thread, as soon as that runs Python code."""
+    assert thread.ident
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(
+        ctypes.c_ulong(thread.ident), ctypes.py_object(error)
+    )
 
 
 @contextmanager

@@ -45,8 +45,9 @@ class Direct(Operations):
 
     def pin(self, request: Request) -> Request:
         """Refuse what can be refused before any server starts, and fill in the model."""
+        toolbox = self._deployment.toolbox  # This loads the operator's own modes too.
         strategy = find_strategy(request.mode)
-        self._deployment.toolbox.require(request.tools, self.user.granting(strategy.tools))
+        toolbox.require(request.tools, self.user.granting(strategy.tools))
         strategy.pin(request.options)
         return request.model_copy(update={"model": self._deployment.choose_model(request.model)})
 

@@ -3,11 +3,12 @@
 import json
 import shutil
 from decimal import Decimal
+from functools import partial
 
 import pytest
 
 from harness import ROOT, eventually
-from ponder import Client
+from ponder import Client, Result, Task, stage, strategy
 from ponder.testing import Hold, Text, ToolCalls
 
 pytestmark = pytest.mark.soak
@@ -55,9 +56,9 @@ def test_each_agent_outlives_its_worker_keeps_its_budget_and_pays_once(site, mod
     """A process takes long to import the libraries, so the three agents share each one."""
     shutil.copytree(ROOT / "docs/examples/agents", site.folder, dirs_exist_ok=True)
     site.config_file.write_text(site.config_file.read_text() + model.config())
-    holds = {stage: Hold(clerk) for stage in STAGES.values()}
-    for stage, hold in holds.items():
-        model.script(stage, clerk, hold, *[clerk] * 4)
+    holds = {kind: Hold(clerk) for kind in STAGES.values()}
+    for kind, hold in holds.items():
+        model.script(kind, clerk, hold, *[clerk] * 4)
     [first] = site.spawn_workers(1).values()
     site.spawn_api()
     client = site.enter_context(Client(site.api_url, site.key()))
@@ -87,8 +88,8 @@ def test_each_agent_outlives_its_worker_keeps_its_budget_and_pays_once(site, mod
     assert [tool["function"]["name"] for tool in handed[0]["tools"]] == ["refund_order"]
 
     model.reset()
-    for stage in STAGES.values():
-        model.script(stage, dear, *[clerk] * 4)
+    for kind in STAGES.values():
+        model.script(kind, dear, *[clerk] * 4)
     terms = {"budget_usd": 0.0065, "on_budget": "wait"}
     jobs = at_rest(
         client, [client.submit("Refund order 7.", mode=mode, **terms) for mode in STAGES]
@@ -100,3 +101,88 @@ def test_each_agent_outlives_its_worker_keeps_its_budget_and_pays_once(site, mod
         client.resume(job.id, budget_usd=1)
         assert eventually(lambda job=job: client.get(job.id).waiting_for == "approval")
         assert len(asked := asked_by(site, job)) == len(set(asked))
+
+
+async def streamed_pydantic_ai(engine, model_class):
+    from pydantic_ai import Agent
+    from pydantic_ai.models import openai
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    provider = OpenAIProvider(openai_client=engine.openai())
+    model = getattr(openai, model_class)(engine.model, provider=provider)
+    async with Agent(model, tools=tools_of(engine)).run_stream("Refund order 7.") as run:
+        return await run.get_output()
+
+
+async def streamed_agents_sdk(engine, use_responses):
+    from agents import Agent, OpenAIProvider, RunConfig, Runner, function_tool
+
+    provider = OpenAIProvider(openai_client=engine.openai(), use_responses=use_responses)
+    config = RunConfig(model=engine.model, model_provider=provider, tracing_disabled=True)
+    agent = Agent(name="clerk", tools=list(map(function_tool, tools_of(engine))))
+    run = Runner.run_streamed(agent, "Refund order 7.", run_config=config)
+    assert [event async for event in run.stream_events()]
+    return run.final_output
+
+
+async def streamed_langchain(engine, use_responses):
+    from langchain.agents import create_agent
+    from langchain_openai import ChatOpenAI
+
+    client = engine.openai()
+    clients = {"root_async_client": client, "async_client": client.chat.completions}
+    model = ChatOpenAI(
+        model=engine.model,
+        api_key="unused",
+        base_url=str(client.base_url),
+        streaming=True,
+        use_responses_api=use_responses,
+        **clients,
+    )
+    state = await create_agent(model, tools_of(engine)).ainvoke({"messages": "Refund order 7."})
+    return state["messages"][-1].text
+
+
+def tools_of(engine):
+    return [engine.tool("find_order"), engine.tool("refund_order")]
+
+
+STREAMED = {
+    "pydantic-ai chat": partial(streamed_pydantic_ai, model_class="OpenAIChatModel"),
+    "pydantic-ai responses": partial(streamed_pydantic_ai, model_class="OpenAIResponsesModel"),
+    "agents-sdk chat": partial(streamed_agents_sdk, use_responses=False),
+    "agents-sdk responses": partial(streamed_agents_sdk, use_responses=True),
+    "langchain chat": partial(streamed_langchain, use_responses=False),
+    "langchain responses": partial(streamed_langchain, use_responses=True),
+}
+
+
+@stage("streaming")
+async def streaming(engine, name: str) -> str:
+    return await STREAMED[name](engine)
+
+
+@strategy("streaming")
+async def streaming_mode(task: Task) -> Result:
+    return Result(answer=await streaming(task.query), confidence=None)
+
+
+@pytest.mark.parametrize("name", STREAMED)
+def test_each_library_streams_on_both_protocols_with_tools_that_have_only_a_schema(
+    site, model, shop, name
+):
+    schema = """{ required = ["order_id"], properties = { order_id = { type = "integer" }, amount_cents = { type = "integer" }, "why-so" = { enum = ["broken"] } } }"""  # noqa: E501
+    site.configure(
+        shop.table("find_order", 'safety = "read"', schema)
+        + shop.table("refund_order", "approval = true", schema)
+    )
+    shop.script("refund_order", "Refunded.")
+    model.script("streaming", *[clerk] * 3)
+    job = site.run(name, mode="streaming", tools=["find_order", "refund_order"])
+    assert job.waiting_for == "approval", job.error
+    job = site.finish(site.client().approve(job.id, job.waits[0].id).id)
+    assert (job.result.answer, len(model.requests)) == ("It is paid.", 3)
+    assert shop.ran("refund_order") == [{"order_id": 7, "amount_cents": 3400}]
+    offered = model.requests[0].body["tools"][0]["function"]
+    assert offered["description"] == "The find_order tool."
+    assert offered["parameters"]["properties"]["order_id"]["type"] == "integer"

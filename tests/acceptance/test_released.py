@@ -44,10 +44,15 @@ def test_a_released_database_migrates_whole_and_its_jobs_finish(site, model, sho
                 client.resume(job.id, budget_usd=10)
             case "approval":
                 client.approve(job.id, job.waits[0].id)
+            case "question":
+                client.answer(job.id, job.waits[0].id, "Because.")
+                site.sql("UPDATE ponder.waits SET expires_at = now() WHERE waiting_for = 'time'")
             case "tool_result" | "effect":
                 [wait] = eventually(lambda job=job: client.get(job.id).waits)
                 client.tool_result(job.id, wait.id, "done")
 
+    for job in jobs:
+        client.wait(job.id, patient=True)
     assert {site.finish(job.id).status for job in jobs} == {"completed"}
     assert all(client.evidence(job.id).steps for job in jobs)
     assert not paid_before & {(request.request_id, request.stage) for request in model.requests}

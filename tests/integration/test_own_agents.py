@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 import media
 from ponder import PonderError, Result, Task, stage, strategy
+from ponder.runtime.stage import coroutines
 from ponder.testing import Failure, Hold, Text, ToolCalls
 
 HELLO = [{"role": "user", "content": "Hello."}]
@@ -221,7 +222,13 @@ def test_the_client_refuses_what_it_cannot_bound(model, run):
     assert model.requests == []
 
 
-def test_an_async_stage_that_exits_harms_no_other(run):
+def test_an_async_stage_that_exits_or_spins_harms_no_other(run, monkeypatch):
+    monkeypatch.setattr(coroutines, "MAX_BLOCKED_SECONDS", 0)
+
+    async def spinning(engine):
+        while True:
+            pass
+
     async def leave():
         sys.exit(1)
 
@@ -231,6 +238,8 @@ def test_an_async_stage_that_exits_harms_no_other(run):
     async def sound(engine):
         return len(await engine.get_steps())
 
+    assert "held up the worker's event loop" in run(spinning).error.message
+    monkeypatch.setattr(coroutines, "MAX_BLOCKED_SECONDS", 60)
     assert "SystemExit" in run(exiting).error.message
     assert run(sound).result.answer == "0"
 

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from harness import ponder, ponder_json
+from ponder import ReasoningEngine, Result, Task, stage, strategy
 from strict import claude, gemini, openai
 from strict.provider import ANSWER, SIGNATURE, THINKING
 from wire import Answer, Wire
@@ -54,6 +55,41 @@ def provider(request, site, wire, shop, monkeypatch):
         yield request.param
         assert decoy.sent == []
     assert wire.answer.refusals == []
+
+
+@stage("looking")
+def looking(engine: ReasoningEngine) -> str:
+    """It knows only OpenAI's messages. Each approval has it run again from its record."""
+    client, look = engine.openai(), engine.tool("look")
+    messages = [{"role": "system", "content": "Look."}, {"role": "user", "content": "Order 7?"}]
+    function = {"name": "look", "parameters": engine.get_available_tools()[0].parameters}
+    asked = {"model": engine.model, "tools": [{"type": "function", "function": function}]}
+    while (
+        said := client.chat.completions.create(messages=messages, **asked).choices[0].message
+    ).tool_calls:
+        messages.append(said.model_dump(include={"role", "content", "tool_calls"}))
+        for call in said.tool_calls:
+            seen = json.dumps(look(**json.loads(call.function.arguments)))
+            messages.append({"role": "tool", "tool_call_id": call.id, "content": seen})
+    return said.content
+
+
+@strategy("looking")
+async def looking_mode(task: Task) -> Result:
+    return Result(answer=await looking(), confidence=None)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("provider", ENTRIES, indirect=True)
+def test_an_agents_client_keeps_the_rules_across_its_runs(site, provider):
+    site.config_file.write_text(site.config_file.read_text() + "approval = true\n")
+    job = site.run(model="main", mode="looking", tools=["look"], budget_usd=5)
+    while job.waits:
+        job = site.finish(site.client().approve(job.id, job.waits[0].id).id)
+    assert (job.error, job.metrics.llm_calls, job.metrics.tool_calls) == (None, 3, 2)
+    assert ANSWER in job.result.answer
+    assert all(0 < c.cost_usd <= c.reserved_usd for c in site.calls(job.id) if c.kind == "llm")
+    assert SIGNATURE not in site.client().evidence(job.id).model_dump_json()
 
 
 @pytest.mark.parametrize("provider", ENTRIES, indirect=True)

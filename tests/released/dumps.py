@@ -10,6 +10,7 @@ from harness import HARD, eventually
 from ponder.settings import Settings
 from ponder.testing import Failure, Hold, ToolCalls
 from ponder_service.local.programs import POSTGRES, program_folder
+from released import workflow  # noqa: F401 - it declares a mode
 from shop import Gate
 
 FOLDER = Path(__file__).parent
@@ -46,6 +47,13 @@ def record(site, shop, dump):
     for mode in CUT_OFF_IN:
         client.feedback(client.wait(submit("finished", mode, options={"memory": "on"})).id, 0.75)
         client.wait(submit("budget", mode, budget_usd=0.000001, on_budget="wait"))
+    submit("workflow", "released-workflow")
+    eventually(
+        lambda: (
+            len(site.sql("SELECT FROM ponder.jobs WHERE mode ~ 'workflow' AND status = 'waiting'"))
+            == 2
+        )
+    )
     model.script("plain", Failure(401))
     client.wait(submit("failed", "plain"))
     model.script("react", _REFUND, _REFUND)

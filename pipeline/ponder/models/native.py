@@ -13,6 +13,8 @@ from ponder.records.parts import ReasoningState, ToolAnswer, ToolCall
 from ponder.records.tools import ToolInfo
 
 _LONGEST_NAME = 64
+_PLAIN_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+"""Any other ID of a tool call may hold a signature, which no reader is shown."""
 
 
 def definitions(tools: Sequence[ToolInfo]) -> list[dict[str, Any]]:
@@ -73,7 +75,8 @@ def reply_text(
     functions = [call.function for call in tool_calls]
     calls = [{"name": names.get(f.name, f.name), "arguments": f.arguments} for f in functions]
     if with_ids:
-        calls = [each | {"id": call.id} for each, call in zip(calls, tool_calls, strict=True)]
+        ids = (call.id if _PLAIN_ID.fullmatch(call.id or "") else None for call in tool_calls)
+        calls = [each | {"id": id} for each, id in zip(calls, ids, strict=True)]
     return json.dumps({"content": content, "tool_calls": calls}, ensure_ascii=False)
 
 

@@ -26,6 +26,11 @@ MemoryUse = Annotated[
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
+def _is_unset(value: object) -> bool:
+    """Such an option is not stored, so the last release can still fork the job."""
+    return value is None
+
+
 class Options(Record):
     """The base class of a strategy's options, which is a Pydantic model.
 
@@ -38,9 +43,9 @@ class Options(Record):
     """`off`, `write` to remember the job, or `on` to recall similar jobs too."""
     temperature: float | None = Field(None, ge=0, le=2)
     """Replaces each stage's own temperature."""
-    top_p: float | None = Field(None, ge=0, le=1)
+    top_p: float | None = Field(None, ge=0, le=1, exclude_if=_is_unset)
     """Is sent with each call, in place of the model's own."""
-    reasoning_effort: Effort | None = None
+    reasoning_effort: Effort | None = Field(None, exclude_if=_is_unset)
     """Likewise, to a model that can think."""
     max_unsupported_claims: int = Field(2, ge=0, le=10_000)
     """How many sentences of the answer may hold a figure that nothing in the job supports."""

@@ -3,7 +3,6 @@
 No caller holds a connection meanwhile.
 """
 
-import ctypes
 import logging
 import threading
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from contextlib import contextmanager
 
 from pydantic import ValidationError
 
-from ponder.concurrency import watched
+from ponder.concurrency import interrupt, watched
 from ponder.errors import PonderError, explain
 from ponder.reasoning.replay import Departure, GiveUp
 from ponder.records.base import Fault
@@ -31,14 +30,14 @@ class _Overran(BaseException):
 @contextmanager
 def guarded(subject: str) -> Iterator[None]:
     """Nothing but `GiveUp` or `Departure` leaves the block. `subject` begins their sentence."""
-    thread, running = ctypes.c_ulong(threading.get_ident()), True
+    thread, running = threading.current_thread(), True
 
-    def interrupt() -> None:
+    def intervene() -> None:
         if running:
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_Overran))
+            interrupt(thread, _Overran)
 
     try:
-        with watched(MAX_SECONDS, interrupt):
+        with watched(MAX_SECONDS, intervene):
             yield
     except Departure:
         raise

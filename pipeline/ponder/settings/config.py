@@ -161,6 +161,7 @@ class Config(TomlTable):
             keys += [
                 *getattr(tool, "headers_env", {}).values(),
                 getattr(tool, "database_url_env", ""),
+                getattr(getattr(tool, "oauth", None), "client_secret_env", ""),
             ]
         return [name for name in keys if name]
 

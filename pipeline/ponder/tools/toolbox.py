@@ -175,10 +175,8 @@ class Toolbox:
 
     def _is_open(self, name: str, user: User) -> bool:
         """Whether neither another strategy nor the tenant's limits keep it from the job."""
-        owned = owned_tools()
-        if self._is_among(name, owned):
-            claims = {name} if name in owned else {name, self.holder_of(name)}
-            return not claims.isdisjoint(user.granted)
+        if self._is_among(name, owned_tools()):
+            return self._is_among(name, user.granted)
         if user.tools is None or self._is_among(name, user.tools):
             return True
         return name in map(self.holder_of, user.tools)

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -26,7 +25,6 @@ from ponder.runtime.stage.questions import USUAL_MAX_TOKENS, Questions, blank
 from ponder.runtime.stage.signals import ends_the_run
 from ponder.store.costs.ledger import Asking
 
-_SAFE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _STATUSES = {"unknown_model": 404, "unknown_route": 404, "model_forbidden": 403}
 _CODES = {TOO_LONG: "context_length_exceeded"}
 """As OpenAI has them, where frameworks act on one."""
@@ -109,7 +107,7 @@ class AgentEndpoint:
         said = json.loads(completion.text) if with_tools and completion.text else {}
         calls, taken = [], dialogue.call_ids
         for place, call in enumerate(said.get("tool_calls", ())):
-            is_sound = _SAFE_ID.fullmatch(call["id"] or "") and call["id"] not in taken
+            is_sound = call["id"] and call["id"] not in taken
             taken.add(id := call["id"] if is_sound else f"call_{own[:24]}_{place}")
             calls.append(
                 ToolCall(id=id, name=call["name"] or "", arguments=call["arguments"] or "{}")

@@ -6,11 +6,12 @@ The engine's operations block, so each runs on a thread while the stage awaits i
 import asyncio
 import contextvars
 import threading
+import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, NoReturn, TypeVar
 
-from ponder.concurrency import BackgroundLoop
+from ponder.concurrency import BackgroundLoop, interrupt
 from ponder.runtime.stage.journal import Abort
 from ponder.runtime.stage.latch import Latch
 from ponder.runtime.stage.signals import Postponed
@@ -19,13 +20,41 @@ T = TypeVar("T")
 
 MAX_AT_ONCE = 32
 """Of one stage's operations. Any more wait their turn."""
+MAX_BLOCKED_SECONDS = 60
 _LOOK_SECONDS = 0.2
 _UNWINDING_SECONDS = 2
 """For a cancelled stage's `finally` blocks."""
 
 
+class LoopBlocked(SystemExit):
+    """Of this class because no `except Exception` takes it, and the loop outlives it."""
+
+    def __str__(self) -> str:
+        return (
+            f"It held up the worker's event loop for over {MAX_BLOCKED_SECONDS} s. "
+            "Work that blocks belongs in a plain stage, or in asyncio.to_thread."
+        )
+
+
+class StageLoop(BackgroundLoop):
+    """It is apart from the models' and the tools' loops, which a stage could otherwise block."""
+
+    def __init__(self) -> None:
+        super().__init__("stages")
+        self._probe: Future[None] | None = None
+        self._probed_at = 0.0
+
+    def unblock(self) -> None:
+        """Call this often. It interrupts code that has kept the loop from the other stages."""
+        if self._probe is None or self._probe.done():
+            self._probe, self._probed_at = self.submit(asyncio.sleep(0)), time.monotonic()
+        elif time.monotonic() - self._probed_at > MAX_BLOCKED_SECONDS:
+            self._probed_at = time.monotonic()
+            interrupt(self._thread, LoopBlocked)
+
+
 class AsyncRun:
-    def __init__(self, loop: BackgroundLoop, latch: Latch, abort: Abort) -> None:
+    def __init__(self, loop: StageLoop, latch: Latch, abort: Abort) -> None:
         self._loop = loop
         self._latch = latch
         self._abort = abort

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
-from ponder.concurrency import BackgroundLoop
 from ponder.errors import Unavailable
 from ponder.models.gateway import Gateway
 from ponder.models.replies.reader import UNUSABLE
@@ -22,7 +21,7 @@ from ponder.runtime.context import Runtime
 from ponder.runtime.guard import fault_of
 from ponder.runtime.jobs import admission, flow
 from ponder.runtime.jobs.advance import Advancer
-from ponder.runtime.stage.coroutines import AsyncRun
+from ponder.runtime.stage.coroutines import AsyncRun, StageLoop
 from ponder.runtime.stage.ending import Ending
 from ponder.runtime.stage.engine import Engine
 from ponder.runtime.stage.journal import Abort, Journal
@@ -59,8 +58,7 @@ class StageRunner:
         self.worker = worker
         self.advancer = Advancer(runtime, worker)
         self._gateway = Gateway()
-        # Apart from the models' and the tools', which a stage that blocks it would hold up.
-        self._loop = BackgroundLoop("stages")
+        self._loop = StageLoop()
         # The heartbeat never queues for a connection behind the stages that depend on it.
         self._beats = Database(runtime.database.url, connections=1)
         self._lock = threading.Lock()
@@ -91,6 +89,7 @@ class StageRunner:
     def beat(self) -> None:
         """Renew this worker's leases, and hang up the calls that the ledger says were aborted."""
         seconds = self.runtime.lease_seconds
+        self._loop.unblock()
         with self._lock:
             now = time.monotonic()
             working = {lease: work for lease, work in self._working.items() if now < work.deadline}

@@ -9,7 +9,6 @@ from mcp.client import MCPMessage, SendNext
 from mcp.client.oauth import ClientCredentialsAuth
 from mcp.shared.exceptions import MCPError
 
-from ponder import redaction
 from ponder.settings.tools import OAuthConfig
 from ponder.tools.tool import from_environment
 
@@ -21,7 +20,6 @@ _SHORTEST = 8
 
 class Credentials:
     def __init__(self, url: str, config: OAuthConfig) -> None:
-        redaction.guard([config.client_secret_env])
         self._url = url
         self._config = config
         self._secret = from_environment(config.client_secret_env)

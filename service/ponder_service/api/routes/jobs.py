@@ -80,7 +80,10 @@ def resume(
     job_id: OwnJob, caller: Writer, operations: TheOperations, body: Resumption | None = None
 ) -> Job:
     """Carry on a failed or waiting job from its record."""
-    caller.tenant.require_model(operations.get(job_id).model)
+    job = operations.get(job_id)
+    caller.tenant.require_model(job.model)
+    if job.parent_id is None:  # A child's mode was its strategy's choice.
+        caller.tenant.require_mode(job.mode)
     return operations.resume(job_id, budget_usd=body.budget_usd if body else None)
 
 
