@@ -107,7 +107,9 @@ class Session:
                 return
         self._earlier = await record.jobs_of(self._client, self.editor.session_id)
         messages, offer = record.conversation(self._earlier, message), JobTools()
-        if self.editor.preferences.tools == "on":
+        preferences = self.editor.preferences
+        # In an editor, `plain` is the choice of one call, which tools would turn into a loop.
+        if preferences.tools == "on" and preferences.mode != "plain":
             wording = self.editor.wording
             offer = await offer_tools(self._client, self.servers, self._setup.tools, wording)
         # Cut short here, a job might be accepted with nobody left to cancel it.
