@@ -43,7 +43,8 @@ def test_another_tenants_job_is_not_found_on_any_route(site):
 def test_every_route_needs_a_key_and_a_viewer_can_only_read(site):
     job_id, viewer = site.submit(), site.http(role="viewer")
     for verb, path in routes(site):
-        path = path.format(id=job_id, wait_id=job_id, memory_id=1, response_id=1, digest=DIGEST)
+        others = {"memory_id": 1, "response_id": 1, "digest": DIGEST, "model": "scripted"}
+        path = path.format(id=job_id, wait_id=job_id, **others)
         assert httpx.request(verb, site.api_url + path).status_code == 401
         if verb != "get":
             assert viewer.request(verb, path, json={"query": "x"}).status_code == 403

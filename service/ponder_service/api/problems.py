@@ -60,7 +60,7 @@ class Problem(BaseModel):
 RESPONSES: dict[int | str, dict[str, Any]] = {
     status: {
         "description": "A problem.",
-        "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
+        "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
     }
     for status in ("4XX", "5XX")
 }
@@ -87,6 +87,15 @@ def unauthorized() -> PonderError:
 def install(app: FastAPI) -> None:
     for kind in (PonderError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _handle)
+    describe = app.openapi
+
+    def with_problem() -> dict[str, Any]:
+        """FastAPI lists a response's model only under the route's own media type."""
+        document = describe()
+        document["components"]["schemas"]["Problem"] = Problem.model_json_schema()
+        return document
+
+    app.openapi = with_problem  # type: ignore[method-assign]
 
 
 def problem_for(request: Request, error: Exception) -> JSONResponse:
@@ -99,7 +108,7 @@ def problem_for(request: Request, error: Exception) -> JSONResponse:
         status = 400 if status == 422 else status
         return JSONResponse({"error": openai_error(status, code, detail)}, status, headers)
     body = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
-    both = {"error": openai_error(status, code, detail)} if path == "/v1/models" else {}
+    both = {"error": openai_error(status, code, detail)} if path.startswith("/v1/models") else {}
     return JSONResponse(body.model_dump() | both, status, headers, MEDIA_TYPE)
 
 

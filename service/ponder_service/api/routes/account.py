@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
+from ponder.errors import PonderError
 from ponder.reasoning.strategy import STRATEGIES
 from ponder.records.job import ALONE
 from ponder.records.reports import KeyInfo, ModelInfo, ModelList, Usage
@@ -48,3 +49,16 @@ def models(service: TheService, caller: Reader) -> ModelList:
         if named and caller.tenant.may_run(mode)
     ]
     return ModelList(data=named + modes, next_cursor=None)
+
+
+@router.get("/models/{model:path}")
+def model(service: TheService, caller: Reader, model: str) -> ModelInfo:
+    """One of that list, or a mode on one of its models, as `ponder/MODE:MODEL`."""
+    listed = {each.id: each for each in models(service, caller).data}
+    if model in listed:
+        return listed[model]
+    match [listed.get(name) for name in model.split(":", 1)]:
+        case [ModelInfo(kind="mode"), ModelInfo(kind="model") as base]:
+            return base.model_copy(update={"id": model, "kind": "mode", "default": False})
+    message = f"model: {model[:100]!r} is not offered. GET /v1/models lists what is."
+    raise PonderError("model_not_found", message)
