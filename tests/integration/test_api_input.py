@@ -1,6 +1,7 @@
 """Bad input gets a problem that names its cause, and never a 500."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -55,6 +56,17 @@ def test_a_full_backlog_is_refused(site, monkeypatch):
     http = site.http()
     *_, refused = [http.post("/v1/jobs", json={"query": "x"}) for _ in range(3)]
     assert (refused.status_code, refused.json()["code"]) == (429, "backlog_full")
+
+
+def test_no_two_schemas_in_the_openapi_document_share_a_name(site):
+    document = site.http().get("/openapi.json").json()
+    schemas = document["components"]["schemas"]
+    # Generators of clients keep only the letters and digits of a title.
+    titles = [re.sub(r"[\W_]", "", each.get("title", name)) for name, each in schemas.items()]
+    assert len(set(titles)) == len(titles)
+    assert not [name for name in schemas if re.search(r"ponder(_\w+)?__", name)]
+    assert '"properties"' not in json.dumps(document["paths"]), "an object is described in place"
+    assert set(re.findall(r'schemas/([^"]+)"', json.dumps(document))) == set(schemas)
 
 
 @pytest.mark.soak

@@ -32,7 +32,7 @@ def halting(hold):
     return Text(json.dumps({"answer": ANSWER}), midway=hold)
 
 
-def test_a_chat_has_its_history_its_shape_and_the_whole_jobs_usage(site, model, sdk):
+def test_a_chat_has_its_history_its_shape_its_options_and_its_usage(site, model, sdk):
     model.script("output", {"days": 4})
     earlier = [{"role": "user", "content": "I am Ada."}, {"role": "assistant", "content": "Hello."}]
     messages = [*earlier, *ASK, {"role": "system", "content": "Be brief."}]
@@ -41,6 +41,8 @@ def test_a_chat_has_its_history_its_shape_and_the_whole_jobs_usage(site, model, 
         messages=messages,
         response_format=Eta,
         temperature=0.1,
+        top_p=0.5,
+        reasoning_effort="low",
         seed=1,
         extra_body={"ponder": {"budget_usd": 1}},
     )
@@ -50,7 +52,39 @@ def test_a_chat_has_its_history_its_shape_and_the_whole_jobs_usage(site, model, 
     assert "A scripted thought." in chat.choices[0].message.reasoning_content
     assert all(said in model.requests[0].prompt for said in ("I am Ada.", "Be brief."))
     assert {request.body["temperature"] for request in model.requests} == {0.1}
-    assert {"scripted", "ponder/vote"} <= {each.id for each in sdk.models.list()}
+    assert (job.options["top_p"], job.options["reasoning_effort"]) == (0.5, "low")
+
+
+def test_a_model_is_retrieved_by_any_name_that_a_request_may_give(site):
+    site.configure('\n[models."team/big:7b"]\nmodel = "openai/big"\n')
+    sdk = site.enter_context(openai.OpenAI(base_url=f"{site.api_url}/v1", api_key=site.key()))
+    listed = {each.id: each for each in sdk.models.list()}
+    for name in ("scripted", "ponder/vote", "team/big:7b"):
+        assert sdk.models.retrieve(name) == listed[name]
+    both = "ponder/react:team/big:7b"
+    assert (
+        sdk.models.retrieve(both).id == site.http().get(f"/v1/models/{both}").json()["id"] == both
+    )
+    site.tenant(models=["scripted"])
+    for name in (both, "team/big:7b", "ponder/none", "scripted:scripted"):
+        with pytest.raises(openai.NotFoundError) as missing:
+            sdk.models.retrieve(name)
+        assert (missing.value.code, missing.value.param) == ("model_not_found", "model")
+
+
+def test_an_answer_ends_before_a_stop_sequence_though_it_spans_two_pieces(site, model, sdk):
+    model.script("plain", halting(held := Hold()), ANSWER, ANSWER)
+    terms = {"model": "ponder/plain", "messages": ASK, "stop": ["Friday", " on Monday, and it"]}
+    with sdk.chat.completions.stream(**terms) as stream:
+        for event in stream:
+            if event.type == "content.delta":
+                held.release()
+        chats = [stream.get_final_completion(), sdk.chat.completions.create(**terms)]
+    for chat in chats:
+        [choice] = chat.choices
+        assert (choice.message.content, choice.finish_reason) == ("It left the warehouse", "stop")
+        assert chat.usage.total_tokens == 120
+    assert sdk.chat.completions.create(**terms | {"stop": "It"}).choices[0].message.content == ""
 
 
 @pytest.mark.parametrize("usage", [{"prompt_tokens": 100, "completion_tokens": 20}, None])
@@ -90,16 +124,18 @@ def test_the_callers_tools_come_back_as_calls_and_their_results_continue_the_job
 ):
     model.script("react", BOTH, ANSWER, "You are welcome.")
     terms = {"model": "ponder/react", "tools": [{"type": "function", "function": FIND}]}
-    terms["parallel_tool_calls"], messages, turns = parallel, list(ASK), []
+    terms["parallel_tool_calls"], messages, turns, tokens = parallel, list(ASK), [], 0
     while (
         (chat := sdk.chat.completions.create(messages=messages, **terms))
         .choices[0]
         .message.tool_calls
     ):
         turns.append(calls := chat.choices[0].message.tool_calls)
+        tokens += chat.usage.total_tokens
         messages.append(chat.choices[0].message)
         messages += [{"role": "tool", "tool_call_id": c.id, "content": "shipped"} for c in calls]
     assert list(map(len, turns)) == ([2] if parallel else [1, 1])
+    assert (tokens, chat.usage.total_tokens) == (120, 120)
     repeated = sdk.chat.completions.create(messages=messages, **terms)
     assert chat.choices[0].message.content == repeated.choices[0].message.content == ANSWER
     assert (len(site.sql("SELECT FROM ponder.jobs")), len(model.requests)) == (1, 2)
@@ -109,7 +145,7 @@ def test_the_callers_tools_come_back_as_calls_and_their_results_continue_the_job
     assert 'The tool find returned "shipped"' in model.requests[-1].prompt
 
 
-def test_results_continue_a_job_on_its_first_terms_or_are_refused_by_name(site, model, sdk):
+def test_results_continue_a_job_on_the_same_terms_and_cannot_change_its_budget(site, model, sdk):
     model.script("react", ToolCalls(("find", {"order": "7"})), ANSWER)
     brief = {"role": "system", "content": "Be brief."}
     tools = [{"type": "function", "function": FIND | {"description": None}}]
@@ -117,16 +153,10 @@ def test_results_continue_a_job_on_its_first_terms_or_are_refused_by_name(site, 
     asking = sdk.chat.completions.create(messages=[*ASK, brief], **terms).choices[0].message
     result = {"role": "tool", "tool_call_id": asking.tool_calls[0].id, "content": "shipped"}
     terms["messages"] = [*ASK, asking, result, brief]
-    for name, change in {
-        "tool_choice": {"tool_choice": "none"},
-        "tools": {"tools": [{"type": "function", "function": {"name": "other"}}]},
-        "response_format": {"response_format": {"type": "json_object"}},
-        "messages": {"messages": [*ASK, asking, result, brief | {"content": "Rhyme."}]},
-        "ponder.budget_usd": {"extra_body": {"ponder": {"budget_usd": 2}}},
-    }.items():
-        with pytest.raises(openai.BadRequestError) as refused:
-            sdk.chat.completions.create(**terms | change)
-        assert refused.value.param == name
+    with pytest.raises(openai.BadRequestError) as refused:
+        sdk.chat.completions.create(**terms | {"extra_body": {"ponder": {"budget_usd": 2}}})
+    assert refused.value.param == "ponder.budget_usd"
+    del terms["tools"]
     assert sdk.chat.completions.create(**terms).choices[0].message.content == ANSWER
     assert len(site.sql("SELECT FROM ponder.jobs")) == 1
 
@@ -140,7 +170,7 @@ def test_errors_have_openais_shape_and_the_sdk_never_makes_a_second_job(site, mo
     sound = [{"role": "user", "content": [{"type": "input_audio", "input_audio": {"data": "x"}}]}]
     for name, value in {
         "n": 2,
-        "stop": "x",
+        "logprobs": True,
         "tool_choice": "required",
         "messages": sound,
     }.items():
@@ -169,11 +199,15 @@ def test_responses_follow_on_from_one_another_and_through_tools(site, model, sdk
         for call in first.output
     ]
     second = sdk.responses.create(input=outputs, previous_response_id=first.id, **terms)
-    assert (second.output_text, second.usage.total_tokens) == (ANSWER, 240)
+    assert second.output_text == ANSWER
+    for each in (first, second):
+        assert each.usage.total_tokens == sdk.responses.retrieve(each.id).usage.total_tokens == 120
     assert [call.name for call in sdk.responses.retrieve(first.id).output] == ["find"] * 2
 
     later = {"model": "ponder/plain", "input": "How many days?", "previous_response_id": second.id}
-    assert sdk.responses.parse(**later, text_format=Eta).output_parsed == Eta(days=4)
+    third = sdk.responses.parse(**later, text_format=Eta, reasoning={"effort": "high"})
+    assert (third.output_parsed, third.text.format.type) == (Eta(days=4), "json_schema")
+    assert site.job(third._request_id).options["reasoning_effort"] == "high"
     prompt = site.asked("plain")[0].prompt
     assert [said in prompt for said in (ANSWER, "Never guess.", "Be brief.")] == [True, True, False]
 

@@ -120,6 +120,22 @@ class Submitter:
         digest = _digest([kind, agent.model_dump(exclude_defaults=True)])
         return self._accept(Request.parse(fields), digest, Descent(agent.parent_id, inherited))
 
+    def succeed(self, parent_id: UUID, request: Request, limits: dict[str, Any]) -> Receipt:
+        """Go on from a job that waits or has completed, within the `limits` that it has left.
+
+        A repeat finds the same job. What is left of a budget can be given to only one.
+        """
+        digest = _digest([parent_id, request.model_dump(exclude={"stream_answer"})])
+        key = f"after {parent_id} {digest if limits.get('budget_usd') is None else ''}"
+        once = replace(self, idempotency_key=key)
+        with self.runtime.database.transaction() as db:
+            status = self._source(db, parent_id).status
+            if earlier := once._earlier(db, digest):
+                return earlier
+        if status not in ("waiting", "completed"):
+            raise PonderError("wrong_status", f"Job {parent_id} is {status}.")
+        return once._accept(request.model_copy(update=limits), digest, Descent(parent_id))
+
     def _source(self, db: Connection, job_id: UUID) -> JobRow:
         """A job whose request is to be copied into a new one."""
         chains.require_job(db, job_id, self.tenant.id)

@@ -68,6 +68,11 @@ class Viewer:
         assert self.tenant_id is not None
         return waits.job_of(db, self.tenant_id, wait_ids)
 
+    def tools_requested(self, db: Connection, job: Job) -> set[str]:
+        """The names of the caller's tools that this job, or an older relative, has asked for."""
+        self.status(db, job.id)
+        return waits.tools_requested_up_to(db, job.root_id, job.created_at)
+
     def jobs(self, db: Connection, wanted: JobFilter) -> Page[Job]:
         page = chains.list_jobs(db, self.tenant_id, wanted, as_admin=self.role == "admin")
         return page.model_copy(update={"data": self.shown(db, page.data)})

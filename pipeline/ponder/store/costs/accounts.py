@@ -1,10 +1,11 @@
 """Reads the ledger and the feedback: for evidence, for usage, and for settling by hand."""
 
 from datetime import datetime
+from decimal import Decimal
 from typing import NamedTuple
 from uuid import UUID
 
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import Connection, ScalarSelect, func, insert, select
 
 from ponder.records.reports import Call, DailyUsage, Usage
 from ponder.records.request import Feedback
@@ -13,7 +14,7 @@ from ponder.store.clock import NOW, utc_day
 from ponder.store.costs import prompts
 from ponder.store.costs.ledger import UNCOSTED
 from ponder.store.costs.spending import of_tenant
-from ponder.store.tables import calls, feedback, jobs, prompt_parts
+from ponder.store.tables import calls, events, feedback, jobs, prompt_parts
 from ponder.store.tenancy import memories
 from ponder.store.tenancy.tenants import Tenant
 
@@ -35,12 +36,29 @@ class Tokens(NamedTuple):
     input: int
     output: int
     cached: int
+    cache_write: int
     reasoning: int
 
 
-def tokens_of(db: Connection, job_id: UUID) -> Tokens:
+def tokens_between(db: Connection, job_id: UUID, after: int, until: int | None) -> Tokens:
+    """Of the calls that began between two of the job's events. 0 is its start, and None is now."""
+
+    def time_of(number: int) -> ScalarSelect[datetime]:
+        return select(events.c.created_at).filter_by(job_id=job_id, number=number).scalar_subquery()
+
     sums = (func.coalesce(func.sum(calls.c[f"{name}_tokens"]), 0) for name in Tokens._fields)
-    return Tokens(*map(int, db.execute(select(*sums).where(calls.c.job_id == job_id)).one()))
+    query = select(*sums).where(calls.c.job_id == job_id)
+    if after:
+        query = query.where(calls.c.started_at > time_of(after))
+    if until:
+        query = query.where(calls.c.started_at <= time_of(until))
+    return Tokens(*map(int, db.execute(query).one()))
+
+
+def charged_to(db: Connection, job_id: UUID) -> Decimal:
+    """What counts against the job's budget: each call's cost, or else its reservation."""
+    amounts = func.sum(func.coalesce(calls.c.cost_usd, calls.c.reserved_usd))
+    return Decimal(db.scalar(select(amounts).where(calls.c.job_id == job_id)) or 0)
 
 
 def uncosted_calls(

@@ -127,3 +127,10 @@ def reopen(db: Connection, wait_id: UUID) -> None:
 
 def jobs_with_expired(db: Connection, *, limit: int) -> list[UUID]:
     return _EXPIRED.column(db, limit=limit)
+
+
+def tools_requested_up_to(db: Connection, root_id: UUID, moment: datetime) -> set[str]:
+    """The caller's tools that were asked for by the jobs that a family had at that moment."""
+    family = select(jobs.c.id).where(jobs.c.root_id == root_id, jobs.c.created_at <= moment)
+    asked = select(waits.c.tool).where(waits.c.waiting_for == "tool_result")
+    return set(db.scalars(asked.where(waits.c.job_id.in_(family)).distinct()))

@@ -3,28 +3,27 @@
 import json
 import time
 from collections.abc import AsyncIterator, Iterator
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from fastapi import APIRouter, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 from sse_starlette import EventSourceResponse
 
+from ponder.reasoning.strategy import Effort
+from ponder_service.api.openai.items import Called, Item, Returned, said_by, text_of
+from ponder_service.api.openai.openings import open_turn
+from ponder_service.api.openai.orders import Order
 from ponder_service.api.openai.outcomes import error_of, failure, headers_for
-from ponder_service.api.openai.parameters import (
-    Asked,
-    Called,
-    Item,
-    Many,
-    Returned,
-    said_by,
-    text_of,
-)
-from ponder_service.api.openai.turns import ClientTurn, Thinking, begin, call_id, carry_on
+from ponder_service.api.openai.parameters import Asked, Many
+from ponder_service.api.openai.stops import Stops
+from ponder_service.api.openai.turns import ClientTurn, Thinking
 from ponder_service.api.routes.submissions import Desk, TheDesk
 
 router = APIRouter()
+
+_Stop = Annotated[str, Field(max_length=1000)]
 
 
 class _Function(BaseModel):
@@ -38,6 +37,9 @@ class _ToolCall(BaseModel):
 
 
 class _Message(BaseModel):
+    # Generators of clients drop the underscore, and a job's own `Message` has that name.
+    model_config = ConfigDict(title="ChatMessage")
+
     role: str
     content: Any = None
     tool_calls: Many[_ToolCall] | None = None
@@ -67,6 +69,8 @@ class ChatRequest(Asked):
     response_format: dict[str, Any] | None = None
     max_completion_tokens: int | None = Field(None, ge=1)
     max_tokens: int | None = Field(None, ge=1)
+    stop: _Stop | Annotated[Many[_Stop], Field(max_length=16)] | None = None
+    reasoning_effort: Effort | None = None
 
 
 @router.post("/chat/completions", response_class=JSONResponse)
@@ -75,14 +79,15 @@ async def chat_completions(desk: TheDesk, asked: ChatRequest) -> Response:
     turn = await run_in_threadpool(_turn, desk, asked)
     head = {"id": f"chatcmpl-{turn.job_id}", "created": int(time.time()), "model": asked.model}
     if asked.stream:
-        with_usage = bool((asked.stream_options or {}).get("include_usage"))
+        with_usage = (asked.stream_options or {}).get("include_usage")
         chunks = _chunks(turn, head | {"object": "chat.completion.chunk"}, with_usage)
         return EventSourceResponse(chunks, headers=headers_for(turn), sep="\n", send_timeout=300)
 
     thoughts = await turn.finish()
     if turn.error:
         return failure(turn)
-    message = {"role": "assistant", "content": turn.text or None, "reasoning_content": thoughts}
+    content = turn.text or (None if turn.calls else "")
+    message = {"role": "assistant", "content": content, "reasoning_content": thoughts}
     if turn.calls:
         message["tool_calls"] = _calls(turn)
     choice = {"index": 0, "message": message, "finish_reason": _finish_reason(turn)}
@@ -92,16 +97,20 @@ async def chat_completions(desk: TheDesk, asked: ChatRequest) -> Response:
 
 def _turn(desk: Desk, asked: ChatRequest) -> ClientTurn:
     items = [item for message in asked.messages for item in message.items()]
-    turn = carry_on(desk, asked, items, asked.response_format)
-    turn = turn or begin(desk, asked.request(items, asked.response_format, desk.offered))
+    order = Order(asked, desk.offered, items, asked.response_format, asked.reasoning_effort)
+    turn = open_turn(desk, order)
+    stops = [asked.stop] if isinstance(asked.stop, str) else asked.stop or []
+    turn.stops = Stops([each for each in stops if each])
     turn.max_tokens = asked.max_completion_tokens or asked.max_tokens
     turn.one_call = asked.parallel_tool_calls is False
     return turn
 
 
-async def _chunks(turn: ClientTurn, head: dict[str, Any], with_usage: bool) -> AsyncIterator[str]:
-    def chunk(finish_reason: str | None = None, **delta: Any) -> str:
-        choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+async def _chunks(
+    turn: ClientTurn, head: dict[str, Any], with_usage: bool | None
+) -> AsyncIterator[str]:
+    def chunk(**delta: Any) -> str:
+        choice = {"index": 0, "delta": delta, "finish_reason": None}
         return json.dumps(head | {"choices": [choice]})
 
     yield chunk(role="assistant")
@@ -115,7 +124,9 @@ async def _chunks(turn: ClientTurn, head: dict[str, Any], with_usage: bool) -> A
         return
     if turn.calls:
         yield chunk(tool_calls=[call | {"index": n} for n, call in enumerate(_calls(turn))])
-    yield chunk(_finish_reason(turn))
+    last = head | {"choices": [{"index": 0, "delta": {}, "finish_reason": _finish_reason(turn)}]}
+    # Agent libraries ask only OpenAI's own host for usage, but they count it in any chunk.
+    yield json.dumps(last | ({"usage": await _usage(turn)} if with_usage is None else {}))
     if with_usage:
         yield json.dumps(head | {"choices": [], "usage": await _usage(turn)})
     yield "[DONE]"
@@ -124,11 +135,11 @@ async def _chunks(turn: ClientTurn, head: dict[str, Any], with_usage: bool) -> A
 def _calls(turn: ClientTurn) -> Any:
     return [
         {
-            "id": call_id(wait),
+            "id": call.id,
             "type": "function",
-            "function": {"name": wait.tool, "arguments": json.dumps(wait.arguments)},
+            "function": {"name": call.name, "arguments": call.arguments},
         }
-        for wait in turn.calls
+        for call in turn.calls
     ]
 
 

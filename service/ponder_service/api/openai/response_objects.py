@@ -7,12 +7,10 @@ from typing import Any
 
 from ponder.records.job import Job
 from ponder_service.api.openai.outcomes import error_of
-from ponder_service.api.openai.turns import ClientTurn, Thinking, call_id
+from ponder_service.api.openai.parameters import KEPT, Kept
+from ponder_service.api.openai.turns import ClientTurn, Thinking
 
 Json = dict[str, Any]
-
-SETTINGS = "openai"
-"""The key in a job's metadata for what a later retrieval needs of the first request."""
 
 
 def response_id(turn: ClientTurn) -> str:
@@ -25,11 +23,14 @@ async def response_of(turn: ClientTurn) -> Json:
         "input_tokens": tokens.input,
         "output_tokens": tokens.output,
         "total_tokens": tokens.input + tokens.output,
-        "input_tokens_details": {"cached_tokens": tokens.cached},
+        "input_tokens_details": {
+            "cached_tokens": tokens.cached,
+            "cache_write_tokens": tokens.cache_write,
+        },
         "output_tokens_details": {"reasoning_tokens": tokens.reasoning},
     }
     status = _status(turn, job)
-    return _unfinished(turn, job) | {
+    return await _unfinished(turn, job) | {
         "status": status,
         "output": [*([_message(turn)] if turn.text else []), *_calls(turn)],
         "error": error_of(turn) if status == "failed" else None,
@@ -48,7 +49,7 @@ async def events_of(turn: ClientTurn, starting_after: int = -1) -> AsyncIterator
 
 
 async def _events(turn: ClientTurn) -> AsyncIterator[tuple[str, Json]]:
-    opening = {"response": _unfinished(turn, await turn.job())}
+    opening = {"response": await _unfinished(turn, await turn.job())}
     yield "created", opening
     yield "in_progress", opening
     place = {"item_id": _message(turn)["id"], "output_index": 0, "content_index": 0}
@@ -66,7 +67,8 @@ async def _events(turn: ClientTurn) -> AsyncIterator[tuple[str, Json]]:
         yield "output_item.done", {"output_index": 0, "item": _message(turn)}
     for index, call in enumerate(_calls(turn), bool(turn.text)):
         at = {"output_index": index, "item_id": call["id"]}
-        yield "output_item.added", {"output_index": index, "item": call | {"arguments": ""}}
+        begun = call | {"arguments": "", "status": "in_progress"}
+        yield "output_item.added", {"output_index": index, "item": begun}
         yield "function_call_arguments.delta", at | {"delta": call["arguments"]}
         yield "function_call_arguments.done", at | {k: call[k] for k in ("name", "arguments")}
         yield "output_item.done", {"output_index": index, "item": call}
@@ -74,8 +76,9 @@ async def _events(turn: ClientTurn) -> AsyncIterator[tuple[str, Json]]:
     yield "failed" if turn.error else response["status"], {"response": response}
 
 
-def _unfinished(turn: ClientTurn, job: Job) -> Json:
-    own = job.metadata.get(SETTINGS)
+async def _unfinished(turn: ClientTurn, job: Job) -> Json:
+    kept = Kept.of(job)
+    schema = None if kept.ends_in_a_call else (await turn.task()).output_schema
     return {
         "id": response_id(turn),
         "object": "response",
@@ -85,11 +88,21 @@ def _unfinished(turn: ClientTurn, job: Job) -> Json:
         "output": [],
         "max_output_tokens": turn.max_tokens,
         "parallel_tool_calls": not turn.one_call,
+        "text": {"format": _format(schema)},
         "tool_choice": "auto",
         "tools": [],
-        "background": isinstance(own, dict) and bool(own.get("background")),
-        "metadata": {key: value for key, value in job.metadata.items() if key != SETTINGS},
+        "background": bool(kept.background),
+        "metadata": {key: value for key, value in job.metadata.items() if key != KEPT},
     }
+
+
+def _format(schema: Json | None) -> Json:
+    """LangChain parses a streamed answer only if the response says that it has a schema."""
+    if schema is None:
+        return {"type": "text"}
+    if schema == {"type": "object"}:
+        return {"type": "json_object"}
+    return {"type": "json_schema", "name": "output", "schema": schema}
 
 
 def _status(turn: ClientTurn, job: Job) -> str:
@@ -118,11 +131,11 @@ def _calls(turn: ClientTurn) -> list[Json]:
     return [
         {
             "type": "function_call",
-            "id": f"fc_{wait.id.hex}",
-            "call_id": call_id(wait),
-            "name": wait.tool,
-            "arguments": json.dumps(wait.arguments),
+            "id": call.id.replace("call_ponder_", "fc_"),
+            "call_id": call.id,
+            "name": call.name,
+            "arguments": call.arguments,
             "status": "completed",
         }
-        for wait in turn.calls
+        for call in turn.calls
     ]

@@ -1,65 +1,67 @@
 """`/v1/responses`."""
 
 import re
-from contextlib import suppress
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 from uuid import UUID
 
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, model_validator
 from sse_starlette import EventSourceResponse
 
 from ponder.errors import PonderError, job_not_found
-from ponder.runtime.jobs import control
-from ponder.runtime.readers.visibility import Viewer
-from ponder_service.api.context import Service, TheService, TheViewer, Writer
+from ponder.reasoning.strategy import Effort
+from ponder_service.api.context import TheService, TheViewer, Writer
+from ponder_service.api.openai.history import History, whole_job
+from ponder_service.api.openai.items import Called, Item, Returned, Said, said_by, text_of
+from ponder_service.api.openai.openings import cancel_unless_ended, open_turn
+from ponder_service.api.openai.orders import Order
 from ponder_service.api.openai.outcomes import failure, headers_for
-from ponder_service.api.openai.parameters import (
-    Asked,
-    Called,
-    Item,
-    Many,
-    Returned,
-    Said,
-    said_by,
-    text_of,
-    unsupported,
-)
-from ponder_service.api.openai.response_objects import SETTINGS, events_of, response_of
-from ponder_service.api.openai.turns import ClientTurn, begin, carry_on
+from ponder_service.api.openai.parameters import Asked, Kept, Many, Retrievable, unsupported
+from ponder_service.api.openai.response_objects import events_of, response_of
+from ponder_service.api.openai.turns import ClientTurn
 from ponder_service.api.routes.submissions import Desk, TheDesk
 
 router = APIRouter()
 
-_INSTRUCTED = "instructed"
-"""Among a job's kept settings: whether its first message came from `instructions`."""
+MAX_REFERENCES = 1_000
+"""In one request. Each is a read of its job."""
 
 
-class _KeptParameters(BaseModel):
-    max_output_tokens: int | None = Field(None, ge=1)
-    parallel_tool_calls: bool | None = True
-    background: bool | None = False
+class ResponseReasoning(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    effort: Effort | None = None
+
+    @model_validator(mode="after")
+    def _can_be_honoured(self) -> Self:
+        """The others concern reasoning items, and a response has none."""
+        for name, value in (self.model_extra or {}).items():
+            if name not in ("summary", "generate_summary", "context") and value is not None:
+                raise unsupported(f"reasoning.{name}")
+        return self
 
 
-class ResponseRequest(_KeptParameters, Asked):
+class ResponseRequest(Retrievable, Asked):
     harmless: ClassVar = Asked.harmless | {"truncation": None, "include": None}
 
     input: str | Many[dict[str, Any]]
     instructions: str | None = None
     previous_response_id: str | None = None
     text: dict[str, Any] | None = None
+    reasoning: ResponseReasoning | None = None
 
 
-def _named_turn(service: Service, viewer: Viewer, response_id: str) -> ClientTurn:
+def _place_of(response_id: str) -> tuple[UUID, int]:
+    """Its job, and the event that it follows."""
     if not (parts := re.fullmatch(r"resp_([0-9a-f]{32})_(\d{1,9})", response_id)):
         raise job_not_found(repr(response_id[:60]))
-    return _as_asked(ClientTurn(service, viewer, UUID(parts[1]), int(parts[2])))
+    return UUID(parts[1]), int(parts[2])
 
 
 def _own_turn(service: TheService, viewer: TheViewer, response_id: str) -> ClientTurn:
-    return _named_turn(service, viewer, response_id)
+    return _as_asked(ClientTurn(service, viewer, *_place_of(response_id)))
 
 
 OwnTurn = Annotated[ClientTurn, Depends(_own_turn)]
@@ -89,58 +91,48 @@ async def retrieve_response(
 @router.post("/responses/{response_id}/cancel", response_class=JSONResponse)
 async def cancel_response(_: Writer, turn: OwnTurn) -> Response:
     """Cancel the job. One that has ended is left as it is."""
-    try:
-        await run_in_threadpool(control.cancel, turn.service.runtime.database, turn.job_id)
-    except PonderError as error:
-        if error.code != "wrong_status":
-            raise
+    await run_in_threadpool(cancel_unless_ended, turn.service, turn.job_id)
     await turn.finish(wait=False)
     return await _as_it_stands(turn)
 
 
 def _turn(desk: Desk, asked: ResponseRequest) -> ClientTurn:
-    given = asked.input
-    items = (
-        [Said("user", given)] if isinstance(given, str) else list(filter(None, map(_item, given)))
-    )
-    form = (asked.text or {}).get("format")
-    if turn := carry_on(desk, asked, list(items), form):
-        return _as_asked(turn)
-    if (asked.text or {}).get("verbosity") not in (None, "medium"):
+    text, previous = asked.text or {}, asked.previous_response_id
+    if text.get("verbosity") not in (None, "medium"):
         raise unsupported("text.verbosity")
-    before = [Said("system", asked.instructions or ""), *_history(desk, asked.previous_response_id)]
-    kept = asked.model_dump(include=set(_KeptParameters.model_fields), exclude_defaults=True)
-    kept |= {_INSTRUCTED: True} if asked.instructions else {}
-    metadata = (asked.metadata or {}) | ({SETTINGS: kept} if kept else {})
-    return _as_asked(
-        begin(desk, asked.request([*before, *items], form, desk.offered, metadata=metadata))
+    order = Order(
+        asked,
+        desk.offered,
+        _items(asked.input, History(desk.service, desk.viewer)),
+        text.get("format"),
+        asked.reasoning.effort if asked.reasoning else None,
+        instructions=asked.instructions or "",
+        previous=None if previous is None else _place_of(previous)[0],
+        kept=Kept(**asked.model_dump(include=set(Retrievable.model_fields))),
     )
+    return _as_asked(open_turn(desk, order))
 
 
 def _as_asked(turn: ClientTurn) -> ClientTurn:
     """This also refuses another tenant's job."""
-    job = turn.service.query(turn.viewer.job, turn.job_id)
-    if job.pruned_at:
-        raise PonderError("job_pruned", f"Job {job.id} was pruned, so its content is gone.")
-    with suppress(ValidationError):
-        kept = _KeptParameters.model_validate(job.metadata.get(SETTINGS, {}))
-        turn.max_tokens, turn.one_call = kept.max_output_tokens, kept.parallel_tool_calls is False
+    kept = Kept.of(turn.service.query(whole_job, turn.viewer, turn.job_id))
+    turn.max_tokens, turn.one_call = kept.max_output_tokens, kept.parallel_tool_calls is False
     return turn
 
 
-def _history(desk: Desk, response_id: str | None) -> list[Item]:
-    """As in OpenAI's own, the instructions of an earlier response do not carry over."""
-    if response_id is None:
-        return []
-    job_id = _named_turn(desk.service, desk.viewer, response_id).job_id
-    job = desk.service.query(desk.viewer.job, job_id)
-    if (result := job.result) is None:
-        message = "previous_response_id: it has no answer yet. Send its tools' results first."
-        raise PonderError("invalid_request", message)
-    task = desk.service.query(desk.viewer.task, job_id)
-    instructed = isinstance(kept := job.metadata.get(SETTINGS), dict) and _INSTRUCTED in kept
-    said = [Said(**message.model_dump()) for message in task.messages[1 if instructed else 0 :]]
-    return [*said, Said("assistant", result.answer)]
+def _items(given: str | list[dict[str, Any]], history: History) -> list[Item]:
+    if isinstance(given, str):
+        return [Said("user", given)]
+    if sum(map(_is_reference, given)) > MAX_REFERENCES:
+        raise PonderError("invalid_request", f"input: it has over {MAX_REFERENCES:,} references.")
+    found = (history.item(each["id"]) if _is_reference(each) else _item(each) for each in given)
+    return list(filter(None, found))
+
+
+def _is_reference(given: dict[str, Any]) -> bool:
+    """Its type may be left out, as a message's may."""
+    kind = given.get("type") or ("message" if "role" in given else "item_reference")
+    return kind == "item_reference" and isinstance(given.get("id"), str)
 
 
 def _item(given: dict[str, Any]) -> Item | None:
@@ -153,7 +145,8 @@ def _item(given: dict[str, Any]) -> Item | None:
             return None
         case {"role": str(role), "content": content}:
             return said_by(role, content, "input")
-    raise unsupported("input", "An item may be a message, a function call or its output.")
+    kinds = "a message, a function call, its output or an item_reference"
+    raise unsupported("input", f"An item may be {kinds}.")
 
 
 async def _as_it_stands(turn: ClientTurn) -> Response:
