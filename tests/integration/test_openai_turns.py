@@ -143,7 +143,7 @@ def test_a_restricted_result_is_not_copied_into_the_next_job(site, model):
     )
 
 
-def test_items_are_read_as_vercels_sdk_sends_them_back(site, model, respond):
+def test_items_are_read_as_vercels_sdk_sends_them_back(site, model, respond, monkeypatch):
     """The bodies are those of `ai` 6 and 7, whose default is a reference to each message."""
     model.script("react", FINDING, ANSWER, *["You are welcome."] * 3)
     schema = {"$schema": "http://json-schema.org/draft-07/schema#", **ORDER}
@@ -172,3 +172,6 @@ def test_items_are_read_as_vercels_sdk_sends_them_back(site, model, respond):
             stranger(**terms, input=[{"type": "item_reference", "id": item_id}, thanks])
     with pytest.raises(openai.BadRequestError, match="over 1,000 references"):
         respond(**terms, input=[*[{"id": message.id}] * 1001, thanks])
+    monkeypatch.setattr("ponder_service.api.openai.responses.MAX_BODY_BYTES", len(ANSWER))
+    with pytest.raises(openai.BadRequestError, match="its references stand for over"):
+        respond(**terms, input=[*[{"id": message.id}] * 2, thanks])

@@ -43,8 +43,10 @@ class History:
         job = self.service.query(whole_job, self.viewer, job_id)
         task, kept = self.service.query(self.viewer.task, job_id), Kept.of(job)
         said: list[Item] = [Said(**message.model_dump()) for message in task.messages]
-        noted = sum(map(instructs, said)) if kept.ends_in_a_call else 0
-        said = [each for n, each in enumerate(said, 1) if n != noted][kept.instructed :]
+        if kept.ends_in_a_call:  # Ponder's own note about that call is the last instruction.
+            last = sum(map(instructs, said)) - 1
+            said = [each for place, each in enumerate(said) if place != last]
+        said = said[1:] if kept.instructed else said
         answered = {each.id for each in items if isinstance(each, Returned)}
         if answered and (leading := _up_to(self._exchanges_of(job), answered)):
             resent = {each.id for each in items if isinstance(each, Called)}
@@ -56,7 +58,7 @@ class History:
             raise PonderError("invalid_request", message)
         return [*said, output_call(job) or _message(job)]
 
-    def item(self, item_id: str) -> Item | None:
+    def item(self, item_id: str) -> Called | Said | None:
         """What an `item_reference` stands for. None for a call that a visibility rule covers."""
         missing = PonderError("job_not_found", f"input: there is no item {item_id[:60]!r}.")
         if not (named := _ITEM_ID.fullmatch(item_id)):

@@ -12,6 +12,7 @@ from sse_starlette import EventSourceResponse
 
 from ponder.errors import PonderError, job_not_found
 from ponder.reasoning.strategy import Effort
+from ponder_service.api.bodies import MAX_BODY_BYTES
 from ponder_service.api.context import TheService, TheViewer, Writer
 from ponder_service.api.openai.history import History, whole_job
 from ponder_service.api.openai.items import Called, Item, Returned, Said, said_by, text_of
@@ -125,8 +126,17 @@ def _items(given: str | list[dict[str, Any]], history: History) -> list[Item]:
         return [Said("user", given)]
     if sum(map(_is_reference, given)) > MAX_REFERENCES:
         raise PonderError("invalid_request", f"input: it has over {MAX_REFERENCES:,} references.")
-    found = (history.item(each["id"]) if _is_reference(each) else _item(each) for each in given)
-    return list(filter(None, found))
+    items, room = [], MAX_BODY_BYTES
+    for each in given:
+        if not _is_reference(each):
+            items.append(_item(each))
+        elif item := history.item(each["id"]):
+            items.append(item)
+            room -= len(item.arguments if isinstance(item, Called) else item.content)
+            if room < 0:
+                limit = f"over {MAX_BODY_BYTES:,} characters"
+                raise PonderError("invalid_request", f"input: its references stand for {limit}.")
+    return list(filter(None, items))
 
 
 def _is_reference(given: dict[str, Any]) -> bool:
