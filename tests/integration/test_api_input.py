@@ -63,7 +63,7 @@ def test_no_two_schemas_in_the_openapi_document_share_a_name(site):
     schemas = document["components"]["schemas"]
     # Generators of clients keep only the letters and digits of a title.
     titles = [re.sub(r"[\W_]", "", each.get("title", name)) for name, each in schemas.items()]
-    assert len(set(titles)) == len(titles)
+    assert len(set(titles)) == len({name.strip("_") for name in schemas}) == len(schemas)
     assert not [name for name in schemas if re.search(r"ponder(_\w+)?__", name)]
     assert '"properties"' not in json.dumps(document["paths"]), "an object is described in place"
     assert set(re.findall(r'schemas/([^"]+)"', json.dumps(document))) == set(schemas)

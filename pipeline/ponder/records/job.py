@@ -52,6 +52,11 @@ def whole_cost(metrics: Metrics) -> Decimal | None:
     return None if own is None or others is None else own + others
 
 
+def charged(metrics: Metrics) -> Decimal:
+    """What counts against the job's budget, with the most that unknown outcomes may have cost."""
+    return (whole_cost(metrics) or 0) + metrics.reserved_usd
+
+
 class StageSummary(Record):
     """A stage that a job has reached."""
 

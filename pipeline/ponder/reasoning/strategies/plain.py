@@ -7,9 +7,7 @@ from ponder.records.request import Task
 from ponder.records.result import Result
 
 
-# A worker that has only version 1 would ignore a job's tools. No job of that version has any.
-@strategy("plain", version=2)
-@strategy("plain", version=1, uses_tools=False)
+@strategy("plain")
 async def plain(task: Task) -> Result:
     if task.tools:
         acted = await react(task, ReactOptions())

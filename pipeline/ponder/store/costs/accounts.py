@@ -1,7 +1,6 @@
 """Reads the ledger and the feedback: for evidence, for usage, and for settling by hand."""
 
 from datetime import datetime
-from decimal import Decimal
 from typing import NamedTuple
 from uuid import UUID
 
@@ -53,12 +52,6 @@ def tokens_between(db: Connection, job_id: UUID, after: int, until: int | None) 
     if until:
         query = query.where(calls.c.started_at <= time_of(until))
     return Tokens(*map(int, db.execute(query).one()))
-
-
-def charged_to(db: Connection, job_id: UUID) -> Decimal:
-    """What counts against the job's budget: each call's cost, or else its reservation."""
-    amounts = func.sum(func.coalesce(calls.c.cost_usd, calls.c.reserved_usd))
-    return Decimal(db.scalar(select(amounts).where(calls.c.job_id == job_id)) or 0)
 
 
 def uncosted_calls(

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar
 from fastapi import APIRouter, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 from sse_starlette import EventSourceResponse
 
 from ponder.reasoning.strategy import Effort
@@ -36,10 +36,7 @@ class _ToolCall(BaseModel):
     function: _Function
 
 
-class _Message(BaseModel):
-    # Generators of clients drop the underscore, and a job's own `Message` has that name.
-    model_config = ConfigDict(title="ChatMessage")
-
+class ChatMessage(BaseModel):
     role: str
     content: Any = None
     tool_calls: Many[_ToolCall] | None = None
@@ -65,7 +62,7 @@ class ChatRequest(Asked):
         "prediction": None,
     }
 
-    messages: Many[_Message] = Field(min_length=1)
+    messages: Many[ChatMessage] = Field(min_length=1)
     response_format: dict[str, Any] | None = None
     max_completion_tokens: int | None = Field(None, ge=1)
     max_tokens: int | None = Field(None, ge=1)

@@ -10,11 +10,10 @@ from uuid import UUID
 
 from ponder.errors import PonderError
 from ponder.records.decisions import ToolOutcome
-from ponder.records.job import Job
+from ponder.records.job import Job, charged
 from ponder.records.request import Request
 from ponder.runtime.jobs import control
 from ponder.runtime.jobs.waits import Decider, supply_all
-from ponder.store.costs import accounts
 from ponder_service.api.bodies import has_too_many_values
 from ponder_service.api.context import Service
 from ponder_service.api.openai.history import History, job_behind
@@ -61,7 +60,7 @@ def _begin(desk: Desk, order: Order) -> UUID:
 
 
 def _hand_off(desk: Desk, order: Order, old: Job) -> UUID:
-    """A job keeps its first terms, so a child takes the conversation on, under the new ones."""
+    """A job keeps its first terms, so a successor takes the conversation on, under the new ones."""
     service, history = desk.service, History(desk.service, desk.viewer)
     is_whole = any(isinstance(each, Said) and each.role == "user" for each in order.items)
     previous = order.previous or (None if is_whole else old.id)
@@ -71,7 +70,7 @@ def _hand_off(desk: Desk, order: Order, old: Job) -> UUID:
     # To repeat a relative's effect takes a person's approval, which an OpenAI client cannot give.
     # The caller has seen these calls and runs them itself, as when agents hand a user back.
     request = order.request(earlier, repeatable=service.query(desk.viewer.tools_requested, old))
-    limits = _left_by(service, old, request)
+    limits = _left_by(old, request)
     try:
         receipt = desk.take(lambda submitter: submitter.succeed(old.id, request, limits))
     except PonderError as error:
@@ -89,12 +88,11 @@ def _budget_of(job: Job) -> Decimal | None:
     return job.budget_usd if kept is None else kept
 
 
-def _left_by(service: Service, old: Job, request: Request) -> dict[str, Any]:
+def _left_by(old: Job, request: Request) -> dict[str, Any]:
     """The old job's money and time, or the request's own where that is less."""
     left: dict[str, Any] = {}
     if old.budget_usd is not None:
-        spent = service.query(accounts.charged_to, old.id)
-        left["budget_usd"] = max(old.budget_usd - spent, Decimal(0))
+        left["budget_usd"] = max(old.budget_usd - charged(old.metrics), Decimal(0))
     if old.deadline:
         left["deadline_seconds"] = (old.deadline - datetime.now(UTC)).total_seconds()
     own = request.model_dump(include=set(left), exclude_none=True)

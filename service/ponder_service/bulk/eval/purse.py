@@ -7,15 +7,14 @@ may go on, and what the others have spent, add up to no more than it.
 from decimal import ROUND_DOWN, Decimal
 from uuid import UUID
 
-from ponder.records.job import Job, whole_cost
+from ponder.records.job import Job, charged
 
 _PRECISION = Decimal("1e-9")
 """Coarse enough for a cap to come back from JSON as it was sent."""
 
 
 def spent(job: Job) -> Decimal:
-    """With the most that calls of unknown outcome may have cost."""
-    return (whole_cost(job.metrics) or 0) + job.metrics.reserved_usd
+    return charged(job.metrics)
 
 
 def may_go_on(job: Job) -> bool:
