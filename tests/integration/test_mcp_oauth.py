@@ -19,7 +19,7 @@ from starlette.responses import JSONResponse, Response
 from harness import eventually
 from mcp_client import connections, failure, nature
 from ponder.records.tools import User
-from ponder.redaction import scrubbed
+from ponder.settings import Config
 from ponder.settings.tools import McpConfig
 
 SECRET = "open_sesame_now"
@@ -191,7 +191,9 @@ def test_a_quoted_token_or_secret_is_hidden(sign_in):
     shop = sign_in()
     assert shop.call("tell", as_error=False) == "Your token is [key]."
     assert failure(shop.call, "tell", as_error=True).message.endswith("Your token is [key].")
-    assert scrubbed(f"It is {SECRET}.") == "It is [key]."
+    oauth = {"issuer": "https://a.example", "client_id": "a", "client_secret_env": "SHOP_SECRET"}
+    tools = {"shop": {"mcp_url": "https://b.example/mcp", "oauth": oauth}}
+    assert Config.model_validate({"tools": tools}).secret_variables == ["SHOP_SECRET"]
 
 
 def test_a_tool_that_the_newest_protocol_forbids_is_left_out_by_name(sign_in):

@@ -122,6 +122,7 @@ def swallowing(engine):
 
 async def swallowing_for_ever(engine):
     while True:
+        BODY.append("a try")
         with suppress(BaseException):
             await engine.openai().responses.create(model="scripted", input="Hello.")
             return await engine.tool("repay")("7")
@@ -135,6 +136,7 @@ def test_a_wait_holds_though_the_stage_catches_everything(site, model, shop, run
     job = site.finish(site.client().resume(job.id, budget_usd=1).id)
     job = site.finish(site.client().approve(job.id, job.waits[0].id).id)
     assert (job.result.answer, len(model.requests), len(shop.runs)) == ("{'done': 'repay'}", 1, 1)
+    assert BODY.count("a try") < 10, "an abandoned run is still going round"
 
 
 def test_no_retry_of_the_clients_pays_twice(site, model, run):

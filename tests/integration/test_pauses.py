@@ -8,6 +8,7 @@ from pydantic import BaseModel, field_validator
 import ponder
 from harness import eventually
 from ponder import PonderError, Result, StageFailed, Task, parallel, stage, strategy
+from ponder.runtime.jobs import control
 from ponder.runtime.stage import waiter
 from ponder.testing import Hold, Text
 
@@ -137,10 +138,16 @@ def test_children_share_their_parents_budget_and_go_on_when_it_is_raised(site, m
     assert (ended(site, job_id).result.answer, len(model.requests)) == ("completed", 6)
 
 
-def test_children_are_cancelled_with_their_parent_and_keep_to_its_deadline(site, model):
+def test_children_stop_and_go_with_their_parent_and_keep_to_its_deadline(site, model):
     model.script("plain", *(holds := [Hold() for _ in range(6)]))
     site.start_worker()
     job_id = site.submit("grandparent", mode="pausing", deadline_seconds=600)
+    for hold in holds:
+        hold.wait()
+    control.interrupt(site.runtime, job_id)
+    assert {job.status for job in site.client().jobs(root_id=job_id).data} == {"waiting"}
+    model.script("plain", *(holds := [Hold() for _ in range(6)]))
+    site.client().resume(job_id)
     for hold in holds:
         hold.wait()
     site.client().cancel(job_id)

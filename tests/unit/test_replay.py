@@ -98,7 +98,7 @@ def test_what_a_stage_does_to_its_arguments_never_reaches_the_strategy():
         notes.append("scribbled")
 
     notes = []
-    scribble(notes).run(None)
+    scribble(notes).call(None)
     assert notes == []
 
 
@@ -108,7 +108,7 @@ def test_an_iterable_argument_serves_every_run():
         return sum(numbers)
 
     invocation = total(number for number in (1, 2))
-    assert invocation.call(None) == invocation.run(None) == 3
+    assert invocation.call(None) == invocation.call(None) == 3
 
 
 def test_keys_count_for_each_branch_and_kind():

@@ -42,7 +42,7 @@ class MemoryStore(Protocol):
         """Keep this job's memories, which start with its episode. A second call adds nothing."""
 
 
-class Waits(Protocol):
+class WaitOpener(Protocol):
     """Each suspends its stage until it has something to give."""
 
     def sleep(self, seconds: float) -> None: ...
@@ -185,7 +185,7 @@ class ReasoningEngine(ABC):
 
     @property
     @abstractmethod
-    def _waiter(self) -> Waits: ...
+    def _waiter(self) -> WaitOpener: ...
 
     def add_thinking(
         self, content: str, *, data: Data = None, sources: Sequence[int] = (), summary: str = ""

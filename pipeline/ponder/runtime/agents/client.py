@@ -49,7 +49,8 @@ def asynchronous(
         try:
             return await asyncio.shield(reply)
         except asyncio.CancelledError:
-            abandoned.setdefault(request.content, []).append(reply)
+            if not reply.cancelled():
+                abandoned.setdefault(request.content, []).append(reply)
             raise
 
     client = httpx2.AsyncClient(transport=httpx2.MockTransport(respond), trust_env=False)

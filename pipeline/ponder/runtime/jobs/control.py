@@ -6,14 +6,15 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError
-from ponder.runtime.context import Change, Runtime
+from ponder.runtime.context import Runtime
 from ponder.runtime.jobs import admission, flow
-from ponder.store import retention
+from ponder.store import chains, retention
 from ponder.store.database import Database
 from ponder.store.work import children, jobs, messages
 from ponder.store.work.jobs import JobRow
 
 _PRUNED_AT_ONCE = 200
+_INTERRUPTED = "interrupted"
 
 
 def resume(
@@ -29,6 +30,7 @@ def resume(
             messages.end_rests(change.db, job_id)
         else:
             jobs.reopen(change.db, job_id)
+        _resume_children(change.db, job_id)
         if budget_usd is not None:
             jobs.amend(change.db, job_id, budget_usd=budget_usd)
     reassign(runtime, job_id, private_worker)
@@ -37,24 +39,20 @@ def resume(
 def reassign(runtime: Runtime, job_id: UUID, private_worker: str | None) -> None:
     """Send a job and its children to a private worker, or with None to the shared ones."""
     with runtime.change() as change:
-        _reassign(change, jobs.lock(change.db, job_id), private_worker)
+        for job in _family(change.db, job_id):
+            jobs.amend(change.db, job.id, private_worker=private_worker)
+            messages.hasten(change.db, job.id)
+            if private_worker and job.status == "queued":
+                admission.start(change, job.id)
     admission.admit(runtime)
 
 
-def _reassign(change: Change, job: JobRow, private_worker: str | None) -> None:
-    jobs.amend(change.db, job.id, private_worker=private_worker)
-    messages.hasten(change.db, job.id)
-    if private_worker and job.status == "queued":
-        admission.start(change, job.id)
-    for child_id in children.of_job(change.db, job.id):
-        _reassign(change, jobs.lock(change.db, child_id), private_worker)
-
-
 def interrupt(runtime: Runtime, job_id: UUID) -> None:
-    """Stop work on a job until it is resumed. One that has just ended is left as it is."""
+    """Stop work on a job and its children until it is resumed. One that has ended is left so."""
     with runtime.change() as change:
-        if jobs.lock(change.db, job_id).active:
-            flow.stop_for(change, job_id, PonderError("interrupted", "The job was interrupted."))
+        for job in _family(change.db, job_id):
+            if job.active:
+                flow.stop_for(change, job.id, PonderError(_INTERRUPTED, "The job was interrupted."))
 
 
 def cancel(database: Database, job_id: UUID) -> None:
@@ -79,14 +77,21 @@ def prune(database: Database, choice: retention.Choice, *, erasing: bool) -> int
 
 
 def _cancel_locked(db: Connection, job_id: UUID) -> None:
-    flow.halt(db, job_id, "cancelled")
-    jobs.cancel(db, job_id)
-    _cancel_children(db, job_id)
+    # All are locked before any call is closed, because that locks the tenant's spending.
+    for job in _family(db, job_id):
+        if job.unfinished or job.id == job_id:
+            flow.halt(db, job.id, "cancelled")
+            jobs.cancel(db, job.id)
 
 
-def _cancel_children(db: Connection, job_id: UUID) -> None:
-    for child_id in children.of_job(db, job_id):
-        if jobs.lock(db, child_id).unfinished:
-            _cancel_locked(db, child_id)
-        else:  # One that failed may have left children of its own running.
-            _cancel_children(db, child_id)
+def _resume_children(db: Connection, job_id: UUID) -> None:
+    for child in _family(db, job_id)[1:]:
+        error = chains.job(db, child.id).error if child.waiting_for == "operator" else None
+        if error and error.code == _INTERRUPTED:
+            jobs.reopen(db, child.id)
+
+
+def _family(db: Connection, job_id: UUID) -> list[JobRow]:
+    """The job and all below it, locked from the top down, so that no other is added meanwhile."""
+    job = jobs.lock(db, job_id)
+    return [job, *(each for child in children.of_job(db, job_id) for each in _family(db, child))]

@@ -14,7 +14,7 @@ from ponder.errors import PonderError
 from ponder.models.completion import Completion
 from ponder.models.gateway import Gateway
 from ponder.models.replies.reader import read_reply
-from ponder.reasoning.engine import Data, MemoryStore, ReasoningEngine, Waits
+from ponder.reasoning.engine import Data, MemoryStore, ReasoningEngine, WaitOpener
 from ponder.reasoning.fields import TextReply
 from ponder.reasoning.move import MoveReply
 from ponder.reasoning.prompts import Prompt, instruct
@@ -152,7 +152,7 @@ class Engine(ReasoningEngine):
         return JobMemory(self._journal, self._asker)
 
     @property
-    def _waiter(self) -> Waits:
+    def _waiter(self) -> WaitOpener:
         return StageWaits(self._journal)
 
     def _use(

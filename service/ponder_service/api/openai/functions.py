@@ -13,7 +13,7 @@ from ponder.records.job import Job
 from ponder.records.request import Terms
 from ponder.records.tools import ToolDefinition
 from ponder_service.api.openai.items import Called, call_of
-from ponder_service.api.openai.parameters import Asked, Kept, unsupported
+from ponder_service.api.openai.parameters import Asked, KeptTerms, unsupported
 
 _OUTPUT_PREFIX = "final_result"
 """Of the functions through which Pydantic AI asks for its `output_type`."""
@@ -72,7 +72,7 @@ class Functions:
 
 def output_call(job: Job) -> Called | None:
     """The call that delivers a completed job's output, if its request required one."""
-    kept, output = Kept.of(job), getattr(job.result, "output", None)
+    kept, output = KeptTerms.of(job), getattr(job.result, "output", None)
     match output:
         case dict() if kept.function:
             return call_of(job.id, kept.function, output)

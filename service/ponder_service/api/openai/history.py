@@ -25,7 +25,7 @@ from ponder_service.api.openai.items import (
     instructs,
     source_of,
 )
-from ponder_service.api.openai.parameters import Kept
+from ponder_service.api.openai.parameters import KeptTerms
 
 _ITEM_ID = re.compile(r"msg_(?P<job>[0-9a-f]{32})_\d{1,9}|fc_(?P<source>[0-9a-f]{32})")
 
@@ -41,7 +41,7 @@ class History:
     def before(self, job_id: UUID, items: list[Item]) -> list[Item]:
         """A job's conversation, up to the items. As in OpenAI's own, its `instructions` lapse."""
         job = self.service.query(whole_job, self.viewer, job_id)
-        task, kept = self.service.query(self.viewer.task, job_id), Kept.of(job)
+        task, kept = self.service.query(self.viewer.task, job_id), KeptTerms.of(job)
         said: list[Item] = [Said(**message.model_dump()) for message in task.messages]
         if kept.ends_in_a_call:  # Ponder's own note about that call is the last instruction.
             last = sum(map(instructs, said)) - 1
@@ -111,7 +111,7 @@ def output_text(job: Job) -> str | None:
 def _message(job: Job) -> Said:
     """As its response gave it."""
     assert job.result
-    text, limit = output_text(job) or job.result.answer, Kept.of(job).max_output_tokens
+    text, limit = output_text(job) or job.result.answer, KeptTerms.of(job).max_output_tokens
     return Said("assistant", first_tokens(text, limit) if limit else text)
 
 

@@ -19,7 +19,7 @@ from ponder_service.api.context import Service
 from ponder_service.api.openai.history import History, job_behind
 from ponder_service.api.openai.items import Said, results_at_end, source_of
 from ponder_service.api.openai.orders import Order
-from ponder_service.api.openai.parameters import Kept, unsupported
+from ponder_service.api.openai.parameters import KeptTerms, unsupported
 from ponder_service.api.openai.turns import ClientTurn
 from ponder_service.api.routes.submissions import Desk
 
@@ -84,7 +84,7 @@ def _hand_off(desk: Desk, order: Order, old: Job) -> UUID:
 
 def _budget_of(job: Job) -> Decimal | None:
     """As the caller knows it."""
-    kept = Kept.of(job).budget_usd
+    kept = KeptTerms.of(job).budget_usd
     return job.budget_usd if kept is None else kept
 
 

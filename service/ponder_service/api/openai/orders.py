@@ -14,7 +14,7 @@ from ponder.records.request import Request, Task, Terms
 from ponder.records.tools import ToolDefinition
 from ponder_service.api.openai.functions import Functions
 from ponder_service.api.openai.items import INSTRUCTING, Item, Said, messages_of
-from ponder_service.api.openai.parameters import KEPT, Asked, Kept, unsupported
+from ponder_service.api.openai.parameters import KEPT, Asked, KeptTerms, unsupported
 
 _SAMPLING = ("temperature", "top_p", "reasoning_effort")
 
@@ -30,7 +30,7 @@ class Order:
     instructions: str = ""
     previous: UUID | None = None
     """The job whose conversation the items follow."""
-    kept: Kept = field(default_factory=Kept)
+    kept: KeptTerms = field(default_factory=KeptTerms)
 
     def request(self, earlier: Sequence[Item], repeatable: Collection[str] = ()) -> Request:
         """The caller's tools that are `repeatable` do not count as having side effects."""
@@ -67,7 +67,7 @@ class Order:
         said = [each for each in self.items if isinstance(each, Said) and each.role in INSTRUCTING]
         told = {"", *(each.text for each in task.history if each.role in INSTRUCTING)}
         sampling = {name: value for name, value in self._options.items() if name in _SAMPLING}
-        ending = Kept.of(job).model_dump(include=set(functions.kept))
+        ending = KeptTerms.of(job).model_dump(include=set(functions.kept))
         same_tools = _shapes(functions.offered) == _shapes(task.tools) and functions.kept == ending
         shaped = self.form is not None or bool(functions.outputs)
         return (

@@ -9,7 +9,7 @@ from ponder.errors import PonderError
 from ponder.records.job import Job
 
 KEPT = "openai"
-"""The key of `Kept` in a job's metadata."""
+"""The key of `KeptTerms` in a job's metadata."""
 
 _EXTRAS = {"options", "tools", "budget_usd", "on_budget", "deadline_seconds", "priority"}
 _EXTRAS |= {"task_id", "agent_id"}
@@ -65,7 +65,7 @@ class Retrievable(BaseModel):
     background: bool | None = False
 
 
-class Kept(Retrievable):
+class KeptTerms(Retrievable):
     """What a later turn or a retrieval needs of the request that began a job."""
 
     instructed: bool = False

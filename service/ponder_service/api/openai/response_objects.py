@@ -7,7 +7,7 @@ from typing import Any
 
 from ponder.records.job import Job
 from ponder_service.api.openai.outcomes import error_of
-from ponder_service.api.openai.parameters import KEPT, Kept
+from ponder_service.api.openai.parameters import KEPT, KeptTerms
 from ponder_service.api.openai.turns import ClientTurn, Thinking
 
 Json = dict[str, Any]
@@ -77,7 +77,7 @@ async def _events(turn: ClientTurn) -> AsyncIterator[tuple[str, Json]]:
 
 
 async def _unfinished(turn: ClientTurn, job: Job) -> Json:
-    kept = Kept.of(job)
+    kept = KeptTerms.of(job)
     schema = None if kept.ends_in_a_call else (await turn.task()).output_schema
     return {
         "id": response_id(turn),

@@ -19,7 +19,7 @@ from ponder_service.api.openai.items import Called, Item, Returned, Said, said_b
 from ponder_service.api.openai.openings import cancel_unless_ended, open_turn
 from ponder_service.api.openai.orders import Order
 from ponder_service.api.openai.outcomes import failure, headers_for
-from ponder_service.api.openai.parameters import Asked, Kept, Many, Retrievable, unsupported
+from ponder_service.api.openai.parameters import Asked, KeptTerms, Many, Retrievable, unsupported
 from ponder_service.api.openai.response_objects import events_of, response_of
 from ponder_service.api.openai.turns import ClientTurn
 from ponder_service.api.routes.submissions import Desk, TheDesk
@@ -109,14 +109,14 @@ def _turn(desk: Desk, asked: ResponseRequest) -> ClientTurn:
         asked.reasoning.effort if asked.reasoning else None,
         instructions=asked.instructions or "",
         previous=None if previous is None else _place_of(previous)[0],
-        kept=Kept(**asked.model_dump(include=set(Retrievable.model_fields))),
+        kept=KeptTerms(**asked.model_dump(include=set(Retrievable.model_fields))),
     )
     return _as_asked(open_turn(desk, order))
 
 
 def _as_asked(turn: ClientTurn) -> ClientTurn:
     """This also refuses another tenant's job."""
-    kept = Kept.of(turn.service.query(whole_job, turn.viewer, turn.job_id))
+    kept = KeptTerms.of(turn.service.query(whole_job, turn.viewer, turn.job_id))
     turn.max_tokens, turn.one_call = kept.max_output_tokens, kept.parallel_tool_calls is False
     return turn
 

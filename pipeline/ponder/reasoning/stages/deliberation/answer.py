@@ -27,7 +27,7 @@ class AnswerReply(FinalReply):
     )
 
 
-class Answer(Finding):
+class CitedAnswer(Finding):
     answer: str
     citations: list[int]
     """The numbers of the steps that the answer rests on."""
@@ -47,7 +47,7 @@ def write_answer(
     *,
     results: Sequence[Outcome] = (),
     final: bool = True,
-) -> Answer:
+) -> CitedAnswer:
     basis: list[Thought | Plan | Outcome] = [*thoughts, *filter(None, [plan]), *results]
     citable = {str(finding.step_number): finding.step_number for finding in basis}
     prompt = compose(
@@ -76,7 +76,7 @@ def write_answer(
     if results:
         observed = from_observations([each.success for each in results])
         parts = parts.model_copy(update={"observed": observed})
-    answer = Answer(
+    answer = CitedAnswer(
         answer=reply.answer,
         citations=sorted(citations | grounds if derived else citations),
         citations_derived=derived,
