@@ -6,8 +6,10 @@ from harness import eventually
 from ponder import GiveUp, Result, StageFailed, Task, parallel, stage, strategy
 from ponder.runtime.jobs import control
 from ponder.testing import Failure, Hold
+from shop import Gate
 
 REFUSED = Failure(400, "No.")
+BREAKS = []
 
 
 @stage("risky")
@@ -17,6 +19,8 @@ def risky(engine, word: str = "") -> str:
 
 @stage("paying")
 def paying(engine) -> str:
+    if BREAKS:
+        raise ConnectionError(BREAKS.pop())
     order = engine.call_llm("Which order?")
     return f"{engine.call_tool('refund', {'order': order}).value} {engine.call_llm('And now?')}"
 
@@ -56,6 +60,16 @@ async def compensated():
 
 async def retried():
     return await parallel([risky("a").retry(times=2, backoff_seconds=0.01), echoing("b")])
+
+
+async def tidy():
+    async def branch():
+        try:
+            return await risky().retry()
+        finally:
+            await echoing("tidied")
+
+    return await parallel([branch(), branch()])
 
 
 async def repaid():
@@ -124,6 +138,35 @@ def test_a_retry_repeats_no_effect(site, model, shop, order, code):
     job = site.run("repaid", mode="catching", tools=["refund"])
     assert (job.error and job.error.code, shop.ran("refund")) == (code, [{"order": "7"}])
     assert code or job.result.answer == "{'done': 'refund'} Done."
+
+
+def test_a_retry_keeps_a_failed_tools_idempotency_key(site, model, shop):
+    site.configure(shop.table("refund", 'safety = "idempotent"\nmax_attempts = 1'))
+    shop.script("refund", 503)
+    model.script("paying", "7", REFUSED, "7", "Done.")
+    assert site.run("repaid", mode="catching", tools=["refund"]).status == "completed"
+    first, second = (run.headers["Idempotency-Key"] for run in shop.runs)
+    assert first == second
+
+
+def test_a_retry_needs_approval_for_an_effect_whose_outcome_is_hidden(site, model, shop):
+    site.configure(shop.table("refund"))
+    shop.script("refund", gate := Gate())
+    model.script("paying", "7", "7")
+    site.start_worker()
+    job_id = site.submit("repaid", mode="catching", tools=["refund"])
+    gate.wait()
+    control.interrupt(site.runtime, job_id)
+    BREAKS.append("once")
+    control.resume(site.runtime, job_id)
+    assert (site.finish(job_id).waiting_for, len(shop.runs)) == ("approval", 1)
+    assert "an earlier try" in site.notices(job_id)["approval_needed"]
+
+
+def test_a_finally_block_may_await_inside_a_branch(site, model):
+    model.script("risky", "a", "a")
+    job = site.run("tidy", mode="catching")
+    assert (job.result.answer, len(job.stages)) == ("['a', 'a']", 4)
 
 
 def test_the_back_off_doubles_up_to_an_hour():

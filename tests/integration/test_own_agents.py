@@ -12,8 +12,9 @@ import pytest
 from pydantic import BaseModel
 
 import media
+from harness import ROOT
 from ponder import PonderError, Result, Task, stage, strategy
-from ponder.runtime.stage import coroutines
+from ponder.runtime.stage import coroutines, uses
 from ponder.testing import Failure, Hold, Text, ToolCalls
 
 HELLO = [{"role": "user", "content": "Hello."}]
@@ -112,6 +113,25 @@ def test_concurrent_calls_are_in_flight_together_and_a_rerun_pays_for_none(site,
     assert (len(model.requests), shop.ran("repay")) == (3, [{"order": "1"}])
 
 
+@pytest.mark.parametrize("safety", ["effect", "idempotent"])
+def test_a_rerun_may_reach_its_effects_in_another_order_and_may_not_change_one(
+    site, shop, run, monkeypatch, safety
+):
+    monkeypatch.setattr(uses, "_CATCH_UP_SECONDS", 0.1)
+    site.configure(shop.table("repay", f'safety = "{safety}"') + shop.table("mail"))
+    runs = iter([["repay 1"], ["mail 1", "repay 1"], ["repay 2"]])
+
+    async def body(engine):
+        for use in next(runs):
+            await engine.call_tool(*use.split())
+        raise ValueError("It broke.")
+
+    job = run(body, tools=["repay", "mail"])
+    codes = [site.finish(site.client().resume(job.id).id).error.code for _ in range(2)]
+    assert codes == ["stage_error", "stage_changed"]
+    assert [each.tool for each in shop.runs] == ["repay", "mail"]
+
+
 def swallowing(engine):
     for _ in range(5):
         with suppress(BaseException):
@@ -164,7 +184,7 @@ def test_both_protocols_carry_tools_schemas_and_images_streamed_or_not(site, mod
     def body(engine):
         client, seen = engine.openai(), {"type": "input_image", "image_url": image}
         asked = [{"role": "user", "content": [{"type": "input_text", "text": "Look."}, seen]}]
-        tools = [{"type": "function", **REFUND["function"]}]
+        tools = [{"type": "function", **REFUND["function"], "cache_control": {"type": "ephemeral"}}]
         with client.responses.stream(model="scripted", input=asked, tools=tools) as stream:
             first = stream.get_final_response()
         told = {"type": "function_call_output", "call_id": first.output[0].call_id, "output": "OK"}
@@ -296,3 +316,12 @@ def test_a_strategys_own_tool_cannot_be_reached_or_shadowed(site, shop, run):
         assert raised.value.code == code
     with pytest.raises(PonderError, match="this tenant may use only"):
         client.fork(job.id, mode="vote")
+
+
+def test_no_callers_tool_takes_the_short_name_of_an_owned_servers_tool(site, run):
+    command = json.dumps([sys.executable, str(ROOT / "tests/mcp_server.py")])
+    site.configure(f"[tools.payments]\nmcp_command = {command}\n")
+    callers = [{"name": "add"}, {"name": "payments_add"}]
+    job = run(lambda engine: engine.tool("add")(1, 2), mode="owning", tools=callers)
+    assert job.result.answer == "3"
+    assert "The mode has payments.add" in site.notices(job.id)["tool_forbidden"]

@@ -178,8 +178,10 @@ def test_what_a_restricted_job_asks_of_others_is_restricted(site, model, shop):
     eventually(lambda: site.job(job_id).waits == [wait])
     assert SECRET in site.client(role="submitter").get(job_id).waits[0].question
 
+    copies = [site.client().fork(child.id), site.client().submit("And?", previous_job_id=child.id)]
     viewer, submitter = site.http(role="viewer"), site.client(role="submitter")
-    paths = [f"/v1/jobs/{each}{tail}" for each in (job_id, child.id) for tail in ("", "/evidence")]
+    ids = [job_id, child.id, *(ended(site, each.id).id for each in copies)]
+    paths = [f"/v1/jobs/{each}{tail}" for each in ids for tail in ("", "/evidence")]
     for path in [*paths, "/v1/jobs", f"/v1/jobs/{child.id}/events"]:
         assert SECRET not in viewer.get(path).raise_for_status().text, path
     assert submitter.jobs(search=SECRET).data == []

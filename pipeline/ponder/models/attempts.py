@@ -151,7 +151,8 @@ class Attempt:
             tokens += len(json.dumps(self.response_format))
             tokens += 0 if self.model.litellm_name.startswith("openai/") else _TOKENS_FOR_SCHEMA
         if self.tools:
-            tokens += len(json.dumps(native.definitions(self.tools))) + _TOKENS_FOR_SCHEMA
+            sent = self.verbatim.fields if self.verbatim else native.definitions(self.tools)
+            tokens += len(json.dumps(sent)) + _TOKENS_FOR_SCHEMA
         return tokens + wire.most_tokens(self.turns, self.model.rules.sight)
 
     @property

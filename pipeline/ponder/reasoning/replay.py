@@ -5,8 +5,8 @@ output, or throws the recorded failure, or, where there is neither yet, stops th
 """
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Generator, Iterable, Mapping
-from contextlib import closing
+from collections.abc import Awaitable, Callable, Collection, Generator, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -16,6 +16,7 @@ from ponder.reasoning.stage import Invocation, StageFailed
 T = TypeVar("T")
 
 _BLOCKED: Any = object()
+_MOST_CLEANUPS = 100
 
 
 class Departure(PonderError):
@@ -131,6 +132,18 @@ def _stages_in(awaited: object) -> int:
     return len(awaited.branches) if all(single) else 0
 
 
+@contextmanager
+def _abandoning(awaits: Generator[Any, Any, Any]) -> Iterator[Generator[Any, Any, Any]]:
+    """Closing a coroutine runs its `finally` blocks. What they await is not wanted yet."""
+    try:
+        yield awaits
+    finally:
+        for _ in range(_MOST_CLEANUPS):
+            with suppress(Exception):
+                awaits.close()
+                break
+
+
 @dataclass(frozen=True)
 class _Thrown:
     failure: StageFailed
@@ -152,7 +165,7 @@ class _Walk:
         """
         counts: Counter[str] = Counter()
         value: Any = None
-        with closing(run.__await__()) as awaits:
+        with _abandoning(run.__await__()) as awaits:
             while True:
                 try:
                     thrown = isinstance(value, _Thrown)

@@ -128,8 +128,9 @@ class Invocation(Generic[T]):
         """If the stage fails, run it up to `times` more times, as in `await draft(task).retry()`.
 
         The wait before a try starts at about `backoff_seconds`, and doubles up to an hour. Each try
-        is a new stage that asks its models afresh. It is given the result of any tool with side
-        effects that an earlier try ran with the same arguments, and that tool is not run again.
+        is a new stage that asks its models afresh. A tool with side effects that succeeded in an
+        earlier try gives its recorded result. One that failed runs again, with the same idempotency
+        key, and one whose outcome is unknown needs approval first.
         """
         if times not in range(MAX_RETRIES + 1) or not 0 <= backoff_seconds <= MAX_BACKOFF_SECONDS:
             raise ValueError(

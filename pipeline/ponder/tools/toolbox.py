@@ -121,6 +121,11 @@ class Toolbox:
         for tool in list(offer.tools.values()):  # A server may be named whole, and barred in part.
             if tool.kind == "mcp" and not self._is_open(tool.name, user):
                 del offer.tools[tool.name]
+        owned = [name for name in offer.tools if self._is_among(name, user.granted)]
+        for each in wanted:  # A stage may call a server's tool by its short name.
+            if isinstance(each, ToolDefinition) and (own := match_tool(each.name, owned)):
+                del offer.tools[each.name]
+                offer.missing[each.name] = PonderError("tool_forbidden", f"The mode has {own}.")
         return offer
 
     def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:

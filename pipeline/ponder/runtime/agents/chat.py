@@ -21,6 +21,7 @@ _TUNING |= {"reasoning_effort", "verbosity"}
 _IGNORED = {"user", "safety_identifier", "metadata", "store", "stream_options", "service_tier"}
 _IGNORED |= {"prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"}
 """These change nothing in a reply. The tier, which changes its price, is the entry's to set."""
+_OF_A_FUNCTION = ("name", "description", "parameters", "strict")
 _AS_USUAL: Json = {"n": 1, "logprobs": False, "top_logprobs": 0, "modalities": ["text"]}
 
 
@@ -55,8 +56,12 @@ class AgentTurn(Body):
 
     @property
     def tool_fields(self) -> Json:
-        named = {"tools", "tool_choice", "parallel_tool_calls"}
-        return self.model_dump(include=named, exclude_none=True) if self.tools else {}
+        """Without any key of a provider's own, such as one that has it write to its cache."""
+        functions = (tool["function"].items() for tool in self.tools)
+        kept = ({key: value for key, value in each if key in _OF_A_FUNCTION} for each in functions)
+        tools = [{"type": "function", "function": each} for each in kept]
+        choice = self.model_dump(include={"tool_choice", "parallel_tool_calls"}, exclude_none=True)
+        return {"tools": tools, **choice} if tools else {}
 
     @model_validator(mode="after")
     def _has_only_functions(self) -> Self:

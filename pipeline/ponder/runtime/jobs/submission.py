@@ -47,6 +47,8 @@ class Descent:
     stages: dict[str, StageRow] = field(default_factory=dict)
     """Those that it may reuse, by key."""
     continues: bool = False
+    sealed: bool = False
+    """Whether its request may quote restricted text."""
     custody: "Custody | None" = None
 
 
@@ -55,7 +57,6 @@ class Custody:
     """What a child has of the jobs above it."""
 
     lineage: list[UUID]
-    sealed: bool
     granted: Sequence[str]
     """The tools that their strategies own."""
     adopt: Callable[[Connection, UUID], None]
@@ -82,18 +83,21 @@ class Submitter:
             _digest(request.model_dump(exclude_defaults=True)),
             request.previous_job_id,
         )
-        if previous_id:
-            with self.runtime.database.transaction() as db:
-                self._source(db, previous_id)
-                request = conversations.continued(db, Viewer(self.tenant.id, self.role), request)
-        return self._accept(request, digest, Descent(previous_id, continues=bool(previous_id)))
+        if previous_id is None:
+            return self._accept(request, digest, Descent())
+        with self.runtime.database.transaction() as db:
+            sealed = self._source(db, previous_id).sealed
+            request = conversations.continued(db, Viewer(self.tenant.id, self.role), request)
+        return self._accept(request, digest, Descent(previous_id, continues=True, sealed=sealed))
 
-    def child(self, request: Request, custody: Custody) -> Receipt:
-        return self._accept(request, "", Descent(custody.lineage[-1], custody=custody))
+    def child(self, request: Request, custody: Custody, *, sealed: bool) -> Receipt:
+        return self._accept(
+            request, "", Descent(custody.lineage[-1], sealed=sealed, custody=custody)
+        )
 
     def fork(self, parent_id: UUID, fork: Fork) -> Receipt:
         with self.runtime.database.transaction() as db:
-            task = self._source(db, parent_id).task
+            task = (source := self._source(db, parent_id)).task
             parent, record = chains.job(db, parent_id), stages.of_job(db, parent_id)
         changes = fork.model_dump(exclude_unset=True, exclude={"stage"})
         fields = parent.model_dump(include=Fork.model_fields.keys() - {"stage"})
@@ -105,20 +109,22 @@ class Submitter:
         request = Request.parse(_subject(task) | fields | {"output_schema": task.output_schema})
         digest = _digest([parent_id, fork.model_dump(exclude_unset=True)])
         earlier = forks.stages_before(record, fork.stage)
-        return self._accept(request, digest, Descent(parent_id, task.inherited, earlier))
+        return self._accept(
+            request, digest, Descent(parent_id, task.inherited, earlier, sealed=source.sealed)
+        )
 
     def run_alone(self, kind: str, agent: AgentRequest) -> Receipt:
         given = agent.model_dump(exclude_defaults=True, exclude={"parent_id"})
         fields = {name: given.pop(name) for name in Request.model_fields if name in given}
         # What a kind's own request adds, such as the planner's `issues`, are its mode's options.
         fields |= {"mode": kind, "options": agent.options | given}
-        inherited: dict[str, Any] = {}
+        descent = Descent()
         if agent.parent_id:
-            task, inherited = self._inherit(agent.parent_id)
+            task, descent = self._inherit(agent.parent_id)
             if agent.query is None and agent.messages is None:
                 fields = _subject(task) | fields
         digest = _digest([kind, agent.model_dump(exclude_defaults=True)])
-        return self._accept(Request.parse(fields), digest, Descent(agent.parent_id, inherited))
+        return self._accept(Request.parse(fields), digest, descent)
 
     def succeed(self, parent_id: UUID, request: Request, limits: dict[str, Any]) -> Receipt:
         """Go on from a job that waits or has completed, within the `limits` that it has left.
@@ -129,12 +135,13 @@ class Submitter:
         key = f"after {parent_id} {digest if limits.get('budget_usd') is None else ''}"
         once = replace(self, idempotency_key=key)
         with self.runtime.database.transaction() as db:
-            status = self._source(db, parent_id).status
+            status = (source := self._source(db, parent_id)).status
             if earlier := once._earlier(db, digest):
                 return earlier
         if status not in ("waiting", "completed"):
             raise PonderError("wrong_status", f"Job {parent_id} is {status}.")
-        return once._accept(request.model_copy(update=limits), digest, Descent(parent_id))
+        descent = Descent(parent_id, sealed=source.sealed)
+        return once._accept(request.model_copy(update=limits), digest, descent)
 
     def _source(self, db: Connection, job_id: UUID) -> JobRow:
         """A job whose request is to be copied into a new one."""
@@ -143,7 +150,7 @@ class Submitter:
             raise PonderError("forbidden", f"Only an admin's key can read what job {job_id} asked.")
         return job
 
-    def _inherit(self, parent_id: UUID) -> tuple[Task, dict[str, Any]]:
+    def _inherit(self, parent_id: UUID) -> tuple[Task, Descent]:
         with self.runtime.database.transaction() as db:
             parent, record = self._source(db, parent_id), stages.of_job(db, parent_id)
         task = parent.task
@@ -154,7 +161,7 @@ class Submitter:
         if len(inherited["thoughts"]) > MAX_INHERITED_THOUGHTS:
             limit = f"the limit of {MAX_INHERITED_THOUGHTS} thoughts"
             raise PonderError("invalid_request", f"parent_id: its chain is over {limit}.")
-        return task, inherited
+        return task, Descent(parent_id, inherited, sealed=parent.sealed)
 
     def _accept(self, request: Request, digest: str, descent: Descent) -> Receipt:
         # A retry gets its job even if the limits have changed since the job was accepted.
@@ -165,7 +172,8 @@ class Submitter:
         strategy = find_strategy(request.mode)
         if (custody := descent.custody) is None:  # A child's mode is its strategy's choice.
             self.tenant.require_mode(strategy.mode)
-        options = strategy.pin(request.options)
+        # All of a tenant's keys can read a memory.
+        options = strategy.pin(request.options | ({"memory": "off"} if descent.sealed else {}))
         self._require_tools(request, strategy, options, custody.granted if custody else ())
         model = self._model(request, request.model)
         named = [self._model(request, name) for name in options.models_named()]
@@ -187,7 +195,7 @@ class Submitter:
             parent_id=descent.parent_id,
             continues=descent.continues,
             lineage=custody.lineage if custody else [],
-            sealed=bool(custody and custody.sealed),
+            sealed=descent.sealed,
             inherited=descent.inherited,
             options=pinned,
             strategy_version=strategy.version,

@@ -18,17 +18,18 @@ def approved_action(
     journal: Journal, operation: int, digest: str, tool: Tool, action: Action
 ) -> Action:
     """The action as it may be run. Suspends the stage until that is known."""
-    may_repeat = journal.job.may_repeat and tool.config.safety == "effect"
+    is_repeat = journal.job.may_repeat or journal.invocation.failed_tries
+    may_repeat = is_repeat and tool.config.safety == "effect"
     if not (tool.config.approval or may_repeat or journal.is_rerun):
         return action
     with journal.holding() as db:
         own = {"stage": journal.lease.key, "operation": operation, "waiting_for": "approval"}
         asked = waits.find(db, journal.job.id, **own)
         if not asked:
-            relative = may_repeat and tool_calls.run_by_a_relative(db, journal.job.id, action)
-            if not (tool.config.approval or relative):
+            doubt = _doubt(db, journal, action) if may_repeat else None
+            if not (tool.config.approval or doubt):
                 return action
-            why = f", because job {relative} has done the same." if relative else "."
+            why = f", because {doubt}." if doubt else "."
             _ask(db, journal, operation, digest, tool, action, f"{action} needs approval{why}")
     if not asked or (wait := asked[0]).decision is None:
         raise Suspended
@@ -41,6 +42,15 @@ def approved_action(
         raise ToolFailed("unknown_tool", f"{wait.tool} is no longer offered.", ran="no")
     edited = wait.edited_arguments
     return Action(tool=wait.tool, arguments=wait.arguments if edited is None else edited)
+
+
+def _doubt(db: Connection, journal: Journal, action: Action) -> str | None:
+    """Why this side effect may be a second one."""
+    job, tries = journal.job, journal.invocation.failed_tries
+    if tries and tool_calls.is_in_doubt(db, job.id, tries, action.tool):
+        return "an earlier try at this stage may have run that tool"
+    relative = job.may_repeat and tool_calls.run_by_a_relative(db, job.id, action)
+    return f"job {relative} has done the same" if relative else None
 
 
 def _ask(

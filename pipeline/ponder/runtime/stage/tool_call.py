@@ -97,7 +97,7 @@ class ToolUse:
             config = tool.config
             action = Action(tool=tool.name, arguments=action.arguments)
             action = Action(tool=tool.name, arguments=_checked(tool, action.arguments))
-            if self._slot.is_new and (config.safety == "effect" or config.approval):
+            if self._slot.is_new and (config.safety != "read" or config.approval):
                 self.uses.require_unchanged(tool.name)
             action = approved_action(journal, self.operation, self.action.digest, tool, action)
         except ToolFailed as refusal:
@@ -135,7 +135,7 @@ class ToolUse:
 
     def _run(self, tool: Tool, action: Action, call_id: UUID) -> Any:
         journal, seconds = self.journal, tool.config.timeout_seconds
-        key = uuid5(journal.job.id, f"{journal.lease.key} {self.operation}")
+        key = uuid5(journal.job.id, self._slot.identity)
         context = ToolContext(journal.job.id, journal.job.user.tenant, str(key))
         assert tool.run
         assert isinstance(action.arguments, dict)

@@ -95,8 +95,6 @@ class StageWaits:
             reach = chains.restricted(db, [job.id]).get(job.id)
         usual = {"on_budget": job.on_budget, "priority": job.priority}
         request = Request.parse(usual | to_jsonable_python(fields))
-        if sealed := bool(reach and reach.spread):  # All of a tenant's keys can read a memory.
-            request = request.model_copy(update={"options": request.options | {"memory": "off"}})
 
         def adopt(db: Connection, child_id: UUID) -> None:
             leases.hold(db, self.journal.lease)
@@ -113,7 +111,8 @@ class StageWaits:
             private_worker=lambda _model, _needs: job.private_worker,
             role=job.user.role,
         )
-        submitter.child(request, Custody(lineage, sealed, granted_to(self.journal), adopt))
+        custody = Custody(lineage, granted_to(self.journal), adopt)
+        submitter.child(request, custody, sealed=bool(reach and reach.spread))
         admission.admit_one(runtime)
 
     def _choose_model(self, name: str | None) -> str:

@@ -68,7 +68,7 @@ class RecordedUse:
 
 _USES = Statement("""
     SELECT stage, operation, asked, min(tool), bool_or(weighty) FROM (
-        SELECT stage, operation, asked, tool, safety IS NOT DISTINCT FROM 'effect' AS weighty
+        SELECT stage, operation, asked, tool, coalesce(safety <> 'read', false) AS weighty
         FROM ponder.calls WHERE job_id = %(job)s AND kind = 'tool' AND stage = %(stage)s
         UNION ALL
         SELECT stage, operation, asked, tool, true
@@ -76,7 +76,7 @@ _USES = Statement("""
         UNION ALL
         SELECT stage, operation, asked, tool, true
         FROM ponder.calls WHERE job_id = %(job)s AND kind = 'tool' AND stage = ANY (%(tries)s)
-            AND status = 'settled' AND coalesce(safety, 'effect') = 'effect'
+            AND status = 'settled' AND safety IS DISTINCT FROM 'read'
     ) each
     GROUP BY stage, operation, asked
     ORDER BY array_position(%(tries)s, stage), operation
@@ -137,6 +137,14 @@ def failed(code: str, message: str, cost_usd: Decimal | None, *, final: bool) ->
     timed_out = code == "tool_timeout"
     status: CallStatus = "failed" if cost_usd is not None else "aborted" if timed_out else "unknown"
     return _outcome(status, cost_usd, error_code=code, error_message=shown(message), final=final)
+
+
+def is_in_doubt(db: Connection, job_id: UUID, stages: Sequence[str], tool: str) -> bool:
+    """Whether one of these stages started the effect, and never learnt how it went."""
+    own = select(calls.c.stage).filter_by(job_id=job_id, tool=tool, safety="effect")
+    uses = own.where(calls.c.stage.in_(stages)).group_by(calls.c.stage, calls.c.operation)
+    hidden = func.bool_or(calls.c.status != "failed") & func.bool_or(calls.c.final).is_not(True)
+    return db.scalar(uses.having(hidden).limit(1)) is not None
 
 
 def run_by_a_relative(db: Connection, job_id: UUID, action: Action) -> UUID | None:

@@ -42,7 +42,7 @@ jobs = Table(
     required("continues", Boolean, default="false"),
     # For a child: the jobs above it, the topmost first. It spends from each of their budgets.
     required("lineage", ARRAY(Uuid), default="{}"),
-    # Whether it is a child whose request may quote restricted text, and so is for admins alone.
+    # Whether its request may quote restricted text, as a child's may, and so is for admins alone.
     required("sealed", Boolean, default="false"),
     Column("task_id", Text),
     Column("agent_id", Text),
