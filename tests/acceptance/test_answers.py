@@ -29,6 +29,14 @@ def test_a_command_follows_a_sleep_and_a_child_and_answers_with_no_other_worker(
     assert (done["result"]["answer"], done["metrics"]["children_usd"]) == (ANSWER, 0.00014)
 
 
+def test_an_operator_limits_a_tenants_modes_and_tools(site):
+    [row] = ponder_json("tenant", "set", "default", "--modes", "asking, plain", "--tools", "")
+    assert (row["modes"], row["tools"]) == (["asking", "plain"], [])
+    assert "Did you mean 'plain'?" in refusal(
+        ponder("tenant", "set", "default", "--modes", "plainn")
+    )
+
+
 @pytest.mark.soak
 def test_an_editors_next_prompt_is_the_answer(site):
     site.spawn_workers(1)

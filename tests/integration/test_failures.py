@@ -93,6 +93,7 @@ def test_a_caught_failure_stays_failed_through_a_resume_and_a_fork(site, model):
     job = site.finish(job.id)
     assert job.result.answer == "request_rejected in risky.1, Fine."
     assert statuses(job) == {"risky.1": "failed", "echoing.1": "completed", "risky.2": "completed"}
+    assert "request_rejected" in site.notices(job.id)["stage_failed"]
     fork = site.finish(site.client().fork(job.id, stage="risky.2").id)
     assert fork.result.answer == "request_rejected in risky.1, Forked."
 

@@ -6,12 +6,14 @@ import json
 import sys
 from base64 import b64encode
 from contextlib import suppress
+from functools import partial
 
 import openai
 import pytest
 from pydantic import BaseModel
 
 import media
+import ponder
 from harness import ROOT
 from ponder import PonderError, Result, Task, stage, strategy
 from ponder.runtime.stage import coroutines, uses
@@ -216,6 +218,50 @@ def test_both_protocols_carry_tools_schemas_and_images_streamed_or_not(site, mod
     turns = [(s.type, s.content) for s in site.steps(job.id) if not s.correlation_id][:2]
     assert turns == [("thinking", "Chose repay."), ("synthesis", json.dumps({"name": "Ghent"}))]
     assert {call.cost_usd > 0 for call in site.calls(job.id)} == {True}
+
+
+def test_an_agent_is_shown_the_jobs_images_and_those_that_its_tools_return(site, model, shop, run):
+    site.configure(shop.table("repay"))
+    shop.script("repay", media.image_part(returned := media.image("blue")))
+
+    def body(engine):
+        said = [each.model_dump(mode="json") for each in engine._task.messages]
+        create = partial(engine.openai().chat.completions.create, model="scripted", tools=[REFUND])
+        turn = create(messages=said).choices[0].message
+        told = {"role": "tool", "tool_call_id": turn.tool_calls[0].id}
+        create(messages=[*said, turn, told | {"content": engine.tool("repay")("7")}])
+
+    asked = [{"role": "user", "content": [media.image_part(attached := media.image())]}]
+    run(body, ToolCalls(("repay", {})), "Seen.", query=None, messages=asked, tools=["repay"])
+    assert media.files_in(model.requests[1]) == [attached, returned]
+
+    def mentioning(engine):
+        said = f"What is {engine._task.attachments[0].mention}?"
+        engine.openai().responses.create(model="scripted", input=said)
+
+    run(mentioning, "Red.", query=None, messages=asked)
+    assert media.files_in(model.requests[2]) == [attached]
+
+
+async def forgetful(engine):
+    engine.call_llm("Hello.")
+
+
+async def sleepy(engine):
+    await ponder.sleep(1)
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        (forgetful, "did not await that"),
+        (sleepy, "which only a strategy can await"),
+        (lambda engine: bool(ponder.ask("Sure?", bool)), "no answer until a strategy awaits it"),
+        (lambda engine: engine.tool(print), "takes the name of a tool"),
+    ],
+)
+def test_a_slip_is_named(run, body, said):
+    assert said in run(body).error.message
 
 
 def test_the_client_refuses_what_it_cannot_bound(model, run):

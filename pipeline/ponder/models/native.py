@@ -53,7 +53,7 @@ def trail_turns(prompt: Prompt, model: Model) -> Iterator[PromptMessage]:
 
 
 def suited(turns: Sequence[PromptMessage], model: Model) -> list[PromptMessage]:
-    """An agent's own turns, with no other model's reasoning and no ID that this one refuses."""
+    """An agent's own turns, with no other model's reasoning, and nothing that this one refuses."""
     numbers: dict[str, int] = {}
 
     def parts_of(turn: PromptMessage) -> Iterator[PromptPart]:
@@ -64,7 +64,13 @@ def suited(turns: Sequence[PromptMessage], model: Model) -> list[PromptMessage]:
             elif not isinstance(part, ReasoningState) or part.model == model.litellm_name:
                 yield part
 
-    return [PromptMessage(role=turn.role, parts=list(parts_of(turn))) for turn in turns]
+    sent: list[PromptMessage] = []
+    for turn in turns:
+        follows_a_tool = turn.role == "user" and sent and sent[-1].role == "tool"
+        if follows_a_tool and not model.rules.takes_user_after_tool:
+            sent.append(PromptMessage(role="assistant", parts=["Go on."]))
+        sent.append(PromptMessage(role=turn.role, parts=list(parts_of(turn))))
+    return sent
 
 
 def reply_text(

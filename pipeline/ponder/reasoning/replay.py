@@ -38,6 +38,9 @@ class GiveUp(PonderError):
 class _Parallel(Generic[T]):
     branches: list[Awaitable[T]]
 
+    def __repr__(self) -> str:
+        return "<parallel(), which only a strategy can await>"
+
     def __await__(self) -> Generator[Any, Any, list[T]]:
         outputs: list[T] = yield self
         return outputs

@@ -16,9 +16,9 @@ from typing import (
     overload,
 )
 
-from pydantic import BaseModel, TypeAdapter, create_model
+from pydantic import BaseModel, TypeAdapter, ValidationError, create_model
 
-from ponder.errors import PonderError
+from ponder.errors import PonderError, explain
 from ponder.reasoning.engine import AsyncReasoningEngine, ReasoningEngine
 from ponder.records.step import Phase
 from ponder.records.text import storable
@@ -74,7 +74,12 @@ class Stage(Generic[P, T]):
 
     def stored(self, returned: object) -> Any:
         """What its function returned, as JSON for the record."""
-        return storable(self.output.dump_python(self.output.validate_python(returned), mode="json"))
+        try:
+            output = self.output.validate_python(returned)
+        except ValidationError as error:
+            said = f"The stage returned a {type(returned).__name__}, unlike its annotation"
+            raise PonderError("stage_error", f"{said}: {explain(error)}") from None
+        return storable(self.output.dump_python(output, mode="json"))
 
 
 @dataclass(frozen=True)
@@ -86,7 +91,7 @@ class Means:
     """Says which of the job's tools the stage may see and use."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Invocation(Generic[T]):
     """A stage with its input. Inputs are never stored: replay makes them again."""
 
@@ -100,6 +105,13 @@ class Invocation(Generic[T]):
     backoff_seconds: float = 0
     failed_tries: tuple[str, ...] = ()
     """The keys of the stages that this one repeats."""
+
+    def __repr__(self) -> str:
+        return f"<the stage {self.stage.kind!r}, which only a strategy can await>"
+
+    def __hash__(self) -> int:
+        """Its input need not have one."""
+        return hash(self.stage)
 
     def __await__(self) -> Generator[Any, Any, T]:
         attempt = self

@@ -68,9 +68,9 @@ def ask(
         raise ValueError(f"A question has 1 to {MAX_QUESTION_CHARACTERS:,} characters.")
     seconds = None if expires_in is None else max(_seconds(expires_in, "expires_in"), 0)
     if schema is None or isinstance(schema, dict):
-        return _answer(question, schema, seconds)
+        return _Asked(_answer(question, schema, seconds), TypeAdapter(Any))
     shape: TypeAdapter[Any] = TypeAdapter(schema)
-    return _Typed(_answer(question, shape.json_schema(), seconds, schema), shape)
+    return _Asked(_answer(question, shape.json_schema(), seconds, schema), shape)
 
 
 def child(query: str | None = None, **fields: Unpack[ChildFields]) -> Invocation[Job]:
@@ -107,9 +107,12 @@ def _child(engine: ReasoningEngine, fields: dict[str, Any]) -> Job:
 
 
 @dataclass(frozen=True)
-class _Typed(Generic[T]):
+class _Asked(Generic[T]):
     answer: Invocation[Any]
     shape: TypeAdapter[T]
+
+    def __bool__(self) -> bool:
+        raise TypeError("ponder.ask() has no answer until a strategy awaits it.")
 
     def __await__(self) -> Generator[Any, Any, T]:
         return self.shape.validate_json(json.dumps((yield from self.answer.__await__())))

@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 MAX_SECONDS = 60
 """For one replay of a strategy, and for the rules that judge its result."""
+_NO_LOOP = " (A strategy has no event loop. Use ponder.parallel and ponder.sleep.)"
 _LONGEST_CODE, _LONGEST_MESSAGE = 200, 20_000
 
 
@@ -46,7 +47,8 @@ def guarded(subject: str) -> Iterator[None]:
         raise GiveUp("strategy_error", message) from None
     except BaseException as error:
         fault = fault_of(error, "strategy_error", subject)
-        raise GiveUp(fault.code, fault.message) from None
+        used_asyncio = isinstance(error, RuntimeError) and "event loop" in fault.message
+        raise GiveUp(fault.code, fault.message + _NO_LOOP * used_asyncio) from None
     finally:
         running = False
 

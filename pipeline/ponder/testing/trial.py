@@ -1,11 +1,14 @@
 """Runs jobs on a Postgres, a Valkey and a Celery worker of their own, with a scripted model."""
 
+import re
 import time
 from contextlib import ExitStack
 from datetime import timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Self, Unpack
 from uuid import UUID
+
+from pydantic_core import to_jsonable_python
 
 from ponder.client.attachments import with_attachments
 from ponder.client.fields import JobFields
@@ -74,16 +77,16 @@ class Trial:
 
     def get(self, job: Job | UUID) -> Job:
         """Return a job, given it or its `id`, once it has ended or is waiting."""
-        found = self._stack.job(job.id if isinstance(job, Job) else job)
-        self._settle(found)
-        return self._stack.job(found.id)
+        self._settle(self._read(job))
+        return self._read(job)
 
     def approve(
         self, job: Job | UUID, wait: Wait | UUID | None = None, *, arguments: Any = None
     ) -> Job:
         """Let a tool run, with other `arguments` if they are given, and return as `run` does.
 
-        Here and below, `wait` is one of the job's `waits`. By default it is the first of its kind.
+        Here and below, `wait` is one of the job's `waits`. By default it is the first of its kind,
+        in the order of the strategy's branches.
         """
         return self._decide(job, wait, Approval(decision="approve", arguments=arguments))
 
@@ -95,7 +98,7 @@ class Trial:
 
     def answer(self, job: Job | UUID, value: Any, *, wait: Wait | UUID | None = None) -> Job:
         """Answer a strategy's question, and return as `run` does."""
-        return self._decide(job, wait, Answer(value=value))
+        return self._decide(job, wait, Answer(value=to_jsonable_python(value)))
 
     def tool_result(
         self,
@@ -106,7 +109,7 @@ class Trial:
         wait: Wait | UUID | None = None,
     ) -> Job:
         """Give the `value` or the `error` of a caller's tool, and return as `run` does."""
-        return self._decide(job, wait, ToolOutcome(value=value, error=error))
+        return self._decide(job, wait, ToolOutcome(value=to_jsonable_python(value), error=error))
 
     def resume(self, job: Job | UUID, *, budget_usd: Decimal | float | None = None) -> Job:
         """Continue a failed or waiting job, with a new budget if one is given."""
@@ -140,20 +143,23 @@ class Trial:
             raise PonderError("invalid_request", message)
         self._parts.enter_context(Crash(stage, after_calls).awaiting(STAGES[kind]))
 
-    def steps(self, job_id: UUID) -> list[Step]:
-        """Return the steps that a job has recorded so far, in order, given the job's `id`."""
-        self._stack.job(job_id)  # refuses an unknown ID
-        return self._stack.steps(job_id)
+    def steps(self, job_id: Job | UUID) -> list[Step]:
+        """Return the steps that a job has recorded so far, in order, given it or its `id`."""
+        return self._stack.steps(self._read(job_id).id)
 
     @property
     def _operations(self) -> "Operations":
         return self._stack.operations("trial")
 
+    def _read(self, job: Job | UUID) -> Job:
+        return self._stack.job(job.id if isinstance(job, Job) else job)
+
     def _decide(
         self, job: Job | UUID, wait: Wait | UUID | None, decision: Approval | Answer | ToolOutcome
     ) -> Job:
         job, kinds = self.get(job), _DECIDED_BY[type(decision)]
-        if not (wait := wait or next((w for w in job.waits if w.waiting_for in kinds), None)):
+        alike = (each for each in job.waits if each.waiting_for in kinds)
+        if not (wait := wait or min(alike, key=_in_the_strategys_order, default=None)):
             state = f"waits for {job.waiting_for}" if job.waiting_for else f"is {job.status}"
             raise PonderError("wait_not_found", f"The job {state}, and has no {kinds[0]} to give.")
         wait_id = wait.id if isinstance(wait, Wait) else wait
@@ -169,3 +175,7 @@ class Trial:
                 late = f"The trial's worker lacks {lacks[0]}. Declare it before the first run."
                 raise PonderError("worker_failed", late)
             time.sleep(0.02)
+
+
+def _in_the_strategys_order(wait: Wait) -> list[int]:
+    return [int(number) for number in re.findall(r"(?<=[./])\d+", wait.stage)]

@@ -8,7 +8,7 @@ from functools import partial
 from rich.table import Column, Table
 from rich.text import Text
 
-from ponder.records.job import UNATTENDED, Job, Wait
+from ponder.records.job import Job, Wait
 from ponder.records.step import HiddenStep, Step
 from ponder.records.text import counted
 from ponder_service.terminal import err, one_line, out, plain, usd
@@ -143,8 +143,8 @@ def waits(job: Job) -> list[str]:
     for wait in job.waits:
         which, commands = f"{job.id} --wait {str(wait.id)[:8]}", _COMMANDS.get(wait.waiting_for, ())
         lines += [f"  {_subject(wait)}", *(f"    ponder {each.format(which)}" for each in commands)]
-    if job.waiting_for in UNATTENDED:
-        lines.append(f"Running workers carry it on. Without any, use: ponder resume {job.id}")
+    if job.waiting_for == "time":
+        lines.append(f"Running workers then carry it on. Without any: ponder resume {job.id}")
     return lines
 
 

@@ -22,6 +22,8 @@ def see_through(backend: Backend, job: Job, *, steps_seen: int = 0, as_json: boo
     except KeyboardInterrupt:
         backend.interrupt(job.id)
         conclude(backend.get(job.id), as_json=as_json, failure=INTERRUPTED)
+    if (held := _holding_up(backend, job)) is not job:
+        say(f"Its child {held.id} holds it up. {display.outcome(held)}", "yellow")
     conclude(job, as_json=as_json)
 
 
@@ -34,6 +36,11 @@ def conclude(job: Job, *, as_json: bool, failure: int = 1) -> NoReturn:
         raise Exit(0)
     say(display.outcome(job), "red" if job.status == "failed" else "yellow")
     raise Exit(failure)
+
+
+def _holding_up(backend: Backend, job: Job) -> Job:
+    children = [wait.id for wait in job.waits if wait.waiting_for == job.waiting_for == "child"]
+    return _holding_up(backend, backend.get(children[0])) if children else job
 
 
 def _follow(backend: Backend, job: Job, steps_seen: int) -> Job:

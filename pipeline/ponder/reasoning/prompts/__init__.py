@@ -70,7 +70,7 @@ class Prompt:
         """One system turn, then the conversation: the order that every chat template accepts."""
         *history, last = self.task.messages
         system = [self.system or render("system"), *(m.text for m in history if m.instructs)]
-        shown = _labelled(self._mentioned([*self.notes, *self.instructions]))
+        shown = labelled(self._mentioned([*self.notes, *self.instructions]))
         return [
             PromptMessage(role="system", parts=[*system]),
             *(PromptMessage(role=m.role, parts=_parts(m)) for m in history if not m.instructs),
@@ -85,7 +85,7 @@ class Prompt:
         for exchange in self.trail:
             new = [each for each in self._mentioned(exchange.observations) if each not in seen]
             seen += new
-            yield _labelled(new)
+            yield labelled(new)
 
     @property
     def shared(self) -> tuple[int, int]:
@@ -194,7 +194,7 @@ def _parts(message: Message) -> list[PromptPart]:
     return [p.text if isinstance(p, TextPart) else p for p in parts if isinstance(p, _SENDABLE)]
 
 
-def _labelled(files: Sequence[Attachment]) -> list[PromptPart]:
+def labelled(files: Sequence[Attachment]) -> list[PromptPart]:
     return [part for each in files for part in (f"This is {each.mention}:", each)]
 
 

@@ -20,7 +20,7 @@ from ponder.runtime.context import Change, Delivery, Runtime
 from ponder.runtime.jobs import admission, flow
 from ponder.runtime.jobs.bookmarks import Bookmark
 from ponder.runtime.jobs.conclusion import Closing
-from ponder.store.work import advances, leases, stages
+from ponder.store.work import advances, feed, leases, stages
 from ponder.store.work.advances import AdvanceLease
 from ponder.store.work.jobs import JobRow
 from ponder.store.work.leases import Lease
@@ -114,11 +114,21 @@ class Advancer:
         except (GiveUp, Departure) as error:
             return error
 
+    def _note_caught(self, db: Connection, bookmark: Bookmark) -> None:
+        job_id, visibility = bookmark.job.id, self._runtime.config.visibility.of_remark("notice")
+        stages.note_caught(db, job_id, bookmark.caught)
+        for key, error in bookmark.caught.items():
+            said = "The stage failed, and the strategy went on."
+            told = f"{said} {error['code']}: {error['message']}"
+            feed.add_notice(
+                db, job_id, key, "stage_failed", told, "execution", visibility, summary=said
+            )
+
     def _record(self, change: Change, bookmark: Bookmark, ending: _Ending | None) -> None:
         job, record = bookmark.job, bookmark.record
         # If the job fails all the same, a resume may still try those stages again.
         if bookmark.caught and not isinstance(ending, GiveUp | Departure):
-            stages.note_caught(change.db, job.id, bookmark.caught)
+            self._note_caught(change.db, bookmark)
         if isinstance(ending, Closing):
             ending.record(change.db, self._runtime.config, record[-1].key if record else None)
             change.freed_slot = True

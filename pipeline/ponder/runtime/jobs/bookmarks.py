@@ -39,8 +39,8 @@ class Bookmark:
     strategy: Strategy | None = None
     replay: Replay[Result] | None = None
     wanted: dict[str, Wanted] = field(default_factory=dict)
-    caught: Sequence[str] = ()
-    """The keys of the failed stages that the strategy has just turned out to catch."""
+    caught: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The failures that the strategy has just turned out to catch, by their stages' keys."""
 
     @property
     def kinds(self) -> dict[str, str]:
@@ -81,7 +81,7 @@ class Bookmark:
                 Replay(start, hasty=True).given(outputs_of(record))
             except StageFailed:
                 return False
-        self.record, self.caught = record, list(failed)
+        self.record, self.caught = record, failed
         return True
 
     def fits(self, job: JobRow, stage: StageRow | Lease) -> bool:

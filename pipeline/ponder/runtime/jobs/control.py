@@ -87,7 +87,7 @@ def _cancel_locked(db: Connection, job_id: UUID) -> None:
 def _resume_children(db: Connection, job_id: UUID) -> None:
     for child in _family(db, job_id)[1:]:
         error = chains.job(db, child.id).error if child.waiting_for == "operator" else None
-        if error and error.code == _INTERRUPTED:
+        if child.waiting_for == "budget" or (error and error.code == _INTERRUPTED):
             jobs.reopen(db, child.id)
 
 

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from inspect import CORO_CREATED, getcoroutinestate
 from typing import Any, NoReturn, TypeVar
 
 from ponder.concurrency import BackgroundLoop, interrupt
@@ -61,9 +62,14 @@ class AsyncRun:
         self._threads = ThreadPoolExecutor(MAX_AT_ONCE, "stage")
         self._outcome: Future[Any] = Future()
         self._tripped = threading.Event()
+        self._given: list[Coroutine[Any, Any, Any]] = []
         self._parked: list[asyncio.Future[NoReturn]] = []
 
-    async def perform(self, work: Callable[[], T]) -> T:
+    def perform(self, work: Callable[[], T]) -> Coroutine[Any, Any, T]:
+        self._given.append(operation := self._perform(work))
+        return operation
+
+    async def _perform(self, work: Callable[[], T]) -> T:
         """Once the run is over, this neither returns nor raises, and the stage is cancelled."""
         if not self._latch.signal:
             try:
@@ -106,7 +112,14 @@ class AsyncRun:
 
     async def _run(self, stage: Coroutine[Any, Any, Any]) -> None:
         try:
-            self._outcome.set_result(await stage)
+            returned = await stage
+            if unawaited := [
+                each for each in self._given if getcoroutinestate(each) == CORO_CREATED
+            ]:
+                for each in unawaited:
+                    each.close()
+                raise TypeError("It called a method of its engine, and did not await that.")
+            self._outcome.set_result(returned)
         except BaseException as error:  # A stage's `sys.exit()` must not end the loop.
             self._outcome.set_exception(error)
 

@@ -129,6 +129,8 @@ class Engine(ReasoningEngine):
         return make(self._endpoint, self._perform)
 
     def tool(self, name: str) -> Callable[..., Any]:
+        if not isinstance(name, str):
+            raise TypeError("engine.tool takes the name of a tool, and not the function.")
         try:
             tool = look_up(self._latch.perform(lambda: self._offer), name)
         except ToolFailed as error:

@@ -43,7 +43,9 @@ class Tenant(Record):
     def require_mode(self, mode: str) -> None:
         if not self.may_run(mode):
             allowed = ", ".join(self.modes or ())
-            raise PonderError("mode_forbidden", f"mode: this tenant may use only {allowed}.")
+            raise PonderError(
+                "mode_forbidden", f"mode: this tenant may use only {allowed}, and not {mode}."
+            )
 
 
 class Key(Record):
