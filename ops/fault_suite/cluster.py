@@ -10,8 +10,11 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import redis
+from sqlalchemy import insert
 
 from fault_suite.relay import TcpRelay
+from ponder.store import tables
+from ponder.store.tenancy import tenants
 from ponder.testing.processes import Broken, LoggedProcess, bare_environment, until
 from ponder.testing.stack import Stack
 from ponder_service.local.postgres import Postgres
@@ -59,6 +62,13 @@ class Cluster(Stack):
     def migrate(self) -> None:
         environment = bare_environment() | self.variables
         subprocess.run([*self.program, "migrate"], cwd=self.folder, env=environment, check=True)
+
+    def add_tenant(self, name: str, limits: dict[str, Any]) -> str:
+        """Gives its admin key. It names no other column, because the schema may be an old one."""
+        with self.database.transaction() as db:
+            row = insert(tables.tenants).values(name=name, **limits)
+            tenant_id = db.execute(row.returning(tables.tenants.c.id)).scalar_one()
+            return tenants.issue_key(db, tenant_id, "admin")
 
     def sql(self, query: str, *values: object) -> list[Any]:
         """Raises `Unavailable` while Postgres is down."""

@@ -64,10 +64,8 @@ def run(plan: FaultPlan, folder: Path) -> FaultReport:
         cluster.variables["PONDER_LEASE_SECONDS"] = str(plan.lease_seconds)
         cluster.put_relays_between()
         cluster.start(workers=plan.workers, slots=_SLOTS)
-        keys = {}
-        for name, limits in workload.tenants(plan.jobs).items():
-            cluster.tenant(name, **limits)
-            keys[name] = cluster.key(name)
+        tenants = workload.tenants(plan.jobs)
+        keys = {name: cluster.add_tenant(name, limits) for name, limits in tenants.items()}
         people = stack.enter_context(People(cluster, keys, tools))
         scene = Scene(cluster, provider, tools, chance, plan.lease_seconds)
 

@@ -134,7 +134,7 @@ class Stack(ExitStack):
     def key(self, tenant: str = DEFAULT_TENANT, role: Role = "admin") -> str:
         owner = self.tenant(tenant)
         with self.database.transaction() as db:
-            return tenants.issue_key(db, owner, role)
+            return tenants.issue_key(db, owner.id, role)
 
     def client(self, tenant: str = DEFAULT_TENANT, role: Role = "admin") -> Client:
         return self.enter_context(Client(self.api_url, self.key(tenant, role)))

@@ -89,12 +89,12 @@ def set_limits(db: Connection, name: str, limits: dict[str, Any]) -> Tenant:
     return named(db, name)
 
 
-def issue_key(db: Connection, tenant: Tenant, role: Role) -> str:
+def issue_key(db: Connection, tenant_id: int, role: Role) -> str:
     """Only the key's digest is kept. It is random, so a slow hash would add nothing."""
     key_id = secrets.token_hex(6)
     key = f"ponder_{key_id}_{secrets.token_hex(24)}"
     db.execute(
-        insert(api_keys).values(id=key_id, tenant_id=tenant.id, digest=_digest(key), role=role)
+        insert(api_keys).values(id=key_id, tenant_id=tenant_id, digest=_digest(key), role=role)
     )
     return key
 

@@ -51,7 +51,7 @@ def own_api(settings: Settings) -> Iterator[tuple[str, str]]:
         model = deployment.choose_model(None)
         app = create_app(deployment.runtime, default_model=model, redis_url=deployment.redis_url)
         with deployment.database.transaction() as db:
-            key = tenants.issue_key(db, tenants.named(db, DEFAULT_TENANT), "admin")
+            key = tenants.issue_key(db, tenants.named(db, DEFAULT_TENANT).id, "admin")
         try:
             with on_loopback(app) as url:
                 yield url, key

@@ -52,7 +52,7 @@ def add(
     changes = _limits(budget_usd=budget_usd, budget_period=budget_period)
     with _transaction() as db:
         tenants.add(db, name)
-        key = tenants.issue_key(db, tenants.set_limits(db, name, changes), "admin")
+        key = tenants.issue_key(db, tenants.set_limits(db, name, changes).id, "admin")
     _print_secret({"tenant": name, "api_key": key}, json)
 
 
@@ -103,7 +103,7 @@ def issue_key(name: Name, role: RoleFlag = "submitter", json: Json = False) -> N
     """Issue a key."""
     grant = Grant.parse({"role": role})
     with _transaction() as db:
-        key = tenants.issue_key(db, tenants.named(db, name), grant.role)
+        key = tenants.issue_key(db, tenants.named(db, name).id, grant.role)
     _print_secret({"tenant": name, "role": role, "api_key": key}, json)
 
 

@@ -38,7 +38,7 @@ def _first_key(deployment: Deployment) -> str:
         tenant = tenants.named(db, DEFAULT_TENANT)
         if any(key.revoked_at is None for key in tenants.keys_of(db, tenant)):
             return f"issued before. `ponder tenant key {tenant.name} --role admin` makes another."
-        return f"{tenants.issue_key(db, tenant, 'admin')} (shown only this once)"
+        return f"{tenants.issue_key(db, tenant.id, 'admin')} (shown only this once)"
 
 
 def _try_flower(deployment: Deployment, port: int) -> list[str]:
