@@ -1,11 +1,21 @@
 """A lost worker's reply is recorded just after its successor has looked for one."""
 
+import pytest
+
 from harness import eventually
 from ponder.runtime.stage.journal import Abort
+from ponder.runtime.upkeep import lost_leases
 from ponder.testing import Hold, ToolCalls
 from shop import Gate
 
 EXPIRE = "UPDATE ponder.stages SET due_at = now() WHERE key = %s AND fence = 1 RETURNING key"
+
+
+@pytest.fixture(autouse=True)
+def long_leases(monkeypatch):
+    """A slow import must not pass for an outage, after which upkeep waits for part of a lease."""
+    monkeypatch.setenv("PONDER_LEASE_SECONDS", "600")
+    monkeypatch.setattr(lost_leases, "_OUTAGE_SECONDS", 600)
 
 
 def overtake(site, monkeypatch, job_id, key, let_the_reply_go):
@@ -24,7 +34,6 @@ def overtake(site, monkeypatch, job_id, key, let_the_reply_go):
 
 
 def test_the_model_is_not_asked_again(site, model, monkeypatch):
-    monkeypatch.setenv("PONDER_LEASE_SECONDS", "600")
     model.script("plain", held := Hold())
     site.start_worker()
     job_id = site.submit(mode="plain")
@@ -34,7 +43,6 @@ def test_the_model_is_not_asked_again(site, model, monkeypatch):
 
 
 def test_the_tool_is_not_run_again(site, model, shop, monkeypatch):
-    monkeypatch.setenv("PONDER_LEASE_SECONDS", "600")
     site.configure(shop.table("find", 'safety = "read"'))
     shop.script("find", gate := Gate())
     model.script("react", ToolCalls(("find", {"order": "7"})))
