@@ -31,7 +31,7 @@ from ponder.reasoning.plans.draft import Draft
 from ponder.reasoning.plans.reply import ToolPlanReply
 from ponder.reasoning.stages.deliberation.answer import AnswerReply, cited_number
 from ponder.reasoning.stages.deliberation.thought import ThoughtReply
-from ponder.reasoning.stages.output import _reply_for
+from ponder.reasoning.stages.output import reply_under
 from ponder.reasoning.stages.program import code_in
 from ponder.records.json_schema import MAX_SCHEMA_CHARACTERS as SCHEMA
 from ponder.records.json_schema import checked_schema, violation
@@ -125,7 +125,7 @@ READERS: dict[str, tuple[Callable[[str], object], int, list[str]]] = {
     "markup": (reply(ThoughtReply), 99_000, ["«a```yaml\n»", "a: «[»", "a:\n«- b\n»", "«<a>»"]),
     "prose": (reply(AnswerReply), REPLY, ["«a »", '"answer": «{\\"»', "Answer: «\n »a"]),
     "output": (
-        reply(_reply_for('{"pattern": "^a"}')),
+        reply(reply_under('{"pattern": "^a"}')),
         REPLY,
         ['«```\n"b"```»', '«"»', "«a```a\n»"],
     ),

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ponder.client.attachments import attach
     from ponder.errors import PonderError
     from ponder.reasoning.engine import AsyncReasoningEngine, ReasoningEngine
+    from ponder.reasoning.grading.agreement import comparison
     from ponder.reasoning.grading.complexity import assess_complexity
     from ponder.reasoning.grading.validator import rule
     from ponder.reasoning.replay import GiveUp, parallel
@@ -40,6 +41,7 @@ __all__ = [
     "assess_complexity",
     "attach",
     "child",
+    "comparison",
     "parallel",
     "rule",
     "sleep",
@@ -65,6 +67,7 @@ _HOMES = {
     "assess_complexity": "ponder.reasoning.grading.complexity",
     "attach": "ponder.client.attachments",
     "child": "ponder.reasoning.waits",
+    "comparison": "ponder.reasoning.grading.agreement",
     "parallel": "ponder.reasoning.replay",
     "rule": "ponder.reasoning.grading.validator",
     "sleep": "ponder.reasoning.waits",

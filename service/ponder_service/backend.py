@@ -3,13 +3,15 @@
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from urllib.parse import quote
 from uuid import UUID
 
 from ponder.client import Client
 from ponder.errors import PonderError
 from ponder.records.job import UNATTENDED, Job
-from ponder.records.reports import JobFilter
+from ponder.records.reports import Deleted, JobFilter
 from ponder.records.request import Request
+from ponder.records.routes import NewRoute, Route, RouteChange
 from ponder.settings import Settings
 
 if TYPE_CHECKING:  # It imports the runtime, which a command that only calls the API can skip.
@@ -32,6 +34,25 @@ class Remote(Client):
 
     def pin(self, request: Request) -> Request:
         return request.model_copy(update={"model": request.model or self._default_model})
+
+    def require_tenant(self, name: str) -> None:
+        if (own := self._send("GET", "/v1/key")["tenant"]) != name:
+            raise PonderError("forbidden", f"PONDER_API_KEY is for the tenant {own}, not {name}.")
+
+    def is_priced(self, model: str) -> bool:
+        """A model that is not offered is refused as its first job is submitted."""
+        return all(each.priced for each in self.models() if each.id == model)
+
+    def add_route(self, new: NewRoute) -> Route:
+        return Route(**self._send("POST", "/v1/routes", new.model_dump(mode="json")))
+
+    def change_route(self, name: str, change: RouteChange) -> Route:
+        return Route(
+            **self._send("PATCH", f"/v1/routes/{quote(name, safe='')}", change.model_dump())
+        )
+
+    def delete_route(self, name: str) -> int:
+        return Deleted(**self._send("DELETE", f"/v1/routes/{quote(name, safe='')}")).deleted
 
     def interrupt(self, job_id: UUID) -> None:
         """The job goes on without us."""

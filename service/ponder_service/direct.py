@@ -3,7 +3,7 @@
 import getpass
 import os
 from collections.abc import Collection
-from typing import Any, ClassVar
+from typing import Any
 from uuid import UUID
 
 from ponder.errors import PonderError
@@ -29,16 +29,18 @@ _PRIVATE_CONCURRENCY = 32
 
 
 class Direct(Operations):
-    """Acts as the operator, who sees every tenant and submits for the default one."""
+    """Acts as the operator, who sees every tenant and submits for one."""
 
     poll_seconds = 0.1
-    own: ClassVar[dict[str, Any]] = {"tenant": DEFAULT_TENANT}
-    """The filter for the jobs of the tenant that it submits for."""
 
-    def __init__(self, deployment: Deployment, *, may_work: bool = True) -> None:
+    def __init__(
+        self, deployment: Deployment, *, may_work: bool = True, tenant: str | None = None
+    ) -> None:
         """Unless it `may_work`, jobs wait for the shared workers, which need not be running yet."""
-        user = User(tenant=DEFAULT_TENANT, role="admin")
+        user = User(tenant=tenant or DEFAULT_TENANT, role="admin")
         super().__init__(deployment, OPERATOR, user, f"login {_login()}")
+        self.own: dict[str, Any] = {"tenant": user.tenant}
+        """The filter for the jobs of the tenant that it submits for."""
         self._deployment = deployment
         self._may_work = may_work
         self._worker: Worker | None = None
@@ -53,11 +55,14 @@ class Direct(Operations):
 
     def submit(self, *, idempotency_key: str | None = None, **fields: Any) -> Job:
         request = Request.parse(fields)
-        return self._admitted(self._submitter(DEFAULT_TENANT, idempotency_key).submit(request))
+        return self._admitted(self._submitter(self.user.tenant, idempotency_key).submit(request))
 
-    def fork(self, job_id: UUID, **fields: Any) -> Job:
+    def is_priced(self, model: str) -> bool:
+        return self._deployment.catalog.price(self._deployment.choose_model(model)) is not None
+
+    def fork(self, job_id: UUID, *, idempotency_key: str | None = None, **fields: Any) -> Job:
         parent, fork = self.get(job_id), Fork.parse(fields)
-        return self._admitted(self._submitter(parent.tenant).fork(job_id, fork))
+        return self._admitted(self._submitter(parent.tenant, idempotency_key).fork(job_id, fork))
 
     def approve(self, job_id: UUID, wait_id: UUID, **fields: Any) -> Job:
         return self.decide(job_id, wait_id, Approval(decision="approve", **fields))

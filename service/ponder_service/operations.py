@@ -1,22 +1,32 @@
 """What can be done with jobs, defined once for the API's routes and for commands."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Protocol, Unpack
 from uuid import UUID
 
+from sqlalchemy import Connection
+
 from ponder.client.fields import Filters
+from ponder.models.catalog import Catalog
+from ponder.reasoning.grading.agreement import is_comparison, unknown_comparison
 from ponder.records.decisions import Answer, Approval, ToolOutcome
 from ponder.records.job import Job
 from ponder.records.reports import Evidence, JobFilter, Page, ToolList
 from ponder.records.request import Feedback
+from ponder.records.routes import NewRoute, Route, RouteChange
 from ponder.records.step import HiddenStep, Step
 from ponder.records.tools import User
 from ponder.runtime.context import Runtime
 from ponder.runtime.jobs import control, waits
 from ponder.runtime.readers.visibility import Viewer
+from ponder.runtime.routing.routes import reviewed
 from ponder.store.costs import accounts
 from ponder.store.database import Database
+from ponder.store.tenancy import routes, tenants
+from ponder.store.tenancy.routes import RouteRow
 from ponder.tools.toolbox import Toolbox
 
 
@@ -25,6 +35,8 @@ class Parts(Protocol):
 
     @property
     def toolbox(self) -> Toolbox: ...
+    @property
+    def catalog(self) -> Catalog: ...
     @property
     def database(self) -> Database: ...
     @property
@@ -85,6 +97,37 @@ class Operations:
         else:
             waits.supply(self.parts.runtime, job_id, wait_id, decision, decider)
         return self.get(job_id)
+
+    def routes(self) -> list[Route]:
+        with self._for_tenant() as (db, tenant_id):
+            return [self._reviewed(db, row) for row in routes.newest(db, tenant_id)]
+
+    def route(self, name: str) -> Route:
+        with self._for_tenant() as (db, tenant_id):
+            return self._reviewed(db, routes.find(db, tenant_id, name))
+
+    def add_route(self, new: NewRoute) -> Route:
+        if not is_comparison(new.compare):
+            raise unknown_comparison(new.compare)
+        models = {name: self.parts.catalog.described(name) for name in new.named}
+        with self._for_tenant() as (db, tenant_id):
+            return routes.add(db, tenant_id, new, models).route
+
+    def change_route(self, name: str, change: RouteChange) -> Route:
+        with self._for_tenant() as (db, tenant_id):
+            return routes.set_audit(db, routes.find(db, tenant_id, name).id, change.audit).route
+
+    def delete_route(self, name: str) -> int:
+        with self._for_tenant() as (db, tenant_id):
+            return routes.delete(db, tenant_id, name)
+
+    def _reviewed(self, db: Connection, row: RouteRow) -> Route:
+        return reviewed(db, self.parts.catalog, row).route
+
+    @contextmanager
+    def _for_tenant(self) -> Iterator[tuple[Connection, int]]:
+        with self.parts.database.transaction() as db:
+            yield db, tenants.named(db, self.user.tenant).id
 
     def private_worker_for(self, job_id: UUID) -> str | None:
         """None leaves the job to the shared workers."""

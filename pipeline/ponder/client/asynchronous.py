@@ -21,6 +21,7 @@ from ponder.records.event import Event, parse_event
 from ponder.records.job import UNATTENDED, Job
 from ponder.records.memory import Memory, MemoryKind
 from ponder.records.reports import Evidence, JobFilter, ModelInfo, Page, ToolList, Usage
+from ponder.records.routes import Route
 from ponder.records.step import HiddenStep, Step
 
 JobId = UUID | str
@@ -269,6 +270,18 @@ class AsyncClient:
     async def forget(self, memory_id: int) -> None:
         """Delete a memory. Deleting an episode also deletes its job's other memories."""
         await self._transport.send("DELETE", f"/v1/memories/{memory_id:d}")
+
+    async def routes(self) -> list[Route]:
+        """Return the newest version of each of the tenant's fitted cascades."""
+        return Page[Route](**await self._transport.send("GET", "/v1/routes")).data
+
+    async def route(self, name: str) -> Route:
+        """Return a route's newest version, or the one that `NAME@VERSION` names."""
+        return Route(**await self._transport.send("GET", f"/v1/routes/{quote(name, safe='')}"))
+
+    async def _send(self, method: str, path: str, body: Any = None) -> Any:
+        """For what only Ponder's own commands ask."""
+        return await self._transport.send(method, path, body=body, repeatable=method != "POST")
 
     async def _offered(self, kind: str) -> list[ModelInfo]:
         page = Page[ModelInfo](**await self._transport.send("GET", "/v1/models"))

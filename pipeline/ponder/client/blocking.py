@@ -87,6 +87,9 @@ class Client:
     tools = _blocking(AsyncClient.tools)
     memories = _blocking(AsyncClient.memories)
     forget = _blocking(AsyncClient.forget)
+    routes = _blocking(AsyncClient.routes)
+    route = _blocking(AsyncClient.route)
+    _send = _blocking(AsyncClient._send)
 
     def stream(self, job_id: JobId, *, after: int = 0) -> Iterator[Event]:
         """Yield each event after number `after`, once and in order, until the job ends."""

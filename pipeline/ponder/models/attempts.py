@@ -76,6 +76,8 @@ class Question:
     tuning: dict[str, Any] = field(default_factory=dict)
     """Parameters, such as `top_p`, that replace those of the model's entry."""
     verbatim: Verbatim | None = None
+    once: bool = False
+    """Whether an unusable reply is final, and no other model may stand in."""
 
     @property
     def digest(self) -> str:
@@ -186,7 +188,8 @@ def build(model: Model, question: Question, met: Sequence[str]) -> Attempt:
     prompt, shortening = prompt.shortened(size) if size < prompt.size else (prompt, "")
 
     least = LEAST_ANSWER_TOKENS + model.profile.least_thinking
-    is_fixed = TRUNCATED in met or (question.verbatim and question.verbatim.sets_limit)
+    is_last = question.once or TRUNCATED in met
+    is_fixed = is_last or (question.verbatim and question.verbatim.sets_limit)
     return Attempt(
         model=model,
         turns=_turns(prompt, model),

@@ -1,6 +1,7 @@
 """Turns a model's name into everything needed to call it."""
 
 import hashlib
+import json
 import math
 import os
 from collections.abc import Callable, Iterable
@@ -18,6 +19,7 @@ from ponder.records.parts import Attachment
 from ponder.settings import Config, ModelConfig
 
 _NO_KEY = "none"
+_SWAYING = {"base_model", "temperature", "max_tokens", "max_completion_tokens", "parameters"}
 _CACHE_MIN_TOKENS = 1024
 _TINY_BYTES, _SMALL_BYTES = 600_000_000, 1_900_000_000
 """Roughly the sizes of quantised models with under one and under three billion parameters."""
@@ -108,6 +110,17 @@ class Catalog:
         entry = self.profile(target).entry
         where = (entry.model, entry.api_base, entry.api_key_env, entry.parameters, entry.endpoints)
         return hashlib.sha256(repr(where).encode()).hexdigest()[:16]
+
+    def described(self, name: str) -> str:
+        """What a name stands for: its models, and a mark of the settings that sway answers."""
+        entries = [self.entry(name).at(target.endpoint) for target in self.targets(name)]
+        settings = {
+            json.dumps(each.model_dump(include=_SWAYING, exclude_defaults=True), sort_keys=True)
+            for each in entries
+        }
+        models = ", ".join(sorted({each.model for each in entries}))
+        mark = hashlib.sha256(repr(sorted(settings)).encode()).hexdigest()[:8]
+        return models if settings == {"{}"} else f"{models} (settings {mark})"
 
     def keyed_targets(self, name: str) -> list[Target]:
         """Those whose key this process has, or else all, so that resolving one names the lack."""

@@ -1,6 +1,7 @@
 """What is known of a model without calling it: from its entry, the rules and LiteLLM's table."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -55,6 +56,17 @@ class Profile:
         return (
             FREE if is_local(self.entry.model) else listed_price(self.info, self.parameters.passed)
         )
+
+    def usual_cost(self, input_tokens: Decimal, output_tokens: Decimal) -> Decimal | None:
+        """At the ordinary rates, where a listed `price` has the highest."""
+        if (price := self.price) is None:
+            return None
+        listed = self.info if price.listed else {}
+        rates = [
+            Decimal(str(listed.get(f"{side}_cost_per_token") or getattr(price, side)))
+            for side in ("input", "output")
+        ]
+        return input_tokens * rates[0] + output_tokens * rates[1]
 
     @property
     def unbounded(self) -> str | None:

@@ -78,10 +78,17 @@ class Strategy:
     shows: Sequence[str]
     tools: Sequence[str]
     """Its own, which each of its jobs has."""
+    shapes_output: bool = False
+    """Whether it fits its answer to the `output_schema` itself."""
+    gives_way: bool = False
+    """Whether a user's strategy may take its name."""
+
+    def output_follows(self, task: Task) -> bool:
+        return task.output_schema is not None and not self.shapes_output
 
     def kinds_after(self, kind: str, task: Task) -> list[str]:
         """The kinds of stage that are expected to ask a model about the task, after this one."""
-        asks = [*self.asks, *([shape_output.kind] if task.output_schema is not None else [])]
+        asks = [*self.asks, *([shape_output.kind] if self.output_follows(task) else [])]
         if kind in asks:
             return asks[asks.index(kind) + 1 :]
         return asks[len(self.asks) :]
@@ -120,7 +127,7 @@ class Strategy:
             raise
         if not isinstance(result, Result):
             raise TypeError("A strategy must return a Result.")
-        if task.output_schema is not None:
+        if self.output_follows(task):
             output = await shape_output(task, result.answer)
             result = result.model_copy(update={"output": output.value})
         if options.memory != "off":
@@ -158,18 +165,38 @@ def strategy(
     `shows` lists the result's own fields that quote no step, such as `"score"` or `"tally.count"`.
     In a job with restricted steps, only admins see the others.
     """
-    if (mode, version) in VERSIONS:
+    if (mode, version) in VERSIONS and not VERSIONS[mode, version].gives_way:
         raise ValueError(f"The mode {mode!r} is taken, at version {version}.")
     if isinstance(tools, str):
         raise TypeError(f"tools is a list of names, such as [{tools!r}].")
 
     def declare(function: F) -> F:
-        declared = Strategy(mode, version, options, function, uses_tools, asks, shows, tuple(tools))
-        VERSIONS[mode, version] = declared
-        STRATEGIES[mode] = max(STRATEGIES.get(mode, declared), declared, key=lambda s: s.version)
+        _register(Strategy(mode, version, options, function, uses_tools, asks, shows, tuple(tools)))
         return function
 
     return declare
+
+
+def reserved_strategy(
+    mode: str, *, options: type[Options], shows: Sequence[str], shapes_output: bool
+) -> Callable[[F], F]:
+    """A new built-in mode, which leaves its name to a user who already has a mode of that name."""
+
+    def declare(function: F) -> F:
+        if mode not in STRATEGIES:
+            own = {"shapes_output": shapes_output, "gives_way": True}
+            _register(Strategy(mode, 1, options, function, False, (), shows, (), **own))
+        return function
+
+    return declare
+
+
+def _register(declared: Strategy) -> None:
+    mode = declared.mode
+    if mode in STRATEGIES and STRATEGIES[mode].gives_way:
+        del VERSIONS[mode, STRATEGIES.pop(mode).version]
+    VERSIONS[mode, declared.version] = declared
+    STRATEGIES[mode] = max(STRATEGIES.get(mode, declared), declared, key=lambda s: s.version)
 
 
 def owned_tools() -> set[str]:

@@ -9,6 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from ponder.store.clock import NOW
 from ponder.store.tables import calls, counters, jobs, outbox, stages
+from ponder.store.tenancy import routes
 from ponder.store.work import demand, pauses, workers
 
 Series = tuple[str, tuple[str, ...]]
@@ -28,6 +29,8 @@ class Vitals:
     workers: int
     slots: int
     pauses: int
+    stale_routes: int
+    broken_routes: int
 
 
 def read(db: Connection) -> Vitals:
@@ -56,6 +59,7 @@ def read(db: Connection) -> Vitals:
     ).one()
     waiting = select(jobs.c.waiting_for, func.count()).where(jobs.c.waiting_for.is_not(None))
     alive = workers.shared(db)
+    stale, broken = routes.troubled(db)
     return Vitals(
         **row._asdict(),
         waiting={r.waiting_for: r[1] for r in db.execute(waiting.group_by(jobs.c.waiting_for))},
@@ -63,6 +67,8 @@ def read(db: Connection) -> Vitals:
         workers=len(alive),
         slots=sum(worker.concurrency for worker in alive),
         pauses=len(pauses.every(db)),
+        stale_routes=stale,
+        broken_routes=broken,
     )
 
 

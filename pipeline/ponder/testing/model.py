@@ -42,6 +42,9 @@ REPLIES: dict[str, dict[str, Any]] = {
     "sample": {"reasoning": "A scripted sample.", "answer": "A scripted answer."},
     "answer": {"answer": "A scripted answer."},
     "plain": {"answer": "A scripted answer.", "confidence": 0.8},
+    "cascade-vote": {"answer": "A scripted answer."},
+    "cascade-fallback": {"answer": "A scripted answer."},
+    "cascade-audit": {"answer": "A scripted answer."},
 }
 
 

@@ -17,6 +17,7 @@ from ponder_service.api.keys import KeyGuard
 from ponder_service.api.listener import Listener
 from ponder_service.api.routes import (
     account,
+    cascades,
     feeds,
     health,
     jobs,
@@ -56,7 +57,7 @@ def create_app(runtime: Runtime, *, default_model: str, redis_url: str) -> FastA
     app.add_middleware(BodyGuard)
     app.add_middleware(KeyGuard, runtime.database)  # The last to be added comes first.
     problems.install(app)
-    for module in (submissions, jobs, feeds, tools, memories, account):
+    for module in (submissions, jobs, feeds, tools, memories, account, cascades):
         turns = [IN_TURN] if module in (jobs, tools, memories) else []
         app.include_router(
             module.router, prefix="/v1", responses=problems.RESPONSES, dependencies=turns

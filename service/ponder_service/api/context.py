@@ -10,6 +10,7 @@ from fastapi.security import HTTPAuthorizationCredentials
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError, job_not_found
+from ponder.models.catalog import Catalog
 from ponder.records.tools import User
 from ponder.runtime.context import Runtime
 from ponder.runtime.readers.visibility import Viewer
@@ -41,6 +42,10 @@ class Service:
     @property
     def toolbox(self) -> Toolbox:
         return self.runtime.toolbox
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.runtime.catalog
 
     def query(
         self, ask: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs

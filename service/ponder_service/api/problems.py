@@ -29,6 +29,7 @@ _STATUSES = {
     "job_not_found": 404,
     "memory_not_found": 404,
     "model_not_found": 404,
+    "route_not_found": 404,
     "wait_not_found": 404,
     "already_decided": 409,
     "idempotency_conflict": 409,

@@ -3,7 +3,9 @@
 import json
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from functools import partial
+from typing import Any
 
 from rich.table import Column, Table
 from rich.text import Text
@@ -57,11 +59,26 @@ def print_result(job: Job) -> None:
         _section("Plan", "\n".join(lines))
     if objections := result.get("objections"):
         _section("Objections left", "\n".join(f"  - {objection}" for objection in objections))
+    if job.mode == "cascade" and result.get("answered_by") and result.get("votes"):
+        _section("Votes", _votes(result))
     if dropped := job.result.dropped:
         _section("Dropped", "\n".join(f"  - {each.stage}: {each.message}" for each in dropped))
     _section("Answer", job.result.answer)
     confidence = "none" if job.result.confidence is None else f"{job.result.confidence:.2f}"
     out.print(f"\nConfidence {confidence} · {_totals(job)}", soft_wrap=True)
+
+
+def _votes(result: dict[str, Any]) -> str:
+    lines = [
+        f"  {vote['model']}: {one_line(vote.get('answer') or vote['error'] or '…', most=80)}"
+        for vote in result["votes"]
+    ]
+    lines.append(f"  The {result['answered_by']} settled it.")
+    if (alone := result["fallback_alone_usd"]) is not None:
+        lines[-1] += f" The fallback alone would cost about {usd(Decimal(str(alone)))}."
+    if result["route"] and result["route"]["stale"]:
+        lines.append("  The route is stale: a model has changed since its fit. Fit it again.")
+    return "\n".join(lines)
 
 
 def print_chain(job: Job, steps: Sequence[Step | HiddenStep]) -> None:

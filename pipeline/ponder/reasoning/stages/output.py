@@ -21,7 +21,7 @@ class Output(Record):
 @stage("output")
 def shape_output(engine: ReasoningEngine, task: Task, answer: str) -> Output:
     prompt = compose("output", task, notes=[f"Answer: {answer}"])
-    reply = _reply_for(json.dumps(task.output_schema))
+    reply = reply_under(json.dumps(task.output_schema))
     output = Output(value=engine.call_llm(prompt, reply, temperature=0, max_tokens=8192).root)
     text = json.dumps(output.value, ensure_ascii=False)
     engine.add_synthesis(text, data=output, sources=[], summary="Shaped the answer as asked.")
@@ -29,7 +29,7 @@ def shape_output(engine: ReasoningEngine, task: Task, answer: str) -> Output:
 
 
 @lru_cache(maxsize=256)
-def _reply_for(schema: str) -> type[RootModel[Any]]:
+def reply_under(schema: str) -> type[RootModel[Any]]:
     class OutputReply(RootModel[Any]):
         given_schema: ClassVar[dict[str, Any]] = without_nullable(json.loads(schema))
 

@@ -130,7 +130,7 @@ class Advancer:
         if bookmark.caught and not isinstance(ending, GiveUp | Departure):
             self._note_caught(change.db, bookmark)
         if isinstance(ending, Closing):
-            ending.record(change.db, self._runtime.config, record[-1].key if record else None)
+            ending.record(change.db, self._runtime.catalog, record[-1].key if record else None)
             change.freed_slot = True
         elif ending:
             flow.stop_for(change, job.id, ending)

@@ -7,12 +7,15 @@ from typing import Self
 
 from sqlalchemy import Connection
 
+from ponder.models.catalog import Catalog
 from ponder.reasoning.grading.validator import Trace, discounted, validate
 from ponder.reasoning.graph import graph_of
+from ponder.reasoning.strategies.cascade import CascadeResult
 from ponder.records.result import PathEntry, Result, Violation
 from ponder.records.step import Step
 from ponder.records.text import nested_deeper_than
 from ponder.runtime.guard import guarded
+from ponder.runtime.routing import outcomes
 from ponder.settings import Config
 from ponder.store import chains
 from ponder.store.database import Database
@@ -36,6 +39,7 @@ class Closing:
     """Plain data, with none of its strategy's own classes."""
     steps: list[Step]
     violations: list[Violation]
+    cascade: CascadeResult | None
 
     @classmethod
     def of(cls, database: Database, job: JobRow, returned: Result) -> Self:
@@ -51,13 +55,16 @@ class Closing:
                 task=job.task, path=path, answer=result.answer, max_unsupported_claims=limit
             )
             violations = validate(trace)
-        return cls(job, result.model_copy(update={"path": path}), steps, violations)
+        cascade = returned if type(returned) is CascadeResult else None
+        return cls(job, result.model_copy(update={"path": path}), steps, violations, cascade)
 
-    def record(self, db: Connection, config: Config, last_stage: str | None) -> None:
+    def record(self, db: Connection, catalog: Catalog, last_stage: str | None) -> None:
         job, result, steps, violations = self.job, self.result, self.steps, self.violations
+        if self.cascade:
+            result = result.model_copy(update=outcomes.record(db, catalog, job, self.cascade))
         if last_stage:
             answers = [step.number for step in steps if step.type == "synthesis"][-1:]
-            added = [_add(db, config, job, last_stage, each, answers) for each in violations]
+            added = [_add(db, catalog.config, job, last_stage, v, answers) for v in violations]
             steps = [*steps, *added]
             numbered = zip(violations, added, strict=True)
             violations = [each.model_copy(update={"step_number": s.number}) for each, s in numbered]

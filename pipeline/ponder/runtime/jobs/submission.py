@@ -21,6 +21,7 @@ from ponder.runtime.context import Runtime
 from ponder.runtime.jobs import admission, conversations, forks
 from ponder.runtime.jobs.uploads import Uploads
 from ponder.runtime.readers.visibility import Viewer
+from ponder.runtime.routing import routes
 from ponder.runtime.stage.budget import unknown_price
 from ponder.store import chains
 from ponder.store.tenancy.tenants import Tenant
@@ -174,8 +175,9 @@ class Submitter:
             self.tenant.require_mode(strategy.mode)
         # All of a tenant's keys can read a memory.
         options = strategy.pin(request.options | ({"memory": "off"} if descent.sealed else {}))
+        options = routes.with_route(self.runtime, self.tenant.id, options)
         self._require_tools(request, strategy, options, custody.granted if custody else ())
-        model = self._model(request, request.model)
+        model = self._model(request, routes.main_model(options, request.model))
         named = [self._model(request, name) for name in options.models_named()]
         uploads = Uploads.of(request, self.runtime.database, self.tenant.id)
         self._require_sight(uploads, strategy, model, named)

@@ -71,10 +71,10 @@ class Courier:
                 sending=sending,
                 seconds=3 * _TIMEOUT_SECONDS,
             )
-            jobs = [Viewer(None, each.role).shown(db, [each.job])[0] for each in messages]
-        for message, job in zip(messages, jobs, strict=True):
+            contents = [_data_of(db, each) for each in messages]
+        for message, data in zip(messages, contents, strict=True):
             head = {"type": message.event, "timestamp": message.created_at.isoformat()}
-            body = json.dumps(head | {"data": job.model_dump(mode="json")})
+            body = json.dumps(head | {"data": data})
             self._loop = self._loop or BackgroundLoop("webhooks", at_close=self._http.aclose)
             self._in_flight[self._loop.submit(_post(self._http, message, body))] = message
 
@@ -92,6 +92,12 @@ class Courier:
         no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=()))
         limits = httpx.Limits(max_connections=_AT_ONCE, max_keepalive_connections=0)
         return httpx.AsyncClient(timeout=None, limits=limits, cookies=no_cookies)
+
+
+def _data_of(db: Connection, message: WebhookMessage) -> object:
+    if message.job is None:
+        return message.notice
+    return Viewer(None, message.role).shown(db, [message.job])[0].model_dump(mode="json")
 
 
 def _record(db: Connection, message: WebhookMessage, outcome: int | str) -> None:

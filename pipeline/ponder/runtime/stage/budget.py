@@ -13,6 +13,7 @@ from ponder.models.attempts import Attempt
 from ponder.models.catalog import Catalog, Target
 from ponder.reasoning.stage import Invocation
 from ponder.reasoning.stages.output import shape_output
+from ponder.reasoning.strategy import VERSIONS
 from ponder.records.text import counted
 from ponder.runtime.stage.signals import Postponed, Short
 from ponder.store.costs import pace, spending
@@ -111,7 +112,8 @@ def _require(
         left = max(allowance.at_best, 0)
         message = f"The next call needs ${least:.6f}, and {allowance.cap} has ${left:.6f} left."
         message += _reckoning(attempt) if attempt else ""
-        drop = job.on_budget == "adapt" and invocation.calls_after is not None
+        adapts = job.on_budget == "adapt" or invocation.means.spare
+        drop = adapts and invocation.calls_after is not None
         raise Short("budget_exceeded", message, drop=drop, needed_usd=least)
 
 
@@ -145,7 +147,8 @@ def unknown_price(model: str, unbounded: str | None = None) -> PonderError:
 
 
 def _output_follows(job: JobRow, invocation: Invocation[Any]) -> bool:
-    return job.task.output_schema is not None and invocation.stage is not shape_output
+    strategy = VERSIONS[job.mode, job.strategy_version]
+    return strategy.output_follows(job.task) and invocation.stage is not shape_output
 
 
 def _kept(catalog: Catalog, job: JobRow, invocation: Invocation[Any], prompt: int) -> Decimal:

@@ -7,6 +7,7 @@ from ponder.runtime.context import Runtime
 from ponder.runtime.upkeep import deadlines, lost_messages, slots, timers
 from ponder.runtime.upkeep.budget_waiters import BudgetWaiters
 from ponder.runtime.upkeep.lost_leases import LostLeases
+from ponder.runtime.upkeep.stale_routes import StaleRoutes
 
 
 def duties(runtime: Runtime) -> dict[str, Callable[[], None]]:
@@ -19,4 +20,5 @@ def duties(runtime: Runtime) -> dict[str, Callable[[], None]]:
         "budgets": BudgetWaiters(runtime),
         "admission": partial(slots.admit, runtime),
         "fan-outs": partial(slots.let_out_held, runtime),
+        "routes": StaleRoutes(runtime),
     }

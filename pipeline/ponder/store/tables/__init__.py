@@ -4,6 +4,7 @@ from ponder.store.tables.chain import calls, events, feedback, prompt_parts, ste
 from ponder.store.tables.columns import metadata
 from ponder.store.tables.deployment import compatibility, counters, pauses, setbacks, workers
 from ponder.store.tables.files import attachments, files
+from ponder.store.tables.routing import cascades, routes
 from ponder.store.tables.tenancy import (
     analysts,
     api_keys,
@@ -22,6 +23,7 @@ __all__ = [
     "api_keys",
     "attachments",
     "calls",
+    "cascades",
     "compatibility",
     "counters",
     "events",
@@ -34,6 +36,7 @@ __all__ = [
     "pauses",
     "prompt_parts",
     "request_windows",
+    "routes",
     "setbacks",
     "spending",
     "stages",

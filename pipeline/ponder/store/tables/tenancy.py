@@ -132,10 +132,12 @@ outbox = Table(
     metadata,
     Column("id", Uuid, primary_key=True, server_default=func.gen_random_uuid()),
     required("webhook_id", BigInteger, ForeignKey("webhooks.id", ondelete="CASCADE")),
-    required("job_id", Uuid, ForeignKey("jobs.id", ondelete="CASCADE")),
+    Column("job_id", Uuid, ForeignKey("jobs.id", ondelete="CASCADE")),
     required("event", Text),
     # The job as it was then. It may have been resumed by the time that this is sent.
-    required("job", Json),
+    Column("job", Json),
+    # For a message about no job: its data, which every role may see.
+    Column("notice", Json),
     required("attempts", Integer, default="0"),
     # Null once every attempt has failed. A delivered message is deleted.
     Column("due_at", Time),

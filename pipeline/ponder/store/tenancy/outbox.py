@@ -4,6 +4,7 @@ import base64
 import secrets
 from collections.abc import Mapping
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from sqlalchemy import Connection, delete, func, select, update
@@ -40,14 +41,15 @@ class Destination(Record):
 
 class WebhookMessage(Record):
     id: UUID
-    event: EventType
+    event: str
     attempts: int
     created_at: datetime
     webhook_id: int
     url: str
     secret: str
     role: Role
-    job: Job
+    job: Job | None
+    notice: dict[str, Any] | None
 
 
 def add_destination(db: Connection, tenant_id: int, url: str, role: Role) -> str:
@@ -82,6 +84,16 @@ def enqueue(db: Connection, job_id: UUID, event: EventType) -> None:
         db.execute(message, [{"webhook_id": webhook_id} for webhook_id in ids])
 
 
+def announce(db: Connection, tenant_id: int, event: str, data: Record) -> None:
+    """Likewise, for something that befalls a tenant and is about no one job."""
+    kept = select(webhooks.c.id).filter_by(tenant_id=tenant_id).with_for_update(read=True)
+    if ids := db.scalars(kept).all():
+        message = insert(outbox).values(
+            event=event, notice=data.model_dump(mode="json"), due_at=NOW
+        )
+        db.execute(message, [{"webhook_id": webhook_id} for webhook_id in ids])
+
+
 def any_due(db: Connection) -> bool:
     return bool(_ANY_DUE.value(db))
 
@@ -100,7 +112,8 @@ def claim_due(
         .where(outbox.c.id.in_(taken))
         .where(webhooks.c.id == outbox.c.webhook_id)
         .values(attempts=outbox.c.attempts + 1, due_at=after(seconds))
-        .returning(*outbox.c["id", "event", "attempts", "created_at", "webhook_id", "job"])
+        .returning(*outbox.c["id", "event", "attempts", "created_at", "webhook_id"])
+        .returning(*outbox.c["job", "notice"])
         .returning(*webhooks.c["url", "secret", "role"])
     )
     return [WebhookMessage(**row._asdict()) for row in rows]

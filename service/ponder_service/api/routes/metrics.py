@@ -37,6 +37,8 @@ _GAUGES = {
     "workers": ("workers", "Shared workers that are alive."),
     "slots": ("worker_slots", "The stages that they can run at once."),
     "pauses": ("pauses", "Models and tenants that are paused."),
+    "stale_routes": ("stale_routes", "Routes whose models have changed since their fit."),
+    "broken_routes": ("broken_routes", "Routes whose audits show that their promise is broken."),
 }
 
 

@@ -1,0 +1,211 @@
+"""Decides whether two models gave the same answer. Users add their own way with `@comparison`.
+
+A false disagreement costs one call to a better model, and a false agreement costs a wrong answer.
+So whatever is in doubt differs.
+"""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from itertools import combinations, starmap
+from typing import Any, TypeVar
+
+from ponder.errors import PonderError, suggestion
+from ponder.reasoning.grading.answers import _final, matches, normalise
+from ponder.reasoning.grading.numerals import NUMBER, agree, in_digits, value
+
+F = TypeVar("F", bound=Callable[[Any, Any], bool])
+Same = Callable[[str | None, str | None], bool]
+
+BUILT_IN = ("auto", "number", "choice", "exact", "text", "fields")
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {}
+"""Users' own, by name."""
+
+_LONGEST_SHORT_ANSWER = 200
+_MISSING = object()
+_ASKS_FOR_EXACT_TEXT = re.compile(
+    r"`|\b(?:def|function|fn|func) \w++\(|\b(?:assert|lambda)\b|[\w)\]]\.\w++\(|\bprint\(|==|=>"
+    r"|\b(?i:python|javascript|typescript|sql|regex|verbatim|case.sensitive|password|version"
+    r"|(?:upper|lower) ?case|capitali[sz]\w++|exact (?:text|string|output|words))\b"
+)
+_OPTION = re.compile(r"(?:^ {0,8}|\s)\(?([A-Za-z])[.):] ++([^\n]{0,200}?)(?=\n|\Z| \(?[A-Z][.)] )")
+_BARE_LETTER = re.compile(r"(?i:(?:option|choice) )?(?:\(([A-Za-z])\)|([A-Za-z])\)?)\.?")
+_LETTER_FIRST = re.compile(
+    r"(?i:(?:option|choice) )?\(?([A-Z])(?:[).:]| -)(?!,? ?(?:(?:or|and|&) )?\(?[A-Z](?:[).]|\Z))"
+)
+_BEFORE_AMOUNT = re.compile(r"(?:about |approximately |[a-z] ?= ?)?([€£¥]?) ?")
+_UNIT = re.compile(r" ?(?!or\b|and\b)((?:[%°€£¥/²³]|[^\W\d_]++ ?){0,4})\.?")
+_PLAIN_WORDS = re.compile(r"(?:[^\W_]|[\s,.;:!?’。、]|(?<=\w)[-'](?=\w))++")
+_FENCED = re.compile(r"\s*+```\w*+\n(.*)\n```\s*+", re.DOTALL)
+_STATED = re.compile(r"(?i:\banswer(?: is:?|:)) ++(.{1,500}?)\.?\s*+\Z")
+
+
+def comparison(name: str) -> Callable[[F], F]:
+    """Register a function of two answers that says whether they agree, for the mode `cascade`.
+
+    It gets two texts or, if the job has an `output_schema`, two values that fit it.
+    """
+    if is_comparison(name):
+        raise ValueError(f"The comparison {name!r} is taken.")
+
+    def declare(function: F) -> F:
+        COMPARISONS[name] = function
+        return function
+
+    return declare
+
+
+def unknown_comparison(name: str) -> PonderError:
+    known = [*BUILT_IN, *COMPARISONS]
+    return PonderError(
+        "invalid_request",
+        f"There is no comparison {name!r}, only {', '.join(known)}.{suggestion(name, known)}",
+    )
+
+
+def is_comparison(name: str) -> bool:
+    return name in BUILT_IN or name in COMPARISONS
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """What counts as the same answer to one question."""
+
+    question: str
+    compare: str = "auto"
+    fields: Sequence[str] = ()
+    """The only fields that are compared, as paths such as `total.amount`."""
+    structured: bool = False
+    """Whether the answers are JSON under a schema."""
+
+    def __call__(self, first: str | None, second: str | None) -> bool:
+        if first is None or second is None:
+            return False
+        if own := COMPARISONS.get(self.compare):
+            read = json.loads if self.structured else str
+            return bool(own(read(first), read(second)))
+        match self._kind(first, second):
+            case "fields":
+                return self._same_fields(first, second)
+            case "choice":
+                return self._letter(first) == (self._letter(second) or _MISSING)
+            case "number":
+                return _same_amount(first, second)
+            case "text":
+                return normalise(first) == normalise(second)
+            case "exact":
+                return _as_written(first) == _as_written(second)
+        raise unknown_comparison(self.compare)
+
+    def _kind(self, first: str, second: str) -> str:
+        if self.compare != "auto":
+            return self.compare
+        if self.structured or self.fields:
+            return "fields"
+        letters = self._letter(first) and self._letter(second)
+        if letters and self._options:
+            return "choice"
+        if self._wants_exact_text:
+            return "exact"
+        finals = [_final(each)[0] for each in (first, second)]
+        if letters and any(map(_BARE_LETTER.fullmatch, finals)):
+            return "choice"
+        if all(isinstance(_parsed(each), dict) for each in (first, second)):
+            return "fields"
+        if any(map(_amount, finals)):
+            return "number"
+        return "text" if all(map(_PLAIN_WORDS.fullmatch, finals)) else "exact"
+
+    @cached_property
+    def _wants_exact_text(self) -> bool:
+        return bool(_ASKS_FOR_EXACT_TEXT.search(self.question))
+
+    @cached_property
+    def _options(self) -> dict[str, str]:
+        """The text of each that the question offers, by its letter."""
+        found = {letter.upper(): text for letter, text in _OPTION.findall(self.question)}
+        return found if {"A", "B"} <= found.keys() else {}
+
+    def _letter(self, answer: str) -> str | None:
+        text = _final(answer)[0]
+        if bare := _BARE_LETTER.fullmatch(text):
+            return (bare[1] or bare[2]).upper()
+        quoted = [letter for letter, option in self._options.items() if option == text]
+        if len(quoted) == 1:
+            return quoted[0]
+        return first[1] if (first := _LETTER_FIRST.match(text)) else None
+
+    def _same_fields(self, first: str, second: str) -> bool:
+        one, other = _parsed(first), _parsed(second)
+        if _MISSING in (one, other):
+            return False
+        pairs = [(_at(one, path), _at(other, path)) for path in self.fields] or [(one, other)]
+        # A path that neither has may be misspelt, and would let any two answers agree.
+        return any(each is not _MISSING for each, _ in pairs) and all(_equal(*p) for p in pairs)
+
+
+def majority_of(answers: Sequence[str | None], panel: int, same: Same) -> list[int]:
+    """A panel must be unanimous. A tiebreaker, whose answer follows theirs, needs over half."""
+    places = list(range(len(answers)))
+    if len(answers) > panel:
+        places = [each for each in places[:panel] if same(answers[each], answers[panel])] + [panel]
+    chosen = [answers[place] for place in places]
+    settled = None not in chosen and all(starmap(same, combinations(chosen, 2)))
+    return places if settled and 2 * len(places) > len(answers) else []
+
+
+def _as_written(answer: str) -> str:
+    """Models differ on whether to fence, quote or announce a text, and nothing else is let pass."""
+    if wrapped := _FENCED.fullmatch(answer) or _STATED.search(answer[-600:]):
+        answer = wrapped[1]
+    for marks in ("`", "'\""):
+        if len(answer) > 1 and answer[0] == answer[-1] in marks:
+            answer = answer[1:-1]
+    return answer
+
+
+def _amount(text: str) -> tuple[Fraction, str] | None:
+    """The value and the unit of a text that holds nothing else."""
+    text = in_digits(text[:_LONGEST_SHORT_ANSWER].casefold()).strip("\"'")
+    before = _BEFORE_AMOUNT.match(text)
+    number = before and NUMBER.match(text, before.end())
+    unit = number and _UNIT.fullmatch(text, number.end())
+    return (value(number), before[1] + unit[1].strip()) if before and number and unit else None
+
+
+def _same_amount(first: str, second: str) -> bool:
+    one, other = _amount(_final(first)[0]), _amount(_final(second)[0])
+    if one and other:
+        units = {one[1].removesuffix("s"), other[1].removesuffix("s")} - {""}
+        return len(units) < 2 and agree(one[0], other[0])
+    amount, sentence = (first, second) if one else (second, first)
+    is_prose = len(re.findall(r"\b[^\W\d]{2,}", sentence)) > 1 and not re.search(r"[\[{]", sentence)
+    return bool(one or other) and is_prose and matches(sentence, amount)
+
+
+def _parsed(answer: str) -> Any:
+    try:
+        return json.loads(fenced[1] if (fenced := _FENCED.fullmatch(answer)) else answer)
+    except (ValueError, RecursionError):
+        return _MISSING
+
+
+def _at(whole: Any, path: str) -> Any:
+    name, _, rest = path.partition(".")
+    if isinstance(whole, list):
+        found = [_at(item, path) for item in whole]
+        return _MISSING if found and all(each is _MISSING for each in found) else found
+    part = whole.get(name, _MISSING) if isinstance(whole, dict) else _MISSING
+    return _at(part, rest) if rest else part
+
+
+def _equal(one: Any, other: Any) -> bool:
+    """As JSON has it: 1 is 1.0, but is not true."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_equal(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_equal, one, other))
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
