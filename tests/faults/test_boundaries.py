@@ -14,6 +14,7 @@ import signal
 import pytest
 
 from harness import ponder
+from ponder.runtime.upkeep import lost_leases
 from ponder.testing import ToolCalls
 
 REFUND = ToolCalls(("refund", {"order": "7"}))
@@ -25,6 +26,7 @@ def crash(site, shop, monkeypatch):
 
     def crash(boundary, stage):
         monkeypatch.setenv("PONDER_LEASE_SECONDS", "600")  # so that no lease ends by itself
+        monkeypatch.setattr(lost_leases, "_OUTAGE_SECONDS", 600)  # A slow import is no outage.
         site.configure(shop.table("refund"))
         site.model.script("react.1", REFUND, REFUND)
         job_id = site.submit(mode="react", tools=["refund"])

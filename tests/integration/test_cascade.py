@@ -127,6 +127,13 @@ def test_a_tiebreaker_is_asked_only_on_a_disagreement(models):
     assert models.run(options, a="1", b="2", c="3", strong="4").result.answer == "4"
 
 
+def test_a_staggered_panel_stops_at_its_first_disagreement(models):
+    options = {"panel": "a,b,c", "staggered": True, "fallback": "strong"}
+    assert models.asked(models.run(options, a="1", b="2", strong="3")) == ["a", "b", "strong"]
+    assert models.run(options, a="1", b="1", c="2", strong="3").result.answer == "3"
+    assert len(models.run(options, a="1", b="1", c="1").result.votes) == 3
+
+
 def test_a_user_brings_a_comparison(models):
     job = models.run(PAIR | {"compare": "same-initial"}, a="Paris", b="Prague")
     assert (job.result.answer, models.asked(job)) == ("Paris", ["a", "b"])

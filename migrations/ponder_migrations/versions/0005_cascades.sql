@@ -9,6 +9,7 @@ CREATE TABLE ponder.routes (
     name text NOT NULL,
     version integer NOT NULL,
     panel text[] NOT NULL,
+    staggered boolean NOT NULL,
     tiebreaker text,
     fallback text NOT NULL,
     compare text NOT NULL,
@@ -46,6 +47,7 @@ SELECT
     route.name AS route,
     version,
     panel,
+    staggered,
     tiebreaker,
     fallback,
     models,
@@ -70,6 +72,8 @@ COMMENT ON COLUMN analytics.routes.route IS 'The route''s name.';
 COMMENT ON COLUMN analytics.routes.version IS 'From 1. Each fit adds one.';
 COMMENT ON COLUMN analytics.routes.panel IS
     'The models that are asked first. Empty if the fit kept the strong model.';
+COMMENT ON COLUMN analytics.routes.staggered IS
+    'Whether those after the first two are asked only while all agree.';
 COMMENT ON COLUMN analytics.routes.tiebreaker IS
     'The model that is asked if they disagree, if there is one.';
 COMMENT ON COLUMN analytics.routes.fallback IS 'The strong model.';

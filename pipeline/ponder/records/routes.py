@@ -23,13 +23,20 @@ class Lineup(Record):
 
     panel: list[ModelName] = Field(default_factory=list, max_length=MAX_PANEL)
     """Are asked side by side. If they all agree, that is the answer."""
+    staggered: bool = False
+    """Whether those after the first two are asked one at a time, for as long as all agree."""
     tiebreaker: ModelName | None = None
-    """Is asked if they do not. If it makes a majority, that is the answer."""
+    """Is asked if they do not agree. If it makes a majority, that is the answer."""
     fallback: ModelName | None = None
     """Answers otherwise."""
     compare: str = Field("auto", max_length=200)
     fields: FieldPaths = Field(default_factory=list)
     """Of answers in JSON, the only fields that must agree."""
+
+    @property
+    def opening(self) -> list[str]:
+        """Those that are always asked."""
+        return self.panel[:2] if self.staggered else self.panel
 
     @property
     def cheap(self) -> list[str]:
@@ -41,17 +48,23 @@ class Lineup(Record):
 
     @property
     def described(self) -> str:
-        """Such as `a + b, then c, then strong`."""
-        return ", then ".join(
-            filter(None, [" + ".join(self.panel), self.tiebreaker, self.fallback])
-        )
+        """Such as `a + b, tiebreak c, else strong`."""
+        if not self.panel:
+            return f"{self.fallback} alone"
+        later = [f"confirm {model}" for model in self.panel[len(self.opening) :]]
+        later += [f"tiebreak {self.tiebreaker}"] if self.tiebreaker else []
+        return ", ".join([" + ".join(self.opening), *later, f"else {self.fallback}"])
+
+    def settler(self, votes: int) -> Answerer:
+        """Who answered, if that many votes made a majority."""
+        return "tiebreaker" if votes > len(self.panel) else "panel"
 
     @model_validator(mode="after")
     def _has_independent_voters(self) -> Self:
         if len(set(self.cheap)) < len(self.cheap):
             raise ValueError("a model may vote only once, because it would agree with itself")
-        if self.tiebreaker and len(self.panel) < 2:
-            raise ValueError("a tiebreaker needs a panel of two or more")
+        if self.tiebreaker and (self.staggered or len(self.panel) < 2):
+            raise ValueError("a tiebreaker needs a panel of two or more, which is not staggered")
         return self
 
 
@@ -70,7 +83,7 @@ class Measurements(Body):
     allowed_disagreement: Proportion
     """The share of all answers that may differ from the fallback's while the promise holds."""
     fallback_usd_per_token: Usd | None = Field(None, ge=0, le=1_000_000)
-    """What the fallback cost for each of the panel's tokens, where it was not needed."""
+    """What the fallback cost for each token of the opening votes, where it was not needed."""
 
 
 class NewRoute(Lineup, Body):

@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from itertools import combinations, starmap
 from typing import Any, TypeVar
 
 from ponder.errors import PonderError, suggestion
@@ -31,7 +30,8 @@ _ASKS_FOR_EXACT_TEXT = re.compile(
     r"|\b(?i:python|javascript|typescript|sql|regex|verbatim|case.sensitive|password|version"
     r"|(?:upper|lower) ?case|capitali[sz]\w++|exact (?:text|string|output|words))\b"
 )
-_OPTION = re.compile(r"(?:^ {0,8}|\s)\(?([A-Za-z])[.):] ++([^\n]{0,200}?)(?=\n|\Z| \(?[A-Z][.)] )")
+_OPTION = re.compile(r"(?<!\S)\(?([A-Za-z])[.):] ++((?:(?! \(?[A-Z][.)] ).){0,500}+)")
+_ANNOUNCED = re.compile(r"(?i:\banswer is):? \*{0,2}(?=(\([A-Z]\).{0,20}))")
 _BARE_LETTER = re.compile(r"(?i:(?:option|choice) )?(?:\(([A-Za-z])\)|([A-Za-z])\)?)\.?")
 _LETTER_FIRST = re.compile(
     r"(?i:(?:option|choice) )?\(?([A-Z])(?:[).:]| -)(?!,? ?(?:(?:or|and|&) )?\(?[A-Z](?:[).]|\Z))"
@@ -131,6 +131,8 @@ class Likeness:
 
     def _letter(self, answer: str) -> str | None:
         text = _final(answer)[0]
+        if self._options and (announced := list(_ANNOUNCED.finditer(answer))):
+            text = announced[-1][1]  # A note may follow it, with words that look like another.
         if bare := _BARE_LETTER.fullmatch(text):
             return (bare[1] or bare[2]).upper()
         quoted = [letter for letter, option in self._options.items() if option == text]
@@ -145,16 +147,6 @@ class Likeness:
         pairs = [(_at(one, path), _at(other, path)) for path in self.fields] or [(one, other)]
         # A path that neither has may be misspelt, and would let any two answers agree.
         return any(each is not _MISSING for each, _ in pairs) and all(_equal(*p) for p in pairs)
-
-
-def majority_of(answers: Sequence[str | None], panel: int, same: Same) -> list[int]:
-    """A panel must be unanimous. A tiebreaker, whose answer follows theirs, needs over half."""
-    places = list(range(len(answers)))
-    if len(answers) > panel:
-        places = [each for each in places[:panel] if same(answers[each], answers[panel])] + [panel]
-    chosen = [answers[place] for place in places]
-    settled = None not in chosen and all(starmap(same, combinations(chosen, 2)))
-    return places if settled and 2 * len(places) > len(answers) else []
 
 
 def _as_written(answer: str) -> str:

@@ -6,14 +6,15 @@ Only the first bad one can then be passed, at the risk that the promise allows. 
 costs and from the cheap models' agreement with each other, never from who was right.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 from typing import Literal, NamedTuple
 
 from ponder.reasoning.grading import bounds
-from ponder.reasoning.grading.agreement import Same, majority_of
+from ponder.reasoning.grading.agreement import Same
+from ponder.reasoning.grading.standing import standing
 from ponder.records.routes import Answerer, Lineup
 
 Verdict = Literal["within", "not shown", "outside"]
@@ -47,15 +48,15 @@ class Specimen:
     same: Same
 
     def through(self, lineup: Lineup, strong: str) -> Passage:
-        fallback, panel = self.responses[strong], len(lineup.panel)
-        asked = [self.responses[model] for model in lineup.cheap]
-        rounds: dict[Answerer, list[Response]] = {"panel": asked[:panel], "tiebreaker": asked}
-        for answerer, voters in rounds.items():
-            if majority := majority_of([each.answer for each in voters], panel, self.same):
-                winner = voters[majority[0]]
-                differs = not self.same(winner.answer, fallback.answer)
-                return Passage(answerer, winner.right, differs, sum(each.usd for each in voters))
-        return Passage("fallback", fallback.right, False, sum(r.usd for r in (*asked, fallback)))
+        fallback, asked = self.responses[strong], list[Response]()
+        while (now := standing(lineup, [each.answer for each in asked], self.same)).to_ask:
+            asked += [self.responses[model] for model in now.to_ask]
+        usd = sum(each.usd for each in asked)
+        if not now.majority:
+            return Passage("fallback", fallback.right, False, usd + fallback.usd)
+        winner = asked[now.majority[0]]
+        differs = not self.same(winner.answer, fallback.answer)
+        return Passage(lineup.settler(len(asked)), winner.right, differs, usd)
 
 
 @dataclass(frozen=True)
@@ -107,11 +108,9 @@ class Contest:
 
     def run(self, cheap: Sequence[str], risk: float, *, tiebreaks: bool = True) -> Candidate:
         """Gives the winner, whose panel is empty if the strong model is to be kept."""
-        triples, pairs = (
-            sorted(map(self.candidate, combinations(cheap, size)), key=_most_agreed)
-            for size in (3, 2)
-        )
-        if self._hear([*triples, *pairs], risk):
+        triples = map(self._cheapest_order, combinations(cheap, 3))
+        pairs = map(self.candidate, combinations(cheap, 2))
+        if self._hear([*sorted(triples, key=_most_agreed), *sorted(pairs, key=_most_agreed)], risk):
             ties = [
                 self.candidate(pair, third)
                 for pair in combinations(cheap, 2)
@@ -125,14 +124,20 @@ class Contest:
             self._hear(lone, risk if unspent else risk / 2)
         return self._best
 
-    def candidate(self, panel: Iterable[str], tiebreaker: str | None = None) -> Candidate:
-        lineup = Lineup(panel=list(panel), tiebreaker=tiebreaker, fallback=self.strong)
+    def candidate(self, panel: Sequence[str], tiebreaker: str | None = None) -> Candidate:
+        lineup = Lineup(
+            panel=panel, staggered=len(panel) > 2, tiebreaker=tiebreaker, fallback=self.strong
+        )
         passages = [each.through(lineup, self.strong) for each in self.specimens]
         return Candidate(lineup, passages, self._alone)
 
     @cached_property
     def strong_alone(self) -> Candidate:
         return self.candidate([])
+
+    def _cheapest_order(self, trio: Sequence[str]) -> Candidate:
+        orders = ([*(each for each in trio if each != last), last] for last in trio)
+        return min(map(self.candidate, orders), key=lambda candidate: candidate.usd)
 
     @cached_property
     def _alone(self) -> list[Response]:

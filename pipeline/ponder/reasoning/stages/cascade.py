@@ -11,7 +11,8 @@ from ponder.errors import PonderError
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Reply, Working
 from ponder.reasoning.finding import Finding
-from ponder.reasoning.grading.agreement import Likeness, majority_of
+from ponder.reasoning.grading.agreement import Likeness
+from ponder.reasoning.grading.standing import standing
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import reserved_stage
 from ponder.reasoning.stages.output import reply_under
@@ -54,6 +55,7 @@ class Ballot(Finding):
 class BallotCount(Record):
     majority: list[int]
     """The places of the ballots that settle the answer. Empty if they do not."""
+    to_ask: list[str]
     sampled: bool
     """Whether the job was drawn for an audit."""
 
@@ -72,16 +74,16 @@ def count_ballots(
     engine: ReasoningEngine, task: Task, lineup: Lineup, ballots: Sequence[Ballot], audit: float
 ) -> BallotCount:
     answers = [ballot.answer for ballot in ballots]
-    majority = majority_of(answers, len(lineup.panel), likeness(lineup, task))
-    data = {"agreeing": [ballots[place].model for place in majority]}
+    majority, to_ask = standing(lineup, answers, likeness(lineup, task))
     if majority:
+        data = {"agreeing": [ballots[place].model for place in majority]}
         sources = [ballots[place].step_number for place in majority]
         said = f"{len(majority)} of {len(ballots)} agree."
         engine.add_synthesis(answers[majority[0]] or "", data=data, sources=sources, summary=said)
-    else:
+    elif not set(to_ask) & set(lineup.panel):
         said = "The answers do not agree."
         engine.add_step("notice", said, data={"code": "no_agreement"}, summary=said)
-    return BallotCount(majority=majority, sampled=random.random() < audit)
+    return BallotCount(majority=majority, to_ask=to_ask, sampled=random.random() < audit)
 
 
 @reserved_stage("cascade-fallback")

@@ -65,8 +65,8 @@ class CascadeOptions(Lineup, Options):
 
     @model_validator(mode="after")
     def _names_its_models_once(self) -> Self:
-        own = self.named or self.fields or self.compare != "auto" or not self.escalate
-        if self.route and own:
+        own = self.named or self.staggered or self.fields or self.compare != "auto"
+        if self.route and (own or not self.escalate):
             raise ValueError("a route has its own models and comparison, so give it alone")
         if not (self.route or self.panel or (self.fallback and self.escalate)):
             raise ValueError("give a route, or a panel of models and a fallback")
@@ -101,17 +101,14 @@ _SHOWN += ["votes.model", "votes.error", "audit.model", "audit.error", "audit.ag
 async def cascade(task: Task, options: CascadeOptions) -> CascadeResult:
     lineup, fitted = options.lineup, options.fitted
     voting = cast_vote(task, may_fail=options.escalate or lineup.tiebreaker is not None)
-    rounds = [lineup.panel, *([[lineup.tiebreaker]] if lineup.tiebreaker else [])]
-
     votes: list[Ballot] = []
-    count = BallotCount(majority=[], sampled=False)
-    for models in filter(None, rounds):
-        votes += await parallel(voting.using(Means(model, once=True)) for model in models)
+    count = BallotCount(majority=[], to_ask=lineup.opening, sampled=False)
+    while count.to_ask:
+        votes += await parallel(voting.using(Means(model, once=True)) for model in count.to_ask)
         count = await count_ballots(task, lineup, votes, fitted.audit if fitted else 0)
-        if count.majority:
-            break
 
-    audit, answered_by = None, _answerer(lineup, votes, count)
+    audit = None
+    answered_by = lineup.settler(len(votes)) if count.majority else "fallback"
     if count.majority:
         winner = votes[count.majority[0]]
         if count.sampled:
@@ -134,12 +131,6 @@ async def cascade(task: Task, options: CascadeOptions) -> CascadeResult:
         audit=audit,
         **({} if task.output_schema is None else {"output": json.loads(answer)}),
     )
-
-
-def _answerer(lineup: Lineup, votes: list[Ballot], count: BallotCount) -> Answerer:
-    if not count.majority:
-        return "fallback"
-    return "panel" if len(votes) == len(lineup.panel) else "tiebreaker"
 
 
 def _measured_accuracy(fitted: Fitted | None, path: Answerer, votes: list[Ballot]) -> float | None:

@@ -29,6 +29,7 @@ routes = Table(
     required("name", Text),
     required("version", Integer),
     required("panel", ARRAY(Text)),
+    required("staggered", Boolean),
     Column("tiebreaker", Text),
     required("fallback", Text),
     required("compare", Text),
