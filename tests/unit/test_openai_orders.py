@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from ponder.errors import PonderError
 from ponder.reasoning.strategy import STRATEGIES
 from ponder.records.json_schema import violation
-from ponder_service.api.openai.items import Said
-from ponder_service.api.openai.orders import Order
-from ponder_service.api.openai.parameters import Asked
-from ponder_service.api.openai.stops import Stops
+from ponder_service.openai.items import Said
+from ponder_service.openai.orders import Order
+from ponder_service.openai.parameters import Asked
+from ponder_service.openai.stops import Stops
 
 ASK = [Said("user", "Where is order 7?")]
 

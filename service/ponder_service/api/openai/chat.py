@@ -2,72 +2,22 @@
 
 import json
 import time
-from collections.abc import AsyncIterator, Iterator
-from typing import Annotated, Any, ClassVar
+from collections.abc import AsyncIterator
+from typing import Any
 
 from fastapi import APIRouter, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, Field
 from sse_starlette import EventSourceResponse
 
-from ponder.reasoning.strategy import Effort
-from ponder_service.api.openai.items import Called, Item, Returned, said_by, text_of
 from ponder_service.api.openai.openings import open_turn
-from ponder_service.api.openai.orders import Order
 from ponder_service.api.openai.outcomes import error_of, failure, headers_for
-from ponder_service.api.openai.parameters import Asked, Many
-from ponder_service.api.openai.stops import Stops
 from ponder_service.api.openai.turns import ClientTurn, Thinking
 from ponder_service.api.routes.submissions import Desk, TheDesk
+from ponder_service.openai.chat import ChatRequest
+from ponder_service.openai.stops import Stops
 
 router = APIRouter()
-
-_Stop = Annotated[str, Field(max_length=1000)]
-
-
-class _Function(BaseModel):
-    name: str
-    arguments: str = ""
-
-
-class _ToolCall(BaseModel):
-    id: str
-    function: _Function
-
-
-class ChatMessage(BaseModel):
-    role: str
-    content: Any = None
-    tool_calls: Many[_ToolCall] | None = None
-    tool_call_id: str = ""
-
-    def items(self) -> Iterator[Item]:
-        if self.role == "tool":
-            yield Returned(self.tool_call_id, text_of(self.content, "messages"))
-        else:
-            yield said_by(self.role, self.content, "messages")
-        for call in self.tool_calls or ():
-            yield Called(call.id, call.function.name, call.function.arguments)
-
-
-class ChatRequest(Asked):
-    harmless: ClassVar = Asked.harmless | {
-        "n": (1,),
-        "logprobs": (False,),
-        "frequency_penalty": (0,),
-        "presence_penalty": (0,),
-        "modalities": (["text"],),
-        "seed": None,
-        "prediction": None,
-    }
-
-    messages: Many[ChatMessage] = Field(min_length=1)
-    response_format: dict[str, Any] | None = None
-    max_completion_tokens: int | None = Field(None, ge=1)
-    max_tokens: int | None = Field(None, ge=1)
-    stop: _Stop | Annotated[Many[_Stop], Field(max_length=16)] | None = None
-    reasoning_effort: Effort | None = None
 
 
 @router.post("/chat/completions", response_class=JSONResponse)
@@ -93,12 +43,8 @@ async def chat_completions(desk: TheDesk, asked: ChatRequest) -> Response:
 
 
 def _turn(desk: Desk, asked: ChatRequest) -> ClientTurn:
-    items = [item for message in asked.messages for item in message.items()]
-    order = Order(asked, desk.offered, items, asked.response_format, asked.reasoning_effort)
-    turn = open_turn(desk, order)
-    stops = [asked.stop] if isinstance(asked.stop, str) else asked.stop or []
-    turn.stops = Stops([each for each in stops if each])
-    turn.max_tokens = asked.max_completion_tokens or asked.max_tokens
+    turn = open_turn(desk, asked.order(desk.offered))
+    turn.stops, turn.max_tokens = Stops(asked.stops), asked.limit
     turn.one_call = asked.parallel_tool_calls is False
     return turn
 

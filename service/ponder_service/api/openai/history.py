@@ -1,6 +1,5 @@
 """Reads back what earlier responses held, for a request that names it and does not send it."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -9,14 +8,13 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError
-from ponder.models.library import first_tokens
 from ponder.records.job import Job
 from ponder.records.step import Step
 from ponder.records.tools import ToolDefinition
 from ponder.runtime.readers.visibility import Viewer
 from ponder_service.api.context import Service
-from ponder_service.api.openai.functions import output_call
-from ponder_service.api.openai.items import (
+from ponder_service.openai.functions import output_call
+from ponder_service.openai.items import (
     Called,
     Item,
     Returned,
@@ -25,7 +23,8 @@ from ponder_service.api.openai.items import (
     instructs,
     source_of,
 )
-from ponder_service.api.openai.parameters import KeptTerms
+from ponder_service.openai.parameters import KeptTerms
+from ponder_service.openai.texts import answer_text
 
 _ITEM_ID = re.compile(r"msg_(?P<job>[0-9a-f]{32})_\d{1,9}|fc_(?P<source>[0-9a-f]{32})")
 
@@ -56,7 +55,7 @@ class History:
         if job.result is None:
             message = "previous_response_id: it has no answer yet. Send its tools' results first."
             raise PonderError("invalid_request", message)
-        return [*said, output_call(job) or _message(job)]
+        return [*said, output_call(job) or Said("assistant", answer_text(job))]
 
     def item(self, item_id: str) -> Called | Said | None:
         """What an `item_reference` stands for. None for a call that a visibility rule covers."""
@@ -69,7 +68,7 @@ class History:
         if named["job"]:
             if job.result is None:
                 raise missing
-            return _message(job)
+            return Said("assistant", answer_text(job))
         calls = (each for each in self._exchanges_of(job) if isinstance(each, Called))
         return next((each for each in calls if source_of(each) == source), None)
 
@@ -100,19 +99,6 @@ def whole_job(db: Connection, viewer: Viewer, job_id: UUID) -> Job:
     if job.pruned_at:
         raise PonderError("job_pruned", f"Job {job.id} was pruned, so its content is gone.")
     return job
-
-
-def output_text(job: Job) -> str | None:
-    """The JSON of a completed job that has an output schema."""
-    own = job.result.model_extra or {} if job.result else {}
-    return json.dumps(own["output"], ensure_ascii=False) if "output" in own else None
-
-
-def _message(job: Job) -> Said:
-    """As its response gave it."""
-    assert job.result
-    text, limit = output_text(job) or job.result.answer, KeptTerms.of(job).max_output_tokens
-    return Said("assistant", first_tokens(text, limit) if limit else text)
 
 
 def _exchanges_in(steps: list[Step], tools: set[str]) -> Iterator[Called | Returned]:

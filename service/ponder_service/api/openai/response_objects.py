@@ -7,8 +7,8 @@ from typing import Any
 
 from ponder.records.job import Job
 from ponder_service.api.openai.outcomes import error_of
-from ponder_service.api.openai.parameters import KEPT, KeptTerms
 from ponder_service.api.openai.turns import ClientTurn, Thinking
+from ponder_service.openai.parameters import KEPT, KeptTerms
 
 Json = dict[str, Any]
 

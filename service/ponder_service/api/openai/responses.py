@@ -1,57 +1,32 @@
 """`/v1/responses`."""
 
 import re
-from typing import Annotated, Any, ClassVar, Self
+from dataclasses import replace
+from typing import Annotated, Any
 from uuid import UUID
 
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, ConfigDict, model_validator
 from sse_starlette import EventSourceResponse
 
 from ponder.errors import PonderError, job_not_found
-from ponder.reasoning.strategy import Effort
 from ponder_service.api.bodies import MAX_BODY_BYTES
 from ponder_service.api.context import TheService, TheViewer, Writer
 from ponder_service.api.openai.history import History, whole_job
-from ponder_service.api.openai.items import Called, Item, Returned, Said, said_by, text_of
 from ponder_service.api.openai.openings import cancel_unless_ended, open_turn
-from ponder_service.api.openai.orders import Order
 from ponder_service.api.openai.outcomes import failure, headers_for
-from ponder_service.api.openai.parameters import Asked, KeptTerms, Many, Retrievable, unsupported
 from ponder_service.api.openai.response_objects import events_of, response_of
 from ponder_service.api.openai.turns import ClientTurn
 from ponder_service.api.routes.submissions import Desk, TheDesk
+from ponder_service.openai.items import Called, Item, Said
+from ponder_service.openai.parameters import KeptTerms
+from ponder_service.openai.responses import ResponseRequest, is_reference, item_of
 
 router = APIRouter()
 
 MAX_REFERENCES = 1_000
 """In one request. Each is a read of its job."""
-
-
-class ResponseReasoning(BaseModel):
-    model_config = ConfigDict(extra="allow")
-
-    effort: Effort | None = None
-
-    @model_validator(mode="after")
-    def _can_be_honoured(self) -> Self:
-        """The others concern reasoning items, and a response has none."""
-        for name, value in (self.model_extra or {}).items():
-            if name not in ("summary", "generate_summary", "context") and value is not None:
-                raise unsupported(f"reasoning.{name}")
-        return self
-
-
-class ResponseRequest(Retrievable, Asked):
-    harmless: ClassVar = Asked.harmless | {"truncation": None, "include": None}
-
-    input: str | Many[dict[str, Any]]
-    instructions: str | None = None
-    previous_response_id: str | None = None
-    text: dict[str, Any] | None = None
-    reasoning: ResponseReasoning | None = None
 
 
 def _place_of(response_id: str) -> tuple[UUID, int]:
@@ -98,19 +73,9 @@ async def cancel_response(_: Writer, turn: OwnTurn) -> Response:
 
 
 def _turn(desk: Desk, asked: ResponseRequest) -> ClientTurn:
-    text, previous = asked.text or {}, asked.previous_response_id
-    if text.get("verbosity") not in (None, "medium"):
-        raise unsupported("text.verbosity")
-    order = Order(
-        asked,
-        desk.offered,
-        _items(asked.input, History(desk.service, desk.viewer)),
-        text.get("format"),
-        asked.reasoning.effort if asked.reasoning else None,
-        instructions=asked.instructions or "",
-        previous=None if previous is None else _place_of(previous)[0],
-        kept=KeptTerms(**asked.model_dump(include=set(Retrievable.model_fields))),
-    )
+    order = asked.order(desk.offered, _items(asked.input, History(desk.service, desk.viewer)))
+    if asked.previous_response_id is not None:
+        order = replace(order, previous=_place_of(asked.previous_response_id)[0])
     return _as_asked(open_turn(desk, order))
 
 
@@ -124,12 +89,12 @@ def _as_asked(turn: ClientTurn) -> ClientTurn:
 def _items(given: str | list[dict[str, Any]], history: History) -> list[Item]:
     if isinstance(given, str):
         return [Said("user", given)]
-    if sum(map(_is_reference, given)) > MAX_REFERENCES:
+    if sum(map(is_reference, given)) > MAX_REFERENCES:
         raise PonderError("invalid_request", f"input: it has over {MAX_REFERENCES:,} references.")
     items, room = [], MAX_BODY_BYTES
     for each in given:
-        if not _is_reference(each):
-            items.append(_item(each))
+        if not is_reference(each):
+            items.append(item_of(each))
         elif item := history.item(each["id"]):
             items.append(item)
             room -= len(item.arguments if isinstance(item, Called) else item.content)
@@ -137,26 +102,6 @@ def _items(given: str | list[dict[str, Any]], history: History) -> list[Item]:
                 limit = f"over {MAX_BODY_BYTES:,} characters"
                 raise PonderError("invalid_request", f"input: its references stand for {limit}.")
     return list(filter(None, items))
-
-
-def _is_reference(given: dict[str, Any]) -> bool:
-    """Its type may be left out, as a message's may."""
-    kind = given.get("type") or ("message" if "role" in given else "item_reference")
-    return kind == "item_reference" and isinstance(given.get("id"), str)
-
-
-def _item(given: dict[str, Any]) -> Item | None:
-    match given:
-        case {"type": "function_call", "call_id": str(id), "name": str(name)}:
-            return Called(id, name, str(given.get("arguments", "")))
-        case {"type": "function_call_output", "call_id": str(id), "output": output}:
-            return Returned(id, text_of(output, "input"))
-        case {"type": "reasoning"}:
-            return None
-        case {"role": str(role), "content": content}:
-            return said_by(role, content, "input")
-    kinds = "a message, a function call, its output or an item_reference"
-    raise unsupported("input", f"An item may be {kinds}.")
 
 
 async def _as_it_stands(turn: ClientTurn) -> Response:

@@ -21,11 +21,11 @@ from ponder.records.step import Step
 from ponder.runtime.readers.visibility import Viewer
 from ponder.store.costs import accounts
 from ponder_service.api.context import Service
-from ponder_service.api.openai.functions import output_call
-from ponder_service.api.openai.history import output_text
-from ponder_service.api.openai.items import Called, call_of
-from ponder_service.api.openai.stops import Stops
 from ponder_service.api.routes.feeds import feed_of
+from ponder_service.openai.functions import output_call
+from ponder_service.openai.items import Called, call_of
+from ponder_service.openai.stops import Stops
+from ponder_service.openai.texts import output_text
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any
 from uuid import UUID
 
-from ponder_service.api.openai.parameters import unsupported
+from ponder_service.openai.parameters import unsupported
 
 INSTRUCTING = ("system", "developer")
 

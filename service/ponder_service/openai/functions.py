@@ -12,8 +12,8 @@ from ponder.errors import PonderError
 from ponder.records.job import Job
 from ponder.records.request import Terms
 from ponder.records.tools import ToolDefinition
-from ponder_service.api.openai.items import Called, call_of
-from ponder_service.api.openai.parameters import Asked, KeptTerms, unsupported
+from ponder_service.openai.items import Called, call_of
+from ponder_service.openai.parameters import Asked, KeptTerms, unsupported
 
 _OUTPUT_PREFIX = "final_result"
 """Of the functions through which Pydantic AI asks for its `output_type`."""

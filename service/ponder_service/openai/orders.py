@@ -12,9 +12,9 @@ from ponder.reasoning.strategy import STRATEGIES, Effort
 from ponder.records.job import Job
 from ponder.records.request import Request, Task, Terms
 from ponder.records.tools import ToolDefinition
-from ponder_service.api.openai.functions import Functions
-from ponder_service.api.openai.items import INSTRUCTING, Item, Said, messages_of
-from ponder_service.api.openai.parameters import KEPT, Asked, KeptTerms, unsupported
+from ponder_service.openai.functions import Functions
+from ponder_service.openai.items import INSTRUCTING, Item, Said, messages_of
+from ponder_service.openai.parameters import KEPT, Asked, KeptTerms, unsupported
 
 _SAMPLING = ("temperature", "top_p", "reasoning_effort")
 
