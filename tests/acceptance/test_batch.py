@@ -140,3 +140,27 @@ def test_the_example_in_the_docs_runs(site):
     assert done.returncode == 0, done.stderr
     page += (ROOT / "docs/reference/files.md").read_text("utf-8")
     assert all(f"`{name}`" in page for name in results("queries.results.csv")[0])
+
+
+def test_a_file_for_openais_batch_api_gets_the_answers_that_its_routes_would_give(site, model):
+    site.start_worker()
+    model.script("plain", *[{"answer": "Lima is the capital. END Or is it?"}] * 3)
+    model.script("output", {"city": "Lima"})
+    ask = {"model": "gpt-4o-mini", "messages": [{"role": "user", "content": "Peru?"}]}
+    shaped = {
+        "model": "ponder/plain",
+        "input": "Peru?",
+        "text": {"format": {"type": "json_object"}},
+    }
+    lines = [
+        {"custom_id": "a", "url": "/v1/chat/completions", "body": ask | {"stop": " END"}},
+        {"custom_id": "b", "url": "/v1/chat/completions", "body": ask | {"max_tokens": 3}},
+        {"custom_id": "c", "url": "/v1/responses", "body": shaped},
+    ]
+    Path("q.jsonl").write_text("\n".join(json.dumps(line | {"method": "POST"}) for line in lines))
+    done = ponder_json("batch", "q.jsonl", "--mode", "plain", "--model", "scripted")
+    assert [(row["custom_id"], row["answer"]) for row in done["results"]] == [
+        ("a", "Lima is the capital."),
+        ("b", "Lima is"),
+        ("c", '{"city": "Lima"}'),
+    ]

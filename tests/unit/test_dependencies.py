@@ -5,9 +5,11 @@ import subprocess
 import sys
 from contextlib import closing
 from decimal import Decimal
+from io import BytesIO
 
 import pytest
 from celery.backends.redis import RedisBackend
+from openpyxl import Workbook, load_workbook
 
 from asking import attempt_for
 from ponder.models.attempts import for_embedding
@@ -15,6 +17,7 @@ from ponder.models.failures import CallFailed
 from ponder.models.gateway import Gateway
 from ponder.models.library import idle_logger, lighten, litellm
 from ponder.testing import Failure, ScriptedModel, Text
+from ponder_service.bulk.files.excel.sheet import SheetCell, SheetParser
 from ponder_workers.app import ChordBackend, RedisTransport, ReportingRequest, create_app
 
 LISTED = "openai/gpt-5.4-mini"
@@ -126,3 +129,15 @@ def test_a_celery_worker_is_stopped_through_its_state():
     """In a process of its own, because the state is that of every worker in a process."""
     code = "from celery.worker import state; state.should_stop = 7; state.maybe_shutdown()"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 7
+
+
+def test_openpyxls_parser_gives_values_formulas_and_merged_ranges_in_one_pass():
+    book = Workbook()
+    book.active.append(["Why?", 45323, "=1+1"])
+    book.active["B1"].number_format = "m/d/yy"
+    book.active.merge_cells("A1:A2")
+    book.save(saved := BytesIO())
+    parser = SheetParser(load_workbook(saved, read_only=True).active, uncalculated=False)
+    cells = {1: SheetCell("Why?"), 2: SheetCell("2024-02-01"), 3: SheetCell("=1+1", False, True)}
+    assert list(parser.rows()) == [(1, cells)]
+    assert [span.coord for span in parser.merged()] == ["A1:A2"]

@@ -330,7 +330,7 @@ def test_queries_that_are_saved_in_any_format_are_read_back(read, queries, has_i
 
 
 @given(
-    st.sampled_from(["q.csv", "q.tsv", "q.txt", "q.json"]),
+    st.sampled_from(["q.csv", "q.tsv", "q.txt", "q.json", "q.yaml"]),
     st.sampled_from(["", "query\n", "id,query\n", "sep=", "id\tquery\n", '{"query": ', '{"a": [']),
     texts(*MARKS, "\x00", "\ufeff", "\x85", "query", '"query"', '"messages"', "NaN", "\\ud83d"),
 )

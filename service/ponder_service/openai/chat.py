@@ -65,6 +65,6 @@ class ChatRequest(Asked):
     def limit(self) -> int | None:
         return self.max_completion_tokens or self.max_tokens
 
-    def order(self, models: list[str]) -> Order:
+    def order(self, models: list[str] | None) -> Order:
         items = [item for message in self.messages for item in message.items()]
         return Order(self, models, items, self.response_format, self.reasoning_effort)

@@ -22,8 +22,8 @@ _SAMPLING = ("temperature", "top_p", "reasoning_effort")
 @dataclass(frozen=True)
 class Order:
     asked: Asked
-    models: list[str]
-    """Those that the tenant is offered."""
+    models: list[str] | None
+    """Those that the tenant is offered. With None, whoever submits the job checks its names."""
     items: list[Item]
     form: dict[str, Any] | None
     effort: Effort | None
@@ -31,6 +31,8 @@ class Order:
     previous: UUID | None = None
     """The job whose conversation the items follow."""
     kept: KeptTerms = field(default_factory=KeptTerms)
+    attended: bool = True
+    """Whether the caller stays to run its functions."""
 
     def request(self, earlier: Sequence[Item], repeatable: Collection[str] = ()) -> Request:
         """The caller's tools that are `repeatable` do not count as having side effects."""
@@ -88,16 +90,17 @@ class Order:
     def _mode_and_model(self) -> tuple[str, str | None]:
         name = self.asked.model
         mode, _, model = name.removeprefix("ponder/").partition(":")
-        if name.startswith("ponder/") and mode in STRATEGIES:
+        if name.startswith("ponder/") and (self.models is None or mode in STRATEGIES):
             return mode, model or None
-        if name in self.models:
+        if self.models is None or name in self.models:
             return "deliberate", name
         advice = "Name ponder/MODE or ponder/MODE:MODEL, from /v1/models."
         raise PonderError("model_not_found", f"model: {name!r} is not offered. {advice}")
 
     @cached_property
     def _functions(self) -> Functions:
-        return Functions.of(self.asked, uses_tools=STRATEGIES[self._mode_and_model[0]].uses_tools)
+        uses_tools = self.attended and STRATEGIES[self._mode_and_model[0]].uses_tools
+        return Functions.of(self.asked, uses_tools=uses_tools)
 
     @cached_property
     def _schema(self) -> dict[str, Any] | None:

@@ -74,6 +74,10 @@ class KeptTerms(Retrievable):
     """Its output is the arguments of a call of this."""
     chooses: bool = False
     """Whether its output is a call of one of several functions."""
+    from_file: bool = False
+    """Whether it was a line of a file, whose results show the text of its reply."""
+    stops: list[str] = Field(default_factory=list)
+    """Kept only for such a line. A request to the route has its own."""
     budget_usd: Decimal | None = None
     """As the caller gave it, where the job has only what its parent left of that."""
 

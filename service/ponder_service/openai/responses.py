@@ -33,7 +33,7 @@ class ResponseRequest(Retrievable, Asked):
     text: dict[str, Any] | None = None
     reasoning: ResponseReasoning | None = None
 
-    def order(self, models: list[str], items: list[Item]) -> Order:
+    def order(self, models: list[str] | None, items: list[Item]) -> Order:
         """The caller reads the `items` of its input, because they may refer to earlier jobs."""
         text = self.text or {}
         if text.get("verbosity") not in (None, "medium"):

@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from ponder.client.attachments import with_attachments
@@ -56,7 +57,7 @@ def unapplied_settings(table: Table) -> list[str]:
     settings = set(map(columns.fold, _LIKE_SETTINGS))
     return [
         f"The column {columns.listed([name])} sets nothing. It is only copied to the results."
-        for name in table.columns
+        for name in table.unused_columns
         if columns.fold(name) in settings
     ]
 
@@ -65,6 +66,9 @@ def _request(
     table: Table, row: Row, flags: dict[str, Any], pin: Callable[[Request], Request]
 ) -> Request:
     own = {name: value for name, value in (("mode", row.mode), ("model", row.model)) if value}
+    if row.model_yields and flags.get("model"):
+        own.pop("model", None)
+    own |= _terms(row, flags)
     task = {"query" if isinstance(row.query, str) else "messages": row.query}
     try:
         request = Request.parse(flags | own | task)
@@ -75,7 +79,21 @@ def _request(
     except PonderError as error:
         if error.retryable or not own:
             raise
-        raise fault(table.path, row.line, error.message) from None
+        is_replaceable = error.code == "unknown_model" and row.model_yields and "model" in own
+        advice = " Give --model to run the file on another model." if is_replaceable else ""
+        raise fault(table.path, row.line, error.message + advice) from None
+
+
+def _terms(row: Row, flags: dict[str, Any]) -> dict[str, Any]:
+    """A row's options and tools are added to the flags', and both budgets are ceilings."""
+    terms = dict(row.terms)
+    if "options" in terms:
+        terms["options"] = flags.get("options", {}) | terms["options"]
+    if "tools" in terms:
+        terms["tools"] = [*flags.get("tools", []), *terms["tools"]]
+    if "budget_usd" in terms and flags.get("budget_usd") is not None:
+        terms["budget_usd"] = min(terms["budget_usd"], Decimal(flags["budget_usd"]))
+    return terms
 
 
 def _digest(request: Request, row: Row) -> str:

@@ -6,6 +6,8 @@ from uuid import UUID
 
 from ponder.records.base import Record, Usd
 from ponder.records.job import Job, Status, whole_cost
+from ponder_service.openai.parameters import KeptTerms
+from ponder_service.openai.texts import answer_text
 
 
 class RowOutcome(Record):
@@ -30,7 +32,7 @@ class RowOutcome(Record):
             code, cause = "cancelled", "The job was cancelled."
         dropped = job.result.dropped if job.result else []
         return cls(
-            answer=job.result.answer if job.result else None,
+            answer=_answer(job),
             confidence=job.result.confidence if job.result else None,
             status=job.status,
             error_code=code,
@@ -40,3 +42,10 @@ class RowOutcome(Record):
             cost_usd=whole_cost(job.metrics),
             request_id=job.id,
         )
+
+
+def _answer(job: Job) -> str | None:
+    """A line for OpenAI's Batch API gets the text that the route in its `url` would give."""
+    if job.result is None:
+        return None
+    return answer_text(job) if KeptTerms.of(job).from_file else job.result.answer

@@ -20,7 +20,7 @@ _LIKELY = ("attachment", "attachments", "image", "images", "pdf")
 def with_files(table: Table, column: str | None) -> Table:
     """Read the files of each row, by paths that start from the table's own folder."""
     if column is None:
-        likely = [name for name in table.columns if columns.fold(name) in _LIKELY]
+        likely = [name for name in table.unused_columns if columns.fold(name) in _LIKELY]
         said = f"reaches no job. If it names files to send, give it as {FLAG}."
         return replace(
             table, notes=[*table.notes, *(f"The column {quoted(n)} {said}" for n in likely)]

@@ -2,10 +2,9 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import StringIO
 
-from ponder.errors import PonderError
 from ponder_service.bulk.files import columns
 from ponder_service.bulk.files.header import Header
 from ponder_service.bulk.files.rows import MAX_COLUMNS, Row, make_row
@@ -14,22 +13,25 @@ from ponder_service.bulk.files.source import Source, quoted
 _QUOTED_OR_LINE = re.compile(r' *"((?:[^"]++|"")*+)"[ \t]*(?:\n|\Z)|(.*)\n?')
 
 
-def read_rows(source: Source, header: Header, column: str | None) -> Iterator[Row]:
+def table_rows(
+    source: Source, header: Header, body: Iterable[tuple[int, list[str]]], column: str | None
+) -> Iterator[Row]:
+    """Name the cells of each record, which may be a worksheet's, after the header."""
     if len(header.names) > MAX_COLUMNS and any(header.names[MAX_COLUMNS:]):
         raise source.fault(header.line, f"There are more than {MAX_COLUMNS} columns.")
-    try:
+    with source.at(header.line):
         query = columns.find(header.names, columns.query_names(column))
         for name in columns.OPTIONAL_NAMES:
             columns.find(header.names, [name])
-    except PonderError as error:
-        raise source.fault(header.line, error.message) from None
-    assert query is not None
+    if query is None:
+        raise source.fault(header.line, columns.no_query(header.names, column))
     if header.titles:
-        source.notes.append(f"Line {header.line} is the header. The text above it is left out.")
+        unit = "Line" if header.delimiter else "Row"
+        source.notes.append(f"{unit} {header.line} is the header. The text above it is left out.")
 
     titles = header.names[:MAX_COLUMNS]
     names = _distinct(titles)
-    for line, cells in records(source, header):
+    for line, cells in body:
         if any(cells[len(names) :]):
             raise source.fault(
                 line,

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -12,6 +13,9 @@ from ponder_service.bulk.files.source import MAX_BYTES, Source
 
 SEARCHED_LINES = 30
 """How many lines that are not blank may hold the title and the header."""
+
+Lines = list[tuple[int, list[str]]]
+"""The first records that are not blank, each with the line that it starts on."""
 
 _DELIMITERS = ",\t;|"
 _DECLARATION = re.compile(r'\s*"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
@@ -26,17 +30,24 @@ csv.field_size_limit(MAX_BYTES)
 class Header:
     line: int
     delimiter: str
+    """Empty for a worksheet."""
     names: list[str]
     titles: list[int]
     """The lines above it that hold any text."""
 
 
 def find_header(source: Source, column: str | None) -> Header | None:
-    """The line that names the query's column, and that best fits the lines below it."""
+    return best_header({each: _first_lines(source, each) for each in _delimiters(source)}, column)
+
+
+def best_header(readings: Mapping[str, Lines], column: str | None) -> Header | None:
+    """The line that names the query's column, and that best fits the lines below it.
+
+    `readings` has a table's first lines as each delimiter would split them.
+    """
     wanted = set(map(fold, query_names(column)))
     ranked = []
-    for delimiter in _delimiters(source):
-        lines = _first_lines(source, delimiter)
+    for delimiter, lines in readings.items():
         for index, (line, cells) in enumerate(lines):
             names = {fold(cell) for cell in cells if len(cell) <= _LONGEST_NAME}
             above, below = lines[:index], [cells for _, cells in lines[index + 1 :]]
@@ -50,10 +61,14 @@ def find_header(source: Source, column: str | None) -> Header | None:
 
 
 def likeliest_header(source: Source) -> tuple[int, list[str]]:
+    return likeliest_line(_first_lines(source, each) for each in _delimiters(source))
+
+
+def likeliest_line(readings: Iterable[Lines]) -> tuple[int, list[str]]:
     """The line to quote when none names the query's column: the first of the usual width."""
     choices = []
-    for delimiter in _delimiters(source):
-        if lines := _first_lines(source, delimiter):
+    for lines in readings:
+        if lines:
             usual = mode(len(cells) for _, cells in reversed(lines))
             full = (entry for entry in lines if sum(map(bool, entry[1])) >= usual)
             choices.append(next(full, lines[0]))
@@ -65,8 +80,7 @@ def _delimiters(source: Source) -> str:
     return declared[1] if declared and declared[1] not in '" ' else _DELIMITERS
 
 
-def _first_lines(source: Source, delimiter: str) -> list[tuple[int, list[str]]]:
-    """The first records that are not blank, each with the line that it starts on."""
+def _first_lines(source: Source, delimiter: str) -> Lines:
     declared = _DECLARATION.match(source.text)
     number = declared[0].count("\n") if declared else 0
     text = (found[0] for found in re.finditer(r".*\n|.+", source.text))

@@ -1,4 +1,4 @@
-"""Reads a file of queries: CSV, TSV, JSON Lines, a JSON list or plain lines."""
+"""Reads a file of queries: CSV, TSV, a workbook, JSON, YAML or plain lines."""
 
 import re
 from collections.abc import Iterator
@@ -6,10 +6,10 @@ from io import StringIO
 from pathlib import Path
 
 from ponder.errors import PonderError
-from ponder_service.bulk.files import columns, delimited, json_rows
+from ponder_service.bulk.files import columns, delimited, json_values, objects, yaml_values
 from ponder_service.bulk.files.header import Header, find_header, likeliest_header
 from ponder_service.bulk.files.rows import MAX_COLUMNS, MAX_ROWS, Format, Row, Table, make_row
-from ponder_service.bulk.files.source import Source, quoted, read_source
+from ponder_service.bulk.files.source import Source, file_and_sheet, quoted, read_source
 
 _BY_SUFFIX: dict[str, Format] = {
     ".csv": "csv",
@@ -19,6 +19,8 @@ _BY_SUFFIX: dict[str, Format] = {
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
 }
+_WORKBOOKS = (".xlsx", ".xlsm")
+_YAML = (".yaml", ".yml")
 _STARTS_AS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*"[^\n]*?"\s*(,|\]\s*\Z)')
 
 
@@ -32,10 +34,17 @@ def read_table(
     """Read every row, or raise an error that names the first line at fault."""
     if column is not None and not column.strip():
         raise PonderError("invalid_request", "--column needs the name of a column.")
-    source = read_source(path, encoding)
-    if not source.text.strip():
-        raise PonderError("invalid_file", f"{path} has no queries.")
-    format, found, delimiter = _rows(source, format, column)
+    file, sheet = file_and_sheet(path)
+    if file.suffix.lower() in _WORKBOOKS and format is None:
+        from ponder_service.bulk.files.excel.workbook import read_sheet  # It is slow to import.
+
+        source, found = read_sheet(file, sheet, column)
+        format, delimiter = "csv", None
+    else:
+        source = read_source(file, encoding)
+        if not source.text.strip():
+            raise PonderError("invalid_file", f"{path} has no queries.")
+        format, found, delimiter = _rows(source, format, column)
     rows: list[Row] = []
     names: dict[str, None] = {}
     for row in found:
@@ -47,7 +56,9 @@ def read_table(
             raise source.fault(row.line, f"There are more than {MAX_COLUMNS} columns.")
     if not rows:
         raise PonderError("invalid_file", f"{path} has no queries.")
-    return Table(path, format, list(names), rows, source.plain_utf8, source.notes, delimiter)
+    return Table(
+        source.path, format, list(names), rows, source.plain_utf8, source.notes, delimiter, sheet
+    )
 
 
 def _rows(
@@ -55,7 +66,17 @@ def _rows(
 ) -> tuple[Format, Iterator[Row], str | None]:
     format = forced or _BY_SUFFIX.get(source.path.suffix.lower())
     if format == "jsonl" or (not forced and _STARTS_AS_JSON.match(source.text)):
-        return "jsonl", json_rows.read_rows(source, column), None
+        return (
+            "jsonl",
+            objects.read_rows(source, json_values.read_values(source, column), column),
+            None,
+        )
+    if not forced and source.path.suffix.lower() in _YAML:
+        return (
+            "jsonl",
+            objects.read_rows(source, yaml_values.read_values(source, column), column),
+            None,
+        )
     if format == "lines":
         if column is not None:
             raise PonderError("invalid_request", "Plain lines have no columns. Leave out --column.")
@@ -69,7 +90,8 @@ def _rows(
         lines = " If each line is a query, give --format lines." if column is None else ""
         raise source.fault(line, columns.no_query(names, column) + lines)
     format = "tsv" if header.delimiter == "\t" else format or "csv"
-    return format, delimited.read_rows(source, header, column), header.delimiter
+    rows = delimited.table_rows(source, header, delimited.records(source, header), column)
+    return format, rows, header.delimiter
 
 
 def _is_table(source: Source, header: Header | None) -> bool:

@@ -1,7 +1,10 @@
 """The text of a file of queries, in whatever encoding it was saved."""
 
 import codecs
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,9 +17,14 @@ MAX_BYTES = 50_000_000
 MAX_LINES = 2_000_000
 """Room for all of a worksheet's empty rows, which an export may include."""
 
+ZIP = b"PK\x03\x04"
+OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+"""How an .xls file starts, and any workbook that is encrypted."""
+
+_SHEET = re.compile(r"(.*?\.xls[xm])#([^/]*)", re.IGNORECASE | re.DOTALL)
 _NOT_TEXT = {
-    b"PK\x03\x04": "a workbook or a ZIP archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    ZIP: "a workbook or a ZIP archive",
+    OLD_OFFICE: "an old or encrypted Excel workbook",
     b"\x1f\x8b": "compressed",
     b"%PDF-": "a PDF",
     b"PAR1\x15": "a Parquet file",
@@ -50,9 +58,38 @@ class Source:
     def fault(self, line: int, cause: str) -> PonderError:
         return fault(self.path, line, cause)
 
+    @contextmanager
+    def at(self, line: int) -> Iterator[None]:
+        """Blames this line for any error that names no place."""
+        try:
+            yield
+        except _PlacedFault:
+            raise
+        except PonderError as error:
+            raise self.fault(line, error.message) from None
+        except RecursionError:
+            raise self.fault(line, "This is nested too deeply.") from None
+
+
+class _PlacedFault(PonderError):
+    """Its message says where the fault is."""
+
 
 def fault(path: Path, line: int, cause: str) -> PonderError:
-    return PonderError("invalid_file", f"{path}, line {line}: {cause}")
+    file, sheet = file_and_sheet(path)
+    place = f"line {line}" if sheet is None else f"sheet {quoted(sheet)}, row {line}"
+    return _PlacedFault("invalid_file", f"{file}, {place}: {cause}")
+
+
+def invalid(cause: str) -> PonderError:
+    return PonderError("invalid_file", cause)
+
+
+def file_and_sheet(path: Path) -> tuple[Path, str | None]:
+    """`book.xlsx#Sheet2` names a sheet, unless a file has that very name."""
+    named = _SHEET.fullmatch(str(path))
+    is_sheet = named and not os.path.exists(path)  # noqa: PTH110 - never raises
+    return (Path(named[1]), named[2]) if named and is_sheet else (path, None)
 
 
 def quoted(text: str, most: int = 40) -> str:
@@ -61,7 +98,14 @@ def quoted(text: str, most: int = 40) -> str:
 
 
 def read_source(path: Path, encoding: str | None = None) -> Source:
-    data = _read_bytes(path)
+    data = read_bytes(path)
+    for start, kind in _NOT_TEXT.items():
+        if data.startswith(start):
+            raise PonderError(
+                "unreadable_file",
+                f"{path} is {kind}. Save it as CSV, JSON Lines or plain text, "
+                "or as an .xlsx file and give no --format.",
+            )
     chosen = None if data.startswith(_MARKS) else encoding
     encoding = chosen or _likeliest_encoding(data)
     try:
@@ -85,17 +129,12 @@ def read_source(path: Path, encoding: str | None = None) -> Source:
     return Source(path, text, not chosen and encoding in ("ascii", "utf-8"), notes)
 
 
-def _read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as stream:
             data = stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise PonderError("unreadable_file", f"Cannot read {path}: {error.strerror}.") from error
-    for start, kind in _NOT_TEXT.items():
-        if data.startswith(start):
-            raise PonderError(
-                "unreadable_file", f"{path} is {kind}. Save it as CSV, JSON Lines or plain text."
-            )
     if len(data) > MAX_BYTES:
         raise PonderError(
             "unreadable_file", f"{path} is over the limit of {MAX_BYTES:,} bytes. Split it."

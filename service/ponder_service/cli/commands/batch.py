@@ -37,7 +37,9 @@ from ponder_service.terminal import print_json, say
 
 
 def command(
-    file: Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, JSON Lines or plain lines.")],
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="CSV, TSV, .xlsx, JSON, YAML or plain lines.")
+    ],
     output: Output = None,
     concurrency: JobsAtOnce = 8,
     column: Column = None,

@@ -1,0 +1,1 @@
+"""Reads the rows of an Excel workbook."""
