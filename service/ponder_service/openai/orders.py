@@ -16,6 +16,8 @@ from ponder_service.openai.functions import Functions
 from ponder_service.openai.items import INSTRUCTING, Item, Said, messages_of
 from ponder_service.openai.parameters import KEPT, Asked, KeptTerms, unsupported
 
+ROUTE_PREFIX = "ponder/route/"
+
 _SAMPLING = ("temperature", "top_p", "reasoning_effort")
 
 
@@ -89,12 +91,14 @@ class Order:
     @cached_property
     def _mode_and_model(self) -> tuple[str, str | None]:
         name = self.asked.model
+        if name.startswith(ROUTE_PREFIX):
+            return "cascade", None
         mode, _, model = name.removeprefix("ponder/").partition(":")
         if name.startswith("ponder/") and (self.models is None or mode in STRATEGIES):
             return mode, model or None
         if self.models is None or name in self.models:
             return "deliberate", name
-        advice = "Name ponder/MODE or ponder/MODE:MODEL, from /v1/models."
+        advice = "Name ponder/MODE or ponder/MODE:MODEL, from /v1/models, or ponder/route/NAME."
         raise PonderError("model_not_found", f"model: {name!r} is not offered. {advice}")
 
     @cached_property
@@ -124,6 +128,8 @@ class Order:
         # Clients send a top_p of 1 unasked, and some models refuse any beside a temperature.
         top_p = None if self.asked.top_p == 1 else self.asked.top_p
         given = zip(_SAMPLING, (self.asked.temperature, top_p, self.effort), strict=True)
+        if self.asked.model.startswith(ROUTE_PREFIX):
+            own = own | {"route": self.asked.model.removeprefix(ROUTE_PREFIX)}
         return {name: value for name, value in given if value is not None} | own
 
 

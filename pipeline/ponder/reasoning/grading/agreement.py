@@ -38,6 +38,8 @@ _LETTER_FIRST = re.compile(
 )
 _BEFORE_AMOUNT = re.compile(r"(?:about |approximately |[a-z] ?= ?)?([€£¥]?) ?")
 _UNIT = re.compile(r" ?(?!or\b|and\b)((?:[%°€£¥/²³]|[^\W\d_]++ ?){0,4})\.?")
+_WORD = re.compile(r"\b[^\W\d]{2,}")
+_MORE_THAN_AN_AMOUNT = re.compile(r"[\[{]|\b(?:or|at least|at most|than|over|under|up to) ")
 _PLAIN_WORDS = re.compile(r"(?:[^\W_]|[\s,.;:!?’。、]|(?<=\w)[-'](?=\w))++")
 _FENCED = re.compile(r"\s*+```\w*+\n(.*)\n```\s*+", re.DOTALL)
 _STATED = re.compile(r"(?i:\banswer(?: is:?|:)) ++(.{1,500}?)\.?\s*+\Z")
@@ -174,7 +176,8 @@ def _same_amount(first: str, second: str) -> bool:
         units = {one[1].removesuffix("s"), other[1].removesuffix("s")} - {""}
         return len(units) < 2 and agree(one[0], other[0])
     amount, sentence = (first, second) if one else (second, first)
-    is_prose = len(re.findall(r"\b[^\W\d]{2,}", sentence)) > 1 and not re.search(r"[\[{]", sentence)
+    ending = _final(sentence)[0][-_LONGEST_SHORT_ANSWER:]
+    is_prose = len(_WORD.findall(sentence)) > 1 and not _MORE_THAN_AN_AMOUNT.search(ending)
     return bool(one or other) and is_prose and matches(sentence, amount)
 
 

@@ -1,5 +1,6 @@
 """Tenants' routes, each in versions, and the outcomes of the jobs that took them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -10,7 +11,7 @@ from uuid import UUID
 from sqlalchemy import Connection, Select, exists, func, insert, select, update
 
 from ponder.errors import PonderError, suggestion
-from ponder.records.routes import Answerer, NewRoute, Route
+from ponder.records.routes import ROUTE_REFERENCE, Answerer, NewRoute, Route
 from ponder.store.clock import NOW
 from ponder.store.tables import cascades, routes, tenants
 
@@ -60,12 +61,11 @@ def newest(db: Connection, tenant_id: int | None) -> list[RouteRow]:
 
 def find(db: Connection, tenant_id: int, reference: str) -> RouteRow:
     """By `name`, or by `name@version`."""
-    name, at, version = reference.partition("@")
-    wanted = _of(tenant_id, name).order_by(routes.c.version.desc()).limit(1)
-    if at:
-        wanted = wanted.filter_by(version=int(version[:9]) if version.isdecimal() else 0)
-    if found := _rows(db, wanted):
-        return found[0]
+    name, _, version = reference.partition("@")
+    if re.fullmatch(ROUTE_REFERENCE, reference):
+        wanted = _of(tenant_id, name).order_by(routes.c.version.desc()).limit(1)
+        if found := _rows(db, wanted.filter_by(version=int(version)) if version else wanted):
+            return found[0]
     names = [row.route.name for row in newest(db, tenant_id)]
     advice = "" if name in names else suggestion(name, names) or " `ponder fit` makes one."
     raise PonderError("route_not_found", f"The tenant has no route {reference[:80]!r}.{advice}")

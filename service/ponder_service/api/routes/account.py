@@ -9,8 +9,9 @@ from ponder.reasoning.strategy import STRATEGIES
 from ponder.records.job import ALONE
 from ponder.records.reports import KeyInfo, ModelInfo, ModelList, Usage
 from ponder.store.costs import accounts
-from ponder_service.api.context import Reader, TheService
+from ponder_service.api.context import Reader, TheOperations, TheService
 from ponder_service.api.slow_reads import IN_TURN
+from ponder_service.openai.orders import ROUTE_PREFIX
 
 router = APIRouter(tags=["tenant"])
 
@@ -52,8 +53,12 @@ def models(service: TheService, caller: Reader) -> ModelList:
 
 
 @router.get("/models/{model:path}")
-def model(service: TheService, caller: Reader, model: str) -> ModelInfo:
-    """One of that list, or a mode on one of its models, as `ponder/MODE:MODEL`."""
+def model(service: TheService, caller: Reader, operations: TheOperations, model: str) -> ModelInfo:
+    """One of that list, `ponder/MODE:MODEL` for a mode on a model, or `ponder/route/NAME`."""
+    if model.startswith(ROUTE_PREFIX):
+        route = operations.route(model.removeprefix(ROUTE_PREFIX))
+        priced = None not in map(service.catalog.price, route.named)
+        return ModelInfo(id=model, kind="mode", default=False, priced=priced)
     listed = {each.id: each for each in models(service, caller).data}
     if model in listed:
         return listed[model]

@@ -1,17 +1,13 @@
 """The routes about a tenant's fitted cascades, which are called routes too."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Depends, Path
+from fastapi import APIRouter, Depends
 
 from ponder.errors import PonderError
 from ponder.records.reports import Deleted, Page
-from ponder.records.routes import ROUTE_REFERENCE, NewRoute, Route, RouteChange
+from ponder.records.routes import NewRoute, Route, RouteChange
 from ponder_service.api.context import Reader, TheOperations, TheService
 
 router = APIRouter(tags=["cascades"])
-
-Reference = Annotated[str, Path(pattern=ROUTE_REFERENCE)]
 
 
 async def _admin(caller: Reader) -> None:
@@ -29,7 +25,7 @@ def list_routes(operations: TheOperations) -> Page[Route]:
 
 
 @router.get("/routes/{name}")
-def get_route(operations: TheOperations, name: Reference) -> Route:
+def get_route(operations: TheOperations, name: str) -> Route:
     """Its newest version, or the one that `NAME@VERSION` names."""
     return operations.route(name)
 
@@ -46,12 +42,12 @@ def add_route(
 
 
 @router.patch("/routes/{name}", dependencies=_FOR_ADMINS)
-def change_route(operations: TheOperations, name: Reference, change: RouteChange) -> Route:
+def change_route(operations: TheOperations, name: str, change: RouteChange) -> Route:
     """Set the share of its jobs that are audited."""
     return operations.change_route(name, change)
 
 
 @router.delete("/routes/{name}", dependencies=_FOR_ADMINS)
-def delete_route(operations: TheOperations, name: Reference) -> Deleted:
+def delete_route(operations: TheOperations, name: str) -> Deleted:
     """Delete every version. Its jobs go on, and its history stays in the views."""
     return Deleted(deleted=operations.delete_route(name))
