@@ -23,11 +23,18 @@ SAME = [
     ["x+1", "x + 1", "$x +1$"],
     ["Москва", "москва."],
     ["café", "cafe\u0301"],
+    ["[0, 1]", "[0,1]", "`[ 0, 1.0 ]`", "The answer is [0, 1].", "```python\n[0, 1]\n```"],
+    ["{'a': True, 'b': None}", '{"b": null, "a": true}'],
+    ["abc", "'abc'", '"abc"'],
+    ["4 November 1870", "November 4, 1870", "Nov. 4th, 1870", "1870-11-04"],
 ]
 DIFFERENT = [
     *("5", "-5", "1.5", "15", "1, 5", "5%", "5 km", "5 m", "€5", "1/3", "0.33", "102", "10²"),
     *("C", "C++", "C#", "A, C", "A", "A-", "A*", "vitamin A", "vitamin", "the", "?", "!"),
     *("東京", "京都", "कि", "की", "007", "7", "3:30", "3.30", "1/2/2024", "1.2.3", "1.23"),
+    *("0", "[0]", "[[0]]", "(0,)", "{0}", "['0']", "[]", "()", "{}", "''", "' '", "[1, 234]"),
+    *("[1234]", "['a']", "['A']", "['a ']", "'ab'", "'Ab'", "'ab '", "'ab.'", "a_b", "A_b"),
+    *("[True]", "[1]", "['yes']", "f(x)", "f[x]", "f x", "f()", "mgItr", "mGItR"),
     *("x+1", "x-1", "(x+1)*2", "x+1*2", "(0, 1)", "[0, 1]", "x<1", "x>1", "2**3", "23"),
     *(
         "yes",
@@ -77,6 +84,17 @@ def test_different_answers_stay_apart():
         ("The capital of France is Paris.", "paris"),
         ("Paris is the capital. It lies on the river Seine.", "Paris"),
         ("It is Paris, not Lyon.", "Paris"),
+        ("It returns `[1, 'a']`.", "[1, 'a']"),
+        ("So the output is 'a B'.", "'a B'"),
+        ("a B", "'a B'"),
+        ("It is 18 [2].", "18"),
+        ('{"answer": 18}', "18"),
+        ("She died on **November 27, 2022**.", "27 November 2022"),
+        ("It was founded on **November 4, 1870**.\n\nIt grew in **1905**.", "1870"),
+        ("About **18 firms** took part. By 2017 there were 40.", "18"),
+        ("She has **16** eggs.\nShe eats 7, so 16 - 7 = 9.", "9"),
+        ("It went to the painter **Sir Alec W. Pérez** in 1950. He was 40.", "Alec Perez"),
+        ("Jaume Munar won the second set.", "Jaume Munar"),
         ("It was written by Simon and Garfunkel.", "Simon and Garfunkel"),
     ],
 )
@@ -112,6 +130,19 @@ def test_the_final_answer_is_found_in_prose(answer, expected):
         ("It is not Paris.", "Paris"),
         ("It is New York.", "York"),
         ("", ""),
+        ("0", "[0]"),
+        ("[0]", "0"),
+        ("The output is [0].", "0"),
+        ("[[0]]", "[0]"),
+        ("It is [1] or [0].", "[0]"),
+        ("['Paris']", "Paris"),
+        ("abc", "'ABC'"),
+        ("x", "''"),
+        ("She has **16** eggs.\nShe eats 7, so 16 - 7 = 9.", "16"),
+        ("It was sold in **1969**. The firm began in 1972.", "1972"),
+        ("It was not **Max Born** who wrote it.", "Max Born"),
+        ("Surely **Max Born** and **Niels Bohr** wrote it.", "Max Born"),
+        ("It fell on **November 4, 1870**.", "5 November 1870"),
     ],
 )
 def test_a_wrong_or_hedged_answer_does_not_match(answer, expected):
@@ -125,6 +156,8 @@ def test_any_text_can_be_compared_and_matches_itself(first, second):
     assert matches(first, first) == bool(first.strip())
 
 
-@pytest.mark.parametrize("piece", ["9", "1,", " ", "*a", "\\boxed{", "(", "#### ", "\u0301\u0316"])
+@pytest.mark.parametrize(
+    "piece", ["9", "1,", " ", "*a", "\\boxed{", "(", "[", "'", "Aa ", "#### ", "\u0301\u0316"]
+)
 def test_a_reply_that_repeats_itself_at_length_is_only_wrong(piece):
     assert not any(matches(piece * 10_000, expected) for expected in ("7", "B", "yes", "Paris"))

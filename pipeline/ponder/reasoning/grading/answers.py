@@ -3,6 +3,7 @@
 import re
 from fractions import Fraction
 
+from ponder.reasoning.grading import dates, leads, literals
 from ponder.reasoning.grading.numerals import NUMBER, agree, in_digits, spelled, value
 from ponder.records.text import in_plain_forms
 
@@ -47,6 +48,8 @@ _OPERATORS = r"\-+*/^=<>%#()\[\]{}"
 _PUNCTUATION = r""".,;:!?"'“”‘’«»„¿¡…—、。「」"""
 _TOKEN = re.compile(rf"[{_OPERATORS}]|(?:[^\s{_OPERATORS}{_PUNCTUATION}]|(?<=\d)[.:](?=\d))++")
 _FORMULA = re.compile(r"[+*/^=<>-]|\d ?,")
+_IN_BRACKETS = re.compile(r"\[[^\[\]]*+\]|(?<![\w}^])\{[^{}]*+\}")
+_HEDGE = re.compile(r"\b(?:or|not|than|maybe|perhaps)[ `*]*+\Z|\A[ ,`*]++\Z")
 
 _ASIDE = re.compile(r"(?<=\S) \([^()]*+\)")
 _BETWEEN_OPTIONS = re.compile(r"(?:[\s,;/%.()-]|\b(?:or|and|to|maybe|perhaps)\b)*+")
@@ -65,27 +68,50 @@ _CHOSEN = re.compile(r"\b([A-Z])\)? is (?:the )?(?:correct|right|best)\b")
 
 
 def normalise(answer: str) -> str:
-    """One form for answers that differ only in how they are written."""
+    """One form for answers that differ only in how they are written. Code stays as it is."""
+    written = _written(answer)
+    if (form := literals.form(written)) is not None:
+        return form
+    held = written if literals.is_name(written) else literals.string(written)
+    if held is not None:
+        return held if held and _canonical(held) == held else repr(held)
     return _canonical(_final(answer)[0]) or answer.strip()
 
 
 def matches(answer: str, expected: str) -> bool:
     """Whether `answer`, which may be prose, commits to `expected` and to no other option."""
+    if answer.strip() == expected.strip():
+        return bool(expected.strip())
+    code, given = _written(expected), _written(answer)
+    if (held := literals.string(code)) is not None:
+        quoted = filter(None, (given, _last_literal(given)))
+        return held in (answer, given, *map(literals.unquoted, quoted)) or given == code[1:-1]
     wanted = normalise(expected)
     if not wanted or normalise(answer) == wanted:
         return bool(wanted)
+    if literals.form(code) is not None:
+        return literals.form(_last_literal(given)) == wanted
+    if (listed := literals.collection(given)) is not None:
+        inner = listed.get("answer") if isinstance(listed, dict) else None
+        return isinstance(inner, str | int | float) and matches(str(inner), expected)
+    if literals.is_name(code) and literals.is_name(literals.unquoted(given)):
+        return literals.unquoted(given) == code
+    return _says(answer, expected)
+
+
+def final_number(answer: str) -> tuple[Fraction, bool] | None:
+    """The one number that `answer` commits to, and whether that is a percentage."""
+    if literals.collection(_written(answer)) is not None:
+        return None
     text, marked = _final(answer)
-    if number := NUMBER.fullmatch(wanted.removesuffix(" %")):
-        bold = set(_BOLD_NUMBER.findall(answer.strip().rpartition("\n")[2]))
-        if len(bold) == 1 and not marked and not _OR.search(text):
-            text, marked = _final(*bold)
-        return _gives_number(text.casefold(), marked, value(number), wanted.endswith("%"))
-    if wanted in ("yes", "no"):
-        return _gives_verdict(text.casefold(), wanted)
-    if re.fullmatch("[a-z]", wanted):
-        letters = _CHOSEN.findall(text) or ["".join(each) for each in _LETTER.findall(text)]
-        return {letter.lower() for letter in letters} == {wanted} and not _denies(text, wanted)
-    return _gives_phrase(text, wanted)
+    if not marked and (lead := leads.only_figure(answer)):
+        text, marked = _final(lead)[0], True
+        if year := dates.year_in(text):
+            return Fraction(year), False
+    bold = set(_BOLD_NUMBER.findall(answer.strip().rpartition("\n")[2]))
+    if len(bold) == 1 and not marked and not _OR.search(text):
+        text, marked = _final(*bold)
+    return _number_in(_IN_BRACKETS.sub(" ", text.casefold()), marked)
 
 
 def split_confidence(answer: str) -> tuple[str, str | None]:
@@ -94,6 +120,42 @@ def split_confidence(answer: str) -> tuple[str, str | None]:
     if stated := _STATED_CONFIDENCE.search(text):
         return text[: stated.start()].removesuffix("(").strip() or text, stated[1] or stated[2]
     return answer, None
+
+
+def _says(answer: str, expected: str) -> bool:
+    wanted = _canonical(_final(expected)[0])
+    if number := NUMBER.fullmatch(wanted.removesuffix(" %")):
+        if (stated := final_number(answer)) is None:
+            return False
+        given, percent = stated
+        scale = 1 if percent == wanted.endswith("%") else Fraction(1, 100) if percent else 100
+        return agree(given, value(number)) or agree(given * scale, value(number))
+    text, marked = _final(answer)
+    if wanted in ("yes", "no"):
+        return _gives_verdict(text.casefold(), wanted)
+    if re.fullmatch("[a-z]", wanted):
+        letters = _CHOSEN.findall(text) or ["".join(each) for each in _LETTER.findall(text)]
+        return {letter.lower() for letter in letters} == {wanted} and not _denies(text, wanted)
+    if not wanted or _gives_phrase(dates.in_order(text), wanted):
+        return bool(wanted)
+    forms = {wanted, _canonical(_ASIDE.sub("", _final(expected)[0]))}
+    named = [] if marked else leads.named(answer)
+    return any(leads.is_same(_canonical(_final(each)[0]), form) for each in named for form in forms)
+
+
+def _written(answer: str) -> str:
+    """What it marks as final, or else all of it, with every character that code could need."""
+    text = literals.unwrapped(split_confidence(answer)[0])
+    if literals.collection(text) is not None or literals.string(text) is not None:
+        return text
+    *_, marker = None, *_MARKER.finditer(text)
+    rest = _boxed(text) or (marker and text[marker.end() :].removeprefix("** ").strip())
+    return literals.unwrapped(rest.removesuffix(".")) if rest else text
+
+
+def _last_literal(text: str) -> str:
+    before, literal = literals.last_in(text) or ("", "")
+    return "" if _HEDGE.search(before[-30:]) else literal
 
 
 def _final(answer: str) -> tuple[str, bool]:
@@ -133,11 +195,13 @@ def _canonical(text: str) -> str:
         return _VERDICTS[verdict[1]]
     if choice := re.fullmatch(r"(?:option |choice )?[(\[]?([a-z])[)\]]?\.?", text):
         return choice[1]
+    text = dates.in_order(text).replace(" & ", " and ")
     text = _UNSAID.sub(" ", in_digits(_INITIAL.sub("", text)))
+    is_call = re.search(r"\w\(|\(\)", text)
     text = NUMBER.sub(lambda n: f" {_plus(n)}{spelled(value(n))} ", text)
     tokens = _TOKEN.findall(text)
-    if not _FORMULA.search(text):
-        tokens = [token for token in tokens if token not in "()[]{}"]
+    if not (is_call or _FORMULA.search(text)):
+        tokens = [token for token in tokens if token not in "()"]
     joined = " ".join(tokens)
     return (
         joined.replace(" ", "") if re.fullmatch(r"(?:- )?[\d.]++(?: / \d++)?", joined) else joined
@@ -161,7 +225,7 @@ def _denies(text: str, pattern: str) -> bool:
     return bool(re.search(rf"\b(?:not|isnt) \(?{pattern}\b", text, re.IGNORECASE))
 
 
-def _gives_number(text: str, marked: bool, wanted: Fraction, percent: bool) -> bool:
+def _number_in(text: str, marked: bool) -> tuple[Fraction, bool] | None:
     first, *others = text.split("\n\n", maxsplit=1)
     if others and NUMBER.fullmatch(first.strip(" .")) and not NUMBER.fullmatch(others[0][:1]):
         text = first
@@ -175,7 +239,7 @@ def _gives_number(text: str, marked: bool, wanted: Fraction, percent: bool) -> b
         if not _DENIAL.search(text[max(0, number.start() - 12) : number.start()])
     ]
     if not numbers:
-        return False
+        return None
     pair = numbers[:2] if marked else numbers[-2:]
     chosen = pair[0] if marked else pair[-1]
     between = text[pair[0].end() : pair[-1].start()]
@@ -184,11 +248,8 @@ def _gives_number(text: str, marked: bool, wanted: Fraction, percent: bool) -> b
         or _OR.search(between[-30:])
         or re.fullmatch(r" ?[+*^] ?|[\s,]*+\(?[a-z][).:] ", between)
     ):
-        return False
-    given = value(chosen)
-    if text[chosen.end() :].lstrip().startswith("%") != percent:
-        return agree(given, wanted) or agree(given * 100 if percent else given / 100, wanted)
-    return agree(given, wanted)
+        return None
+    return value(chosen), text[chosen.end() :].lstrip().startswith("%")
 
 
 def _gives_phrase(text: str, wanted: str) -> bool:
