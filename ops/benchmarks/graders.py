@@ -26,11 +26,17 @@ GRADERS: dict[str, Callable[[str, str], bool]] = {
     "regex": lambda answer, expected: graders.searches(
         answer, rf"(?i)(?<!\w){re.escape(expected.strip(' .'))}(?!\w)"
     ),
-    "json": lambda answer, expected: graders.has_fields(answer, json.loads(expected)),
+    "json": lambda answer, expected: graders.has_fields(answer, fields_in(expected)),
 }
 """`numeric` and `json` raise `ValueError` for an expected answer that an eval would refuse."""
 
 Marked = tuple[str, str, bool]
+
+
+def fields_in(expected: str) -> object:
+    if isinstance(fields := json.loads(expected), list) or (fields and isinstance(fields, dict)):
+        return fields
+    raise ValueError("It is neither a list nor an object with a field.")
 
 
 def marked_replies(path: Path) -> list[Marked]:

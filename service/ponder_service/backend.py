@@ -9,7 +9,7 @@ from uuid import UUID
 from ponder.client import Client
 from ponder.errors import PonderError
 from ponder.records.job import UNATTENDED, Job
-from ponder.records.reports import Deleted, JobFilter
+from ponder.records.reports import Deleted, JobFilter, Preview
 from ponder.records.request import Request
 from ponder.records.routes import NewRoute, Route, RouteChange
 from ponder.settings import Settings
@@ -34,6 +34,17 @@ class Remote(Client):
 
     def pin(self, request: Request) -> Request:
         return request.model_copy(update={"model": request.model or self._default_model})
+
+    def preview(self, request: Request) -> Preview:
+        try:
+            return Preview(
+                **self._send("POST", "/v1/previews", request.model_dump(exclude_defaults=True))
+            )
+        except PonderError as error:
+            if error.code != "not_found":
+                raise
+            message = "The API at PONDER_URL is older than this command. Upgrade it first."
+            raise PonderError("api_too_old", message) from None
 
     def require_tenant(self, name: str) -> None:
         if (own := self._send("GET", "/v1/key")["tenant"]) != name:

@@ -11,6 +11,7 @@ from ponder.models.profile import is_local
 from ponder.reasoning.strategy import find_strategy
 from ponder.records.decisions import Answer, Approval, ToolOutcome
 from ponder.records.job import Job
+from ponder.records.reports import Preview
 from ponder.records.request import Fork, Request
 from ponder.records.tools import User
 from ponder.runtime.jobs import admission, control
@@ -56,6 +57,9 @@ class Direct(Operations):
     def submit(self, *, idempotency_key: str | None = None, **fields: Any) -> Job:
         request = Request.parse(fields)
         return self._admitted(self._submitter(self.user.tenant, idempotency_key).submit(request))
+
+    def preview(self, request: Request) -> Preview:
+        return self._submitter(self.user.tenant).preview(request)
 
     def is_priced(self, model: str) -> bool:
         return self._deployment.catalog.price(self._deployment.choose_model(model)) is not None

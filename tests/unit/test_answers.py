@@ -89,6 +89,7 @@ def test_different_answers_stay_apart():
         ("a B", "'a B'"),
         ("It is 18 [2].", "18"),
         ('{"answer": 18}', "18"),
+        ('```json\n{"reasoning": "Not\n[2].", "answer": "[1]"}\n```', "[1]"),
         ("She died on **November 27, 2022**.", "27 November 2022"),
         ("It was founded on **November 4, 1870**.\n\nIt grew in **1905**.", "1870"),
         ("About **18 firms** took part. By 2017 there were 40.", "18"),

@@ -87,6 +87,8 @@ def test_each_model_gets_a_baseline_and_each_mode_its_own_options():
         ("vote", "b", {}, ["sql"]),
     ]
     assert requested(["vote"], [], {"samples": "9"}, [])[1].options == {"samples": "9"}
+    versions = requested(["a@1", "a@2"], [], {"a@2.n": "2", "a.n": "1"}, [])
+    assert [v.options for v in versions[1:]] == [{"n": "1"}, {"n": "2"}]
     for option, cause in [
         ("samples=9", "Say which mode"),
         ("tot.width=2", "no mode of this"),

@@ -33,6 +33,7 @@ class JobFields(TermFields, total=False):
     mode: str
     output_schema: dict[str, Any]
     previous_job_id: UUID | str | None
+    rehearsal: dict[str, Any] | None
 
 
 class ForkFields(TermFields, total=False):

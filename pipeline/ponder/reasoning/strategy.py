@@ -153,7 +153,8 @@ def strategy(
 
     It is replayed many times, so it may await only stages, `parallel`, `sleep`, `ask` and `child`,
     and must decide from their outputs alone. Raise `version` when a change alters what it awaits.
-    Several versions of a mode may be registered: a new job takes the highest, and keeps it.
+    Several versions of a mode may be registered: a new job takes the highest, unless its request
+    names one as in `refund@1`, and keeps it.
 
     `tools` names the strategy's own tools or MCP servers. Each of its jobs has them, no request
     for another mode may name them, and no caller's tool can take their place. With
@@ -204,6 +205,14 @@ def owned_tools() -> set[str]:
 
 
 def find_strategy(mode: str) -> Strategy:
+    """The newest version of a mode, or the one that is named as in `refund@1`."""
+    name, _, version = mode.rpartition("@")
+    if mode not in STRATEGIES and name in STRATEGIES:
+        known = {str(number): each for (of, number), each in sorted(VERSIONS.items()) if of == name}
+        if version not in known:
+            message = f"Unknown mode {mode!r}. Its registered versions are {', '.join(known)}."
+            raise PonderError("unknown_mode", message)
+        return known[version]
     if mode not in STRATEGIES:
         raise PonderError(
             "unknown_mode",

@@ -113,6 +113,8 @@ class Job(Record):
     attachments: list[Attachment] = Field(default_factory=list)
     """The images and PDFs that came with the query."""
     options: dict[str, Any]
+    canned_tools: list[str] = Field(default_factory=list)
+    """In a rehearsal: the tools that give canned results, and do not run."""
     task_id: str | None
     agent_id: str | None
     metadata: dict[str, Any]

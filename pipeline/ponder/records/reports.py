@@ -92,6 +92,23 @@ class Evidence(Record):
     """Those of the request, and then those of the tools' results that the reader may see."""
 
 
+class Preview(Record):
+    """How a request would be run, as the process that accepts it has things."""
+
+    mode: str
+    version: int
+    model: str
+    digest: str
+    """Changes with whatever can alter the answer or its cost, apart from the query."""
+    parts: dict[str, str]
+    """A digest of each of those things, such as `the options`."""
+    tools: list[str]
+    """Its own, its strategy's, and those that the strategy's code names for children."""
+    side_effects: list[str]
+    """Those of the tools that are not `read`, and have no canned result."""
+    starts_children: bool
+
+
 class KeyInfo(Record):
     tenant: str
     role: Role

@@ -18,6 +18,7 @@ from ponder.records.json_schema import checked_schema
 from ponder.records.message import Message, Part
 from ponder.records.parameters import parameters_schema
 from ponder.records.parts import MAX_ATTACHMENTS, Attachment, TextPart
+from ponder.records.rehearsal import Rehearsal
 from ponder.records.tools import ToolDefinition
 
 MAX_CHARACTERS = 400_000
@@ -121,10 +122,13 @@ class Request(Subject):
     """A job as it is submitted."""
 
     mode: _Name = "deliberate"
+    """A strategy's newest version, or as `refund@1` one that is registered beside it."""
     output_schema: Annotated[dict[str, Any], AfterValidator(checked_schema)] | None = None
     """A JSON Schema. The result then has an `output` that is valid under it."""
     previous_job_id: UUID | None = None
     """A completed job, whose conversation and answer come before this one's messages."""
+    rehearsal: Rehearsal | None = None
+    """Keeps the job's tools from changing anything."""
 
     @property
     def task(self) -> Task:

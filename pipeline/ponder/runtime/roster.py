@@ -17,6 +17,9 @@ from ponder.store.work.jobs import Address
 from ponder.store.work.workers import Pool
 from ponder.tools.toolbox import Toolbox
 
+REHEARSALS = "rehearsals"
+"""A need that keeps a rehearsal from an older worker, which would run the real tools."""
+
 _FRESH_SECONDS = 1
 
 
@@ -36,7 +39,7 @@ def other_needs(
 def offers_of(config: Config, toolbox: Toolbox) -> list[str]:
     """All that this process can run."""
     modes = sorted(mode_need(*version) for version in VERSIONS)
-    return modes + other_needs(config, toolbox, config.models, toolbox.names)
+    return [*modes, *other_needs(config, toolbox, config.models, toolbox.names), REHEARSALS]
 
 
 def private_queue(worker: str) -> str:

@@ -71,6 +71,7 @@ def prune(db: Connection, job_ids: Sequence[UUID]) -> None:
         update(jobs)
         .where(jobs.c.id.in_(job_ids))
         .values(query="", parts=[], history=[], inherited={}, options={}, tools="[]")
+        .values(rehearsal=None)
         .values(output_schema=None, result=None, error=_without_message(jobs), pruned_at=NOW)
     )
 

@@ -56,7 +56,14 @@ def tool(function: Any = None, /, *, name: str | None = None, **settings: Any) -
         raise PonderError("invalid_setting", f"Two Python tools are named {name!r}.")
     adapter = _Adapter(function)
     FUNCTIONS[name] = Tool(
-        name, "python", config.description, adapter.schema, config, adapter.run, adapter.signature
+        name,
+        "python",
+        config.description,
+        adapter.schema,
+        config,
+        adapter.run,
+        adapter.signature,
+        function,
     )
     return function
 

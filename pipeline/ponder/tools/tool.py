@@ -36,6 +36,8 @@ class Tool:
     """
     signature: Signature | None = None
     """For a Python tool: the parameters that a model fills in, with their types resolved."""
+    function: Callable[..., Any] | None = None
+    """For a Python tool: the user's own."""
 
 
 class OutcomeUnknown(PonderError):

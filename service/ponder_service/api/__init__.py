@@ -23,6 +23,7 @@ from ponder_service.api.routes import (
     jobs,
     memories,
     metrics,
+    previews,
     submissions,
     tools,
 )
@@ -57,8 +58,8 @@ def create_app(runtime: Runtime, *, default_model: str, redis_url: str) -> FastA
     app.add_middleware(BodyGuard)
     app.add_middleware(KeyGuard, runtime.database)  # The last to be added comes first.
     problems.install(app)
-    for module in (submissions, jobs, feeds, tools, memories, account, cascades):
-        turns = [IN_TURN] if module in (jobs, tools, memories) else []
+    for module in (submissions, jobs, feeds, tools, memories, account, cascades, previews):
+        turns = [IN_TURN] if module in (jobs, tools, memories, previews) else []
         app.include_router(
             module.router, prefix="/v1", responses=problems.RESPONSES, dependencies=turns
         )

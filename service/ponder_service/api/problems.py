@@ -45,6 +45,7 @@ _STATUSES = {
     "unknown_tool": 422,
     "unsupported_parameter": 422,
     "unknown_price": 422,
+    "tool_unreachable": 424,
     "rate_limited": 429,
     "backlog_full": 429,
 }

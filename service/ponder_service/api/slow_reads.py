@@ -37,7 +37,8 @@ class SlowReads:
 
 async def _take_turn(request: Request, caller: Reader) -> AsyncIterator[None]:
     async with AsyncExitStack() as held:
-        if request.method == "GET":
+        # A preview is a read too, and may wait for an MCP server.
+        if request.method == "GET" or request.url.path.endswith("/previews"):
             await request.app.state.slow_reads.enter(caller.tenant.id, held)
         yield
 

@@ -55,6 +55,21 @@ FileFormat = Annotated[
 ]
 Encoding = Annotated[str | None, Option(help="For a file that is not Unicode or Windows-1252.")]
 
+# For grading. `Grading.checked` takes the first three.
+Grader = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="matches (the default), exact, numeric[:TOLERANCE], contains, icontains, regex, json, "
+        "judge, or your own FILE.py:FUNCTION.",
+    ),
+]
+Rubric = Annotated[str | None, Option(metavar="TEXT", help="What the judge requires of an answer.")]
+JudgeModel = Annotated[
+    str | None, Option(metavar="MODEL", help="The model that judges: the default one by default.")
+]
+ExpectedColumn = Annotated[str | None, Option(help="The column that holds the expected answers.")]
+
 # For servers.
 Host = Annotated[str, Option(help="The address to listen on.")]
 Port = Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")]

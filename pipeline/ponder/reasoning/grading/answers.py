@@ -48,7 +48,7 @@ _OPERATORS = r"\-+*/^=<>%#()\[\]{}"
 _PUNCTUATION = r""".,;:!?"'“”‘’«»„¿¡…—、。「」"""
 _TOKEN = re.compile(rf"[{_OPERATORS}]|(?:[^\s{_OPERATORS}{_PUNCTUATION}]|(?<=\d)[.:](?=\d))++")
 _FORMULA = re.compile(r"[+*/^=<>-]|\d ?,")
-_IN_BRACKETS = re.compile(r"\[[^\[\]]*+\]|(?<![\w}^])\{[^{}]*+\}")
+_IN_BRACKETS = re.compile(r"\[[^\[\]]*+\]|(?<![\w}^])\{[^{}\"]*+\}")
 _HEDGE = re.compile(r"\b(?:or|not|than|maybe|perhaps)[ `*]*+\Z|\A[ ,`*]++\Z")
 
 _ASIDE = re.compile(r"(?<=\S) \([^()]*+\)")
@@ -82,7 +82,10 @@ def matches(answer: str, expected: str) -> bool:
     """Whether `answer`, which may be prose, commits to `expected` and to no other option."""
     if answer.strip() == expected.strip():
         return bool(expected.strip())
-    code, given = _written(expected), _written(answer)
+    code = _written(expected)
+    if (inner := literals.answer_field(answer)) is not None and literals.answer_field(code) is None:
+        answer = inner
+    given = _written(answer)
     if (held := literals.string(code)) is not None:
         quoted = filter(None, (given, _last_literal(given)))
         return held in (answer, given, *map(literals.unquoted, quoted)) or given == code[1:-1]
@@ -91,9 +94,8 @@ def matches(answer: str, expected: str) -> bool:
         return bool(wanted)
     if literals.form(code) is not None:
         return literals.form(_last_literal(given)) == wanted
-    if (listed := literals.collection(given)) is not None:
-        inner = listed.get("answer") if isinstance(listed, dict) else None
-        return isinstance(inner, str | int | float) and matches(str(inner), expected)
+    if literals.collection(given) is not None:
+        return False
     if literals.is_name(code) and literals.is_name(literals.unquoted(given)):
         return literals.unquoted(given) == code
     return _says(answer, expected)
@@ -101,6 +103,7 @@ def matches(answer: str, expected: str) -> bool:
 
 def final_number(answer: str) -> tuple[Fraction, bool] | None:
     """The one number that `answer` commits to, and whether that is a percentage."""
+    answer = literals.answer_field(answer) or answer
     if literals.collection(_written(answer)) is not None:
         return None
     text, marked = _final(answer)

@@ -2,7 +2,8 @@
 
 import re
 
-_MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"]
+_NAMES = "january february march april may june july august september october november december"
+_MONTHS = _NAMES.split()
 _MONTH = rf"(?P<month>{'|'.join(f'{each}|{each[:3]}' for each in _MONTHS)}|sept)\b"
 _DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?\b(?![.,:]\d{1,3}\b)"
 _YEAR = r"(?P<year>\d{4})\b"

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-UNREADABLE = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+_UNREADABLE = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError, OverflowError)
 
 _LONGEST = 100_000
 _WRAPPED = re.compile(r"```(?:\w*\n)?(.*)```|`([^`]*)`|\*\*([\[({'].*)\*\*", re.DOTALL)
@@ -21,6 +21,9 @@ _UNLIKE_WORDS = re.compile(
 )
 _CODE_NAME = re.compile(r"[^\s*$\\]++")
 
+# Python warns of an odd escape in the text that it parses. `catch_warnings` is not for threads.
+warnings.filterwarnings("ignore", module="<unknown>")
+
 
 def unwrapped(text: str) -> str:
     """Without the Markdown that sets code off."""
@@ -32,9 +35,19 @@ def collection(text: str) -> Any:
     """The list, tuple, set or dict that `text` is, in JSON or Python, or else None."""
     if text[:1] in ("[", "(", "{") and len(text) <= _LONGEST:
         for read in (json.loads, ast.literal_eval):
-            with suppress(*UNREADABLE), warnings.catch_warnings(action="ignore"):
+            with suppress(*_UNREADABLE):
                 if isinstance(value := read(text), list | tuple | set | dict):
                     return value
+    return None
+
+
+def answer_field(text: str) -> str | None:
+    """Its `answer`, if `text` is a JSON object that has one, or ends with one in a fence."""
+    text = "".join(text.rpartition("```json\n")[1:])
+    with suppress(*_UNREADABLE, KeyError):
+        if (text := unwrapped(text)).startswith("{"):
+            value = json.loads(text, strict=False)["answer"]
+            return value if isinstance(value, str) else json.dumps(value)
     return None
 
 
@@ -49,7 +62,7 @@ def string(text: str) -> str | None:
 def unquoted(text: str) -> str:
     if len(text) > _LONGEST or not _QUOTED.fullmatch(text):
         return text
-    with suppress(*UNREADABLE), warnings.catch_warnings(action="ignore"):
+    with suppress(*_UNREADABLE):
         return str(ast.literal_eval(text))
     return text[1:-1]
 
@@ -68,7 +81,7 @@ def form(text: str) -> str | None:
 
 def last_in(text: str) -> tuple[str, str] | None:
     """The last collection or string in some prose, after the text that leads up to it."""
-    found, previous = None, 0
+    text, found, previous = text[-_LONGEST:], None, 0
     for start, end in _spans(text):
         if text[start] in "'\"" or collection(text[start:end]) is not None:
             found, previous = (text[previous:start], text[start:end]), end

@@ -14,12 +14,14 @@ from ponder.models.catalog import Target
 from ponder.reasoning.strategies.agents import Inheritance
 from ponder.reasoning.strategy import Options, Strategy, find_strategy
 from ponder.records.job import Role
+from ponder.records.reports import Preview
 from ponder.records.request import AgentRequest, Fork, Request, Task
 from ponder.records.tools import User
 from ponder.runtime import roster, traces
 from ponder.runtime.context import Runtime
 from ponder.runtime.jobs import admission, conversations, forks
 from ponder.runtime.jobs.uploads import Uploads
+from ponder.runtime.previews.preview import preview_of
 from ponder.runtime.readers.visibility import Viewer
 from ponder.runtime.routing import routes
 from ponder.runtime.stage.budget import unknown_price
@@ -91,6 +93,11 @@ class Submitter:
             request = conversations.continued(db, Viewer(self.tenant.id, self.role), request)
         return self._accept(request, digest, Descent(previous_id, continues=True, sealed=sealed))
 
+    def preview(self, request: Request) -> Preview:
+        """How it would be run. It is refused as a submission of it would be."""
+        strategy, options, model, _ = self._checked(request, Descent())
+        return preview_of(self.runtime, request, strategy, options, model, self._user)
+
     def child(self, request: Request, custody: Custody, *, sealed: bool) -> Receipt:
         return self._accept(
             request, "", Descent(custody.lineage[-1], sealed=sealed, custody=custody)
@@ -103,11 +110,12 @@ class Submitter:
         changes = fork.model_dump(exclude_unset=True, exclude={"stage"})
         fields = parent.model_dump(include=Fork.model_fields.keys() - {"stage"})
         fields |= {name: value for name, value in changes.items() if value or name != "mode"}
-        if fields["mode"] == parent.mode:
+        if parent.mode in (fields["mode"], fields["mode"].rpartition("@")[0]):
             fields["options"] = parent.options | fork.options
         else:
             fields["options"] = fork.options
-        request = Request.parse(_subject(task) | fields | {"output_schema": task.output_schema})
+        fields |= {"output_schema": task.output_schema, "rehearsal": source.rehearsal}
+        request = Request.parse(_subject(task) | fields)
         digest = _digest([parent_id, fork.model_dump(exclude_unset=True)])
         earlier = forks.stages_before(record, fork.stage)
         return self._accept(
@@ -170,15 +178,8 @@ class Submitter:
             with self.runtime.database.statements() as db:
                 if earlier := self._earlier(db, digest):
                     return earlier
-        strategy = find_strategy(request.mode)
-        if (custody := descent.custody) is None:  # A child's mode is its strategy's choice.
-            self.tenant.require_mode(strategy.mode)
-        # All of a tenant's keys can read a memory.
-        options = strategy.pin(request.options | ({"memory": "off"} if descent.sealed else {}))
-        options = routes.with_route(self.runtime, self.tenant.id, options)
-        self._require_tools(request, strategy, options, custody.granted if custody else ())
-        model = self._model(request, routes.main_model(options, request.model))
-        named = [self._model(request, name) for name in options.models_named()]
+        strategy, options, model, named = self._checked(request, descent)
+        request, custody = request.model_copy(update={"mode": strategy.mode}), descent.custody
         uploads = Uploads.of(request, self.runtime.database, self.tenant.id)
         self._require_sight(uploads, strategy, model, named)
         pinned = options.model_dump(mode="json")
@@ -188,6 +189,7 @@ class Submitter:
         needs = roster.other_needs(
             self.runtime.config, self.runtime.toolbox, [model, *named], tools
         )
+        needs += [roster.REHEARSALS] if request.rehearsal else []
         all_needs = frozenset([roster.mode_need(strategy.mode, strategy.version), *needs])
         new = NewJob(
             role=self.role,
@@ -216,6 +218,29 @@ class Submitter:
             receipt = self._create(uploads, new, reused, custody)
             span.set_attribute("ponder.request_id", str(receipt.id))
         return receipt
+
+    def _checked(
+        self, request: Request, descent: Descent
+    ) -> tuple[Strategy, Options, str, list[str]]:
+        """Its strategy, its options, its model, and the models that those options name."""
+        strategy, custody = find_strategy(request.mode), descent.custody
+        if custody is None:  # A child's mode is its strategy's choice.
+            self.tenant.require_mode(strategy.mode)
+        is_canned = request.rehearsal and request.rehearsal.canned
+        if is_canned and self.role != "admin":  # They take the place of a strategy's own tools.
+            raise PonderError("forbidden", "Only an admin's key can give a job canned results.")
+        # All of a tenant's keys can read a memory, and real jobs would recall a canned result.
+        forgets = {"memory": "off"} if descent.sealed or is_canned else {}
+        options = routes.with_route(
+            self.runtime, self.tenant.id, strategy.pin(request.options | forgets)
+        )
+        self._require_tools(request, strategy, options, custody.granted if custody else ())
+        model = self._model(request, routes.main_model(options, request.model))
+        return strategy, options, model, [self._model(request, n) for n in options.models_named()]
+
+    @property
+    def _user(self) -> User:
+        return User(tenant=self.tenant.name, role=self.role, tools=self.tenant.tools)
 
     def _create(
         self, uploads: Uploads, new: NewJob, reused: list[StageRow], custody: Custody | None
@@ -252,9 +277,8 @@ class Submitter:
     ) -> None:
         if request.tools and not strategy.uses_tools:
             raise PonderError("invalid_request", f"tools: the mode {strategy.mode!r} uses none.")
-        user = User(tenant=self.tenant.name, role=self.role, tools=self.tenant.tools)
         wanted = [*strategy.tools, *request.tools]
-        self.runtime.toolbox.require(wanted, user.granting([*granted, *strategy.tools]))
+        self.runtime.toolbox.require(wanted, self._user.granting([*granted, *strategy.tools]))
         names = {tool if isinstance(tool, str) else tool.name for tool in wanted}
         for name in options.tools_named():
             if not names & {name, name.partition(".")[0]}:

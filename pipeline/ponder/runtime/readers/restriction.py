@@ -36,6 +36,7 @@ SHOWN: dict[type[BaseModel], list[str]] = {
         "query",
         "attachments",
         "options",
+        "canned_tools",
         "task_id",
         "agent_id",
         "metadata",

@@ -34,6 +34,7 @@ from ponder.store.costs.ledger import CallOutcome
 from ponder.store.costs.tool_calls import ToolCallRow, ToolOpening
 from ponder.store.work import waits
 from ponder.store.work.waits import NewWait
+from ponder.tools.canned import rehearsed
 from ponder.tools.tool import Tool, ToolContext, ToolFailed
 from ponder.tools.toolbox import Offer
 
@@ -93,7 +94,9 @@ class ToolUse:
     def _attempt(self, offer: Offer) -> None:
         journal, config, action = self.journal, ToolConfig(), self.action
         try:
-            tool = look_up(offer, action.tool)
+            real = look_up(offer, action.tool)
+            if (tool := rehearsed(real, journal.job.rehearsal)) is not real:
+                journal.note_once("canned_result", f"{tool.name} gives canned results in this job.")
             config = tool.config
             action = Action(tool=tool.name, arguments=action.arguments)
             action = Action(tool=tool.name, arguments=_checked(tool, action.arguments))

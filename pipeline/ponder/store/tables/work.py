@@ -55,6 +55,8 @@ jobs = Table(
     # Schemas are text, because jsonb would reorder their properties, which models follow.
     Column("output_schema", Text),
     required("tools", Text, default="[]"),
+    Column("rehearsal", Text),
+    required("canned_tools", ARRAY(Text), default="{}"),
     # That of the key that submitted it, which decides the tools that it may use.
     required("role", Text, default="admin"),
     required("mode", Text),

@@ -14,6 +14,7 @@ from ponder.errors import PonderError, job_not_found
 from ponder.records.base import Fault
 from ponder.records.event import EventType
 from ponder.records.job import ACTIVE, OnBudget, Role, Status, WaitingFor
+from ponder.records.rehearsal import Rehearsal
 from ponder.records.request import Request, Task
 from ponder.records.result import Result
 from ponder.records.tools import User
@@ -55,6 +56,7 @@ class JobRow(Address):
     options: dict[str, Any]
     model: str
     task: Task
+    rehearsal: Rehearsal | None
     waiting_for: WaitingFor | None
     on_budget: OnBudget
     priority: int
@@ -107,7 +109,7 @@ COLUMNS = f"""
     {ADDRESS}, j.status, j.run, j.mode, j.strategy_version, j.options, j.model, j.role,
     j.waiting_for, j.on_budget, j.priority, j.deadline, j.traceparent, j.stream_answer,
     j.query, j.parts, j.history, j.inherited, j.output_schema, j.tools, j.lineage, j.sealed,
-    j.parent_id IS NOT NULL AND NOT j.continues AS may_repeat,
+    j.rehearsal, j.parent_id IS NOT NULL AND NOT j.continues AS may_repeat,
     j.pruned_at IS NOT NULL AS pruned,
     (
         SELECT json_build_object('tenant', name, 'tools', tools) FROM ponder.tenants
@@ -154,7 +156,7 @@ _REOPEN = Statement("""
 
 def create(db: Connection, request: Request, new: NewJob) -> UUID | None:
     """None if the tenant has used the idempotency key, even in a transaction just before."""
-    job_id, task = uuid4(), request.task
+    job_id, task, rehearsal = uuid4(), request.task, request.rehearsal
     parents_root = select(jobs.c.root_id).where(jobs.c.id == new.parent_id).scalar_subquery()
     kept = {
         "mode",
@@ -171,6 +173,8 @@ def create(db: Connection, request: Request, new: NewJob) -> UUID | None:
         root_id=parents_root if new.parent_id else job_id,
         output_schema=None if task.output_schema is None else json.dumps(task.output_schema),
         tools=json.dumps(task.model_dump(include={"tools"})["tools"]),
+        rehearsal=rehearsal and rehearsal.model_dump_json(exclude_defaults=True),
+        canned_tools=rehearsal.tools if rehearsal else [],
         deadline=after(request.deadline_seconds) if request.deadline_seconds else None,
         **task.model_dump(include={"query", "parts", "history"}),
         **request.model_dump(include=kept),
@@ -211,6 +215,7 @@ def address_from(row: dict[str, Any]) -> Address:
 def from_columns(row: dict[str, Any]) -> JobRow:
     row["needs"] = frozenset(row["needs"])
     row |= {name: json.loads(row[name] or "null") for name in ("output_schema", "tools")}
+    row["rehearsal"] = row["rehearsal"] and Rehearsal(**json.loads(row["rehearsal"]))
     user = User(**row.pop("tenant"), role=row.pop("role"))
     task = Task(**{name: row.pop(name) for name in Task.model_fields if name in row})
     return JobRow(**row, task=task, user=user)

@@ -45,8 +45,12 @@ class Desk:
         return self.service.query(self.viewer.job, receipt.id)
 
     def take(self, submit: Callable[[Submitter], Receipt]) -> Receipt:
+        return submit(self.submitter)
+
+    @property
+    def submitter(self) -> Submitter:
         runtime, caller, key = self.service.runtime, self.caller, self.idempotency_key
-        submitter = Submitter(
+        return Submitter(
             runtime,
             caller.tenant,
             self._choose_model,
@@ -54,7 +58,6 @@ class Desk:
             role=caller.role,
             traceparent=self.traceparent,
         )
-        return submit(submitter)
 
     @property
     def offered(self) -> list[str]:

@@ -28,6 +28,12 @@ def show(report: Report) -> None:
         if remarks := _remarks(score):
             on = f" on {score.model}" if score.model else ""
             _line(f"{score.letter}, {score.label}{on}: {'; '.join(remarks)}.")
+    if judge := report.judge:
+        _line(
+            f"The judge, {', '.join(judge.models)}, cost {usd(judge.cost_usd)} in "
+            f"{counted(judge.jobs, 'job')}, which no mode's cost includes. "
+            "Its marks are model-labelled."
+        )
 
 
 def _table(report: Report, columns: Callable[[Score], dict[str, object]]) -> None:
@@ -67,6 +73,12 @@ def _remarks(score: Score) -> list[str]:
         remarks.append(f"failures counted as wrong: {causes}")
     if score.not_run:
         remarks.append(f"{_questions(score.not_run)} not run to the end")
+    if score.ungraded:
+        remarks.append(f"{counted(score.ungraded, 'answer')} left ungraded")
+    if score.model_labelled:
+        remarks.append(f"{counted(score.model_labelled, 'mark')} model-labelled")
+    if score.canned_tools:
+        remarks.append(f"canned results for {', '.join(score.canned_tools)}")
     return remarks
 
 

@@ -24,12 +24,29 @@ _GROUPED = re.compile(r"[-−+$]{0,2}[1-9]\d{0,2}(?:[ '’]\d{3})+(?:\.\d+)?")
 _ALTERNATIVES = re.compile(r"[^|()\[\]{}\n]++(?:\|[^|()\[\]{}\n]++)++")
 
 
-def accepted_answers(cell: Any, *, semicolons: bool = False) -> list[str]:
+def is_blank(cell: Any) -> bool:
+    return cell is None or cell == [] or (isinstance(cell, str) and not _trimmed(cell))
+
+
+def accepted_answers(cell: Any, *, semicolons: bool = False, numbers: bool = True) -> list[str]:
     """Raises `ValueError` with the rest of a sentence that begins with the column's name.
 
-    A table with `semicolons` may come from a country where a point groups thousands.
+    A table with `semicolons` may come from a country where a point groups thousands. That is no
+    matter to a grader that reads no `numbers`.
     """
-    found = _in_text(cell, semicolons) if isinstance(cell, str) else _in_value(cell)
+    return _checked(
+        _in_text(cell, semicolons, numbers) if isinstance(cell, str) else _in_value(cell)
+    )
+
+
+def as_written(cell: Any) -> list[str]:
+    """Text is one answer, whatever it holds. Only a JSON file's own list is several."""
+    if isinstance(cell, dict) and not any(key in cell for key in _ANSWER_KEYS):
+        return [json.dumps(cell, ensure_ascii=False)]
+    return _checked(_in_value(_sound(cell) if isinstance(cell, str) else cell))
+
+
+def _checked(found: list[str]) -> list[str]:
     answers = list(dict.fromkeys(found))
     if not answers:
         raise ValueError("is empty. Fill it in, or delete the whole row.")
@@ -38,19 +55,28 @@ def accepted_answers(cell: Any, *, semicolons: bool = False) -> list[str]:
     return answers
 
 
-def _in_text(cell: str, semicolons: bool) -> list[str]:
-    text = cell.strip().rstrip("\x00").strip()
-    if listed := _list_of_texts(text):
-        return _in_value(listed)
-    if _SPREADSHEET_ERROR.fullmatch(text):
+def _trimmed(cell: str) -> str:
+    return cell.strip().rstrip("\x00").strip()
+
+
+def _sound(cell: str) -> str:
+    if _SPREADSHEET_ERROR.fullmatch(text := _trimmed(cell)):
         raise ValueError(f"holds the spreadsheet error {quoted(text)}. Put the answer there.")
+    return text
+
+
+def _in_text(cell: str, semicolons: bool, numbers: bool) -> list[str]:
+    if listed := _list_of_texts(text := _sound(cell)):
+        return _in_value(listed)
+    parts = text.split("|") if _ALTERNATIVES.fullmatch(text) else [text]
+    if not numbers:
+        return _in_value(parts)
     if text.lower() in ("nan", "n/a"):
         raise _unclear(text, "may stand for a missing value", "Put the answer there")
     if _LEDGER_NEGATIVE.fullmatch(text):
         raise _unclear(text, "may be negative", "Put a minus sign before it")
     if semicolons and _POINT_GROUPED.fullmatch(text):
         raise _unclear(text, "may be in thousands", "Write it without the points")
-    parts = text.split("|") if _ALTERNATIVES.fullmatch(text) else [text]
     return _in_value([] if text == "[]" else [_with_plain_digits(part.strip()) for part in parts])
 
 
@@ -94,5 +120,7 @@ def _in_value(value: Any) -> list[str]:
         case dict() if any(key in value for key in _ANSWER_KEYS):
             return [answer for key in _ANSWER_KEYS for answer in _in_value(value.get(key))]
         case dict():
-            raise ValueError("is an object. Give text, a number, or a list of accepted answers.")
+            raise ValueError(
+                "is an object. Give text, a number or a list of answers, or use --grader json."
+            )
     return [json.dumps(value)]

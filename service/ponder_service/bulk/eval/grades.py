@@ -1,21 +1,25 @@
-"""Grades a job, and keeps the grade with it as feedback."""
+"""A job's grade, and how it is kept with the job as feedback."""
 
 import json
 from collections.abc import Sequence
 from datetime import timedelta
+from typing import Literal
 
-from ponder.reasoning.grading.answers import matches
 from ponder.records.job import Job
 from ponder.records.reports import Call
 from ponder.records.request import Feedback
 from ponder.records.text import clipped
 from ponder_service.backend import Backend
 from ponder_service.bulk.batch.outcome import RowOutcome
+from ponder_service.bulk.eval.checks import DEFAULT_GRADER, Check
 
 OUT_OF_BUDGET = "budget_exceeded"
+MODEL_LABELLED = "model-labelled"
 
-# `analytics.eval_results` knows a grade by this prefix, and leaves out the same calls.
+# `analytics.eval_results` reads a grade's lines by these prefixes, and leaves out the same calls.
 _GRADE = "Eval expected: "
+_GRADER = "Grader: "
+_JUDGE = "Model-labelled by: "
 _CUT_SHORT = ("interrupted", "worker_lost", "worker_stopped")
 _LONGEST_COMMENT = 10_000
 
@@ -26,30 +30,52 @@ class Grade(RowOutcome):
     mode: str
     model: str | None
     correct: bool | None = None
-    """False too for a failure. None if the job is unfinished, or ran out of money."""
+    """False too for a failure. None if the job is unfinished, out of money or ungraded."""
     latency_ms: int | None = None
+    graded_by: Literal["code", "model-labelled"] | None = None
+    grade_reason: str | None = None
+    """The judge's words, the assertion that failed, or why there is no grade."""
 
     @property
-    def is_final(self) -> bool:
+    def has_failed(self) -> bool:
+        return self.status in ("failed", "cancelled") and self.error_code != OUT_OF_BUDGET
+
+    @property
+    def has_ended(self) -> bool:
         """A model that gave no usable reply gets no second chance, which would flatter it."""
         unusable = self.status == "failed" and (self.error_code or "").startswith("reply_")
         return unusable or self.status in ("completed", "cancelled")
 
+    @property
+    def lacks_verdict(self) -> bool:
+        """Whether there is an answer that its grader has not managed to grade."""
+        return self.correct is None and self.grade_reason is not None
 
-def grade(backend: Backend, job: Job, accepted: Sequence[str]) -> Grade:
-    found = Grade(**dict(RowOutcome.of(job)), mode=job.mode, model=job.model)
-    if job.result is None:
-        failed = job.status in ("failed", "cancelled") and found.error_code != OUT_OF_BUDGET
-        return found.model_copy(update={"correct": False if failed else None})
+    @property
+    def is_final(self) -> bool:
+        return self.has_ended and not self.lacks_verdict
 
-    correct = any(matches(job.result.answer, expected) for expected in accepted)
-    comment = _GRADE + json.dumps(list(accepted), ensure_ascii=False)
-    feedback = Feedback(score=correct, comment=clipped(comment, _LONGEST_COMMENT, "…"))
-    evidence = backend.evidence(job.id)
-    earlier = [each for each in evidence.feedback if (each.comment or "").startswith(_GRADE)]
-    if earlier[-1:] != [feedback]:
-        backend.feedback(job.id, feedback.score, feedback.comment)
-    return found.model_copy(update={"correct": correct, "latency_ms": busy_ms(evidence.calls)})
+
+def as_feedback(correct: bool, checks: Sequence[Check], judge: str | None) -> Feedback:
+    expected = json.dumps([text for each in checks for text in each.expected], ensure_ascii=False)
+    names = ", ".join(dict.fromkeys(each.grader for each in checks))
+    more = "" if names == DEFAULT_GRADER else f"\n{_GRADER}{names[:500]}"
+    more += f"\n{_JUDGE}{judge}" if judge else ""
+    comment = clipped(_GRADE + expected, _LONGEST_COMMENT - len(more), "…") + more
+    return Feedback(score=correct, comment=comment)
+
+
+def latest_among(feedback: Sequence[Feedback]) -> Feedback | None:
+    return next((each for each in feedback[::-1] if (each.comment or "").startswith(_GRADE)), None)
+
+
+def stored_grade(backend: Backend, job: Job) -> bool | None:
+    """As the last run left it."""
+    if job.status != "completed":
+        found = Grade(**dict(RowOutcome.of(job)), mode=job.mode, model=job.model)
+        return False if found.has_failed else None
+    stored = latest_among(backend.evidence(job.id).feedback)
+    return None if stored is None else stored.score == 1
 
 
 def busy_ms(calls: Sequence[Call]) -> int:

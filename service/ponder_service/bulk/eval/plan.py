@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Self
+from typing import Any, Self
+from uuid import UUID
 
 from ponder.errors import PonderError
 from ponder.records.job import Job
-from ponder.records.request import Resumption
+from ponder.records.request import Request, Resumption
 from ponder_service.backend import Backend, every_job
 from ponder_service.bulk.batch.items import Item
 from ponder_service.bulk.eval.questions import ExamQuestion, short_key
@@ -34,40 +35,49 @@ class EvalTerms:
 class Entry(Item):
     """One question for one variant."""
 
-    accepted: list[str]
+    question: ExamQuestion
+    variant: Variant
+
+    def fork_metadata(self, parent_id: UUID) -> dict[str, Any]:
+        """The metadata with which a fork of that job counts as this entry's job."""
+        return {"eval": self.request.metadata["eval"] | {"fork_of": str(parent_id)}}
 
 
 def make_entries(
     name: str, questions: Sequence[ExamQuestion], variants: Sequence[Variant]
 ) -> list[Entry]:
     """Question by question, so that an eval that stops early has whole questions to compare."""
-    keyed = [(variant.key, _fields(variant)) for variant in variants]
+    keyed = [(variant, _mark(variant), _fields(variant)) for variant in variants]
     entries = []
     for question in questions:
         label = question.row.id and question.row.id[:_LONGEST_LABEL]
-        for key, fields in keyed:
-            mark = {"name": name, "question": question.key, "variant": key, "id": label}
-            terms = fields | {"metadata": {"eval": mark}}
-            request = question.request.model_copy(update=terms)
-            entries.append(Entry(question.row, request, _key(mark), question.accepted))
+        for variant, own, fields in keyed:
+            mark = {"name": name, "question": question.key, "id": label, **own}
+            request = question.request.model_copy(update=fields | {"metadata": {"eval": mark}})
+            entries.append(Entry(question.row, request, _key(mark), question, variant))
     return entries
 
 
 def earlier_jobs(backend: Backend, name: str) -> Iterator[tuple[str, Job]]:
-    """Every job of the eval, with the key of its entry. A fork only inherits the mark."""
+    """Every job of the eval, newest first, with the key of its entry.
+
+    A fork inherits its parent's mark, so it counts only if the mark names that parent.
+    """
     for job in every_job(backend, **backend.own, metadata={"eval": {"name": name}}):
-        if job.parent_id is None:
-            yield _key(job.metadata["eval"]), job
+        mark = job.metadata["eval"]
+        if job.parent_id is None or mark.get("fork_of") == str(job.parent_id):
+            yield _key(mark), job
 
 
-def _fields(variant: Variant) -> dict[str, object]:
-    return variant.model_dump() | {
-        # A mode that dropped stages to fit its share would not be the mode that was asked for.
-        "on_budget": "fail",
-        # A remembered job keeps its grade's comment, and a later job could recall the answer.
-        "options": variant.options | {"memory": "off"},
-    }
+def _mark(variant: Variant) -> dict[str, Any]:
+    digest = {"digest": variant.preview.parts} if variant.preview else {}
+    return {"variant": variant.key, "mode": variant.mode, **digest}
 
 
-def _key(mark: dict[str, str | None]) -> str:
+def _fields(variant: Variant) -> dict[str, Any]:
+    request = Request.parse(variant.terms | {"query": "Any query."})
+    return {name: getattr(request, name) for name in variant.terms}
+
+
+def _key(mark: dict[str, Any]) -> str:
     return f"eval-{short_key(str(mark['name']))}-{mark.get('question')}-{mark.get('variant')}"

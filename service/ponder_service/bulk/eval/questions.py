@@ -1,12 +1,19 @@
-"""Pairs each row's question with its accepted answers."""
+"""Pairs each row's question with the checks that its answers must pass."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 from ponder.errors import PonderError
 from ponder.records.request import Request
 from ponder_service.bulk.batch.items import make_items, unapplied_settings
-from ponder_service.bulk.eval.expected import accepted_answers
+from ponder_service.bulk.eval import assertions, checks
+from ponder_service.bulk.eval.checks import JUDGE, Check, Grading, JudgeCheck
+from ponder_service.bulk.eval.expected import is_blank
+from ponder_service.bulk.eval.own_grader import OwnGrader
 from ponder_service.bulk.files import columns
 from ponder_service.bulk.files.rows import Row, Table
 from ponder_service.bulk.files.source import fault, quoted
@@ -20,6 +27,9 @@ _NAMES = (
 _TIERS = (("expected",), _NAMES, ("solution", "reference", "output"))
 """A tier is tried only if the file has no name from those before it."""
 _UNSENT = ("mode", "model", "choices", "context", "passage")
+_UNAPPLIED = ("__prefix", "__suffix", "__threshold", "__providerOutput", "__config", "threshold")
+"""These change a test in promptfoo."""
+_BY_DEFAULT = Grading()
 
 
 @dataclass(frozen=True)
@@ -29,7 +39,12 @@ class ExamQuestion:
     """Holds the query or the conversation, and nothing else from the row."""
     key: str
     """Depends on the request alone, so a corrected answer is for the same question."""
-    accepted: list[str]
+    checks: list[Check]
+    """An answer must pass all. With none, it is not graded."""
+
+    @property
+    def accepted(self) -> list[str]:
+        return [text for check in self.checks for text in check.expected]
 
 
 @dataclass(frozen=True)
@@ -39,32 +54,24 @@ class Exam:
     notes: list[str]
 
 
-def read_exam(table: Table, column: str | None, limit: int | None = None) -> Exam:
+def read_exam(
+    table: Table,
+    column: str | None,
+    limit: int | None = None,
+    *,
+    grading: Grading = _BY_DEFAULT,
+    may_lack_answers: bool = False,
+) -> Exam:
     """Check every row, even those past the limit."""
     if column is not None and not column.strip():
         raise PonderError("invalid_request", f"{_FLAG} needs the name of a column.")
-    if table.format == "lines":
-        raise PonderError(
-            "invalid_file",
-            f"{table.path} was read as one query to a line, so it has no expected answers. "
-            "Give a table with the columns 'query' and 'expected'.",
-        )
-    chosen = _expected_column(table, column)
+    key = _AnswerKey(table, column, grading, may_lack_answers)
     bare = replace(table, rows=[replace(row, mode=None, model=None) for row in table.rows])
     questions = [
-        ExamQuestion(
-            item.row, item.request, short_key(item.key), _accepted(table, item.row, chosen)
-        )
+        ExamQuestion(item.row, item.request, short_key(item.key), key.checks_for(item.row))
         for item in make_items(bare, {}, lambda request: request)
     ]
-    notes = [*table.notes, *unapplied_settings(table)]
-    if column is None and columns.fold(chosen) != "expected":
-        notes.append(f"The expected answers are those in the column {quoted(chosen)}.")
-    notes += [
-        f"The column {quoted(name)} reaches no job. It is only copied to the results."
-        for name in table.columns
-        if columns.fold(name) in _UNSENT and name not in (chosen, table.rows[0].query_column)
-    ]
+    notes = [*table.notes, *unapplied_settings(table), *key.notes(questions)]
     return Exam(table, questions[:limit], notes)
 
 
@@ -72,30 +79,120 @@ def short_key(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:20]
 
 
-def _expected_column(table: Table, column: str | None) -> str:
-    # The rows of a JSON file may spell one name in several ways.
-    spelled = table.columns
-    if table.format == "jsonl":
-        spelled = list({columns.fold(name): name for name in spelled}.values())
-    for names in [(column,)] if column else _TIERS:
+class _AnswerKey:
+    """The columns that say how a table's answers are graded."""
+
+    def __init__(self, table: Table, column: str | None, grading: Grading, optional: bool) -> None:
+        self._table, self._grading, self._optional = table, grading, optional
+        self._asserting = assertions.assertion_columns(table)
+        self._named = None if column in self._asserting else column
+        self._used: str | None = None
+
+    def checks_for(self, row: Row) -> list[Check]:
+        asserted: list[Check] = []
+        for name in self._asserting:
+            with self._blaming(row, name):
+                asserted += assertions.read_assertions(name, row, self._grading.judge_model)
+        rubric = self._grading.rubric
+        with self._blaming(row, "grader"):
+            named = self._cell(row, "grader")
+            grader = self._grading.grader if is_blank(named) else checks.grader_named(str(named))
+        with self._blaming(row, "rubric"):
+            if grader == JUDGE and not is_blank(own := self._cell(row, "rubric")):
+                rubric = checks.checked_rubric(own)
+        stands_alone = isinstance(grader, OwnGrader) or bool(grader == JUDGE and rubric)
+        column = self._beside_assertions(row) if asserted else self._expected
+        if column is None and not stands_alone:
+            return asserted if asserted else self._without_answers(row, grader)
+        self._used = self._used or column
+        with self._blaming(row, column or "expected"):
+            if column and columns.fold(column) == columns.fold(row.query_column):
+                raise ValueError("cannot hold both the query and its expected answer.")
+            cell = self._cell(row, column) if column else None
+            if grader == JUDGE:
+                return [*asserted, checks.judge_check(cell, rubric, self._grading.judge_model)]
+            if grader == checks.DEFAULT_GRADER:
+                assertions.refuse_stray(cell)
+            semicolons = self._table.delimiter == ";"
+            return [*asserted, checks.code_check(grader, cell, row, semicolons=semicolons)]
+
+    def notes(self, questions: list[ExamQuestion]) -> Iterator[str]:
+        table, used, grading = self._table, self._used, self._grading
+        if used and self._named is None and columns.fold(used) != "expected":
+            yield f"The expected answers are those in the column {quoted(used)}."
+        judged = any(isinstance(each, JudgeCheck) for q in questions for each in q.checks)
+        if (grading.rubric or grading.judge_model) and not judged:
+            yield "No row is graded by a judge, so --rubric and --judge-model do nothing."
+        for name in table.columns:
+            if columns.fold(name) in _UNSENT and name not in (used, table.rows[0].query_column):
+                yield f"The column {quoted(name)} reaches no job. It is only copied to the results."
+            elif self._asserting and name.partition(":")[0] in _UNAPPLIED:
+                yield f"The column {quoted(name)} is not applied. All assertions must pass."
+            elif columns.fold(name) == "rubric" and not judged:
+                yield f"The column {quoted(name)} is used only with --grader judge."
+
+    @cached_property
+    def _expected(self) -> str | None:
+        return self._find(_TIERS)
+
+    @cached_property
+    def _plainly_expected(self) -> str | None:
+        return self._find(_TIERS[:1])
+
+    def _beside_assertions(self, row: Row) -> str | None:
+        """To promptfoo, any other column is a variable, as is one that an assertion quotes."""
+        column = self._plainly_expected
+        with self._blaming(row, "expected"):
+            if column is None or is_blank(self._cell(row, column)):
+                return None
+        cells = (row.cells.get(name) for name in self._asserting)
+        return None if any(column in assertions.variables_in(cell) for cell in cells) else column
+
+    def _find(self, tiers: tuple[tuple[str, ...], ...]) -> str | None:
+        table = self._table
+        spelled = [name for name in table.columns if name not in self._asserting]
+        if table.format == "jsonl":  # Its rows may spell one name in several ways.
+            spelled = list({columns.fold(name): name for name in spelled}.values())
+        for names in [(self._named,)] if self._named else tiers:
+            try:
+                if found := columns.find(spelled, names, flag=_FLAG):
+                    return found
+            except PonderError as error:
+                raise PonderError(error.code, f"{table.path}: {error.message}") from None
+        if self._named:
+            cause = f"There is no column {quoted(self._named)} among {columns.listed(spelled)}."
+            raise PonderError("invalid_file", f"{table.path}: {cause}")
+        return None
+
+    def _without_answers(self, row: Row, grader: object) -> list[Check]:
+        table = self._table
+        if self._asserting:
+            cause = f"{quoted(self._asserting[0])} is empty. Fill it in, or delete the whole row."
+            raise fault(table.path, row.line, cause)
+        if grader == JUDGE:
+            cause = "The judge needs an expected answer, a 'rubric' cell or --rubric."
+            raise fault(table.path, row.line, cause)
+        if self._optional:
+            return []
+        if table.format == "lines":
+            raise PonderError(
+                "invalid_file",
+                f"{table.path} was read as one query to a line, so it has no expected answers. "
+                "Give a table with the columns 'query' and 'expected'.",
+            )
+        among = columns.listed(table.columns)
+        cause = f"There is no 'expected' column among {among}. Name the one to use with {_FLAG}."
+        raise PonderError("invalid_file", f"{table.path}: {cause}")
+
+    def _cell(self, row: Row, name: str) -> Any:
+        found = columns.find((each for each in row.cells if each not in self._asserting), [name])
+        return None if found is None else row.cells[found]
+
+    @contextmanager
+    def _blaming(self, row: Row, column: str) -> Iterator[None]:
         try:
-            if found := columns.find(spelled, names, flag=_FLAG):
-                return found
+            yield
+        except ValueError as error:
+            raise fault(self._table.path, row.line, f"{quoted(column)} {error}") from None
         except PonderError as error:
-            raise PonderError(error.code, f"{table.path}: {error.message}") from None
-    among = columns.listed(table.columns)
-    cause = f"There is no 'expected' column among {among}. Name the one to use with {_FLAG}."
-    if column:
-        cause = f"There is no column {quoted(column)} among {among}."
-    raise PonderError("invalid_file", f"{table.path}: {cause}")
-
-
-def _accepted(table: Table, row: Row, column: str) -> list[str]:
-    try:
-        if columns.fold(column) == columns.fold(row.query_column):
-            raise ValueError("cannot hold both the query and its expected answer.")
-        return accepted_answers(row.value(column), semicolons=table.delimiter == ";")
-    except ValueError as error:
-        raise fault(table.path, row.line, f"{quoted(column)} {error}") from None
-    except PonderError as error:
-        raise fault(table.path, row.line, error.message) from None
+            raise fault(self._table.path, row.line, error.message) from None

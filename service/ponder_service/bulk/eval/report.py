@@ -9,12 +9,13 @@ from typing import Any
 from ponder.reasoning.grading import estimates
 from ponder.reasoning.grading.estimates import Calibration, Estimate, Latency
 from ponder.records.base import Record, Usd
-from ponder_service.bulk.eval.grades import Grade
+from ponder_service.bulk.eval.grades import MODEL_LABELLED, Grade
+from ponder_service.bulk.eval.judges import JudgeSummary
 from ponder_service.bulk.eval.variants import BASELINE, LETTERS, Variant
 
 
 class Score(Record):
-    """How one variant did. All but `not_run` is about the compared questions."""
+    """How one variant did. All but `not_run` and `ungraded` is about the compared questions."""
 
     letter: str
     mode: str
@@ -32,6 +33,13 @@ class Score(Record):
     mean_tokens: float | None
     latency: Latency | None
     calibration: Calibration | None
+    version: int | None
+    """The strategy's."""
+    canned_tools: list[str]
+    model_labelled: int
+    """The grades that a judge gave."""
+    ungraded: int
+    """The answers that their grader did not manage to grade."""
 
     @property
     def label(self) -> str:
@@ -43,36 +51,50 @@ class Report(Record):
     questions: int
     compared: int
     variants: list[Score]
+    judge: JudgeSummary | None
 
 
-def make_report(name: str, variants: Sequence[Variant], grades: Sequence[Grade]) -> Report:
+def make_report(
+    name: str,
+    variants: Sequence[Variant],
+    grades: Sequence[Grade],
+    judge: JudgeSummary | None = None,
+) -> Report:
     """`grades` are in the order of the entries: each question's variants together."""
     columns = [grades[place :: len(variants)] for place in range(len(variants))]
     shared = [all(each.correct is not None for each in row) for row in zip(*columns, strict=True)]
     compared = [[g for g, kept in zip(column, shared, strict=True) if kept] for column in columns]
     baselines = {v.model: compared[place] for place, v in enumerate(variants) if v.mode == BASELINE}
     scores = [
-        _score(LETTERS[place], variant, columns[place], compared[place], baselines[variant.model])
+        _score(
+            LETTERS[place], variant, columns[place], compared[place], baselines.get(variant.model)
+        )
         for place, variant in enumerate(variants)
     ]
-    return Report(name=name, questions=len(shared), compared=sum(shared), variants=scores)
+    return Report(
+        name=name, questions=len(shared), compared=sum(shared), variants=scores, judge=judge
+    )
 
 
 def _score(
-    letter: str, variant: Variant, every: Sequence[Grade], own: list[Grade], baseline: list[Grade]
+    letter: str,
+    variant: Variant,
+    every: Sequence[Grade],
+    own: list[Grade],
+    baseline: list[Grade] | None,
 ) -> Score:
     correct = [bool(each.correct) for each in own]
     costs = [each.cost_usd for each in own if each.cost_usd is not None]
     cost = sum(costs, Decimal(0)) if len(costs) == len(own) else None
     difference = None
-    if own and variant.mode != BASELINE:
+    if baseline and variant.mode != BASELINE:
         difference = estimates.paired_difference(correct, [bool(each.correct) for each in baseline])
     return Score(
         letter=letter,
         mode=variant.mode,
         model=next((each.model for each in every if each.model), None),
         options=variant.options,
-        not_run=sum(each.correct is None for each in every),
+        not_run=sum(each.correct is None and not each.lacks_verdict for each in every),
         correct=sum(correct),
         accuracy=estimates.accuracy(correct) if own else None,
         difference_from_plain=difference,
@@ -84,4 +106,8 @@ def _score(
         calibration=estimates.calibration(
             [(each.confidence, bool(each.correct)) for each in own if each.confidence is not None]
         ),
+        version=variant.preview.version if variant.preview else None,
+        canned_tools=variant.rehearsal.tools if variant.rehearsal else [],
+        model_labelled=sum(each.graded_by == MODEL_LABELLED for each in own),
+        ungraded=sum(each.lacks_verdict for each in every),
     )

@@ -28,7 +28,8 @@ def as_svg(report: Report) -> str:
         _mark(axes, point, marker, colour=f"C{models.index(point.score.model)}")
     axes.set_title(
         f"{_text(report.name, 60)}\nAccuracy on {report.compared:,} of {report.questions:,} "
-        "questions, with 95% intervals. Hollow marks are one plain call.",
+        "questions, with 95% intervals. Hollow marks are one plain call."
+        + ("\nThe judge's marks are model-labelled." if report.judge else ""),
         loc="left",
         fontsize="medium",
     )

@@ -2,14 +2,19 @@
 
 import json
 import string
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from ponder.errors import PonderError
+from ponder.errors import PonderError, suggestion
 from ponder.records.base import Record
+from ponder.records.rehearsal import CannedResult, Rehearsal
+from ponder.records.reports import Preview
 from ponder.records.request import Request
+from ponder.records.tools import match_tool
+from ponder_service.backend import Backend
 from ponder_service.bulk.eval.questions import short_key
 from ponder_service.bulk.files.source import quoted
+from ponder_service.terminal import say
 
 BASELINE = "plain"
 LETTERS = string.ascii_uppercase + string.ascii_lowercase
@@ -17,25 +22,47 @@ LETTERS = string.ascii_uppercase + string.ascii_lowercase
 
 
 class Variant(Record):
-    """The fields are those of a request."""
+    """All but `preview` are fields of a request."""
 
     mode: str
+    """It may name a version, as `refund@1` does."""
     model: str | None
-    """None for the default of an API."""
+    """None for the default."""
     options: dict[str, Any]
     tools: list[str]
+    output_schema: dict[str, Any] | None = None
+    """With one, the answer that is graded is the result's `output`, as JSON."""
+    rehearsal: Rehearsal | None = None
+    preview: Preview | None = None
+    """How the server would run it, once it is pinned."""
 
     @property
     def key(self) -> str:
-        return short_key(json.dumps(self.model_dump(), sort_keys=True))
+        """Two pinned variants share a key only if their jobs would be run alike."""
+        if self.preview:
+            return short_key(json.dumps([self.model, self.preview.digest]))
+        return short_key(json.dumps(self.model_dump(exclude_defaults=True), sort_keys=True))
+
+    @property
+    def terms(self) -> dict[str, Any]:
+        """The fields of its requests."""
+        return self.model_dump(exclude={"preview"}, exclude_defaults=True) | {
+            # A mode that dropped stages to fit its share would not be the mode that was asked for.
+            "on_budget": "fail",
+            # A remembered job keeps its grade's comment, and a later job could recall the answer.
+            "options": self.options | {"memory": "off"},
+        }
+
+
+def named_modes(modes: Sequence[str]) -> list[str]:
+    return [name.strip().lower() for given in modes or ["deliberate"] for name in given.split(",")]
 
 
 def requested(
     modes: Sequence[str], models: Sequence[str], options: dict[str, Any], tools: Sequence[str]
 ) -> list[Variant]:
     """Every mode on every model, each model's baseline first."""
-    named = [name.strip().lower() for given in modes or ["deliberate"] for name in given.split(",")]
-    by_mode = _options_by_mode(list(dict.fromkeys([BASELINE, *named])), options)
+    by_mode = _options_by_mode(list(dict.fromkeys([BASELINE, *named_modes(modes)])), options)
     if any(own.get("memory", "off") != "off" for own in by_mode.values()):
         raise PonderError(
             "invalid_request",
@@ -56,23 +83,67 @@ def requested(
     return variants
 
 
-def pinned(variants: Sequence[Variant], pin: Callable[[Request], Request]) -> list[Variant]:
-    """Refuse what can be refused before any job starts, and give each model its one name."""
-    found = {}
+def pinned(
+    variants: Sequence[Variant],
+    backend: Backend,
+    *,
+    canned: Sequence[CannedResult] = (),
+    allow_side_effects: bool = False,
+) -> list[Variant]:
+    """Ask the server how each would be run, and refuse what can be refused before any job starts.
+
+    Of variants that would be run alike, only the first is kept.
+    """
+    found: dict[str, Variant] = {}
     for variant in variants:
-        request = pin(Request.parse(variant.model_dump() | {"query": "Any query."}))
-        named = variant.model_copy(update={"model": request.model})
-        found[named.key] = named
+        preview = _preview(variant, backend)
+        # Which tools a child gets is known only once it runs.
+        own = [c for c in canned if preview.starts_children or any(map(c.is_for, preview.tools))]
+        if own or (not allow_side_effects and (preview.tools or preview.starts_children)):
+            rehearsal = Rehearsal(canned=own, side_effects=allow_side_effects)
+            variant = variant.model_copy(update={"rehearsal": rehearsal})
+            preview = _preview(variant, backend)
+        if preview.side_effects and not allow_side_effects:
+            raise PonderError(
+                "side_effects_refused",
+                f"The mode {variant.mode} could run tools that have side effects: "
+                f"{', '.join(preview.side_effects)}. Give their results with --canned FILE, "
+                "or let them run with --allow-side-effects.",
+            )
+        named = variant.model_copy(update={"model": preview.model, "preview": preview})
+        found.setdefault(named.key, named)
+    _check_names(canned, list(found.values()))
     return list(found.values())
 
 
+def _check_names(canned: Sequence[CannedResult], variants: list[Variant]) -> None:
+    """With a mistyped name, the real tool would run in place of its canned result."""
+    previews = [each.preview for each in variants if each.preview]
+    tools = {name for each in previews for name in each.tools}
+    real = {name for name in tools if not any(each.is_for(name) for each in canned)}
+    for name in dict.fromkeys(each.tool for each in canned if not any(map(each.is_for, tools))):
+        cause = f"No mode of this eval has the tool {quoted(name)}, which has a canned result."
+        alike = match_tool(name, tools)
+        if near := f" Did you mean {alike!r}?" if alike else suggestion(name, real):
+            raise PonderError("unknown_tool", cause + near)
+        if not any(each.starts_children for each in previews):
+            say(cause, "yellow")
+
+
+def _preview(variant: Variant, backend: Backend) -> Preview:
+    return backend.preview(backend.pin(Request.parse(variant.terms | {"query": "Any query."})))
+
+
 def _options_by_mode(modes: list[str], options: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """An option for `refund` goes to each of its versions, and one for `refund@2` to that alone."""
     by_mode: dict[str, dict[str, Any]] = {mode: {} for mode in modes}
-    prefixes = {mode.replace("-", "_"): mode for mode in modes}
-    for given, value in options.items():
+    for given, value in sorted(options.items(), key=lambda option: "@" in option[0]):
         prefix, dot, name = given.partition(".")
-        if dot and prefix.lower() in prefixes:
-            by_mode[prefixes[prefix.lower()]][name] = value
+        spelled = {mode: mode.replace("-", "_") for mode in modes}
+        meant = [m for m in modes if prefix.lower() in (spelled[m], spelled[m].partition("@")[0])]
+        if dot and meant:
+            for mode in meant:
+                by_mode[mode][name] = value
         elif dot:
             raise PonderError(
                 "invalid_request",

@@ -1,0 +1,1 @@
+"""Says how a request would be run, without running it."""
