@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import eventually, in_background, ponder, refusal
+from harness import ROOT, eventually, in_background, ponder, refusal
 from ponder.errors import PonderError
 from ponder.testing import Failure, Hold
 from ponder_service.backend import Remote
@@ -368,6 +368,14 @@ def test_canned_results_are_an_admins_to_send_and_a_fork_keeps_them(site, shop, 
     Path("c.jsonl").write_text('{"tool": "Refund", "result": 1}')
     mistyped = ("--tool", "refund", "--allow-side-effects", "--canned", "c.jsonl")
     assert "Did you mean 'refund'" in refusal(evaluate("--mode", "react", *mistyped))
+    old = (
+        "INSERT INTO ponder.workers (name, queues, concurrency, expires_at) VALUES (%s, %s, 1, %s)"
+    )
+    site.sql(old, "old", ["other"], "infinity")
+    with pytest.raises(PonderError, match="too old"):
+        admin.submit("Q1", **fields)
+    site.sql("DELETE FROM ponder.workers WHERE name = 'old'")
+    assert site.sql("SELECT DISTINCT needs ? 'rehearsals' FROM ponder.jobs") == [(True,)]
     allowed = evaluate("--mode", "react", "--tool", "refund", "--allow-side-effects")
     assert (allowed.returncode, shop.ran("refund")) == (0, [{"order": "A7"}])
 
@@ -392,3 +400,32 @@ def test_another_command_can_run_forks_with_a_schema_and_no_expected_answers(sit
             assert (grade.answer, grade.correct, grade.is_final) == ('{"city": "Lima"}', None, True)
     assert site.sql("SELECT request_id FROM analytics.eval_results") == [(grade.request_id,)]
     assert site.sql("SELECT FROM analytics.feedback") == []
+
+
+@pytest.mark.soak
+def test_an_mcp_servers_tools_are_refused_or_canned_alike_directly_and_over_http(
+    site, request, monkeypatch
+):
+    command = json.dumps([sys.executable, "-P", str(ROOT / "tests" / "mcp_server.py")])
+    site.configure(f"[tools.shelf]\nmcp_command = {command}\ntrust_hints = true\n")
+    evaluate = request.getfixturevalue("evaluate")
+    write("done")
+    flags = ("--mode", "react", "--tool", "shelf")
+    refused = refusal(evaluate(*flags))
+    assert "shelf.append" in refused
+    assert "shelf.add" not in refused
+
+    acting = {"thought": "So.", "action": "append", "action_input": {"path": "log", "line": "x"}}
+    site.model.script("react", acting, {"thought": "So.", "final_answer": "done"})
+    Path("c.csv").write_text("tool,result\nshelf,Canned.\n")
+    assert evaluate(*flags, "--canned", "c.csv", "--fail-under", 100).returncode == 0
+    assert "Canned." in site.asked("react")[-1].prompt
+    assert not Path("log").exists()
+
+    paid, keys = len(site.model.requests), [site.key("default", r) for r in ("admin", "submitter")]
+    monkeypatch.setenv("PONDER_URL", site.api_url)
+    monkeypatch.setenv("PONDER_API_KEY", keys[0])
+    assert evaluate(*flags, "--canned", "c.csv").returncode == 0
+    monkeypatch.setenv("PONDER_API_KEY", keys[1])
+    assert "admin's key" in refusal(evaluate(*flags, "--canned", "c.csv"))
+    assert len(site.model.requests) == paid

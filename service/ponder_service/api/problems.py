@@ -35,6 +35,7 @@ _STATUSES = {
     "idempotency_conflict": 409,
     "wrong_status": 409,
     "strategy_changed": 409,
+    "worker_too_old": 409,
     "job_pruned": 410,
     "body_too_large": 413,
     "invalid_request": 422,

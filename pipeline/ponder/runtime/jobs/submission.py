@@ -19,7 +19,7 @@ from ponder.records.request import AgentRequest, Fork, Request, Task
 from ponder.records.tools import User
 from ponder.runtime import roster, traces
 from ponder.runtime.context import Runtime
-from ponder.runtime.jobs import admission, conversations, forks
+from ponder.runtime.jobs import admission, conversations, forks, rehearsals
 from ponder.runtime.jobs.uploads import Uploads
 from ponder.runtime.previews.preview import preview_of
 from ponder.runtime.readers.visibility import Viewer
@@ -226,9 +226,8 @@ class Submitter:
         strategy, custody = find_strategy(request.mode), descent.custody
         if custody is None:  # A child's mode is its strategy's choice.
             self.tenant.require_mode(strategy.mode)
-        is_canned = request.rehearsal and request.rehearsal.canned
-        if is_canned and self.role != "admin":  # They take the place of a strategy's own tools.
-            raise PonderError("forbidden", "Only an admin's key can give a job canned results.")
+        if is_canned := bool(request.rehearsal and request.rehearsal.canned):
+            rehearsals.require_may_can(self.runtime.database, self.role)
         # All of a tenant's keys can read a memory, and real jobs would recall a canned result.
         forgets = {"memory": "off"} if descent.sealed or is_canned else {}
         options = routes.with_route(
