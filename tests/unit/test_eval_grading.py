@@ -76,6 +76,7 @@ def passes(found, answer):
             "5",
         ),
         ({"assert": '[{"type": "contains-any", "value": ["a,b", "c"]}]'}, "a,b", "a"),
+        ({"assert": [{"type": "contains", "value": "4"}], "expected": "4"}, "4 or 5", "5"),
         ({"assert": "assert f(1) == 2", "expected": "2"}, "2", "3"),
         ({"expected": "['a']"}, "['a']", "['b']"),
         ({"expected": "['a']", "grader": "Exact"}, "['a']", "a"),

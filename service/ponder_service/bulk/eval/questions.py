@@ -87,6 +87,7 @@ class _AnswerKey:
         self._asserting = assertions.assertion_columns(table)
         self._named = None if column in self._asserting else column
         self._used: str | None = None
+        self._unused: str | None = None
 
     def checks_for(self, row: Row) -> list[Check]:
         asserted: list[Check] = []
@@ -120,6 +121,8 @@ class _AnswerKey:
         table, used, grading = self._table, self._used, self._grading
         if used and self._named is None and columns.fold(used) != "expected":
             yield f"The expected answers are those in the column {quoted(used)}."
+        if self._unused:
+            yield f"Beside 'assert', {quoted(self._unused)} is graded only if {_FLAG} names it."
         judged = any(isinstance(each, JudgeCheck) for q in questions for each in q.checks)
         if (grading.rubric or grading.judge_model) and not judged:
             yield "No row is graded by a judge, so --rubric and --judge-model do nothing."
@@ -145,7 +148,13 @@ class _AnswerKey:
         with self._blaming(row, "expected"):
             if column is None or is_blank(self._cell(row, column)):
                 return None
-        cells = (row.cells.get(name) for name in self._asserting)
+        if self._named:
+            return column
+        filled = [name for name in self._asserting if not is_blank(row.cells.get(name))]
+        if "assert" in map(columns.fold, filled):  # Its variables are already filled in.
+            self._unused = column
+            return None
+        cells = (row.cells[name] for name in filled)
         return None if any(column in assertions.variables_in(cell) for cell in cells) else column
 
     def _find(self, tiers: tuple[tuple[str, ...], ...]) -> str | None:
