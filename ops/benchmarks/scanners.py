@@ -44,7 +44,7 @@ from ponder.tools.sandbox.pool import MAX_CODE_CHARACTERS
 from ponder.tools.sandbox.program import WatchedProgram
 from ponder.tools.sql.postgres import _only_statement
 from ponder.tools.sql.query import MAX_QUERY_CHARACTERS
-from ponder_service.bulk.eval.expected import accepted_answers
+from ponder_service.bulk.eval.marks.expected import accepted_answers
 from ponder_service.bulk.files.reader import read_table
 from ponder_service.bulk.files.source import MAX_BYTES
 from ponder_service.terminal import spreadsheet_cell

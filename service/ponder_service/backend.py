@@ -8,11 +8,12 @@ from uuid import UUID
 
 from ponder.client import Client
 from ponder.errors import PonderError
+from ponder.reasoning.grading.agreement import is_comparison, unknown_comparison
 from ponder.records.job import UNATTENDED, Job
 from ponder.records.reports import Deleted, JobFilter, Preview
 from ponder.records.request import Request
 from ponder.records.routes import NewRoute, Route, RouteChange
-from ponder.settings import Settings
+from ponder.settings import Config, Settings
 
 if TYPE_CHECKING:  # It imports the runtime, which a command that only calls the API can skip.
     from ponder_service.direct import Direct
@@ -30,7 +31,7 @@ class Remote(Client):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings.url, settings.api_key, retries=3)
-        self._default_model = settings.model
+        self._default_model, self._config = settings.model, settings.config
 
     def pin(self, request: Request) -> Request:
         return request.model_copy(update={"model": request.model or self._default_model})
@@ -49,6 +50,17 @@ class Remote(Client):
     def require_tenant(self, name: str) -> None:
         if (own := self._send("GET", "/v1/key")["tenant"]) != name:
             raise PonderError("forbidden", f"PONDER_API_KEY is for the tenant {own}, not {name}.")
+
+    def require_fitter(self, compare: str) -> None:
+        """A fit compares answers in this process, and stores its route as an admin."""
+        if self._send("GET", "/v1/key")["role"] != "admin":
+            raise PonderError("forbidden", "Only an admin's key can fit a route.")
+        if not is_comparison(compare):
+            from ponder.runtime import plugins
+
+            plugins.load(Config.load(self._config))
+        if not is_comparison(compare):
+            raise unknown_comparison(compare)
 
     def is_priced(self, model: str) -> bool:
         """A model that is not offered is refused as its first job is submitted."""
@@ -102,6 +114,10 @@ def find(backend: Backend, prefix: str) -> Job:
             message = f"There is no job {prefix[:60]!r}. `ponder jobs` lists them."
             raise PonderError("job_not_found", message)
     raise PonderError("ambiguous_job", f"Several jobs' IDs begin with {prefix}. Give more.")
+
+
+def latest_route(backend: Backend, name: str) -> Route | None:
+    return next((route for route in backend.routes() if route.name == name), None)
 
 
 def every_job(backend: Backend, **filters: Any) -> Iterator[Job]:

@@ -9,12 +9,12 @@ import pytest
 
 from ponder.errors import PonderError
 from ponder.reasoning.grading import estimates
+from ponder_service.bulk.charts.chart import in_characters
 from ponder_service.bulk.eval import display
-from ponder_service.bulk.eval.chart import in_characters, make_chart
+from ponder_service.bulk.eval.display import chart_of, image_of
 from ponder_service.bulk.eval.grades import Grade, busy_ms
 from ponder_service.bulk.eval.questions import read_exam
 from ponder_service.bulk.eval.report import make_report
-from ponder_service.bulk.eval.svg import as_svg
 from ponder_service.bulk.eval.variants import requested
 from ponder_service.bulk.files.reader import read_table
 from ponder_service.cli.inputs import mode_options
@@ -140,7 +140,7 @@ def report_of(*costs, name="q", model="m"):
     ],
 )
 def test_every_variant_has_a_place_on_the_chart(costs, axis):
-    chart = make_chart(report_of(*costs))
+    chart = chart_of(report_of(*costs))
     assert chart.axis == axis
     assert all(0 <= point.across <= 1 for point in chart.points)
     top = in_characters(chart).splitlines()[1]
@@ -154,5 +154,5 @@ def test_names_stay_text_in_the_terminal_and_the_image(capsys):
     printed = capsys.readouterr().out
     assert "[red]" in printed
     assert "\x1b" not in printed
-    image = ElementTree.fromstring(as_svg(report))
+    image = ElementTree.fromstring(image_of(report))
     assert "</text><script>[red]&\ufffd[2J\ufffd" in image.itertext()

@@ -38,7 +38,7 @@ from ponder.records.text import storable
 from ponder.records.tools import ToolInfo
 from ponder.tools.sandbox.program import WatchedProgram
 from ponder.tools.sandbox.steps import steps_of
-from ponder_service.bulk.eval.expected import accepted_answers
+from ponder_service.bulk.eval.marks.expected import accepted_answers
 from ponder_service.bulk.files.reader import read_table
 
 

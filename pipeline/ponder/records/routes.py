@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ponder.records.base import Body, Record, Usd
+from ponder.records.base import Body, Record
 
 MAX_PANEL = 8
 ROUTE_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
@@ -13,6 +13,7 @@ ROUTE_REFERENCE = rf"^{ROUTE_NAME}(@[1-9][0-9]{{0,8}})?$"
 """A name, which means its newest version, or a name and a version."""
 
 Answerer = Literal["panel", "tiebreaker", "fallback"]
+Marks = Literal["expected", "model-labelled", "none"]
 ModelName = Annotated[str, Field(min_length=1, max_length=500)]
 FieldPaths = Annotated[list[Annotated[str, Field(max_length=200)]], Field(max_length=100)]
 Proportion = Annotated[float, Field(ge=0, le=1)]
@@ -72,7 +73,9 @@ class Measurements(Body):
     """What a fit found on its questions."""
 
     questions: int = Field(ge=1)
-    marks: Literal["expected", "model-labelled", "none"]
+    eval: str | None = Field(None, max_length=255)
+    """The name under which the fit's jobs were run."""
+    marks: Marks
     """What told a right answer from a wrong one. With `none`, the promise is about disagreement."""
     cost_share: float = Field(ge=0)
     """Of what the fallback alone cost."""
@@ -82,7 +85,7 @@ class Measurements(Body):
     """On all the questions."""
     allowed_disagreement: Proportion
     """The share of all answers that may differ from the fallback's while the promise holds."""
-    fallback_usd_per_token: Usd | None = Field(None, ge=0, le=1_000_000)
+    fallback_usd_per_token: float | None = Field(None, ge=0, le=1_000_000)
     """What the fallback cost for each token of the opening votes, where it was not needed."""
 
 

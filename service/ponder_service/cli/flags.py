@@ -9,7 +9,10 @@ Json = Annotated[bool, Option("--json", help="Print only JSON on standard output
 JobId = Annotated[str, Argument(metavar="ID", help="A request ID, or its first characters.")]
 Mode = Annotated[
     str,
-    Option(help="deliberate, quick, react, tot, reflexion, multi-agent, program, vote or plain."),
+    Option(
+        help="deliberate, quick, react, tot, reflexion, multi-agent, program, vote, cascade "
+        "or plain."
+    ),
 ]
 Model = Annotated[
     str | None,
@@ -48,6 +51,10 @@ Output = Annotated[
 ]
 JobsAtOnce = Annotated[
     int, Option(min=1, max=1_000, help="The most jobs that are unfinished at once.")
+]
+FirstQuestions = Annotated[int | None, Option(min=1, help="Run only the first questions.")]
+Svg = Annotated[
+    Path | None, Option(metavar="FILE", help="Draw accuracy against cost in this file.")
 ]
 Column = Annotated[str | None, Option(help="The column that holds the queries.")]
 FileFormat = Annotated[

@@ -53,6 +53,13 @@ def duration(text: str, flag: str) -> timedelta:
     return timedelta(seconds=int(found[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86_400}[found[2]])
 
 
+def read_schema(path: Path) -> dict[str, Any]:
+    schema = from_json(read_file(path, max_bytes=MAX_INPUT_BYTES), str(path))
+    if not isinstance(schema, dict):
+        raise PonderError("invalid_request", f"{path} must hold a JSON Schema, which is an object.")
+    return schema
+
+
 def read_conversation(path: Path) -> list[Any]:
     """Read a JSON list of messages, an object with `messages`, or one message to a line."""
     text = read_file(path, max_bytes=MAX_INPUT_BYTES)

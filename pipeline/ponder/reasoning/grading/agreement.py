@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from ponder.errors import PonderError, suggestion
-from ponder.reasoning.grading.answers import _final, matches, normalise
+from ponder.reasoning.grading.answers import final_part, matches, normalise
 from ponder.reasoning.grading.numerals import NUMBER, agree, in_digits, value
 
 F = TypeVar("F", bound=Callable[[Any, Any], bool])
@@ -112,7 +112,7 @@ class Likeness:
             return "choice"
         if self._wants_exact_text:
             return "exact"
-        finals = [_final(each)[0] for each in (first, second)]
+        finals = [final_part(each)[0] for each in (first, second)]
         if letters and any(map(_BARE_LETTER.fullmatch, finals)):
             return "choice"
         if all(isinstance(_parsed(each), dict) for each in (first, second)):
@@ -132,7 +132,7 @@ class Likeness:
         return found if {"A", "B"} <= found.keys() else {}
 
     def _letter(self, answer: str) -> str | None:
-        text = _final(answer)[0]
+        text = final_part(answer)[0]
         if self._options and (announced := list(_ANNOUNCED.finditer(answer))):
             text = announced[-1][1]  # A note may follow it, with words that look like another.
         if bare := _BARE_LETTER.fullmatch(text):
@@ -171,12 +171,12 @@ def _amount(text: str) -> tuple[Fraction, str] | None:
 
 
 def _same_amount(first: str, second: str) -> bool:
-    one, other = _amount(_final(first)[0]), _amount(_final(second)[0])
+    one, other = _amount(final_part(first)[0]), _amount(final_part(second)[0])
     if one and other:
         units = {one[1].removesuffix("s"), other[1].removesuffix("s")} - {""}
         return len(units) < 2 and agree(one[0], other[0])
     amount, sentence = (first, second) if one else (second, first)
-    ending = _final(sentence)[0][-_LONGEST_SHORT_ANSWER:]
+    ending = final_part(sentence)[0][-_LONGEST_SHORT_ANSWER:]
     is_prose = len(_WORD.findall(sentence)) > 1 and not _MORE_THAN_AN_AMOUNT.search(ending)
     return bool(one or other) and is_prose and matches(sentence, amount)
 

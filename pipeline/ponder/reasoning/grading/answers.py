@@ -75,7 +75,7 @@ def normalise(answer: str) -> str:
     held = written if literals.is_name(written) else literals.string(written)
     if held is not None:
         return held if held and _canonical(held) == held else repr(held)
-    return _canonical(_final(answer)[0]) or answer.strip()
+    return _canonical(final_part(answer)[0]) or answer.strip()
 
 
 def matches(answer: str, expected: str) -> bool:
@@ -106,14 +106,14 @@ def final_number(answer: str) -> tuple[Fraction, bool] | None:
     answer = literals.answer_field(answer) or answer
     if literals.collection(_written(answer)) is not None:
         return None
-    text, marked = _final(answer)
+    text, marked = final_part(answer)
     if not marked and (lead := leads.only_figure(answer)):
-        text, marked = _final(lead)[0], True
+        text, marked = final_part(lead)[0], True
         if year := dates.year_in(text):
             return Fraction(year), False
     bold = set(_BOLD_NUMBER.findall(answer.strip().rpartition("\n")[2]))
     if len(bold) == 1 and not marked and not _OR.search(text):
-        text, marked = _final(*bold)
+        text, marked = final_part(*bold)
     return _number_in(_IN_BRACKETS.sub(" ", text.casefold()), marked)
 
 
@@ -126,14 +126,14 @@ def split_confidence(answer: str) -> tuple[str, str | None]:
 
 
 def _says(answer: str, expected: str) -> bool:
-    wanted = _canonical(_final(expected)[0])
+    wanted = _canonical(final_part(expected)[0])
     if number := NUMBER.fullmatch(wanted.removesuffix(" %")):
         if (stated := final_number(answer)) is None:
             return False
         given, percent = stated
         scale = 1 if percent == wanted.endswith("%") else Fraction(1, 100) if percent else 100
         return agree(given, value(number)) or agree(given * scale, value(number))
-    text, marked = _final(answer)
+    text, marked = final_part(answer)
     if wanted in ("yes", "no"):
         return _gives_verdict(text.casefold(), wanted)
     if re.fullmatch("[a-z]", wanted):
@@ -141,9 +141,11 @@ def _says(answer: str, expected: str) -> bool:
         return {letter.lower() for letter in letters} == {wanted} and not _denies(text, wanted)
     if not wanted or _gives_phrase(dates.in_order(text), wanted):
         return bool(wanted)
-    forms = {wanted, _canonical(_ASIDE.sub("", _final(expected)[0]))}
+    forms = {wanted, _canonical(_ASIDE.sub("", final_part(expected)[0]))}
     named = [] if marked else leads.named(answer)
-    return any(leads.is_same(_canonical(_final(each)[0]), form) for each in named for form in forms)
+    return any(
+        leads.is_same(_canonical(final_part(each)[0]), form) for each in named for form in forms
+    )
 
 
 def _written(answer: str) -> str:
@@ -161,7 +163,7 @@ def _last_literal(text: str) -> str:
     return "" if _HEDGE.search(before[-30:]) else literal
 
 
-def _final(answer: str) -> tuple[str, bool]:
+def final_part(answer: str) -> tuple[str, bool]:
     """The answer without its markup, cut to what it marks as final, and whether it marks any."""
     answer, _ = split_confidence(answer)
     boxed = _boxed(answer)

@@ -46,6 +46,17 @@ def paired_difference(correct: Sequence[bool], baseline: Sequence[bool]) -> Esti
     return _estimate(fmean(changes), gained - lost, margin)
 
 
+def ratio(own: Sequence[float], baseline: Sequence[float]) -> Estimate | None:
+    """Of their sums, with the delta method's interval. None if the baseline's sum is nothing."""
+    if not (total := sum(baseline)):
+        return None
+    share = sum(own) / total
+    residuals = (one - share * other for one, other in zip(own, baseline, strict=True))
+    margin = _Z * sqrt(sum(each**2 for each in residuals)) / total
+    low, high = max(share - margin, 0), share + margin
+    return Estimate(value=round(share, 6), low=round(low, 6), high=round(high, 6))
+
+
 def latency(milliseconds: Sequence[int]) -> Latency | None:
     if not milliseconds:
         return None

@@ -78,7 +78,7 @@ def _estimate(
     written = Decimal(sum(call.output_tokens or 0 for call in panel))
     rate = row.route.measured.fallback_usd_per_token if row else None
     if rate is not None and not (result.route and result.route.stale):
-        return round(rate * (read + written), 12)
+        return round(Decimal(str(rate)) * (read + written), 12)
     usual = catalog.profile(Target(job.model)).usual_cost(read / len(panel), written / len(panel))
     return usual and round(usual, 12)
 

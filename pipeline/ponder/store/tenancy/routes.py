@@ -38,9 +38,12 @@ class RouteRow:
 
 
 def add(db: Connection, tenant_id: int, new: NewRoute, models: Mapping[str, str]) -> RouteRow:
+    """A fit that found just what the last one did adds no version."""
     # Two fits take turns for the next version.
     db.execute(select(tenants.c.id).filter_by(id=tenant_id).with_for_update(key_share=True))
-    others = {row.route.name for row in newest(db, tenant_id)} - {new.name}
+    others = {row.route.name: row for row in newest(db, tenant_id)}
+    if (last := others.pop(new.name, None)) and _repeats(last.route, new, models):
+        return last if new.audit is None else set_audit(db, last.id, new.audit)
     if len(others) >= MAX_ROUTES:
         message = f"A tenant may have {MAX_ROUTES:,} routes. Delete one that is not in use."
         raise PonderError("invalid_request", message)
@@ -130,6 +133,11 @@ def troubled(db: Connection) -> tuple[int, int]:
     stale = func.count().filter(func.cardinality(routes.c.stale) > 0)
     counts = _LIVE.where(_IS_NEWEST).with_only_columns(stale, func.count(routes.c.broken_at))
     return db.execute(counts).one().tuple()
+
+
+def _repeats(last: Route, new: NewRoute, models: Mapping[str, str]) -> bool:
+    found = new.model_dump(mode="json", exclude={"audit"}) | {"models": models, "broken_at": None}
+    return found == last.model_dump(mode="json", include=set(found))
 
 
 def _of(tenant_id: int, name: str) -> Select[Any]:

@@ -1,10 +1,11 @@
-"""How a report looks in a terminal."""
+"""How a report looks in a terminal, and as an image."""
 
 from collections.abc import Callable
 
 from ponder.records.text import counted
-from ponder_service.bulk.eval.chart import in_characters, make_chart
+from ponder_service.bulk.charts.chart import Chart, Plot, in_characters, make_chart
 from ponder_service.bulk.eval.report import Report, Score
+from ponder_service.bulk.eval.variants import BASELINE
 from ponder_service.terminal import one_line, out, plain, print_rows, usd
 
 
@@ -22,7 +23,7 @@ def show(report: Report) -> None:
             out.print()
             _table(report, columns)
         out.print()
-        out.print(plain(in_characters(make_chart(report))), soft_wrap=True)
+        out.print(plain(in_characters(chart_of(report))), soft_wrap=True)
     out.print()
     for score in report.variants:
         if remarks := _remarks(score):
@@ -34,6 +35,36 @@ def show(report: Report) -> None:
             f"{counted(judge.jobs, 'job')}, which no mode's cost includes. "
             "Its marks are model-labelled."
         )
+
+
+def chart_of(report: Report) -> Chart:
+    return make_chart(
+        [
+            Plot(
+                letter=score.letter,
+                label=f"{score.label} on {score.model}",
+                kind=score.label,
+                group=score.model,
+                is_baseline=score.mode == BASELINE,
+                accuracy=score.accuracy,
+                usd=None if score.mean_cost_usd is None else float(score.mean_cost_usd),
+                tokens=score.mean_tokens,
+            )
+            for score in report.variants
+            if score.accuracy
+        ]
+    )
+
+
+def image_of(report: Report) -> str:
+    from ponder_service.bulk.charts.svg import as_svg  # Matplotlib is slow to import.
+
+    caption = (
+        f"Accuracy on {report.compared:,} of {report.questions:,} questions, with 95% intervals. "
+        "Hollow marks are one plain call."
+    )
+    caption += "\nThe judge's marks are model-labelled." if report.judge else ""
+    return as_svg(chart_of(report), report.name, caption)
 
 
 def _table(report: Report, columns: Callable[[Score], dict[str, object]]) -> None:

@@ -11,7 +11,7 @@ from ponder.records.request import Feedback
 from ponder.records.text import clipped
 from ponder_service.backend import Backend
 from ponder_service.bulk.batch.outcome import RowOutcome
-from ponder_service.bulk.eval.checks import DEFAULT_GRADER, Check
+from ponder_service.bulk.eval.marks.checks import DEFAULT_GRADER, Check
 
 OUT_OF_BUDGET = "budget_exceeded"
 MODEL_LABELLED = "model-labelled"

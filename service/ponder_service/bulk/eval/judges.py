@@ -12,7 +12,7 @@ from ponder.records.base import Record, Usd
 from ponder.records.job import Job, whole_cost
 from ponder.records.request import Request
 from ponder_service.backend import Backend
-from ponder_service.bulk.eval.checks import JudgeCheck
+from ponder_service.bulk.eval.marks.checks import JudgeCheck
 from ponder_service.bulk.eval.plan import Entry
 from ponder_service.bulk.eval.questions import short_key
 from ponder_service.bulk.eval.variants import BASELINE, Variant, pinned

@@ -1,7 +1,5 @@
 """Puts one job's answer through its question's checks."""
 
-import json
-
 from ponder.reasoning.grading.graders import NoVerdict
 from ponder.records.job import ALONE, Job
 from ponder.records.step import Step
@@ -9,10 +7,11 @@ from ponder.records.text import clipped
 from ponder_service.backend import Backend
 from ponder_service.bulk.batch.outcome import RowOutcome
 from ponder_service.bulk.eval import grades
-from ponder_service.bulk.eval.checks import CodeCheck, JudgeCheck
 from ponder_service.bulk.eval.grades import MODEL_LABELLED, Grade
 from ponder_service.bulk.eval.judges import Appraisal, Judges
+from ponder_service.bulk.eval.marks.checks import CodeCheck, JudgeCheck
 from ponder_service.bulk.eval.plan import Entry
+from ponder_service.openai.texts import output_text
 
 _LONGEST_REASON = 500
 
@@ -30,9 +29,8 @@ class Marking:
         """The tools that were used with arguments for which no result is canned."""
         if job.result is None:
             return
-        answer = job.result.answer
-        if entry.variant.output_schema is not None:
-            answer = json.dumps(getattr(job.result, "output", None), ensure_ascii=False)
+        is_shaped = entry.request.output_schema is not None
+        answer = (output_text(job) if is_shaped else None) or job.result.answer
         evidence = backend.evidence(job.id)
         self._stored = grades.latest_among(evidence.feedback)
         self.uncanned = {str(c.tool) for c in evidence.calls if c.error_code == "no_canned_result"}

@@ -10,10 +10,10 @@ from typing import Any
 from ponder.errors import PonderError
 from ponder.records.request import Request
 from ponder_service.bulk.batch.items import make_items, unapplied_settings
-from ponder_service.bulk.eval import assertions, checks
-from ponder_service.bulk.eval.checks import JUDGE, Check, Grading, JudgeCheck
-from ponder_service.bulk.eval.expected import is_blank
-from ponder_service.bulk.eval.own_grader import OwnGrader
+from ponder_service.bulk.eval.marks import assertions, checks
+from ponder_service.bulk.eval.marks.checks import JUDGE, Check, Grading, JudgeCheck
+from ponder_service.bulk.eval.marks.expected import is_blank
+from ponder_service.bulk.eval.marks.own_grader import OwnGrader
 from ponder_service.bulk.files import columns
 from ponder_service.bulk.files.rows import Row, Table
 from ponder_service.bulk.files.source import fault, quoted
@@ -96,7 +96,7 @@ class _AnswerKey:
                 asserted += assertions.read_assertions(name, row, self._grading.judge_model)
         rubric = self._grading.rubric
         with self._blaming(row, "grader"):
-            named = self._cell(row, "grader")
+            named = self._cell(row, "grader") if self._names_graders else None
             grader = self._grading.grader if is_blank(named) else checks.grader_named(str(named))
         with self._blaming(row, "rubric"):
             if grader == JUDGE and not is_blank(own := self._cell(row, "rubric")):
@@ -126,13 +126,23 @@ class _AnswerKey:
         judged = any(isinstance(each, JudgeCheck) for q in questions for each in q.checks)
         if (grading.rubric or grading.judge_model) and not judged:
             yield "No row is graded by a judge, so --rubric and --judge-model do nothing."
+        unsent = set(table.unused_columns) - {used, table.rows[0].query_column}
         for name in table.columns:
-            if columns.fold(name) in _UNSENT and name not in (used, table.rows[0].query_column):
+            if columns.fold(name) in _UNSENT and name in unsent:
                 yield f"The column {quoted(name)} reaches no job. It is only copied to the results."
             elif self._asserting and name.partition(":")[0] in _UNAPPLIED:
                 yield f"The column {quoted(name)} is not applied. All assertions must pass."
+            elif columns.fold(name) == "grader" and not self._names_graders:
+                yield f"The column {quoted(name)} names no grader, so it is only copied."
             elif columns.fold(name) == "rubric" and not judged:
                 yield f"The column {quoted(name)} is used only with --grader judge."
+
+    @cached_property
+    def _names_graders(self) -> bool:
+        """A column of that name may be for something else, such as who marked the row."""
+        named = [name for name in self._table.columns if columns.fold(name) == "grader"]
+        cells = {str(row.cells.get(name)) for row in self._table.rows for name in named}
+        return any(map(checks.is_like_a_grader, cells))
 
     @cached_property
     def _expected(self) -> str | None:

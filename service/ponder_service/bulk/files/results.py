@@ -27,15 +27,13 @@ def choose_path(table: Table, output: Path | None, kind: str = "results") -> Pat
     suffix = "csv" if table.format == "lines" else table.format
     if output is None and not table.file.is_file():
         raise PonderError("invalid_output", f"{table.path} is not a file, so give an --output.")
-    # Each sheet that is chosen keeps its own results.
-    stem = ".".join(filter(None, [table.file.stem, table.sheet]))
-    path = output or table.file.with_name(f"{stem}.{kind}.{suffix}")
+    path = output or table.file.with_name(f"{table.stem}.{kind}.{suffix}")
     return writable(path, table, "--output", _SUFFIXES)
 
 
-def writable(path: Path, table: Table, flag: str, suffixes: Sequence[str]) -> Path:
+def writable(path: Path, table: Table | None, flag: str, suffixes: Sequence[str]) -> Path:
     with _explained(path, flag):
-        if path.exists() and path.samefile(table.file):
+        if table and path.exists() and path.samefile(table.file):
             raise PonderError("invalid_output", f"{path} is the input. Choose another {flag}.")
         if path.suffix.lower() not in suffixes:
             raise PonderError(

@@ -74,6 +74,11 @@ class Table:
         return file_and_sheet(self.path)[0]
 
     @property
+    def stem(self) -> str:
+        """Each sheet that is chosen has its own results, and its own eval."""
+        return ".".join(filter(None, [self.file.stem, self.sheet]))
+
+    @property
     def unused_columns(self) -> list[str]:
         """Those that no template put into a query."""
         used = {name for row in self.rows for name in row.used}

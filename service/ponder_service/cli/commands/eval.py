@@ -3,7 +3,6 @@
 Run it again to carry on, paying for nothing twice.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
@@ -13,10 +12,10 @@ from typer import Argument, Exit, Option
 
 from ponder.errors import PonderError
 from ponder_service.bulk.batch import interrupts, progress
-from ponder_service.bulk.eval import display, gates
+from ponder_service.bulk.eval import advice, display, gates
 from ponder_service.bulk.eval.canned import read_canned
-from ponder_service.bulk.eval.checks import Grading
-from ponder_service.bulk.eval.plan import Entry, EvalTerms, make_entries
+from ponder_service.bulk.eval.marks.checks import Grading
+from ponder_service.bulk.eval.plan import EvalTerms, make_entries
 from ponder_service.bulk.eval.precedent import read_precedent
 from ponder_service.bulk.eval.questions import read_exam
 from ponder_service.bulk.eval.report import make_report
@@ -33,16 +32,18 @@ from ponder_service.cli.flags import (
     Encoding,
     ExpectedColumn,
     FileFormat,
+    FirstQuestions,
     Grader,
     JobsAtOnce,
     Json,
     JudgeModel,
     Output,
     Rubric,
+    Svg,
     Tools,
 )
 from ponder_service.cli.progress import INTERRUPTED
-from ponder_service.terminal import err, one_line, print_json, say, usd
+from ponder_service.terminal import print_json, say
 
 
 def command(
@@ -84,14 +85,12 @@ def command(
     budget_usd: Annotated[
         str | None, Option(metavar="USD", help="The most that the whole eval may cost, ever.")
     ] = None,
-    limit: Annotated[int | None, Option(min=1, help="Run only the first questions.")] = None,
+    limit: FirstQuestions = None,
     name: Annotated[
         str | None, Option(help="The eval to start or carry on: the file's name by default.")
     ] = None,
     output: Output = None,
-    svg: Annotated[
-        Path | None, Option(metavar="FILE", help="Draw accuracy against cost in this file.")
-    ] = None,
+    svg: Svg = None,
     concurrency: JobsAtOnce = 8,
     column: Column = None,
     expected_column: ExpectedColumn = None,
@@ -109,7 +108,7 @@ def command(
     stand_ins, notes = read_canned(canned) if canned else ([], [])
     table = read_table(file, column=column, format=format, encoding=encoding)
     exam = read_exam(with_files(table, attach_column), expected_column, limit, grading=grading)
-    terms = EvalTerms.checked(file.stem if name is None else name, budget_usd, concurrency)
+    terms = EvalTerms.checked(table.stem if name is None else name, budget_usd, concurrency)
     path = results.choose_path(exam.table, output, "eval")
     if svg:
         results.writable(svg, exam.table, "--svg", [".svg"])
@@ -138,22 +137,15 @@ def command(
         results.write(path, table, runner.grades)
         say(f"The results are in {path}.")
         if svg:
-            from ponder_service.bulk.eval.svg import as_svg  # Matplotlib is slow to import.
-
-            results.write_text(svg, as_svg(report), "--svg")
+            results.write_text(svg, display.image_of(report), "--svg")
     if json:
-        money = {
-            "budget_usd": None if terms.budget_usd is None else float(terms.budget_usd),
-            "spent_usd": None if runner.tally.unpriced else float(runner.spent_usd),
-            "out_of_budget": runner.shortage is not None,
-        }
         rows = {"output": str(path), "results": list(results.records(table, runner.grades))}
         ruled = {"gates": [each.model_dump() for each in rulings], "question_keys": keys}
-        print_json(report.model_dump(mode="json") | money | rows | ruled)
+        print_json(report.model_dump(mode="json") | advice.money(runner, terms) | rows | ruled)
     else:
         display.show(report)
-    _name_the_ungraded(entries, runner)
-    _advise(runner, terms)
+    advice.name_the_ungraded(entries, runner)
+    advice.advise(runner, terms)
     for ruling in rulings:
         word, colour = ("Passed", "green") if ruling.passed else ("Failed", "red")
         say(f"{word}: {ruling.reason}.", colour)
@@ -161,31 +153,3 @@ def command(
         raise Exit(INTERRUPTED if stop.is_set() else 1)
     if not all(ruling.passed for ruling in rulings):
         raise Exit(gates.BELOW_THE_BAR if report.compared == report.questions else 1)
-
-
-def _name_the_ungraded(entries: Sequence[Entry], runner: EvalRunner) -> None:
-    pairs = zip(entries, runner.grades, strict=True)
-    if ungraded := [(e.row.line, grade.grade_reason) for e, grade in pairs if grade.lacks_verdict]:
-        (line, cause), *others = ungraded
-        more = f" and {len(others):,} more" if others else ""
-        err.print(
-            one_line(f"Line {line}{more}: ungraded: {cause}", "red", most=600), soft_wrap=True
-        )
-
-
-def _advise(runner: EvalRunner, terms: EvalTerms) -> None:
-    progress.mention_active(runner.tally)
-    if tools := ", ".join(sorted(runner.uncanned)):
-        say(
-            f"Some uses of {tools} failed, because no canned result fits their arguments.", "yellow"
-        )
-    if runner.shortage:
-        of = "" if terms.budget_usd is None else f" of {usd(terms.budget_usd)}"
-        whose = "--budget-usd" if "the job's budget" in runner.shortage else "the tenant's budget"
-        say(
-            f"The money ran out: what is left does not cover the next call. All runs have spent or "
-            f"reserved {usd(runner.spent_usd)}{of}. Raise {whose} and run it again to carry on.",
-            "yellow",
-        )
-    elif not all(grade.is_final for grade in runner.grades):
-        say("Run the same command again to carry on. Finished calls are kept.", "yellow")

@@ -9,33 +9,24 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ponder_service.bulk.eval.chart import Point, make_chart
-from ponder_service.bulk.eval.report import Report
-from ponder_service.bulk.eval.variants import BASELINE
+from ponder_service.bulk.charts.chart import Chart, Point
 from ponder_service.terminal import one_line
 
 _MARKERS = "osD^vPX<>p"
 
 
 @rc_context({"svg.fonttype": "none", "text.parse_math": False, "text.usetex": False})
-def as_svg(report: Report) -> str:
-    chart, figure = make_chart(report), Figure(figsize=(8, 4))
-    axes = figure.subplots()
-    models = list(dict.fromkeys(point.score.model for point in chart.points))
-    modes = list(dict.fromkeys(point.score.label for point in chart.points))
+def as_svg(chart: Chart, name: str, caption: str) -> str:
+    axes = (figure := Figure(figsize=(8, 4))).subplots()
+    groups = list(dict.fromkeys(point.plot.group for point in chart.points))
+    kinds = list(dict.fromkeys(point.plot.kind for point in chart.points))
     for point in chart.points:
-        marker = _MARKERS[modes.index(point.score.label) % len(_MARKERS)]
-        _mark(axes, point, marker, colour=f"C{models.index(point.score.model)}")
-    axes.set_title(
-        f"{_text(report.name, 60)}\nAccuracy on {report.compared:,} of {report.questions:,} "
-        "questions, with 95% intervals. Hollow marks are one plain call."
-        + ("\nThe judge's marks are model-labelled." if report.judge else ""),
-        loc="left",
-        fontsize="medium",
-    )
-    axes.set(xlabel=chart.axis.capitalize(), xlim=(0, 1), ylim=(0, 1))
+        marker = _MARKERS[kinds.index(point.plot.kind) % len(_MARKERS)]
+        _mark(axes, point, marker, colour=f"C{groups.index(point.plot.group)}")
+    axes.set_title(f"{_text(name, 60)}\n{caption}", loc="left", fontsize="medium")
+    axes.set(xlabel=chart.axis.capitalize(), xlim=(0, 1), ylim=(chart.lowest, 1))
     axes.set_xticks([at for at, _ in chart.ticks], [label for _, label in chart.ticks])
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.grid(color="0.9")
     image = StringIO()
     # Matplotlib warns of an empty legend, and of letters that the reader's own fonts will draw.
@@ -46,17 +37,17 @@ def as_svg(report: Report) -> str:
 
 
 def _mark(axes: Axes, point: Point, marker: str, colour: str) -> None:
-    score, accuracy = point.score, point.accuracy
+    plot, accuracy = point.plot, point.plot.accuracy
     axes.vlines(point.across, accuracy.low, accuracy.high, colour, clip_on=False)
     axes.plot(
         point.across,
         accuracy.value,
         marker,
         color=colour,
-        markerfacecolor="white" if score.mode == BASELINE else colour,
+        markerfacecolor="white" if plot.is_baseline else colour,
         markersize=9,
         clip_on=False,
-        label=f"{_text(f'{score.label} on {score.model}', 75)}: {accuracy.value:.1%}",
+        label=f"{_text(plot.label, 75)}: {accuracy.value:.1%}",
     )
 
 

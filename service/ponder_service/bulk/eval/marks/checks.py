@@ -12,8 +12,8 @@ from ponder.errors import PonderError, suggestion
 from ponder.reasoning.grading import graders
 from ponder.reasoning.grading.answers import matches
 from ponder.records.text import nested_deeper_than
-from ponder_service.bulk.eval.expected import accepted_answers, as_written, is_blank
-from ponder_service.bulk.eval.own_grader import OwnGrader
+from ponder_service.bulk.eval.marks.expected import accepted_answers, as_written, is_blank
+from ponder_service.bulk.eval.marks.own_grader import OwnGrader
 from ponder_service.bulk.files.rows import Row
 from ponder_service.bulk.files.source import quoted
 
@@ -90,6 +90,11 @@ def grader_named(text: str) -> str:
         f"names {quoted(text)}, but the graders are {', '.join(GRADERS)} and numeric:TOLERANCE."
         + suggestion(name, GRADERS)
     )
+
+
+def is_like_a_grader(text: str) -> bool:
+    name = text.strip().lower()
+    return name.startswith(GRADERS) or bool(suggestion(name, GRADERS))
 
 
 def checked_rubric(text: Any) -> str:

@@ -14,7 +14,7 @@ from ponder_service.bulk.files.source import quoted
 _MOST_ANSWERS = 500
 _LONGEST_LITERAL = 100_000
 _ANSWER_KEYS = ("text", "value", "aliases")
-_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|#+)")
+_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|CALC!|#+)")
 _DECIMAL_COMMA = re.compile(
     r"[-−+$€£ ]{0,3}(?:\d+,(?:\d{1,2}|\d{4,})|0,\d+|\d{1,3}(?:[. ]\d{3})+,\d+)[ %€]{0,2}"
 )

@@ -13,9 +13,9 @@ from ponder.reasoning.grading import graders
 from ponder.records.json_schema import checked_schema
 from ponder.records.text import nested_deeper_than
 from ponder.records.tools import as_text
-from ponder_service.bulk.eval import checks
-from ponder_service.bulk.eval.checks import Check, CodeCheck, JudgeCheck
-from ponder_service.bulk.eval.expected import is_blank
+from ponder_service.bulk.eval.marks import checks
+from ponder_service.bulk.eval.marks.checks import Check, CodeCheck, JudgeCheck
+from ponder_service.bulk.eval.marks.expected import is_blank
 from ponder_service.bulk.files import columns
 from ponder_service.bulk.files.rows import Row, Table
 from ponder_service.bulk.files.source import quoted

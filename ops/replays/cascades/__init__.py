@@ -1,0 +1,1 @@
+"""Several models' recorded replies to the same questions, for `cascade` and `ponder fit`."""

@@ -1,0 +1,1 @@
+"""Accuracy against cost, for evals and fits."""

@@ -1,0 +1,1 @@
+"""The checks that a file or a flag sets for an answer."""

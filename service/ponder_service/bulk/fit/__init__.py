@@ -1,0 +1,1 @@
+"""`ponder fit`: an eval of each model alone, from which the cheapest safe cascade is chosen."""
