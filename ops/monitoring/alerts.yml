@@ -58,3 +58,8 @@ groups:
         for: 4h
         labels: { severity: ticket }
         annotations: { summary: "A model or a tenant has been paused for 4 hours." }
+      - alert: PonderRouteInDoubt
+        expr: max(ponder_stale_routes) + max(ponder_broken_routes) > 0
+        for: 15m
+        labels: { severity: ticket }
+        annotations: { summary: "A route is stale or broken, so its promise may not hold." }

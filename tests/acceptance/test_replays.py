@@ -3,7 +3,11 @@
 import json
 import sys
 
+import pytest
+
 from harness import ROOT, ponder
+from replays.cascades.draws import many_fits
+from replays.cascades.recording import Recording
 
 SAMPLE, SEED = 3, 5
 
@@ -28,3 +32,27 @@ def test_a_sample_of_each_recording_replays_with_no_fault(data_folder):
     assert figures["pot_gsm8k"]["values as recorded"] == SAMPLE
     assert figures["tot_game24"]["beams as recorded"] == SAMPLE
     assert figures["reflexion_hotpotqa"]["outcomes as recorded"] == SAMPLE
+
+
+@pytest.mark.soak
+def test_a_cascade_and_a_fit_run_on_recorded_replies(data_folder):
+    sizes = ["--sample", 40, "--questions", 20, "--fits", 3]
+    command = [sys.executable, "-m", "replays.cascades"]
+    file = data_folder.absolute() / "panels/crux.jsonl"
+    done = ponder(file, *sizes, command=command, cwd=ROOT / "ops")
+    assert done.returncode == 0, done.stderr
+    pair, fit, *draws = map(json.loads, done.stdout.splitlines())
+    assert (pair["questions"], pair["failed"]) == (40, 0)
+    assert pair["cost"] < 0.7
+    assert (fit["panel"], fit["right"]) == ([], fit["right for the strong model"])
+    assert [each["broken"] for each in draws] == [0] * 4
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize(("name", "most"), [("gsm8k", 0.172), ("crux", 0.692)])
+def test_fits_keep_their_promise_on_recorded_replies(data_folder, name, most):
+    recording = Recording.read(data_folder / f"panels/{name}.jsonl")
+    found = many_fits(recording, recording.cheap, fits=60, questions=300, seed=1, labelled=True)
+    assert found["broken"] <= 6
+    assert found["mean cost"] <= most
+    assert found["mean calibration error"] <= 0.05

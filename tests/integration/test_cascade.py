@@ -106,7 +106,8 @@ def test_any_doubt_goes_to_the_fallback_with_one_call_to_each_member(site, model
     doubts = {
         None: [0],
         "reply_empty": Text(""),
-        "reply_malformed": {"answer": " "},
+        "reply_unsound": {"answer": " "},
+        "reply_malformed": {"answer": None},
         "reply_truncated": Text('{"reasoning": "Fir', "length"),
         "provider_error": Failure(500),
         "bad_key": Failure(401),
@@ -117,6 +118,11 @@ def test_any_doubt_goes_to_the_fallback_with_one_call_to_each_member(site, model
         assert (result.answer, result.answered_by, result.model) == ("[0]", "fallback", "strong")
         assert (models.asked(job), result.votes[1]["error"]) == (["a", "b", "strong"], code)
         assert result.saving_usd == pytest.approx(float(20 * CALL - job.metrics.total_cost_usd))
+
+
+def test_the_fallback_is_asked_twice_at_most(models):
+    job = models.run(a="1", b="2", strong=Text('{"reasoning": "And so on', "length"))
+    assert (job.error.code, models.asked(job).count("strong")) == ("reply_truncated", 2)
 
 
 def test_a_tiebreaker_is_asked_only_on_a_disagreement(models):

@@ -35,6 +35,7 @@ FAILS_IN = {
     "program": "program",
     "vote": "sample",
     "plain": "plain",
+    "cascade": "cascade-fallback",
     **{mode: mode for mode in ALONE},
 }
 USES_TOOLS = ("deliberate", "quick", "react", "reflexion", "multi-agent")
@@ -44,6 +45,7 @@ OPTIONS = {
     "tot": {"depth": 2},
     "reflexion": {"max_attempts": 2},
     "program": {"max_repairs": 1},
+    "cascade": {"panel": ["scripted", "second"]},
 }
 
 
@@ -92,6 +94,7 @@ class Gossip:
             "evaluate": lambda: {"passed": False, "feedback": say()},
             "reflect": lambda: {"reflection": say()},
             "panel_critic": lambda: {"issues": [say()]},
+            "cascade-vote": lambda: {"answer": say()},
             "verifier": lambda: {"sound": [1]},
         }
         if request.kind == "react":
@@ -109,7 +112,8 @@ class Gossip:
 
 @pytest.fixture
 def gossip(site, model, shop):
-    site.configure(shop.table("find", 'safety = "read"'))
+    second = f'[models.second]\nmodel = "openai/second"\napi_base = "{model.url}"\n'
+    site.configure(second + shop.table("find", 'safety = "read"'))
     return Gossip(model, shop)
 
 

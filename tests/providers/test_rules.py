@@ -97,7 +97,9 @@ def test_jobs_keep_the_rules_and_nobody_is_shown_a_signature(site, provider):
     thought = site.run(model="main", mode="deliberate", budget_usd=5)
     acted = site.run(model="main", mode="react", tools=["look"], budget_usd=5)
 
-    for job in (thought, acted):
+    cheap = site.run(mode="cascade", options={"panel": ["main"]}, budget_usd=5)
+
+    for job in (thought, acted, cheap):
         assert (job.status, job.error) == ("completed", None)
         assert job.result.answer == ANSWER
         calls = [call for call in site.calls(job.id) if call.kind == "llm"]

@@ -26,7 +26,11 @@ CUT_OFF_IN = {
     "program": "program",
     "vote": "sample",
     "plain": "plain",
+    "cascade": "cascade-vote",
 }
+_ROUTE = {"name": "support", "panel": ["scripted"], "fallback": "scripted", "audit": 1}
+_ROUTE |= {"tolerance": 2, "confidence": 90}
+_MEASURED = {"questions": 300, "marks": "none", "cost_share": 0.5, "allowed_disagreement": 0.02}
 _REFUND = ToolCalls(("refund", {"order": "7"}))
 
 
@@ -41,8 +45,11 @@ def record(site, shop, dump):
     site.tenant("acme", budget_usd=100)
     client, model = site.client("acme"), site.model
 
-    def submit(state, mode, **fields):
-        return client.submit(HARD, mode=mode, task_id=state, **fields).id
+    site.http("acme").post("/v1/routes", json=_ROUTE | {"measured": _MEASURED}).raise_for_status()
+
+    def submit(state, mode, options=None, **fields):
+        options = (options or {}) | ({"route": "support"} if mode == "cascade" else {})
+        return client.submit(HARD, mode=mode, task_id=state, options=options, **fields).id
 
     for mode in CUT_OFF_IN:
         client.feedback(client.wait(submit("finished", mode, options={"memory": "on"})).id, 0.75)

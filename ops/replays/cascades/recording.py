@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -50,9 +50,12 @@ class Recording:
 
     def _response(self, row: Row, model: str) -> Response:
         reply = row["replies"][model]
+        check = partial(CascadeReply.check, question=row["question"])
         try:
-            answer = read_reply(reply["text"], "stop", CascadeReply).answer
+            answer = read_reply(reply["text"], "stop", CascadeReply, check).answer
         except Unusable:
             answer = None
         tokens = reply["input_tokens"] + reply["output_tokens"]
-        return Response(answer, bool(answer and reply["correct"]), self.usd(row, model), tokens)
+        return Response(
+            answer, answer is not None and reply["correct"], self.usd(row, model), tokens
+        )

@@ -76,8 +76,8 @@ class Question:
     tuning: dict[str, Any] = field(default_factory=dict)
     """Parameters, such as `top_p`, that replace those of the model's entry."""
     verbatim: Verbatim | None = None
-    once: bool = False
-    """Whether an unusable reply is final, and no other model may stand in."""
+    replies: int | None = None
+    """How many may be unusable, if fewer than usual. With 1, no other model may stand in."""
 
     @property
     def digest(self) -> str:
@@ -188,7 +188,7 @@ def build(model: Model, question: Question, met: Sequence[str]) -> Attempt:
     prompt, shortening = prompt.shortened(size) if size < prompt.size else (prompt, "")
 
     least = LEAST_ANSWER_TOKENS + model.profile.least_thinking
-    is_last = question.once or TRUNCATED in met
+    is_last = question.replies == 1 or TRUNCATED in met
     is_fixed = is_last or (question.verbatim and question.verbatim.sets_limit)
     return Attempt(
         model=model,

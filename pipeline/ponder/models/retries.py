@@ -105,9 +105,8 @@ class Course:
         return max(asked, backoff * random.uniform(0.5, 1))
 
     def _next_target(self) -> Target:
-        names = self.catalog.with_fallbacks(self.question.model)[
-            : 1 if self.question.once else None
-        ]
+        model = self.question.model
+        names = [model] if self.question.replies == 1 else self.catalog.with_fallbacks(model)
         if len(names) > 1 and (files := self.question.prompt.attachments):
             names[1:] = [name for name in names[1:] if not self.catalog.blind_spot(name, files)]
         if self.misses and (last := self.misses[-1]).code == "bad_key":
@@ -132,7 +131,7 @@ class Course:
         if last.code == OVERLONG:
             return True  # Its provider ignores the output limit, so no budget bounds another try.
         if last.code in UNUSABLE:
-            most = 1 if self.question.once else MAX_UNUSABLE_REPLIES
+            most = self.question.replies or MAX_UNUSABLE_REPLIES
             return sum(miss.code in UNUSABLE for miss in self.misses) >= most
         if last.code == TOO_LONG and self.question.prompt.is_exact:
             return True

@@ -89,8 +89,8 @@ class Means:
     model: str | None = None
     tools: Callable[[ToolInfo], bool] = lambda _: True
     """Says which of the job's tools the stage may see and use."""
-    once: bool = False
-    """Whether a question gets one whole reply of that very model: no second, and no stand-in."""
+    replies: int | None = None
+    """The most that a question may use up. With 1, no other model may stand in either."""
     spare: bool = False
     """Whether an optional stage is dropped for want of money, whatever the job's `on_budget`."""
 

@@ -68,6 +68,11 @@ def unknown_comparison(name: str) -> PonderError:
     )
 
 
+def asks_for_exact_text(question: str) -> bool:
+    """As a question about code does. Then case, spaces and punctuation are part of the answer."""
+    return bool(_ASKS_FOR_EXACT_TEXT.search(question))
+
+
 def is_comparison(name: str) -> bool:
     return name in BUILT_IN or name in COMPARISONS
 
@@ -123,7 +128,7 @@ class Likeness:
 
     @cached_property
     def _wants_exact_text(self) -> bool:
-        return bool(_ASKS_FOR_EXACT_TEXT.search(self.question))
+        return asks_for_exact_text(self.question)
 
     @cached_property
     def _options(self) -> dict[str, str]:

@@ -5,13 +5,13 @@ import random
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field
+from pydantic import AliasChoices, BeforeValidator, Field
 
 from ponder.errors import PonderError
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Reply, Working
 from ponder.reasoning.finding import Finding
-from ponder.reasoning.grading.agreement import Likeness
+from ponder.reasoning.grading.agreement import Likeness, asks_for_exact_text
 from ponder.reasoning.grading.standing import standing
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import reserved_stage
@@ -28,20 +28,18 @@ def _as_text(answer: Any) -> Any:
     return answer if isinstance(answer, str | None) else json.dumps(answer, ensure_ascii=False)
 
 
-def _not_empty(answer: str) -> str:
-    if not answer.strip():
-        raise ValueError("it is empty")
-    return answer
-
-
 class CascadeReply(Reply):
     prose_field = "answer"
 
     reasoning: Working = ""
-    answer: Annotated[str, BeforeValidator(_as_text), AfterValidator(_not_empty)] = Field(
+    answer: Annotated[str, BeforeValidator(_as_text)] = Field(
         description="just what was asked for, with none of your working",
         validation_alias=AliasChoices("answer", "final_answer"),
     )
+
+    def check(self, question: str) -> None:
+        if not (self.answer.strip() or asks_for_exact_text(question)):
+            raise ValueError("its answer is empty.")
 
 
 class Ballot(Finding):
@@ -130,6 +128,11 @@ def _answer(engine: ReasoningEngine, task: Task, *, final: bool = False) -> tupl
         value = engine.call_llm(prompt, shape, temperature=0, max_tokens=_MAX_TOKENS).root
         return json.dumps(value, ensure_ascii=False), ""
     reply = engine.call_llm(
-        prompt, CascadeReply, temperature=0, max_tokens=_MAX_TOKENS, final=final
+        prompt,
+        CascadeReply,
+        check=lambda reply: reply.check(task.query),
+        temperature=0,
+        max_tokens=_MAX_TOKENS,
+        final=final,
     )
     return reply.answer, reply.reasoning

@@ -104,7 +104,7 @@ async def cascade(task: Task, options: CascadeOptions) -> CascadeResult:
     votes: list[Ballot] = []
     count = BallotCount(majority=[], to_ask=lineup.opening, sampled=False)
     while count.to_ask:
-        votes += await parallel(voting.using(Means(model, once=True)) for model in count.to_ask)
+        votes += await parallel(voting.using(Means(model, replies=1)) for model in count.to_ask)
         count = await count_ballots(task, lineup, votes, fitted.audit if fitted else 0)
 
     audit = None
@@ -113,9 +113,9 @@ async def cascade(task: Task, options: CascadeOptions) -> CascadeResult:
         winner = votes[count.majority[0]]
         if count.sampled:
             auditing = audit_answer(task, lineup, winner.answer or "").optional(calls_after=0)
-            audit = await auditing.using(Means(lineup.fallback, once=True, spare=True))
+            audit = await auditing.using(Means(lineup.fallback, replies=1, spare=True))
     elif options.escalate:
-        winner = await fall_back(task).using(Means(lineup.fallback))
+        winner = await fall_back(task).using(Means(lineup.fallback, replies=2))
     else:
         raise GiveUp("no_agreement", "The panel did not agree, and the job may not escalate.")
 

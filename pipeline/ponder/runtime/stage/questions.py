@@ -67,7 +67,7 @@ class Questions:
             max_tokens=override.max_tokens or max_tokens,
             streams=final and job.stream_answer,
             chosen=chosen,
-            once=self._journal.invocation.means.once,
+            replies=self._journal.invocation.means.replies,
             tuning=VERSIONS[job.mode, job.strategy_version].tuning(job.options),
         )
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from ponder.errors import PonderError, suggestion
 from ponder.reasoning.grading import graders
+from ponder.reasoning.grading.agreement import asks_for_exact_text
 from ponder.reasoning.grading.answers import matches
 from ponder.records.text import nested_deeper_than
 from ponder_service.bulk.eval.marks.expected import accepted_answers, as_written, is_blank
@@ -24,6 +25,7 @@ MAX_RUBRIC_CHARACTERS = 20_000
 MAX_JSON_DEPTH = 50
 
 _NUMERIC = re.compile(r"numeric ?: ?(\d{0,20}\.?\d{1,20}) ?(%?)")
+_EMPTY_LIST = re.compile(r"""\[[\s,'"]*+\]""")
 _FUNCTION = re.compile(r".+:[^\W\d]\w*")
 _SAME_ANSWER = (
     "The response commits to an answer that means the same as one of the reference answers, and "
@@ -132,6 +134,8 @@ def code_check(grader: str | OwnGrader, cell: Any, row: Row, *, semicolons: bool
     if grader in ("contains", "icontains"):
         test = graders.contains if grader == "contains" else graders.icontains
         return _any_of(grader, test, accepted_answers(cell, numbers=False))
+    if grader == DEFAULT_GRADER and _is_empty_in_code(cell, row):
+        return _any_of(grader, matches, as_written(cell))
     accepted = accepted_answers(cell, semicolons=semicolons)
     if grader != DEFAULT_GRADER:
         return _numeric(grader, accepted)
@@ -139,6 +143,12 @@ def code_check(grader: str | OwnGrader, cell: Any, row: Row, *, semicolons: bool
     whole = [cell] if isinstance(cell, str) and cell.lstrip().startswith("[") else []
     forms = [*accepted, *whole]
     return CodeCheck(grader, accepted, lambda answer: any(matches(answer, each) for each in forms))
+
+
+def _is_empty_in_code(cell: Any, row: Row) -> bool:
+    """Elsewhere `[]` lists no answer, but code may well return it."""
+    is_empty = isinstance(cell, str) and _EMPTY_LIST.fullmatch(cell.strip())
+    return bool(is_empty) and asks_for_exact_text(str(row.query))
 
 
 def _any_of(grader: str, test: Callable[[str, str], bool], expected: list[str]) -> CodeCheck:

@@ -19,6 +19,7 @@ const MODES = new Map([
   ["multi-agent", "Several reasoners seek a consensus"],
   ["program", "Writes Python and runs it"],
   ["vote", "Samples until one answer leads"],
+  ["cascade", "Cheap models first: give a route or a panel"],
   ["plain", "One call, as a baseline"],
 ]);
 const WAYS = [
