@@ -20,6 +20,7 @@ class TermFields(TypedDict, total=False):
     deadline_seconds: float | None
     priority: int
     stream_answer: bool
+    user: str | None
     task_id: str | None
     agent_id: str | None
     metadata: dict[str, Any]
@@ -62,6 +63,7 @@ class Filters(TypedDict, total=False):
     created_after: str
     mode: str
     model: str
+    user: str
     task_id: str
     agent_id: str
     parent_id: UUID | str

@@ -115,6 +115,7 @@ class Job(Record):
     options: dict[str, Any]
     canned_tools: list[str] = Field(default_factory=list)
     """In a rehearsal: the tools that give canned results, and do not run."""
+    user: str | None = None
     task_id: str | None
     agent_id: str | None
     metadata: dict[str, Any]

@@ -32,6 +32,7 @@ class JobFilter(Body):
     created_after: AwareDatetime | None = None
     mode: str | None = None
     model: str | None = None
+    user: str | None = None
     task_id: str | None = None
     agent_id: str | None = None
     parent_id: UUID | None = None

@@ -29,6 +29,7 @@ MAX_TOOLS = 256
 MAX_TOOL_CHARACTERS = 400_000
 
 _Name = Annotated[str, Field(min_length=1, max_length=500)]
+UserId = _Name
 _Deadline = Annotated[float, Field(gt=0, le=30 * 24 * 3600)]
 _Priority = Annotated[int, Field(ge=-1000, le=1000)]
 _Notes = Annotated[
@@ -107,6 +108,8 @@ class Terms(Body):
     """Of a tenant's queued jobs, the highest starts first."""
     stream_answer: bool = False
     """Whether the feed carries the answer as the model writes it."""
+    user: UserId | None = None
+    """The tenant's own ID for an end user, whose budget the job spends from."""
     task_id: _Name | None = None
     agent_id: _Name | None = None
     metadata: dict[str, Any] = Field(default_factory=dict)

@@ -86,6 +86,7 @@ _JOBS = (
     select(
         *jobs.c[tuple(name for name in Job.model_fields if name in jobs.c)],
         tenants.c.name.label("tenant"),
+        jobs.c.end_user.label("user"),
         _MISSING.label("missing"),
         func.jsonb_path_query_array(jobs.c.parts, _ATTACHED).label("attachments"),
         select(_listed(Wait, waits, "created_at"))
@@ -218,7 +219,11 @@ def events_of(
 
 
 def _conditions(tenant_id: int | None, wanted: JobFilter) -> Iterator[ColumnElement[bool]]:
-    named = {"tenant": tenants.c.name, "error_code": jobs.c.error["code"].astext}
+    named = {
+        "tenant": tenants.c.name,
+        "user": jobs.c.end_user,
+        "error_code": jobs.c.error["code"].astext,
+    }
     apart = {"id_prefix", "search", "metadata", "created_after", "cursor", "limit"}
     equal = wanted.model_dump(exclude=apart) | {"tenant_id": tenant_id}
     columns = named | dict(jobs.c.items())

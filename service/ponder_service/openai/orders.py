@@ -63,7 +63,9 @@ class Order:
             # A shaped answer is written after the answer itself, and sent whole.
             "stream_answer": bool(asked.stream) and self._schema is None,
         }
-        return Request.parse({"agent_id": asked.user or None} | asked.ponder | fields)
+        return Request.parse(
+            dict.fromkeys(("user", "agent_id"), asked.user or None) | asked.ponder | fields
+        )
 
     def changes(self, job: Job, task: Task) -> bool:
         """Whether it asks for other than the job does. What it leaves out counts as unchanged."""

@@ -37,6 +37,7 @@ SHOWN: dict[type[BaseModel], list[str]] = {
         "attachments",
         "options",
         "canned_tools",
+        "user",
         "task_id",
         "agent_id",
         "metadata",

@@ -94,7 +94,12 @@ class StageWaits:
             tenant = tenants.named(db, job.user.tenant)
             reach = chains.restricted(db, [job.id]).get(job.id)
         usual = {"on_budget": job.on_budget, "priority": job.priority}
-        request = Request.parse(usual | to_jsonable_python(fields) | {"rehearsal": job.rehearsal})
+        request = Request.parse(
+            usual
+            | to_jsonable_python(fields)
+            | {"user": job.end_user}
+            | {"rehearsal": job.rehearsal}
+        )
 
         def adopt(db: Connection, child_id: UUID) -> None:
             leases.hold(db, self.journal.lease)

@@ -1,5 +1,6 @@
 """The tables. They are private: analysts read the views in schema `analytics`."""
 
+from ponder.store.tables.budgets import budget_alerts, budget_checks, spending, user_spending, users
 from ponder.store.tables.chain import calls, events, feedback, prompt_parts, steps
 from ponder.store.tables.columns import metadata
 from ponder.store.tables.deployment import compatibility, counters, pauses, setbacks, workers
@@ -8,10 +9,10 @@ from ponder.store.tables.routing import cascades, routes
 from ponder.store.tables.tenancy import (
     analysts,
     api_keys,
+    audit,
     memories,
     outbox,
     request_windows,
-    spending,
     tenants,
     webhooks,
 )
@@ -22,6 +23,9 @@ __all__ = [
     "analysts",
     "api_keys",
     "attachments",
+    "audit",
+    "budget_alerts",
+    "budget_checks",
     "calls",
     "cascades",
     "compatibility",
@@ -42,6 +46,8 @@ __all__ = [
     "stages",
     "steps",
     "tenants",
+    "user_spending",
+    "users",
     "waits",
     "webhooks",
     "workers",

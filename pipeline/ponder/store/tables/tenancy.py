@@ -1,10 +1,10 @@
-"""Tenants, and what each has: keys, spending, memories and webhooks."""
+"""Tenants, and what each has: keys, memories, webhooks and a record of changes."""
 
 from sqlalchemy import (
     ARRAY,
     BigInteger,
+    Boolean,
     Column,
-    Date,
     Float,
     ForeignKey,
     Identity,
@@ -36,11 +36,17 @@ tenants = Table(
     Column("tools", ARRAY(Text)),
     Column("requests_per_minute", Integer),
     Column("max_running_jobs", Integer),
+    Column("user_budget_usd", Numeric),
+    # Null stands for the period of the tenant's own budget.
+    Column("user_budget_period", Text),
+    required("alert_share", Float, default="0.8"),
+    required("suspended", Boolean, default="false"),
     # Of tenants with as many jobs running, the one served longest ago goes next.
     Column("last_admitted_at", Time),
     stamp("created_at"),
     UniqueConstraint("name"),
     one_of("budget_period", Period),
+    one_of("user_budget_period", Period),
 )
 
 api_keys = Table(
@@ -74,15 +80,16 @@ request_windows = Table(
     required("requests", Integer),
 )
 
-# The ledger summed by UTC day, so that checking a budget never reads a tenant's every call.
-spending = Table(
-    "spending",
+audit = Table(
+    "audit",
     metadata,
-    tenant_id(primary_key=True),
-    Column("day", Date, primary_key=True),
-    # Costs, and the reservations of calls that ended with no known cost.
-    required("committed_usd", Numeric),
-    required("in_flight_usd", Numeric),
+    Column("id", BigInteger, Identity(), primary_key=True),
+    tenant_id(),
+    required("actor", Text),
+    required("action", Text),
+    Column("subject", Text),
+    required("details", Json),
+    stamp("created_at"),
 )
 
 memories = Table(
@@ -92,6 +99,8 @@ memories = Table(
     tenant_id(),
     # No foreign key, because a memory outlives the pruning of its job.
     required("job_id", Uuid),
+    # Only that user's jobs recall it.
+    Column("end_user", Text),
     required("kind", Text),
     required("query", Text),
     required("content", Text),
@@ -122,6 +131,9 @@ webhooks = Table(
     tenant_id(),
     required("url", Text),
     required("secret", Text),
+    # For a time after a rotation, messages are signed with this too.
+    Column("old_secret", Text),
+    Column("old_secret_until", Time),
     required("role", Text),
     UniqueConstraint("tenant_id", "url"),
     one_of("role", Role),

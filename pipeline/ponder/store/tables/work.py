@@ -44,6 +44,8 @@ jobs = Table(
     required("lineage", ARRAY(Uuid), default="{}"),
     # Whether its request may quote restricted text, as a child's may, and so is for admins alone.
     required("sealed", Boolean, default="false"),
+    # The tenant's own ID for whom it is run. Erasure keeps it, with the costs.
+    Column("end_user", Text),
     Column("task_id", Text),
     Column("agent_id", Text),
     required("metadata", Json),
@@ -91,6 +93,8 @@ jobs = Table(
     Column("finished_at", Time),
     # Once set, the job has lost its content, and can be neither resumed nor forked.
     Column("pruned_at", Time),
+    # Whether it has lost its labels and its memories too.
+    required("erased", Boolean, default="false"),
     # The W3C context of the span that submitted it.
     Column("traceparent", Text),
     one_of("status", Status),
@@ -111,6 +115,12 @@ jobs = Table(
     Index("jobs_by_age", "created_at"),
     Index("jobs_of_tenant", "tenant_id", "created_at", "id"),
     Index("jobs_of_root", "root_id"),
+    Index("jobs_of_parent", "parent_id", postgresql_where=text("parent_id IS NOT NULL")),
+    Index(
+        "jobs_of_user",
+        *("tenant_id", "end_user", "created_at", "id"),
+        postgresql_where=text("end_user IS NOT NULL"),
+    ),
     Index("jobs_of_task", "tenant_id", "task_id", postgresql_where=text("task_id IS NOT NULL")),
     Index(
         "jobs_queued",

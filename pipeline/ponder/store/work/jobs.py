@@ -41,6 +41,7 @@ class JobRow(Address):
     """What it takes to run a job."""
 
     user: User
+    end_user: str | None
     may_repeat: bool
     """Whether a relative, such as a fork's parent, may have done some of its work."""
     lineage: list[UUID]
@@ -109,7 +110,7 @@ COLUMNS = f"""
     {ADDRESS}, j.status, j.run, j.mode, j.strategy_version, j.options, j.model, j.role,
     j.waiting_for, j.on_budget, j.priority, j.deadline, j.traceparent, j.stream_answer,
     j.query, j.parts, j.history, j.inherited, j.output_schema, j.tools, j.lineage, j.sealed,
-    j.rehearsal, j.parent_id IS NOT NULL AND NOT j.continues AS may_repeat,
+    j.end_user, j.rehearsal, j.parent_id IS NOT NULL AND NOT j.continues AS may_repeat,
     j.pruned_at IS NOT NULL AS pruned,
     (
         SELECT json_build_object('tenant', name, 'tools', tools) FROM ponder.tenants
@@ -170,6 +171,7 @@ def create(db: Connection, request: Request, new: NewJob) -> UUID | None:
     }
     row = insert(jobs).values(
         id=job_id,
+        end_user=request.user,
         root_id=parents_root if new.parent_id else job_id,
         output_schema=None if task.output_schema is None else json.dumps(task.output_schema),
         tools=json.dumps(task.model_dump(include={"tools"})["tools"]),
