@@ -25,7 +25,24 @@ HANDED_OUT = {
     "ponder.reasoning.stage": ("Invocation.optional", "Invocation.retry"),
     "ponder.reasoning.engine": ("CallSettings",),
     "ponder.reasoning.waits": ("ChildFields",),
-    "ponder.client.fields": ("TermFields", "JobFields", "ForkFields", "AgentFields", "Filters"),
+    "ponder.client.fields": (
+        "TermFields",
+        "JobFields",
+        "ForkFields",
+        "AgentFields",
+        "Filters",
+        "UsageFields",
+        "LimitFields",
+    ),
+    "ponder.records.usage": ("Usage", "Account", "Spend", "SpendGroup"),
+    "ponder.records.tenancy": (
+        "TenantAccount",
+        "UserAccount",
+        "Key",
+        "Destination",
+        "FailedDelivery",
+    ),
+    "ponder.records.routes": ("Route",),
 }
 """Users meet these in signatures and results, and never import them."""
 PRIVATE = {

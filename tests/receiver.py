@@ -5,7 +5,7 @@ import threading
 from standardwebhooks import Webhook
 
 from harness import eventually
-from ponder.store.tenancy import outbox
+from ponder.store.tenancy import destinations
 from ponder.testing.loopback import LoopbackServer, QuietHandler
 
 
@@ -15,20 +15,22 @@ class Receiver(LoopbackServer):
     def __init__(self, site, tenant="default", role="submitter"):
         super().__init__(_ReceiverHandler)
         self.site, self.received, self.statuses = site, [], []
+        self.retry_after = None
         self.answering = threading.Event()
         self.answering.set()
         url, tenant_id = f"{self.url}/hook", site.tenant(tenant).id
         with site.database.transaction() as db:
-            self.webhook = Webhook(outbox.add_destination(db, tenant_id, url, role))
+            self.webhook = Webhook(destinations.add(db, tenant_id, url, role).secret)
 
     def __exit__(self, *_):
         self.answering.set()
         super().__exit__()
 
-    def verified(self):
+    def verified(self, secret=None):
         """Every message, once none is owed."""
+        webhook = Webhook(secret) if secret else self.webhook
         eventually(lambda: not self.site.sql("SELECT FROM ponder.outbox"))
-        return [self.webhook.verify(body, headers) for headers, body in self.received]
+        return [webhook.verify(body, headers) for headers, body in self.received]
 
 
 class _ReceiverHandler(QuietHandler):
@@ -36,4 +38,6 @@ class _ReceiverHandler(QuietHandler):
         self.server.received.append((dict(self.headers), self.read_body()))
         self.server.answering.wait()
         self.send_response(self.server.statuses.pop(0) if self.server.statuses else 204)
+        if self.server.retry_after:
+            self.send_header("Retry-After", self.server.retry_after)
         self.end_headers()

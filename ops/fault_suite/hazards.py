@@ -13,7 +13,7 @@ from uuid import UUID
 
 from fault_suite.cluster import Cluster
 from ponder import Client
-from ponder.store.tenancy import outbox
+from ponder.store.tenancy import destinations
 from ponder.store.work import pauses
 from ponder.testing.processes import Broken
 
@@ -104,7 +104,7 @@ def _hanging_receiver(arena: Arena) -> Iterator[None]:
     with socket.create_server(("127.0.0.1", 0), backlog=1000) as deaf:
         with arena.cluster.database.transaction() as db:
             url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
-            outbox.add_destination(db, tenant.id, url, "viewer")
+            destinations.add(db, tenant.id, url, "viewer")
         client = arena.cluster.client(tenant.name)
         for _ in range(60):
             client.run(_QUERY, mode="complexity")

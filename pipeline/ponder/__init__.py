@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ponder.client import AsyncClient, Client
     from ponder.client.attachments import attach
+    from ponder.client.blocking import Operator
+    from ponder.client.operator import AsyncOperator
     from ponder.errors import PonderError
     from ponder.reasoning.engine import AsyncReasoningEngine, ReasoningEngine
     from ponder.reasoning.grading.agreement import comparison
@@ -26,9 +28,11 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AsyncClient",
+    "AsyncOperator",
     "AsyncReasoningEngine",
     "Client",
     "GiveUp",
+    "Operator",
     "Options",
     "OutcomeUnknown",
     "PonderError",
@@ -52,9 +56,11 @@ __all__ = [
 
 _HOMES = {
     "AsyncClient": "ponder.client",
+    "AsyncOperator": "ponder.client.operator",
     "AsyncReasoningEngine": "ponder.reasoning.engine",
     "Client": "ponder.client",
     "GiveUp": "ponder.reasoning.replay",
+    "Operator": "ponder.client.blocking",
     "Options": "ponder.reasoning.strategy",
     "OutcomeUnknown": "ponder.tools.tool",
     "PonderError": "ponder.errors",

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
-from urllib.parse import quote
 from uuid import UUID
 
 from ponder.client import Client
+from ponder.client.transport import segment
 from ponder.errors import PonderError
 from ponder.reasoning.grading.agreement import is_comparison, unknown_comparison
 from ponder.records.job import UNATTENDED, Job
@@ -70,12 +70,10 @@ class Remote(Client):
         return Route(**self._send("POST", "/v1/routes", new.model_dump(mode="json")))
 
     def change_route(self, name: str, change: RouteChange) -> Route:
-        return Route(
-            **self._send("PATCH", f"/v1/routes/{quote(name, safe='')}", change.model_dump())
-        )
+        return Route(**self._send("PATCH", f"/v1/routes/{segment(name)}", change.model_dump()))
 
     def delete_route(self, name: str) -> int:
-        return Deleted(**self._send("DELETE", f"/v1/routes/{quote(name, safe='')}")).deleted
+        return Deleted(**self._send("DELETE", f"/v1/routes/{segment(name)}")).deleted
 
     def interrupt(self, job_id: UUID) -> None:
         """The job goes on without us."""

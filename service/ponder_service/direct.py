@@ -40,7 +40,7 @@ class Direct(Operations):
     ) -> None:
         """Unless it `may_work`, jobs wait for the shared workers, which need not be running yet."""
         user = User(tenant=tenant or DEFAULT_TENANT, role="admin")
-        super().__init__(deployment, OPERATOR, user, f"login {_login()}")
+        super().__init__(deployment, OPERATOR, user, login())
         self.own: dict[str, Any] = {"tenant": user.tenant}
         """The filter for the jobs of the tenant that it submits for."""
         self._deployment = deployment
@@ -143,8 +143,9 @@ class Direct(Operations):
         return self._worker.name
 
 
-def _login() -> str:
+def login() -> str:
+    """Who runs the command, for the record."""
     try:
-        return getpass.getuser()
+        return f"login {getpass.getuser()}"
     except (KeyError, OSError):  # A container's user may have no name.
-        return str(os.getuid())
+        return f"login {os.getuid()}"

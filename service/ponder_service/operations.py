@@ -1,4 +1,4 @@
-"""What can be done with jobs, defined once for the API's routes and for commands."""
+"""What can be done with jobs, users and routes, defined once for the API and for commands."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,24 +9,30 @@ from uuid import UUID
 
 from sqlalchemy import Connection
 
-from ponder.client.fields import Filters
+from ponder.client.fields import Filters, UsageFields
+from ponder.client.transport import usage_query
 from ponder.models.catalog import Catalog
 from ponder.reasoning.grading.agreement import is_comparison, unknown_comparison
 from ponder.records.decisions import Answer, Approval, ToolOutcome
 from ponder.records.job import Job
-from ponder.records.reports import Evidence, JobFilter, Page, ToolList
+from ponder.records.reports import Evidence, JobFilter, Page, ToolList, paged
 from ponder.records.request import Feedback
 from ponder.records.routes import NewRoute, Route, RouteChange
 from ponder.records.step import HiddenStep, Step
+from ponder.records.tenancy import UserAccount, UserChange
+from ponder.records.text import storable
 from ponder.records.tools import User
+from ponder.records.usage import Usage, UsageFilter
 from ponder.runtime.context import Runtime
 from ponder.runtime.jobs import control, waits
 from ponder.runtime.readers.visibility import Viewer
 from ponder.runtime.routing.routes import reviewed
-from ponder.store.costs import accounts
+from ponder.store import retention
+from ponder.store.costs import accounts, alerts, usage
 from ponder.store.database import Database
-from ponder.store.tenancy import routes, tenants
+from ponder.store.tenancy import audit, routes, tenants, users
 from ponder.store.tenancy.routes import RouteRow
+from ponder.store.tenancy.tenants import Tenant
 from ponder.tools.toolbox import Toolbox
 
 
@@ -98,37 +104,76 @@ class Operations:
             waits.supply(self.parts.runtime, job_id, wait_id, decision, decider)
         return self.get(job_id)
 
+    def erase(self, job_id: UUID, *, with_copies: bool = True) -> int:
+        with self.parts.database.transaction() as db:
+            owner = tenants.named(db, self.viewer.job(db, job_id).tenant)
+            audit.note(db, owner.id, self.identity, "job.erased", job_id)
+        return control.erase(self.parts.database, retention.one(job_id), with_copies=with_copies)
+
+    def usage(self, *, days: int = 31, **filters: Unpack[UsageFields]) -> Usage:
+        wanted = UsageFilter.parse(usage_query(days, filters))
+        with self._for_tenant() as (db, tenant):
+            return usage.usage_of(db, tenant, wanted)
+
+    def users(self, *, cursor: str | None = None, limit: int = 100) -> Page[UserAccount]:
+        with self._for_tenant() as (db, tenant):
+            names = users.names(db, tenant.id, after=storable(cursor or ""), limit=limit + 1)
+            found = [_user_account(db, tenant, name) for name in names]
+        return paged(found, limit, lambda last: last.user)
+
+    def user_account(self, user: str) -> UserAccount:
+        with self._for_tenant() as (db, tenant):
+            return _user_account(db, tenant, user)
+
+    def change_user(self, user: str, change: UserChange) -> UserAccount:
+        with self._for_tenant() as (db, tenant):
+            budgets = {"from": users.own_budget(db, tenant.id, user), "to": change.budget_usd}
+            users.set_budget(db, tenant.id, user, change.budget_usd)
+            audit.note(db, tenant.id, self.identity, "user.changed", user, budget_usd=budgets)
+            alerts.check_soon(db, tenant.id, user)
+            return _user_account(db, tenant, user)
+
+    def erase_user(self, user: str) -> int:
+        with self._for_tenant() as (db, tenant):
+            audit.note(db, tenant.id, self.identity, "user.erased", user)
+        return control.erase(self.parts.database, retention.of_user(tenant.id, user))
+
     def routes(self) -> list[Route]:
-        with self._for_tenant() as (db, tenant_id):
-            return [self._reviewed(db, row) for row in routes.newest(db, tenant_id)]
+        with self._for_tenant() as (db, tenant):
+            return [self._reviewed(db, row) for row in routes.newest(db, tenant.id)]
 
     def route(self, name: str) -> Route:
-        with self._for_tenant() as (db, tenant_id):
-            return self._reviewed(db, routes.find(db, tenant_id, name))
+        with self._for_tenant() as (db, tenant):
+            return self._reviewed(db, routes.find(db, tenant.id, name))
 
     def add_route(self, new: NewRoute) -> Route:
         if not is_comparison(new.compare):
             raise unknown_comparison(new.compare)
         models = {name: self.parts.catalog.described(name) for name in new.named}
-        with self._for_tenant() as (db, tenant_id):
-            return routes.add(db, tenant_id, new, models).route
+        with self._for_tenant() as (db, tenant):
+            return routes.add(db, tenant.id, new, models).route
 
     def change_route(self, name: str, change: RouteChange) -> Route:
-        with self._for_tenant() as (db, tenant_id):
-            return routes.set_audit(db, routes.find(db, tenant_id, name).id, change.audit).route
+        with self._for_tenant() as (db, tenant):
+            return routes.set_audit(db, routes.find(db, tenant.id, name).id, change.audit).route
 
     def delete_route(self, name: str) -> int:
-        with self._for_tenant() as (db, tenant_id):
-            return routes.delete(db, tenant_id, name)
+        with self._for_tenant() as (db, tenant):
+            return routes.delete(db, tenant.id, name)
 
     def _reviewed(self, db: Connection, row: RouteRow) -> Route:
         return reviewed(db, self.parts.catalog, row).route
 
     @contextmanager
-    def _for_tenant(self) -> Iterator[tuple[Connection, int]]:
+    def _for_tenant(self) -> Iterator[tuple[Connection, Tenant]]:
         with self.parts.database.transaction() as db:
-            yield db, tenants.named(db, self.user.tenant).id
+            yield db, tenants.named(db, self.user.tenant)
 
     def private_worker_for(self, job_id: UUID) -> str | None:
         """None leaves the job to the shared workers."""
         return None
+
+
+def _user_account(db: Connection, tenant: Tenant, user: str) -> UserAccount:
+    is_own = users.own_budget(db, tenant.id, user) is not None
+    return UserAccount(**dict(usage.account_of(db, tenant, user)), user=user, has_own_budget=is_own)

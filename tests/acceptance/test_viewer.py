@@ -168,7 +168,7 @@ def test_a_viewers_key_reads_what_it_may_on_a_narrow_screen(site, shop, page):
     own, pruned = site.run("x" * 500, mode="doodling"), site.run(mode="plain")
     tree = site.run(mode="tot", options={"depth": 1, "width": 1})
     waiting = site.run(mode="react", tools=["refund"])
-    control.prune(site.database, retention.one(pruned.id), erasing=False)
+    control.prune(site.database, retention.one(pruned.id))
 
     # The first connection to the feed brings an event of a later release and ends, and the next
     # one fails.

@@ -222,6 +222,8 @@ def test_a_route_has_versions_and_only_its_tenants_admins_change_it(site, models
     )
     fork = site.submitter().fork(first.id, Fork()).id
     assert site.finish(fork).result.route["version"] == 2
+    recount = site.finish(site.submitter().fork(first.id, Fork(stage="cascade-tally")).id)
+    assert (recount.result.route["version"], recount.result.saving_usd) == (1, None)
 
     submitter, other = site.http(role="submitter"), site.http("other")
     assert submitter.get("/v1/routes/support@1").json()["panel"] == ["a", "b"]

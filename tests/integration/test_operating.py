@@ -96,7 +96,7 @@ def test_erasing_a_tenant_stops_its_jobs_and_leaves_nothing_but_costs(site, mode
     running = site.submit(SECRET, mode="plain", **mine)
     held.wait()
     choice = retention.of_tenant(site.tenant("acme").id)
-    assert control.prune(site.database, choice, erasing=True) == 2
+    assert control.erase(site.database, choice) == 2
     held.release()
     site.run(mode="plain")
     assert (site.job(running).status, tables_holding(site, SECRET)) == ("cancelled", set())

@@ -3,7 +3,7 @@ import pytest
 from harness import eventually
 from ponder.runtime.jobs import control
 from ponder.runtime.readers import webhooks
-from ponder.store.tenancy import outbox
+from ponder.store.tenancy import destinations, outbox
 from receiver import Receiver
 
 
@@ -28,7 +28,7 @@ def test_a_webhook_is_signed_redacted_and_retried_under_one_id(site, receiver):
 
 def test_one_destinations_backlog_does_not_crowd_out_anothers(site, receiver):
     with site.database.transaction() as db:
-        outbox.add_destination(db, site.tenant("small").id, "http://127.0.0.1:9/", "viewer")
+        destinations.add(db, site.tenant("small").id, "http://127.0.0.1:9/", "viewer")
     for tenant in ["default"] * 5 + ["small"]:
         control.cancel(site.database, site.submit(tenant=tenant))
     with site.database.transaction() as db:

@@ -6,12 +6,12 @@ ALTER TABLE ponder.tenants
     ADD CONSTRAINT tenants_user_budget_period_is_known
         CHECK (user_budget_period IN ('total', 'daily', 'monthly'));
 
-ALTER TABLE ponder.jobs
-    ADD COLUMN end_user text,
-    ADD COLUMN erased boolean DEFAULT false NOT NULL;
+ALTER TABLE ponder.jobs ADD COLUMN end_user text;
 CREATE INDEX jobs_of_user ON ponder.jobs (tenant_id, end_user, created_at, id)
     WHERE end_user IS NOT NULL;
 CREATE INDEX jobs_of_parent ON ponder.jobs (parent_id) WHERE parent_id IS NOT NULL;
+
+CREATE INDEX calls_uncosted ON ponder.calls (job_id) WHERE cost_usd IS NULL;
 
 ALTER TABLE ponder.memories ADD COLUMN end_user text;
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import time
 from collections.abc import AsyncGenerator
 from decimal import Decimal
@@ -14,15 +13,17 @@ import httpx
 from httpx_sse import aconnect_sse
 
 from ponder.client.attachments import with_attachments
-from ponder.client.fields import AgentFields, Filters, ForkFields, JobFields
-from ponder.client.transport import Transport
+from ponder.client.fields import AgentFields, Filters, ForkFields, JobFields, UsageFields
+from ponder.client.transport import Transport, segment, usage_query
 from ponder.errors import PonderError, Unavailable
 from ponder.records.event import Event, parse_event
 from ponder.records.job import UNATTENDED, Job
 from ponder.records.memory import Memory, MemoryKind
-from ponder.records.reports import Evidence, JobFilter, ModelInfo, Page, ToolList, Usage
+from ponder.records.reports import Evidence, JobFilter, ModelInfo, Page, ToolList
 from ponder.records.routes import Route
 from ponder.records.step import HiddenStep, Step
+from ponder.records.tenancy import Erased, UserAccount
+from ponder.records.usage import Usage
 
 JobId = UUID | str
 
@@ -43,13 +44,7 @@ class AsyncClient:
         self, url: str | None = None, api_key: str | None = None, *, retries: int = 5
     ) -> None:
         """`url` and `api_key` default to `PONDER_URL` and `PONDER_API_KEY`."""
-        url = url or os.environ.get("PONDER_URL")
-        api_key = (api_key or os.environ.get("PONDER_API_KEY", "")).strip()
-        if not url or not api_key:
-            raise PonderError("invalid_setting", "Set both PONDER_URL and PONDER_API_KEY.")
-        if not (api_key.isascii() and api_key.isprintable()):
-            raise PonderError("invalid_setting", "The API key has characters that no key has.")
-        self._transport = Transport(url, api_key, retries)
+        self._transport = Transport.to(url, api_key, "PONDER_API_KEY", retries)
 
     async def __aenter__(self) -> Self:
         return self
@@ -244,9 +239,32 @@ class AsyncClient:
         """Return the job's request, steps, prompts, replies, costs and result in one document."""
         return Evidence(**await self._transport.send("GET", _path(job_id, "/evidence")))
 
-    async def usage(self, *, days: int = 31) -> Usage:
-        """Return the tenant's spend against its budget, and by UTC day and model."""
-        return Usage(**await self._transport.send("GET", "/v1/usage", query={"days": days}))
+    async def usage(self, *, days: int = 31, **filters: Unpack[UsageFields]) -> Usage:
+        """Return the tenant's spend against its budget, by UTC day and model, and in groups."""
+        query = usage_query(days, filters)
+        return Usage(**await self._transport.send("GET", "/v1/usage", query=query))
+
+    async def users(self, *, cursor: str | None = None, limit: int = 100) -> Page[UserAccount]:
+        """Return a page of the tenant's end users. This and the next four need an admin's key."""
+        query = {"cursor": cursor, "limit": limit}
+        return Page[UserAccount](**await self._transport.send("GET", "/v1/users", query=query))
+
+    async def user_account(self, user: str) -> UserAccount:
+        """Return a user's budget and spend."""
+        return UserAccount(**await self._send("GET", f"/v1/users/{segment(user)}"))
+
+    async def change_user(self, user: str, *, budget_usd: Decimal | float | None) -> UserAccount:
+        """Give a user a cap of its own. None goes back to the tenant's cap for each user."""
+        body = {"budget_usd": budget_usd}
+        return UserAccount(**await self._send("PATCH", f"/v1/users/{segment(user)}", body))
+
+    async def erase_user(self, user: str) -> int:
+        """Cancel a user's jobs and erase their text, with every copy. Returns how many jobs."""
+        return Erased(**await self._send("DELETE", f"/v1/users/{segment(user)}")).jobs
+
+    async def erase(self, job_id: JobId) -> int:
+        """Likewise for one job, and the jobs that were made from it."""
+        return Erased(**await self._send("DELETE", _path(job_id))).jobs
 
     async def models(self) -> list[ModelInfo]:
         """Return the models that a job may name, with the default first."""
@@ -277,10 +295,10 @@ class AsyncClient:
 
     async def route(self, name: str) -> Route:
         """Return a route's newest version, or the one that `NAME@VERSION` names."""
-        return Route(**await self._transport.send("GET", f"/v1/routes/{quote(name, safe='')}"))
+        return Route(**await self._transport.send("GET", f"/v1/routes/{segment(name)}"))
 
     async def _send(self, method: str, path: str, body: Any = None) -> Any:
-        """For what only Ponder's own commands ask."""
+        """Only a POST may do harm if it is repeated."""
         return await self._transport.send(method, path, body=body, repeatable=method != "POST")
 
     async def _offered(self, kind: str) -> list[ModelInfo]:

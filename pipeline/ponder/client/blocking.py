@@ -1,4 +1,4 @@
-"""The client for code without asyncio. It runs the asynchronous one on a background loop."""
+"""The clients for code without asyncio. They run the asynchronous ones on a background loop."""
 
 import asyncio
 import os
@@ -8,6 +8,7 @@ from functools import cache, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from ponder.client.asynchronous import AsyncClient, JobId
+from ponder.client.operator import AsyncOperator
 from ponder.records.event import Event
 
 P = ParamSpec("P")
@@ -38,8 +39,8 @@ def _finish(work: Awaitable[T]) -> T:
 
 
 def _blocking(
-    method: Callable[Concatenate[AsyncClient, P], Awaitable[T]],
-) -> Callable[Concatenate["Client", P], T]:
+    method: Callable[Concatenate[Any, P], Awaitable[T]],
+) -> Callable[Concatenate[Any, P], T]:
     @wraps(method)
     def call(client: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
         return _finish(method(client._async, *args, **kwargs))
@@ -82,6 +83,11 @@ class Client:
     feedback = _blocking(AsyncClient.feedback)
     evidence = _blocking(AsyncClient.evidence)
     usage = _blocking(AsyncClient.usage)
+    users = _blocking(AsyncClient.users)
+    user_account = _blocking(AsyncClient.user_account)
+    change_user = _blocking(AsyncClient.change_user)
+    erase_user = _blocking(AsyncClient.erase_user)
+    erase = _blocking(AsyncClient.erase)
     models = _blocking(AsyncClient.models)
     modes = _blocking(AsyncClient.modes)
     tools = _blocking(AsyncClient.tools)
@@ -100,3 +106,33 @@ class Client:
             except GeneratorExit:
                 _finish(events.aclose())
                 raise
+
+
+class Operator:
+    """Manages tenants from code without asyncio. It has every method of `AsyncOperator`."""
+
+    def __init__(self, url: str | None = None, key: str | None = None, *, retries: int = 5) -> None:
+        self._async = AsyncOperator(url, key, retries=retries)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    close = _blocking(AsyncOperator.close)
+    add_tenant = _blocking(AsyncOperator.add_tenant)
+    tenants = _blocking(AsyncOperator.tenants)
+    tenant = _blocking(AsyncOperator.tenant)
+    change_tenant = _blocking(AsyncOperator.change_tenant)
+    erase_tenant = _blocking(AsyncOperator.erase_tenant)
+    usage = _blocking(AsyncOperator.usage)
+    issue_key = _blocking(AsyncOperator.issue_key)
+    keys = _blocking(AsyncOperator.keys)
+    revoke_key = _blocking(AsyncOperator.revoke_key)
+    add_webhook = _blocking(AsyncOperator.add_webhook)
+    webhooks = _blocking(AsyncOperator.webhooks)
+    rotate_webhook = _blocking(AsyncOperator.rotate_webhook)
+    remove_webhook = _blocking(AsyncOperator.remove_webhook)
+    failed_deliveries = _blocking(AsyncOperator.failed_deliveries)
+    resend = _blocking(AsyncOperator.resend)

@@ -1,12 +1,14 @@
 """The keyword arguments of the clients, which docs/reference/http-api.md explains."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date
 from decimal import Decimal
 from typing import Any, TypedDict
 from uuid import UUID
 
 from ponder.client.attachments import Attachable
-from ponder.records.job import OnBudget, Status
+from ponder.records.job import OnBudget, Period, Status
+from ponder.records.usage import Dimension
 
 
 class TermFields(TypedDict, total=False):
@@ -74,3 +76,30 @@ class Filters(TypedDict, total=False):
     metadata: dict[str, Any]
     cursor: str | None
     limit: int
+
+
+class UsageFields(TypedDict, total=False):
+    """The further keywords of `usage`, as in `GET /v1/usage`."""
+
+    start: date | str | None
+    end: date | str | None
+    user: str | None
+    model: str | None
+    mode: str | None
+    group_by: Sequence[Dimension]
+
+
+class LimitFields(TypedDict, total=False):
+    """The keywords of `add_tenant` and `change_tenant`. None lifts a limit."""
+
+    budget_usd: Decimal | float | None
+    budget_period: Period
+    user_budget_usd: Decimal | float | None
+    user_budget_period: Period | None
+    alert_share: float
+    models: Sequence[str] | None
+    modes: Sequence[str] | None
+    tools: Sequence[str] | None
+    requests_per_minute: int | None
+    max_running_jobs: int | None
+    suspended: bool

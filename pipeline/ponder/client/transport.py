@@ -2,8 +2,11 @@
 
 import asyncio
 import json
+import os
 import random
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Self
+from urllib.parse import quote
 
 import httpx
 
@@ -20,6 +23,15 @@ class Refused(Unavailable):
         self.retry_after = retry_after
 
 
+def segment(name: str) -> str:
+    """As one part of a path, even if it is `..`."""
+    return quote(name, safe="", errors="replace").replace(".", "%2E")
+
+
+def usage_query(days: int | None, filters: Mapping[str, Any]) -> dict[str, Any]:
+    return {"days": None if filters.get("start") else days, **filters}
+
+
 class Transport:
     def __init__(self, url: str, api_key: str, retries: int) -> None:
         self.retries = retries
@@ -28,6 +40,17 @@ class Transport:
         self.http = httpx.AsyncClient(
             base_url=url, headers=headers, timeout=httpx.Timeout(60, connect=5)
         )
+
+    @classmethod
+    def to(cls, url: str | None, key: str | None, variable: str, retries: int) -> Self:
+        """By default, to `PONDER_URL` with the key in `variable`."""
+        url = url or os.environ.get("PONDER_URL")
+        key = (key or os.environ.get(variable, "")).strip()
+        if not url or not key:
+            raise PonderError("invalid_setting", f"Set both PONDER_URL and {variable}.")
+        if not (key.isascii() and key.isprintable()):
+            raise PonderError("invalid_setting", "The API key has characters that no key has.")
+        return cls(url, key, retries)
 
     async def send(
         self,

@@ -1,13 +1,14 @@
 """What callers ask of the record beyond one job, and the answers."""
 
-from datetime import date, datetime
+from collections.abc import Callable
+from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 from uuid import UUID
 
 from pydantic import AwareDatetime, Field
 
 from ponder.records.base import Body, Fault, Record, Usd
-from ponder.records.job import CallStatus, Job, Period, Role, Status
+from ponder.records.job import CallStatus, Job, Role, Status
 from ponder.records.parts import Attachment
 from ponder.records.request import Feedback, Task
 from ponder.records.result import Graph
@@ -23,6 +24,12 @@ class Page(Record, Generic[T]):
     data: list[T]
     next_cursor: str | None
     """Pass it as `cursor` for the next page. None on the last."""
+
+
+def paged(found: list[T], limit: int, cursor_of: Callable[[T], object]) -> Page[T]:
+    """`found` has one more than the `limit` if there is another page."""
+    more = len(found) > limit
+    return Page(data=found[:limit], next_cursor=str(cursor_of(found[limit - 1])) if more else None)
 
 
 class JobFilter(Body):
@@ -113,25 +120,6 @@ class Preview(Record):
 class KeyInfo(Record):
     tenant: str
     role: Role
-
-
-class DailyUsage(Record):
-    day: date
-    model: str | None
-    calls: int
-    tokens: int
-    cost_usd: Usd | None
-    """None if any reply's price is unknown."""
-
-
-class Usage(Record):
-    tenant: str
-    budget_usd: Usd | None
-    budget_period: Period
-    spent_usd: Usd
-    """In the budget's current period. It includes the reservations of calls with no known cost."""
-    in_flight_usd: Usd
-    days: list[DailyUsage]
 
 
 class ModelInfo(Record):

@@ -14,6 +14,7 @@ COUNTERS: dict[str, tuple[str, tuple[str, ...]]] = {
     "calls": ("Attempts at a model or a tool whose worker saw them end.", ("model", "status")),
     "tokens": ("Tokens that providers reported.", ("model", "direction")),
     "spend_usd": ("The known cost of calls.", ("model",)),
+    "budget_alerts": ("Budgets of tenants and users whose spend passed its share.", ("scope",)),
 }
 """Each with its meaning and its labels. No label names a tenant, or anything that one chooses."""
 

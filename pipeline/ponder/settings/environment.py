@@ -39,6 +39,7 @@ class Settings(BaseSettings):
     model: str | None = None
     url: WebAddress | None = None
     api_key: str | None = Field(None, repr=False)
+    operator_key: str | None = Field(None, repr=False)
     # Flower cannot compare a password that is not ASCII.
     flower_password: str | None = Field(None, repr=False, pattern="^[ -~]+$")
     lease_seconds: float = Field(10, ge=1, le=3600)

@@ -33,6 +33,15 @@ def of_tenant(tenant_id: int) -> Choice:
     return jobs.c.tenant_id == tenant_id
 
 
+def of_user(tenant_id: int, user: str) -> Choice:
+    return of_tenant(tenant_id) & (jobs.c.end_user == user)
+
+
+def made_from(job_ids: Sequence[UUID]) -> Choice:
+    """Forks, children and later turns, each of which holds some of its parent's text."""
+    return jobs.c.parent_id.in_(job_ids)
+
+
 def one(job_id: UUID) -> Choice:
     return jobs.c.id == job_id
 
@@ -77,10 +86,12 @@ def prune(db: Connection, job_ids: Sequence[UUID]) -> None:
 
 
 def erase(db: Connection, job_ids: Sequence[UUID]) -> None:
-    """Also remove the caller's own labels, and the memories."""
+    """Also remove the caller's labels, and the memories. The user's ID stays, with the costs."""
     prune(db, job_ids)
     labels = dict.fromkeys(("task_id", "agent_id", "idempotency_key", "request_digest"))
     db.execute(update(jobs).where(jobs.c.id.in_(job_ids)).values(**labels, metadata={}))
+    invented = calls.c.job_id.in_(job_ids) & (calls.c.error_code == "unknown_tool")
+    db.execute(update(calls).where(invented).values(tool="[erased]"))
     db.execute(delete(memories).where(memories.c.job_id.in_(job_ids)))
 
 

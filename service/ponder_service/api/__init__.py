@@ -15,6 +15,7 @@ from ponder_service.api.bodies import BodyGuard
 from ponder_service.api.context import Service
 from ponder_service.api.keys import KeyGuard
 from ponder_service.api.listener import Listener
+from ponder_service.api.parameters import ONLY_KNOWN
 from ponder_service.api.routes import (
     account,
     cascades,
@@ -25,7 +26,10 @@ from ponder_service.api.routes import (
     metrics,
     previews,
     submissions,
+    tenants,
     tools,
+    usage,
+    users,
 )
 from ponder_service.api.slow_reads import IN_TURN, SlowReads
 
@@ -56,13 +60,16 @@ def create_app(runtime: Runtime, *, default_model: str, redis_url: str) -> FastA
     app.state.service = service
     app.state.slow_reads = SlowReads()
     app.add_middleware(BodyGuard)
-    app.add_middleware(KeyGuard, runtime.database)  # The last to be added comes first.
+    app.add_middleware(KeyGuard, runtime.database, settings.operator_key)  # The last comes first.
     problems.install(app)
-    for module in (submissions, jobs, feeds, tools, memories, account, cascades, previews):
-        turns = [IN_TURN] if module in (jobs, tools, memories, previews) else []
+    slow = (jobs, previews, tools, memories, usage, users)
+    for module in (submissions, feeds, cascades, tenants, *slow):
+        checks = [ONLY_KNOWN, *([IN_TURN] if module in slow else [])]
         app.include_router(
-            module.router, prefix="/v1", responses=problems.RESPONSES, dependencies=turns
+            module.router, prefix="/v1", responses=problems.RESPONSES, dependencies=checks
         )
+    # OpenAI's clients add parameters of their own, such as `api-version`.
+    app.include_router(account.router, prefix="/v1", responses=problems.RESPONSES)
     app.include_router(openai.router, prefix="/v1", responses=problems.OPENAI_RESPONSES)
     app.include_router(health.router)
     app.include_router(metrics.router)

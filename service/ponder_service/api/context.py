@@ -87,6 +87,12 @@ async def _writer(caller: Reader) -> Caller:
     return caller
 
 
+async def _admin(caller: Reader) -> Caller:
+    if caller.role != "admin":
+        raise PonderError("forbidden", "Only an admin's key can do this.")
+    return caller
+
+
 async def _viewer(caller: Reader) -> Viewer:
     return Viewer(caller.tenant.id, caller.role)
 
@@ -109,6 +115,7 @@ def _own_job(service: TheService, viewer: TheViewer, id: Annotated[str, Path()])
 
 
 Writer = Annotated[Caller, Depends(_writer)]
+FOR_ADMINS = Depends(_admin)
 TheOperations = Annotated[Operations, Depends(_operations)]
 OwnJob = Annotated[UUID, Depends(_own_job)]
 """The job in the path. Another tenant's is not found, whatever else the request gets wrong."""

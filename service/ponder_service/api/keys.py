@@ -1,7 +1,10 @@
 """Lets a request under `/v1` in only with a valid key, and cuts it off if that key is revoked."""
 
+import hashlib
+import hmac
 import json
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import anyio
@@ -21,6 +24,8 @@ from ponder_service.api.problems import RateLimited, problem_for, unauthorized
 logger = logging.getLogger(__name__)
 
 BEARER = HTTPBearer(auto_error=False)
+
+OPERATOR_ROUTES = "/v1/tenants/"
 
 _RECHECK_SECONDS = 2
 _FAREWELL_SECONDS = 5
@@ -57,8 +62,9 @@ class _Exchange:
 
 
 class KeyGuard:
-    def __init__(self, app: ASGIApp, database: Database) -> None:
+    def __init__(self, app: ASGIApp, database: Database, operator_key: str | None) -> None:
         self.app = app
+        self._operator_key = operator_key and operator_key.strip()
         self._database = database
         self._open: set[_Exchange] = set()
 
@@ -68,6 +74,8 @@ class KeyGuard:
                 chores.start_soon(self._cut_off_revoked)
                 await self.app(scope, receive, send)
                 chores.cancel_scope.cancel()
+        elif scope["type"] == "http" and f"{route_of(scope)}/".startswith(OPERATOR_ROUTES):
+            await self._serve_operator(Request(scope, receive), send)
         elif scope["type"] == "http" and route_of(scope).startswith("/v1/"):
             await self._serve(Request(scope, receive), send)
         else:
@@ -82,6 +90,23 @@ class KeyGuard:
             await problem_for(request, error)(request.scope, request.receive, send)
         else:
             await self._while_valid(request, _Exchange(request.state.caller.key_id, send))
+
+    async def _serve_operator(self, request: Request, send: Send) -> None:
+        key = bearer.credentials if (bearer := await BEARER(request)) else ""
+        answer = self.app
+        if not (self._operator_key and _is_same(key, self._operator_key)):
+            answer = problem_for(request, await run_in_threadpool(self._refusal_of, key))
+        await answer(request.scope, request.receive, send)
+
+    def _refusal_of(self, key: str) -> PonderError:
+        if not self._operator_key:
+            return PonderError(
+                "forbidden", "These routes are off, until PONDER_OPERATOR_KEY is set."
+            )
+        with suppress(Unavailable), self._database.statements() as db:
+            if tenants.holder_of(db, key):
+                return PonderError("forbidden", "Only the operator's key can manage tenants.")
+        return PonderError("unauthorized", "Send PONDER_OPERATOR_KEY as the bearer key.")
 
     async def _while_valid(self, request: Request, exchange: _Exchange) -> None:
         self._open.add(exchange)
@@ -98,6 +123,8 @@ class KeyGuard:
         with self._database.transaction() as db:
             if (caller := tenants.holder_of(db, key)) is None:
                 raise unauthorized()
+            if caller.tenant.suspended:
+                raise PonderError("tenant_suspended", "This key's tenant is suspended.")
             seconds = tenants.count_request(db, caller.tenant)
         if seconds:
             raise RateLimited("The tenant has made too many requests this minute.", seconds)
@@ -121,6 +148,14 @@ class KeyGuard:
         except Exception:
             logger.exception("Looking at the keys raised.")
         return set()
+
+
+def _is_same(given: str, secret: str) -> bool:
+    """Digests are compared, so that the time does not tell even the secret's length."""
+    one, other = (
+        hashlib.sha256(each.encode(errors="replace")).digest() for each in (given, secret)
+    )
+    return hmac.compare_digest(one, other)
 
 
 def route_of(scope: Scope) -> str:

@@ -12,7 +12,7 @@ KEPT = "openai"
 """The key of `KeptTerms` in a job's metadata."""
 
 _EXTRAS = {"options", "tools", "budget_usd", "on_budget", "deadline_seconds", "priority"}
-_EXTRAS |= {"task_id", "agent_id"}
+_EXTRAS |= {"task_id", "agent_id", "user"}
 
 T = TypeVar("T")
 Many = Annotated[list[T], Field(fail_fast=True)]

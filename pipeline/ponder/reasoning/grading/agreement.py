@@ -8,13 +8,12 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
 from typing import Any, TypeVar
 
 from ponder.errors import PonderError, suggestion
+from ponder.reasoning.grading.amounts import amount_of, same_amount
 from ponder.reasoning.grading.answers import final_part, matches, normalise
-from ponder.reasoning.grading.numerals import NUMBER, agree, in_digits, value
 
 F = TypeVar("F", bound=Callable[[Any, Any], bool])
 Same = Callable[[str | None, str | None], bool]
@@ -24,25 +23,29 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {}
 """Users' own, by name."""
 
 _LONGEST_SHORT_ANSWER = 200
+_LONGEST_READ = 20_000
+"""Reading a longer answer for its kind would take seconds, and none is a mere number or letter."""
 _MISSING = object()
 _ASKS_FOR_EXACT_TEXT = re.compile(
-    r"`|\b(?:def|function|fn|func) \w++\(|\b(?:assert|lambda)\b|[\w)\]]\.\w++\(|\bprint\(|==|=>"
-    r"|\b(?i:python|javascript|typescript|sql|regex|verbatim|case.sensitive|password|version"
-    r"|(?:upper|lower) ?case|capitali[sz]\w++|exact (?:text|string|output|words))\b"
+    r"`|\b(?:def|function|fn|func) \w++\(|\bassert\b|\blambda \w++:|[\w)\]]\.\w++\(|\bprint\(|==|=>"
+    r"|\b(?i:regex|verbatim|case.sensitive|password|(?:upper|lower) ?case|capitali[sz]\w++"
+    r"|exact (?:text|string|output|words))\b"
 )
+_VERSION = re.compile(r"\d++\.\d++")
+_LABEL = re.compile(r"\(([A-Z])\)|(?<![\w.])([A-Z])[.)](?!\w)")
 _OPTION = re.compile(r"(?<!\S)\(?([A-Za-z])[.):] ++((?:(?! \(?[A-Z][.)] ).){0,500}+)")
-_ANNOUNCED = re.compile(r"(?i:\banswer is):? \*{0,2}(?=(\([A-Z]\).{0,20}))")
+_ANNOUNCED = re.compile(r"(?i:\banswer is):? \*{0,2}(?=(\([A-Z]\)[^\n.]{0,200}))")
 _BARE_LETTER = re.compile(r"(?i:(?:option|choice) )?(?:\(([A-Za-z])\)|([A-Za-z])\)?)\.?")
 _LETTER_FIRST = re.compile(
     r"(?i:(?:option|choice) )?\(?([A-Z])(?:[).:]| -)(?!,? ?(?:(?:or|and|&) )?\(?[A-Z](?:[).]|\Z))"
 )
-_BEFORE_AMOUNT = re.compile(r"(?:about |approximately |[a-z] ?= ?)?([€£¥]?) ?")
-_UNIT = re.compile(r" ?(?!or\b|and\b)((?:[%°€£¥/²³]|[^\W\d_]++ ?){0,4})\.?")
 _WORD = re.compile(r"\b[^\W\d]{2,}")
 _MORE_THAN_AN_AMOUNT = re.compile(r"[\[{]|\b(?:or|at least|at most|than|over|under|up to) ")
 _PLAIN_WORDS = re.compile(r"(?:[^\W_]|[\s,.;:!?’。、]|(?<=\w)[-'](?=\w))++")
 _FENCED = re.compile(r"\s*+```\w*+\n(.*)\n```\s*+", re.DOTALL)
-_STATED = re.compile(r"(?i:\banswer(?: is:?|:)) ++(.{1,500}?)\.?\s*+\Z")
+_STATED = re.compile(
+    r"""^[^\n'"(=]*?\b(?i:answer(?: is:?|:)) ++(.{1,500}?)\.?\s*+\Z""", re.MULTILINE
+)
 
 
 def comparison(name: str) -> Callable[[F], F]:
@@ -100,9 +103,9 @@ class Likeness:
             case "choice":
                 return self._letter(first) == (self._letter(second) or _MISSING)
             case "number":
-                return _same_amount(first, second)
+                return self._same_number(first, second)
             case "text":
-                return normalise(first) == normalise(second)
+                return _same_words(first, second)
             case "exact":
                 return _as_written(first) == _as_written(second)
         raise unknown_comparison(self.compare)
@@ -112,6 +115,8 @@ class Likeness:
             return self.compare
         if self.structured or self.fields:
             return "fields"
+        if max(len(first), len(second)) > _LONGEST_READ:
+            return "exact"
         letters = self._letter(first) and self._letter(second)
         if letters and self._options:
             return "choice"
@@ -122,7 +127,9 @@ class Likeness:
             return "choice"
         if all(isinstance(_parsed(each), dict) for each in (first, second)):
             return "fields"
-        if any(map(_amount, finals)):
+        if all(map(_VERSION.fullmatch, finals)) and re.search(r"(?i)\bversion", self.question):
+            return "exact"
+        if amount_of(first) or amount_of(second):
             return "number"
         return "text" if all(map(_PLAIN_WORDS.fullmatch, finals)) else "exact"
 
@@ -145,7 +152,21 @@ class Likeness:
         quoted = [letter for letter, option in self._options.items() if option == text]
         if len(quoted) == 1:
             return quoted[0]
-        return first[1] if (first := _LETTER_FIRST.match(text)) else None
+        labels = {"".join(label) for label in _LABEL.findall(text)} & self._options.keys()
+        first = _LETTER_FIRST.match(text)
+        own = first and self._options.get(first[1], "")
+        others = labels - {"".join(label) for label in _LABEL.findall(own or "")}
+        return first[1] if first and others <= {first[1]} else None
+
+    def _same_number(self, first: str, second: str) -> bool:
+        """One of them may be a sentence that commits to the other."""
+        one, other = amount_of(first), amount_of(second)
+        if one and other:
+            return same_amount(one, other, self.question)
+        bare, sentence = (first, second) if one else (second, first)
+        ending = final_part(sentence)[0][-_LONGEST_SHORT_ANSWER:]
+        is_prose = len(_WORD.findall(sentence)) > 1 and not _MORE_THAN_AN_AMOUNT.search(ending)
+        return bool(one or other) and is_prose and matches(sentence, bare)
 
     def _same_fields(self, first: str, second: str) -> bool:
         one, other = _parsed(first), _parsed(second)
@@ -166,24 +187,12 @@ def _as_written(answer: str) -> str:
     return answer
 
 
-def _amount(text: str) -> tuple[Fraction, str] | None:
-    """The value and the unit of a text that holds nothing else."""
-    text = in_digits(text[:_LONGEST_SHORT_ANSWER].casefold()).strip("\"'")
-    before = _BEFORE_AMOUNT.match(text)
-    number = before and NUMBER.match(text, before.end())
-    unit = number and _UNIT.fullmatch(text, number.end())
-    return (value(number), before[1] + unit[1].strip()) if before and number and unit else None
-
-
-def _same_amount(first: str, second: str) -> bool:
-    one, other = _amount(final_part(first)[0]), _amount(final_part(second)[0])
-    if one and other:
-        units = {one[1].removesuffix("s"), other[1].removesuffix("s")} - {""}
-        return len(units) < 2 and agree(one[0], other[0])
-    amount, sentence = (first, second) if one else (second, first)
-    ending = final_part(sentence)[0][-_LONGEST_SHORT_ANSWER:]
-    is_prose = len(_WORD.findall(sentence)) > 1 and not _MORE_THAN_AN_AMOUNT.search(ending)
-    return bool(one or other) and is_prose and matches(sentence, amount)
+def _same_words(first: str, second: str) -> bool:
+    """Two replies that go on after the same yes or no may go on to say opposite things."""
+    words = [re.findall(r"\w+", final_part(each)[0].casefold()) for each in (first, second)]
+    if (form := normalise(first)) in ("yes", "no") and min(map(len, words)) > 1:
+        return words[0] == words[1]
+    return form == normalise(second)
 
 
 def _parsed(answer: str) -> Any:

@@ -11,6 +11,8 @@ from ponder.models.catalog import Catalog
 from ponder.reasoning.grading.validator import Trace, discounted, validate
 from ponder.reasoning.graph import graph_of
 from ponder.reasoning.strategies.cascade import CascadeResult
+from ponder.reasoning.strategies.cascade import cascade as built_in_cascade
+from ponder.reasoning.strategy import VERSIONS
 from ponder.records.result import PathEntry, Result, Violation
 from ponder.records.step import Step
 from ponder.records.text import nested_deeper_than
@@ -55,7 +57,8 @@ class Closing:
                 task=job.task, path=path, answer=result.answer, max_unsupported_claims=limit
             )
             violations = validate(trace)
-        cascade = returned if type(returned) is CascadeResult else None
+        is_built_in = VERSIONS[job.mode, job.strategy_version].function is built_in_cascade
+        cascade = returned if is_built_in and isinstance(returned, CascadeResult) else None
         return cls(job, result.model_copy(update={"path": path}), steps, violations, cascade)
 
     def record(self, db: Connection, catalog: Catalog, last_stage: str | None) -> None:

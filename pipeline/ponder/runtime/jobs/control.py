@@ -1,5 +1,6 @@
-"""What people do to jobs: resume, interrupt, cancel and prune them."""
+"""What people do to jobs: resume, interrupt, cancel, prune and erase them."""
 
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from uuid import UUID
 
@@ -62,18 +63,43 @@ def cancel(database: Database, job_id: UUID) -> None:
             _cancel_locked(db, job_id)
 
 
-def prune(database: Database, choice: retention.Choice, *, erasing: bool) -> int:
-    """In short transactions, so that jobs run on beside it. Erasing cancels an unfinished job."""
-    count, last = 0, None
+def prune(database: Database, choice: retention.Choice) -> int:
+    return sum(map(len, _in_batches(database, choice, retention.prune, set())))
+
+
+def erase(database: Database, choice: retention.Choice, *, with_copies: bool = True) -> int:
+    """An unfinished job is cancelled first. If this is cut short, a repeat finishes it.
+
+    Nothing can be made from a job once it is erased, so each one's copies are looked for after it.
+    """
+    done: set[UUID] = set()
+    choices = [choice]
+    while choices:
+        for batch in _in_batches(database, choices.pop(), retention.erase, done):
+            choices += [retention.made_from(batch)] if with_copies and batch else []
+    return len(done)
+
+
+def _in_batches(
+    database: Database,
+    choice: retention.Choice,
+    remove: Callable[[Connection, Sequence[UUID]], None],
+    done: set[UUID],
+) -> Iterator[list[UUID]]:
+    """Each is a short transaction, so that jobs run on beside it."""
+    last = None
     while True:
         with database.transaction(seconds=600) as db:
-            if not (batch := retention.lock_batch(db, choice, after=last, size=_PRUNED_AT_ONCE)):
-                return count
+            if not (found := retention.lock_batch(db, choice, after=last, size=_PRUNED_AT_ONCE)):
+                return
+            batch = [job_id for job_id in found if job_id not in done]
             for job_id in retention.unfinished(db, batch):
                 if jobs.read(db, job_id).unfinished:  # It may have gone with its parent.
                     _cancel_locked(db, job_id)
-            (retention.erase if erasing else retention.prune)(db, batch)
-        count, last = count + len(batch), batch[-1]
+            remove(db, batch)
+        done.update(batch)
+        last = found[-1]
+        yield batch
 
 
 def _cancel_locked(db: Connection, job_id: UUID) -> None:

@@ -53,6 +53,8 @@ class Descent:
     sealed: bool = False
     """Whether its request may quote restricted text."""
     custody: "Custody | None" = None
+    user: str | None = None
+    """Whose job it is, unless its request says."""
 
 
 @dataclass(frozen=True)
@@ -82,16 +84,16 @@ class Submitter:
     """The caller's own trace, which the job's joins."""
 
     def submit(self, request: Request) -> Receipt:
-        digest, previous_id = (
-            _digest(request.model_dump(exclude_defaults=True)),
-            request.previous_job_id,
-        )
-        if previous_id is None:
+        # OpenAI's `user` sets both, and a retry that spans an upgrade must keep its digest.
+        implied = {"user"} if request.user == request.agent_id else set()
+        digest = _digest(request.model_dump(exclude_defaults=True, exclude=implied))
+        if (previous_id := request.previous_job_id) is None:
             return self._accept(request, digest, Descent())
         with self.runtime.database.transaction() as db:
-            sealed = self._source(db, previous_id).sealed
+            source = self._source(db, previous_id)
             request = conversations.continued(db, Viewer(self.tenant.id, self.role), request)
-        return self._accept(request, digest, Descent(previous_id, continues=True, sealed=sealed))
+        descent = Descent(previous_id, continues=True, sealed=source.sealed, user=source.end_user)
+        return self._accept(request, digest, descent)
 
     def preview(self, request: Request) -> Preview:
         """How it would be run. It is refused as a submission of it would be."""
@@ -111,7 +113,8 @@ class Submitter:
         fields = parent.model_dump(include=Fork.model_fields.keys() - {"stage"})
         fields |= {name: value for name, value in changes.items() if value or name != "mode"}
         if parent.mode in (fields["mode"], fields["mode"].rpartition("@")[0]):
-            fields["options"] = parent.options | fork.options
+            kept = routes.same_version(parent.options) if fork.stage else {}
+            fields["options"] = parent.options | kept | fork.options
         else:
             fields["options"] = fork.options
         fields |= {"output_schema": task.output_schema, "rehearsal": source.rehearsal}
@@ -140,7 +143,9 @@ class Submitter:
 
         A repeat finds the same job. What is left of a budget can be given to only one.
         """
-        digest = _digest([parent_id, request.model_dump(exclude={"stream_answer"})])
+        digest = _digest(
+            [parent_id, request.model_dump(exclude={"stream_answer"}, exclude_defaults=True)]
+        )
         key = f"after {parent_id} {digest if limits.get('budget_usd') is None else ''}"
         once = replace(self, idempotency_key=key)
         with self.runtime.database.transaction() as db:
@@ -149,7 +154,7 @@ class Submitter:
                 return earlier
         if status not in ("waiting", "completed"):
             raise PonderError("wrong_status", f"Job {parent_id} is {status}.")
-        descent = Descent(parent_id, sealed=source.sealed)
+        descent = Descent(parent_id, sealed=source.sealed, user=source.end_user)
         return once._accept(request.model_copy(update=limits), digest, descent)
 
     def _source(self, db: Connection, job_id: UUID) -> JobRow:
@@ -170,7 +175,7 @@ class Submitter:
         if len(inherited["thoughts"]) > MAX_INHERITED_THOUGHTS:
             limit = f"the limit of {MAX_INHERITED_THOUGHTS} thoughts"
             raise PonderError("invalid_request", f"parent_id: its chain is over {limit}.")
-        return task, Descent(parent_id, inherited, sealed=parent.sealed)
+        return task, Descent(parent_id, inherited, sealed=parent.sealed, user=parent.end_user)
 
     def _accept(self, request: Request, digest: str, descent: Descent) -> Receipt:
         # A retry gets its job even if the limits have changed since the job was accepted.
@@ -178,6 +183,7 @@ class Submitter:
             with self.runtime.database.statements() as db:
                 if earlier := self._earlier(db, digest):
                     return earlier
+        request = request.model_copy(update={"user": request.user or descent.user})
         strategy, options, model, named = self._checked(request, descent)
         request, custody = request.model_copy(update={"mode": strategy.mode}), descent.custody
         uploads = Uploads.of(request, self.runtime.database, self.tenant.id)
@@ -246,6 +252,8 @@ class Submitter:
     ) -> Receipt:
         with self.runtime.change() as change:
             self.runtime.backlogs.require_room(change.db, self.tenant.id)
+            if new.parent_id and not custody:  # Or this copy could outlive its parent's erasure.
+                jobs.lock(change.db, new.parent_id).require_content()
             if (job_id := jobs.create(change.db, uploads.request, new)) is None:
                 earlier = self._earlier(change.db, new.request_digest)
                 assert earlier
@@ -288,7 +296,9 @@ class Submitter:
     def _model(self, request: Request, name: str | None) -> str:
         model = self.choose_model(name)
         self.tenant.require_model(model)
-        capped = request.budget_usd is not None or self.tenant.budget_usd is not None
+        caps = [request.budget_usd, self.tenant.budget_usd]
+        caps += [self.tenant.user_budget_usd] if request.user else []
+        capped = any(cap is not None for cap in caps)
         profile = self.runtime.catalog.profile(Target(model))
         if capped and (profile.unbounded or profile.price is None):
             raise unknown_price(model, profile.unbounded)

@@ -3,11 +3,13 @@
 import asyncio
 import json
 import logging
+import random
 from collections import Counter
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from datetime import UTC, datetime
 from functools import cached_property
 from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import NamedTuple
 
 import httpx
 from sqlalchemy import Connection
@@ -15,19 +17,28 @@ from standardwebhooks import Webhook
 
 from ponder.concurrency import BackgroundLoop
 from ponder.errors import Unavailable
+from ponder.models.failures import retry_after
 from ponder.runtime.readers.visibility import Viewer
 from ponder.store.database import Database
-from ponder.store.tenancy import outbox
+from ponder.store.tenancy import destinations, outbox
 from ponder.store.tenancy.outbox import WebhookMessage
 
 logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = (1, 5, 30, 300, 1800, 7200, 18_000, 36_000, 86_400)
-_TIMEOUT_SECONDS = 10
+_TIMEOUT_SECONDS = 20
+_JITTER = 0.25
+"""Messages that failed together must not all return together."""
 _AT_ONCE = 500
 _FOR_ONE_DESTINATION = 20
 _MOST_REFILLS = 50
 """In one call, so that a process which is stopping need not wait for a backlog."""
+
+
+class _Answer(NamedTuple):
+    status: int | str
+    """Or else the name of what went wrong."""
+    retry_after: float = 0
 
 
 class Courier:
@@ -38,7 +49,7 @@ class Courier:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._in_flight: dict[Future[int], WebhookMessage] = {}
+        self._in_flight: dict[Future[_Answer], WebhookMessage] = {}
         self._loop: BackgroundLoop | None = None
 
     def __call__(self) -> None:
@@ -69,7 +80,7 @@ class Courier:
                 limit=_AT_ONCE - len(self._in_flight),
                 each=_FOR_ONE_DESTINATION,
                 sending=sending,
-                seconds=3 * _TIMEOUT_SECONDS,
+                seconds=2 * _TIMEOUT_SECONDS,
             )
             contents = [_data_of(db, each) for each in messages]
         for message, data in zip(messages, contents, strict=True):
@@ -81,7 +92,8 @@ class Courier:
     def _record_answers(self) -> None:
         for answer in [each for each in self._in_flight if each.done()]:
             message = self._in_flight[answer]
-            outcome = type(error).__name__ if (error := answer.exception()) else answer.result()
+            error = answer.exception()
+            outcome = _Answer(type(error).__name__) if error else answer.result()
             with self._database.transaction() as db:
                 _record(db, message, outcome)
             del self._in_flight[answer]
@@ -100,28 +112,36 @@ def _data_of(db: Connection, message: WebhookMessage) -> object:
     return Viewer(None, message.role).shown(db, [message.job])[0].model_dump(mode="json")
 
 
-def _record(db: Connection, message: WebhookMessage, outcome: int | str) -> None:
-    """`outcome` is the status that the destination answered, or the name of what went wrong."""
-    if isinstance(outcome, int) and 200 <= outcome < 300:
+def _record(db: Connection, message: WebhookMessage, answer: _Answer) -> None:
+    if answer.status in range(200, 300):
         outbox.delivered(db, message)
-    elif outcome == 410:
+    elif answer.status == 410:
         logger.warning("Webhook %s answered 410 Gone, and was removed.", message.webhook_id)
-        outbox.gone(db, message)
+        destinations.remove(db, message.webhook_id)
     else:
-        seconds = next(iter(RETRY_SECONDS[message.attempts - 1 :]), None)
-        outbox.postpone(db, message, str(outcome), seconds=seconds)
+        seconds = _delay(message.attempts, answer.retry_after)
+        outbox.postpone(db, message, str(answer.status), seconds=seconds)
 
 
-async def _post(http: httpx.AsyncClient, message: WebhookMessage, body: str) -> int:
-    now = datetime.now(UTC)
+def _delay(attempts: int, asked: float) -> float | None:
+    """None once there is to be no other attempt."""
+    if attempts > len(RETRY_SECONDS):
+        return None
+    least = max(RETRY_SECONDS[max(attempts, 1) - 1], min(asked, RETRY_SECONDS[-1]))
+    return least * random.uniform(1, 1 + _JITTER)
+
+
+async def _post(http: httpx.AsyncClient, message: WebhookMessage, body: str) -> _Answer:
+    now, secrets = datetime.now(UTC), filter(None, (message.secret, message.old_secret))
+    signatures = (Webhook(secret).sign(str(message.id), now, body) for secret in secrets)
     headers = {
         "content-type": "application/json",
         "webhook-id": str(message.id),
         "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": Webhook(message.secret).sign(str(message.id), now, body),
+        "webhook-signature": " ".join(signatures),
     }
     async with (
         asyncio.timeout(_TIMEOUT_SECONDS),
         http.stream("POST", message.url, content=body, headers=headers) as response,
     ):
-        return response.status_code
+        return _Answer(response.status_code, retry_after(response.headers))

@@ -10,6 +10,7 @@ from ponder.models.catalog import Catalog, Target
 from ponder.reasoning.grading.bounds import chance_of_at_least
 from ponder.reasoning.strategies.cascade import CascadeResult
 from ponder.records.reports import Call
+from ponder.store import chains
 from ponder.store.costs import accounts
 from ponder.store.tenancy import outbox, routes, tenants
 from ponder.store.tenancy.routes import RouteRow
@@ -23,7 +24,8 @@ FALSE_ALARM = 0.001
 
 def record(db: Connection, catalog: Catalog, job: JobRow, result: CascadeResult) -> dict[str, Any]:
     """Is part of the job's last commit. Gives the result's fields that need the ledger."""
-    if not job.options["escalate"]:
+    # A fork that took its parent's votes did not pay for them, and is no new sample.
+    if not job.options["escalate"] or (job.may_repeat and _reuses(db, job)):
         return {}
     row = None
     if used := result.route:
@@ -56,6 +58,10 @@ def record(db: Connection, catalog: Catalog, job: JobRow, result: CascadeResult)
     if result.answered_by == "fallback" and strong and strong[-1].model != result.model:
         return fields | {"model": strong[-1].model, "confidence": None}  # Its entry's stand-in.
     return fields
+
+
+def _reuses(db: Connection, job: JobRow) -> bool:
+    return any(stage.reused for stage in chains.job(db, job.id).stages)
 
 
 def _cost(calls: Sequence[Call]) -> Decimal | None:

@@ -1,6 +1,7 @@
 """Gives each job its route as it stands, and notices when a model has changed."""
 
 from dataclasses import replace
+from typing import Any
 
 from sqlalchemy import Connection
 
@@ -22,6 +23,14 @@ def with_route(runtime: Runtime, tenant_id: int, options: Options) -> Options:
             route = reviewed(db, runtime.catalog, routes.find(db, tenant_id, options.route)).route
         fitted = Fitted(**dict(route) | {"stale": bool(route.stale)})
     return options.model_copy(update={"fitted": fitted})
+
+
+def same_version(pinned: dict[str, Any]) -> dict[str, Any]:
+    """For a fork that keeps some votes, which only the version that cast them can count."""
+    match pinned:
+        case {"route": str(), "fitted": {"name": name, "version": version}}:
+            return {"route": f"{name}@{version}"}
+    return {}
 
 
 def main_model(options: Options, asked: str | None) -> str | None:

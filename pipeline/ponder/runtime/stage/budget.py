@@ -129,7 +129,8 @@ def _reckoning(attempt: Attempt) -> str:
 
 def _await_room(amount: Decimal, allowance: Allowance) -> None:
     if amount > allowance.now:  # Only reservations stand in the way, and they will settle for less.
-        raise Postponed(random.uniform(0.1, 1))
+        is_users = allowance.users_now is not None and amount > allowance.users_now
+        raise Postponed(random.uniform(0.1, 1), by_own_user=is_users)
 
 
 def unknown_price(model: str, unbounded: str | None = None) -> PonderError:

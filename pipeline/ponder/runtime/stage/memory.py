@@ -31,6 +31,7 @@ class JobMemory:
         settings, tenant_id = self.journal.runtime.config.memory, self.journal.job.tenant_id
         embedder, vector = self._embedded()
         search: dict[str, Any] = {
+            "user": self.journal.job.end_user,
             "embedder": embedder,
             "least": settings.min_similarity,
             "limit": settings.max_recalled,
@@ -57,7 +58,14 @@ class JobMemory:
         embedder, vector = self._embedded()
         with self.journal.holding() as db:
             memories.add(
-                db, job.tenant_id, job.id, self._query, new, embedder=embedder, vector=vector
+                db,
+                job.tenant_id,
+                job.id,
+                self._query,
+                new,
+                user=job.end_user,
+                embedder=embedder,
+                vector=vector,
             )
 
     @property

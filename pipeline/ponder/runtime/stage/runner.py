@@ -29,6 +29,7 @@ from ponder.runtime.stage.latch import Latch
 from ponder.runtime.stage.signals import Postponed, Short, Suspended, is_outage
 from ponder.store.costs import ledger
 from ponder.store.database import Database
+from ponder.store.tenancy import users
 from ponder.store.work import leases, workers
 from ponder.store.work.jobs import JobRow
 from ponder.store.work.leases import Lease, LeaseLost
@@ -39,6 +40,8 @@ logger = logging.getLogger(__name__)
 MAX_STAGE_SECONDS = 4 * 3600
 """A thread cannot be killed, so past this a hung stage's lease is simply left to run out."""
 
+_CROWDED_SECONDS = 2
+"""Longer than a stage waits for its user's other calls, so that it lasts until the next try."""
 _SUSPECT_AFTER = 2
 """A stage that has lost this many workers may be what kills them. A worker runs only one such at
 a time, so that those which were merely beside it can finish."""
@@ -191,6 +194,9 @@ class StageRunner:
             ending.go_short(short)
             return "dropped" if short.drop else "stopped"
         except Postponed as postponed:
+            if postponed.by_own_user and (user := journal.job.end_user):
+                with self.runtime.database.statements() as db:
+                    users.note_crowded(db, journal.job.tenant_id, user, _CROWDED_SECONDS)
             self._release(journal.lease, journal.job, postponed.seconds)
             return "postponed"
         except BaseException as error:

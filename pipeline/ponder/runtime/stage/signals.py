@@ -9,8 +9,10 @@ from ponder.store.work.leases import LeaseLost
 class Postponed(BaseException):
     """The stage is to be handed back, and run again no sooner than `seconds` from now."""
 
-    def __init__(self, seconds: float = 0) -> None:
+    def __init__(self, seconds: float = 0, *, by_own_user: bool = False) -> None:
         self.seconds = seconds
+        self.by_own_user = by_own_user
+        """Whether its user's other calls are in the way, which is no reason to hold others back."""
 
 
 class Suspended(BaseException):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ponder.runtime.context import Runtime
-from ponder.runtime.upkeep import deadlines, lost_messages, slots, timers
+from ponder.runtime.upkeep import budget_alerts, deadlines, lost_messages, slots, timers
 from ponder.runtime.upkeep.budget_waiters import BudgetWaiters
 from ponder.runtime.upkeep.lost_leases import LostLeases
 from ponder.runtime.upkeep.stale_routes import StaleRoutes
@@ -18,6 +18,7 @@ def duties(runtime: Runtime) -> dict[str, Callable[[], None]]:
         "waits": partial(timers.end_waits, runtime),
         "deadlines": partial(deadlines.enforce, runtime),
         "budgets": BudgetWaiters(runtime),
+        "alerts": partial(budget_alerts.send, runtime),
         "admission": partial(slots.admit, runtime),
         "fan-outs": partial(slots.let_out_held, runtime),
         "routes": StaleRoutes(runtime),

@@ -1,4 +1,4 @@
-"""Reads the ledger and the feedback: for evidence, for usage, and for settling by hand."""
+"""Reads the ledger and the feedback: for evidence, and for settling by hand."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -6,16 +6,13 @@ from uuid import UUID
 
 from sqlalchemy import Connection, ScalarSelect, func, insert, select
 
-from ponder.records.reports import Call, DailyUsage, Usage
+from ponder.records.reports import Call
 from ponder.records.request import Feedback
-from ponder.store.chains import TOKENS, TOTAL_COST
-from ponder.store.clock import NOW, utc_day
+from ponder.store.clock import NOW
 from ponder.store.costs import prompts
 from ponder.store.costs.ledger import UNCOSTED
-from ponder.store.costs.spending import of_tenant
 from ponder.store.tables import calls, events, feedback, jobs, prompt_parts
 from ponder.store.tenancy import memories
-from ponder.store.tenancy.tenants import Tenant
 
 _CALLS = select(calls, calls.c.job_id.label("request_id")).order_by(calls.c.started_at)
 
@@ -69,29 +66,6 @@ def uncosted_calls(
         *(column == value for column, value in wanted.items() if value),
     )
     return [Call(**row._asdict() | {"prompt": None, "reply": None}) for row in db.execute(query)]
-
-
-def usage_of(db: Connection, tenant: Tenant, *, days: int) -> Usage:
-    day = utc_day(calls.c.started_at).label("day")
-    tokens = func.coalesce(func.sum(TOKENS), 0).label("tokens")
-    rows = db.execute(
-        select(
-            day, calls.c.model, func.count().label("calls"), tokens, TOTAL_COST.label("cost_usd")
-        )
-        .join_from(calls, jobs, jobs.c.id == calls.c.job_id)
-        .where(jobs.c.tenant_id == tenant.id, day > utc_day(NOW) - days)
-        .group_by("day", calls.c.model)
-        .order_by("day", calls.c.model)
-    )
-    spent, in_flight = of_tenant(db, tenant.id)
-    return Usage(
-        tenant=tenant.name,
-        budget_usd=tenant.budget_usd,
-        budget_period=tenant.budget_period,
-        spent_usd=spent,
-        in_flight_usd=in_flight,
-        days=[DailyUsage(**row._asdict()) for row in rows],
-    )
 
 
 def add_feedback(db: Connection, job_id: UUID, given: Feedback) -> None:

@@ -7,11 +7,15 @@ from uuid import UUID
 
 from sqlalchemy import Connection
 
+from ponder.records.job import Period
 from ponder.store.statements import Statement
 
 _OF_TENANT = Statement("""
     SELECT committed, in_flight FROM ponder.tenants, ponder.spent(id, budget_period)
     WHERE id = %(tenant)s
+""")
+_OF_USER = Statement("""
+    SELECT budget_usd, period, committed, in_flight FROM ponder.user_budget(%(tenant)s, %(user)s)
 """)
 _ALLOWANCES = Statement("SELECT at_best, now, cap FROM ponder.lock_allowances(%(job)s)")
 _ROOMS = Statement("""
@@ -26,6 +30,10 @@ _ROOMS = Statement("""
 _WAITERS = Statement("""
     SELECT needed_usd, id,
         NOT EXISTS (SELECT FROM ponder.job_allowances(j.id) WHERE at_best < needed_usd)
+        AND NOT EXISTS (
+            SELECT FROM ponder.user_budget(j.tenant_id, j.end_user) AS own
+            WHERE own.budget_usd - committed < needed_usd
+        )
     FROM ponder.jobs j
     WHERE waiting_for = 'budget' AND tenant_id = %(tenant)s AND needed_usd <= %(room)s
         AND (needed_usd, id) > (%(needed)s, %(job)s)
@@ -39,7 +47,7 @@ class Waiter(NamedTuple):
     needed_usd: Decimal
     id: UUID
     affordable: bool
-    """Under its own cap, and those of the jobs above it."""
+    """Under its own cap, its user's, and those of the jobs above it."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,8 @@ class Allowance:
     """With their reservations held."""
     cap: str
     """Which cap that is, in words."""
+    users_now: Decimal | None = None
+    """`now` under its user's cap alone."""
 
 
 def of_tenant(db: Connection, tenant_id: int) -> tuple[Decimal, Decimal]:
@@ -60,15 +70,24 @@ def of_tenant(db: Connection, tenant_id: int) -> tuple[Decimal, Decimal]:
     return committed, in_flight
 
 
-def lock_allowance(db: Connection, job_id: UUID) -> Allowance | None:
-    """None if there is no cap. The caller holds the job's lock, and this takes the tenant's.
+def of_user(
+    db: Connection, tenant_id: int, user: str
+) -> tuple[Decimal | None, Period, Decimal, Decimal]:
+    """Its cap and the period of that, and then as for a tenant."""
+    [(budget, period, committed, in_flight)] = _OF_USER.run(db, tenant=tenant_id, user=user)
+    return budget, period, committed, in_flight
 
-    No other reservation can be made under either cap until the caller's transaction ends.
+
+def lock_allowance(db: Connection, job_id: UUID) -> Allowance | None:
+    """None if there is no cap. The caller holds the job's lock, and this takes the others.
+
+    No other reservation can be made under these caps until the caller's transaction ends.
     """
     if not (caps := [Allowance(*row) for row in _ALLOWANCES.run(db, job=job_id)]):
         return None
     tightest = min(caps, key=lambda each: each.at_best)
-    return Allowance(tightest.at_best, min(each.now for each in caps), tightest.cap)
+    users = next((each.now for each in caps if each.cap.startswith("the user's")), None)
+    return Allowance(tightest.at_best, min(each.now for each in caps), tightest.cap, users)
 
 
 def room_for_waiters(db: Connection, *, after: int, limit: int) -> dict[int, Decimal]:

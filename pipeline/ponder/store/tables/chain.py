@@ -73,6 +73,7 @@ calls = Table(
     one_of("status", CallStatus),
     CheckConstraint("(status = 'pending') = (finished_at IS NULL)", name="ends_with_time"),
     Index("calls_of_stage", "job_id", "stage"),
+    Index("calls_uncosted", "job_id", postgresql_where=text("cost_usd IS NULL")),
     Index("calls_by_age", "started_at"),
     Index("calls_unknown", "started_at", postgresql_where=text("status = 'unknown'")),
 )

@@ -93,8 +93,6 @@ jobs = Table(
     Column("finished_at", Time),
     # Once set, the job has lost its content, and can be neither resumed nor forked.
     Column("pruned_at", Time),
-    # Whether it has lost its labels and its memories too.
-    required("erased", Boolean, default="false"),
     # The W3C context of the span that submitted it.
     Column("traceparent", Text),
     one_of("status", Status),

@@ -1,4 +1,7 @@
-"""Tenants' memories. Every query here is bound to one tenant."""
+"""Tenants' memories. Every query here is bound to one tenant.
+
+A user's memories are recalled for that user alone, or erasure would leave copies in others' jobs.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -37,7 +40,8 @@ _ROWS = select(
 )
 _NEWEST = f"""
     SELECT job_id, words, embedding, embedder FROM ponder.memories
-    WHERE tenant_id = :tenant_id AND kind = 'episode' ORDER BY id DESC LIMIT {SEARCHED}
+    WHERE tenant_id = :tenant_id AND kind = 'episode' AND (end_user IS NULL OR end_user = :user)
+    ORDER BY id DESC LIMIT {SEARCHED}
 """
 _CLOSEST = "SELECT * FROM ({}) AS scored WHERE similarity >= :least ORDER BY 2 DESC LIMIT :limit"
 # The cosine of two sets of words. Taking the query's words out of a set tells how many they share.
@@ -82,10 +86,11 @@ def add(
     query: str,
     new: Sequence[NewMemory],
     *,
+    user: str | None,
     embedder: str | None,
     vector: list[float] | None,
 ) -> None:
-    own = {"tenant_id": tenant_id, "job_id": job_id, "query": query}
+    own = {"tenant_id": tenant_id, "end_user": user, "job_id": job_id, "query": query}
     episode, *others = (storable(memory.model_dump()) | own for memory in new)
     found_by = {"words": func.to_tsvector("english", query), "embedder": embedder}
     once = insert(memories).values(episode | found_by | {"embedding": vector})
@@ -109,7 +114,7 @@ def add_complaint(db: Connection, job_id: UUID, comment: str) -> None:
         "content": literal("The answer was rated poor."),
         "data": func.jsonb_build_object("mitigation", literal(comment[:1500])),
     }
-    kept = ("tenant_id", "job_id", "query", "success")
+    kept = ("tenant_id", "end_user", "job_id", "query", "success")
     episode = select(*memories.c[kept], *given.values()).filter_by(job_id=job_id, kind="episode")
     db.execute(insert(memories).from_select([*kept, *given], episode))
 

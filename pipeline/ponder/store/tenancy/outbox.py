@@ -1,19 +1,17 @@
-"""Webhook destinations, and the messages that are owed to them."""
+"""The messages that are owed to webhook destinations."""
 
-import base64
-import secrets
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Connection, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, case, delete, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from ponder.errors import PonderError
 from ponder.records.base import Record
 from ponder.records.event import EventType
 from ponder.records.job import Job, Role
+from ponder.records.tenancy import FailedDelivery
 from ponder.records.text import storable
 from ponder.store import chains
 from ponder.store.clock import NOW, after
@@ -30,13 +28,7 @@ _LOCK_DUE = Statement("""
     ) due
     ORDER BY row_number() OVER (PARTITION BY w.id ORDER BY due_at) LIMIT %(limit)s
 """)
-
-
-class Destination(Record):
-    url: str
-    role: Role
-    undelivered: int
-    last_error: str | None
+_OLD_SECRET = case((webhooks.c.old_secret_until > NOW, webhooks.c.old_secret)).label("old_secret")
 
 
 class WebhookMessage(Record):
@@ -47,31 +39,11 @@ class WebhookMessage(Record):
     webhook_id: int
     url: str
     secret: str
+    old_secret: str | None
+    """While it is still valid."""
     role: Role
     job: Job | None
     notice: dict[str, Any] | None
-
-
-def add_destination(db: Connection, tenant_id: int, url: str, role: Role) -> str:
-    """Returns the signing secret. Adding a destination again replaces its secret."""
-    secret = f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
-    row = insert(webhooks).values(tenant_id=tenant_id, url=url, secret=secret, role=role)
-    new = {"secret": secret, "role": role}
-    db.execute(row.on_conflict_do_update(index_elements=["tenant_id", "url"], set_=new))
-    return secret
-
-
-def remove_destination(db: Connection, tenant_id: int, url: str) -> None:
-    if not db.execute(delete(webhooks).filter_by(tenant_id=tenant_id, url=url)).rowcount:
-        raise PonderError("webhook_not_found", "The tenant has no webhook at that address.")
-
-
-def destinations(db: Connection, tenant_id: int) -> list[Destination]:
-    owed = func.count(outbox.c.id).label("undelivered")
-    error = func.max(outbox.c.last_error).label("last_error")
-    query = select(webhooks.c.url, webhooks.c.role, owed, error).outerjoin_from(webhooks, outbox)
-    rows = db.execute(query.where(webhooks.c.tenant_id == tenant_id).group_by(webhooks.c.id))
-    return [Destination(**row._asdict()) for row in rows]
 
 
 def enqueue(db: Connection, job_id: UUID, event: EventType) -> None:
@@ -114,7 +86,7 @@ def claim_due(
         .values(attempts=outbox.c.attempts + 1, due_at=after(seconds))
         .returning(*outbox.c["id", "event", "attempts", "created_at", "webhook_id"])
         .returning(*outbox.c["job", "notice"])
-        .returning(*webhooks.c["url", "secret", "role"])
+        .returning(*webhooks.c["url", "secret", "role"], _OLD_SECRET)
     )
     return [WebhookMessage(**row._asdict()) for row in rows]
 
@@ -123,10 +95,28 @@ def delivered(db: Connection, message: WebhookMessage) -> None:
     db.execute(delete(outbox).filter_by(id=message.id))
 
 
-def gone(db: Connection, message: WebhookMessage) -> None:
-    db.execute(delete(webhooks).filter_by(id=message.webhook_id))
-
-
 def postpone(db: Connection, message: WebhookMessage, error: str, *, seconds: float | None) -> None:
     due_at = None if seconds is None else after(seconds)
     db.execute(update(outbox).filter_by(id=message.id).values(due_at=due_at, last_error=error))
+
+
+def failed(
+    db: Connection, tenant_id: int, *, after: UUID | None, limit: int
+) -> list[FailedDelivery]:
+    own = select(*outbox.c[tuple(FailedDelivery.model_fields)]).where(_failed_for(tenant_id))
+    later = own.where(outbox.c.id > after) if after else own
+    return [
+        FailedDelivery(**row._asdict()) for row in db.execute(later.order_by("id").limit(limit))
+    ]
+
+
+def resend(db: Connection, tenant_id: int, message_id: UUID | None) -> int:
+    """One failed message or all, under the same IDs and with every attempt to come."""
+    chosen = update(outbox).where(_failed_for(tenant_id))
+    chosen = chosen.where(outbox.c.id == message_id) if message_id else chosen
+    return db.execute(chosen.values(due_at=NOW, attempts=0)).rowcount
+
+
+def _failed_for(tenant_id: int) -> ColumnElement[bool]:
+    own = select(webhooks.c.id).filter_by(tenant_id=tenant_id)
+    return outbox.c.webhook_id.in_(own) & outbox.c.last_error.is_not(None)

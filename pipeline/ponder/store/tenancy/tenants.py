@@ -5,7 +5,6 @@ import re
 import secrets
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection, case, func, select, update
@@ -14,6 +13,7 @@ from sqlalchemy.dialects.postgresql import insert
 from ponder.errors import PonderError, suggestion
 from ponder.records.base import Record, Usd
 from ponder.records.job import Period, Role
+from ponder.records.tenancy import Key
 from ponder.records.text import storable
 from ponder.store.clock import NOW, after
 from ponder.store.tables import api_keys, request_windows, tenants
@@ -31,6 +31,10 @@ class Tenant(Record):
     """Likewise. A strategy's own tools come with its mode, and a caller's own are not limited."""
     requests_per_minute: int | None
     max_running_jobs: int | None
+    user_budget_usd: Usd | None = None
+    user_budget_period: Period | None = None
+    alert_share: float = 0.8
+    suspended: bool = False
 
     def require_model(self, model: str) -> None:
         if self.models is not None and model not in self.models:
@@ -46,13 +50,6 @@ class Tenant(Record):
             raise PonderError(
                 "mode_forbidden", f"mode: this tenant may use only {allowed}, and not {mode}."
             )
-
-
-class Key(Record):
-    id: str
-    role: Role
-    created_at: datetime
-    revoked_at: datetime | None
 
 
 @dataclass(frozen=True)
@@ -79,8 +76,15 @@ def named(db: Connection, name: str) -> Tenant:
     raise PonderError("tenant_not_found", f"There is no tenant {name[:70]!r}.{near}")
 
 
-def every(db: Connection) -> list[Tenant]:
-    return [Tenant(**row._asdict()) for row in db.execute(select(tenants).order_by("name"))]
+def every(db: Connection, *, after: str = "", limit: int | None = None) -> list[Tenant]:
+    later = select(tenants).where(tenants.c.name > storable(after)).order_by("name").limit(limit)
+    return [Tenant(**row._asdict()) for row in db.execute(later)]
+
+
+def lock(db: Connection, name: str) -> Tenant:
+    """Changes to a tenant take turns, so that the audit has each one's true starting point."""
+    db.execute(select(tenants.c.id).filter_by(name=storable(name)).with_for_update(key_share=True))
+    return named(db, name)
 
 
 def set_limits(db: Connection, name: str, limits: dict[str, Any]) -> Tenant:
@@ -104,11 +108,16 @@ def keys_of(db: Connection, tenant: Tenant) -> list[Key]:
     return [Key(**row._asdict()) for row in rows]
 
 
-def revoke_key(db: Connection, key_or_id: str) -> None:
-    named_key = (api_keys.c.id == key_or_id) | (api_keys.c.digest == _digest(key_or_id))
-    revoked_at = func.coalesce(api_keys.c.revoked_at, NOW)
-    if not db.execute(update(api_keys).where(named_key).values(revoked_at=revoked_at)).rowcount:
+def revoke_key(db: Connection, key_or_id: str, tenant_id: int | None = None) -> tuple[int, Key]:
+    """Gives its tenant's ID too. Revoking it again changes nothing."""
+    named_key = (api_keys.c.id == storable(key_or_id)) | (api_keys.c.digest == _digest(key_or_id))
+    own = update(api_keys).where(
+        named_key, *([api_keys.c.tenant_id == tenant_id] if tenant_id else [])
+    )
+    revoking = own.values(revoked_at=func.coalesce(api_keys.c.revoked_at, NOW)).returning(api_keys)
+    if (row := db.execute(revoking).first()) is None:
         raise PonderError("key_not_found", "There is no such key. `ponder tenant keys` lists IDs.")
+    return row.tenant_id, Key(**row._asdict())
 
 
 def holder_of(db: Connection, key: str) -> Caller | None:
@@ -119,8 +128,8 @@ def holder_of(db: Connection, key: str) -> Caller | None:
 
 
 def valid_keys(db: Connection, key_ids: Collection[str]) -> set[str]:
-    valid = api_keys.c.id.in_(key_ids) & api_keys.c.revoked_at.is_(None)
-    return set(db.scalars(select(api_keys.c.id).where(valid)))
+    valid = api_keys.c.id.in_(key_ids) & api_keys.c.revoked_at.is_(None) & ~tenants.c.suspended
+    return set(db.scalars(select(api_keys.c.id).join(tenants).where(valid)))
 
 
 def count_request(db: Connection, tenant: Tenant) -> float:

@@ -40,5 +40,15 @@ def lift(db: Connection, kind: Kind, name: str) -> bool:
     return bool(db.execute(delete(pauses).filter_by(kind=kind, name=storable(name))).rowcount)
 
 
+def suspend(db: Connection, tenant: str, suspended: bool) -> None:
+    """A pause that the operator made for another reason stays as it is."""
+    own = {"kind": "tenant", "name": tenant, "reason": "The tenant is suspended."}
+    db.execute(
+        insert(pauses).values(own).on_conflict_do_nothing()
+        if suspended
+        else delete(pauses).filter_by(**own)
+    )
+
+
 def every(db: Connection) -> list[Pause]:
     return [Pause(**row._asdict()) for row in db.execute(select(pauses).order_by("created_at"))]

@@ -1,7 +1,8 @@
 """Chooses the next queued job to start, fairly between tenants.
 
 A lane is a tenant's jobs that need the same things: mode, version, models and tools. Whatever
-stops one of them stops the others, so a lane that cannot move is passed over in one step.
+stops one of them stops the others, so a lane that cannot move is passed over in one step. So are
+the jobs of a user whose calls are taking turns at the last of its budget.
 """
 
 from uuid import UUID
@@ -9,6 +10,7 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.store.statements import Statement
+from ponder.store.tenancy.users import CROWDED
 from ponder.store.work.jobs import NEEDS
 from ponder.store.work.stages import RESTING
 from ponder.store.work.workers import ALIVE
@@ -18,9 +20,10 @@ _MOST_LANES = 200
 
 _LANE = "j.model, j.mode, j.strategy_version, jsonb_hash_extended(j.needs, 0)"
 _SAME_LANE = "head.model, head.mode, head.strategy_version, head.hash"
+_UNCROWDED = "(j.end_user IS NULL OR (j.tenant_id, j.end_user) NOT IN (TABLE crowded))"
 _HEAD = f"""
     SELECT {_LANE} AS hash, {NEEDS} AS needs, priority, created_at FROM ponder.jobs j
-    WHERE status = 'queued' AND tenant_id = tenant.id {{}}
+    WHERE status = 'queued' AND tenant_id = tenant.id AND {_UNCROWDED} {{}}
     ORDER BY {_LANE}, priority DESC, created_at LIMIT 1
 """
 _FIRST_TENANT = "SELECT min(tenant_id) FROM ponder.jobs WHERE status = 'queued'"
@@ -37,6 +40,7 @@ _NEXT = Statement(f"""
         SELECT ({_FIRST_TENANT} AND tenant_id > queuing.id) FROM queuing WHERE id IS NOT NULL
     ),
     paused AS (SELECT name FROM ponder.pauses WHERE kind = 'model'),
+    crowded AS ({CROWDED}),
     alive AS ({ALIVE}),
     pools AS (
         SELECT offers, sum(concurrency) AS slots FROM alive
@@ -53,6 +57,7 @@ _NEXT = Statement(f"""
                 SELECT id, tenant_id, model, {NEEDS} AS needs,
                     coalesce(private_worker, '') NOT IN (SELECT name FROM alive) AS is_shared
                 FROM ponder.jobs j WHERE status = 'running' AND model NOT IN (TABLE paused)
+                    AND ({_UNCROWDED} OR id NOT IN (TABLE postponed))
             ) each
             GROUP BY tenant_id, model, needs
         ) running, LATERAL ({_SLOTS_FOR}) able
@@ -105,6 +110,7 @@ _NEXT = Statement(f"""
     RETURNING (
         SELECT id FROM ponder.jobs j
         WHERE status = 'queued' AND tenant_id = t.id AND ({_LANE}) = ({_SAME_LANE})
+            AND {_UNCROWDED}
         ORDER BY priority DESC, created_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
     )
 """)

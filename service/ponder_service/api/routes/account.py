@@ -1,33 +1,22 @@
 """Routes about the caller's tenant."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 
 from ponder.errors import PonderError
 from ponder.reasoning.strategy import STRATEGIES
 from ponder.records.job import ALONE
-from ponder.records.reports import KeyInfo, ModelInfo, ModelList, Usage
-from ponder.store.costs import accounts
+from ponder.records.reports import KeyInfo, ModelInfo, ModelList
 from ponder_service.api.context import Reader, TheOperations, TheService
-from ponder_service.api.slow_reads import IN_TURN
+from ponder_service.api.parameters import ONLY_KNOWN
 from ponder_service.openai.orders import ROUTE_PREFIX
 
 router = APIRouter(tags=["tenant"])
 
 
-@router.get("/key")
+@router.get("/key", dependencies=[ONLY_KNOWN])
 def key(caller: Reader) -> KeyInfo:
     """Whose key the request carries, and what it may do."""
     return KeyInfo(tenant=caller.tenant.name, role=caller.role)
-
-
-@router.get("/usage", dependencies=[IN_TURN])
-def usage(
-    service: TheService, caller: Reader, days: Annotated[int, Query(ge=1, le=366)] = 31
-) -> Usage:
-    """Spend against the budget, and by UTC day and model."""
-    return service.query(accounts.usage_of, caller.tenant, days=days)
 
 
 @router.get("/models")

@@ -1,21 +1,13 @@
 """The routes about a tenant's fitted cascades, which are called routes too."""
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter
 
 from ponder.errors import PonderError
 from ponder.records.reports import Deleted, Page
 from ponder.records.routes import NewRoute, Route, RouteChange
-from ponder_service.api.context import Reader, TheOperations, TheService
+from ponder_service.api.context import FOR_ADMINS, Reader, TheOperations, TheService
 
 router = APIRouter(tags=["cascades"])
-
-
-async def _admin(caller: Reader) -> None:
-    if caller.role != "admin":
-        raise PonderError("forbidden", "Only an admin's key can change a route.")
-
-
-_FOR_ADMINS = [Depends(_admin)]
 
 
 @router.get("/routes")
@@ -30,7 +22,7 @@ def get_route(operations: TheOperations, name: str) -> Route:
     return operations.route(name)
 
 
-@router.post("/routes", status_code=201, dependencies=_FOR_ADMINS)
+@router.post("/routes", status_code=201, dependencies=[FOR_ADMINS])
 def add_route(
     service: TheService, caller: Reader, operations: TheOperations, new: NewRoute
 ) -> Route:
@@ -41,13 +33,13 @@ def add_route(
     return operations.add_route(new)
 
 
-@router.patch("/routes/{name}", dependencies=_FOR_ADMINS)
+@router.patch("/routes/{name}", dependencies=[FOR_ADMINS])
 def change_route(operations: TheOperations, name: str, change: RouteChange) -> Route:
     """Set the share of its jobs that are audited."""
     return operations.change_route(name, change)
 
 
-@router.delete("/routes/{name}", dependencies=_FOR_ADMINS)
+@router.delete("/routes/{name}", dependencies=[FOR_ADMINS])
 def delete_route(operations: TheOperations, name: str) -> Deleted:
     """Delete every version. Its jobs go on, and its history stays in the views."""
     return Deleted(deleted=operations.delete_route(name))

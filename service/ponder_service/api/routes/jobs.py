@@ -11,8 +11,16 @@ from ponder.records.parts import Digest
 from ponder.records.reports import Evidence, JobFilter, Page
 from ponder.records.request import Feedback, Resumption
 from ponder.records.step import HiddenStep, Step
+from ponder.records.tenancy import Erased
 from ponder_service.api.bodies import parse_json
-from ponder_service.api.context import OwnJob, TheOperations, TheService, TheViewer, Writer
+from ponder_service.api.context import (
+    FOR_ADMINS,
+    OwnJob,
+    TheOperations,
+    TheService,
+    TheViewer,
+    Writer,
+)
 
 router = APIRouter(tags=["jobs"])
 
@@ -67,6 +75,12 @@ def attachment(job_id: OwnJob, service: TheService, viewer: TheViewer, digest: D
         "X-Content-Type-Options": "nosniff",
     }
     return Response(data, headers=headers, media_type=found.media_type)
+
+
+@router.delete("/jobs/{id}", dependencies=[FOR_ADMINS])
+def erase(job_id: OwnJob, operations: TheOperations) -> Erased:
+    """Cancel the job, and erase its text and that of every job made from it. Costs stay."""
+    return Erased(jobs=operations.erase(job_id))
 
 
 @router.post("/jobs/{id}/cancel")

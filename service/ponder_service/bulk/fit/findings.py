@@ -156,12 +156,14 @@ def _reason(
     if any(each.verdict == "within" for each in heard):
         shown = f"At {terms.confidence:g}% confidence, this cascade {promise}."
         return f"{shown} {more} of a cheaper one." if more else shown
-    if more:
-        few = counted(questions, "question")
-        return f"{few} cannot show that any cheaper cascade {promise}. {more}."
-    why = f"On these questions, no cheaper cascade {promise}."
-    if not heard:
-        why = f"No cascade costs less than {strong} alone."
+    if doubted := [each for each in heard if each.verdict == "not shown"]:
+        unlucky = "More would help only if the last one tested was unlucky"
+        return (
+            f"{counted(questions, 'question')} cannot show that any cheaper cascade {promise}. "
+            f"{more or unlucky}. Testing stopped at {doubted[-1].described}: to try other models "
+            "first, name only those in --cheap."
+        )
+    why = f"No cheaper cascade {promise}." if heard else f"No cascade costs less than {strong}."
     return f"{why} More questions are unlikely to help."
 
 

@@ -3,10 +3,9 @@
 A fork has its parent's conversation, attachments and schema, and goes when that job is erased.
 """
 
-from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from itertools import islice
+from itertools import chain
 from uuid import UUID
 
 from ponder.errors import PonderError
@@ -44,25 +43,34 @@ _NO_TUNING = {"top_p": None, "reasoning_effort": None}
 def past_questions(
     backend: Backend, count: int, mode: str | None, eval_name: str, last: Route | None
 ) -> list[ExamQuestion]:
-    """The latest, or those that were the latest when an unfinished fit began."""
-    times = (job.created_at for _, job in earlier_jobs(backend, eval_name))
-    began = min((at for at in times if last is None or at > last.created_at), default=None)
-    jobs = list(islice(_usable(backend, mode, began), count))
+    """The latest. A fit that began in the last day and stored nothing keeps those that it took."""
+    since = max([datetime.now(UTC) - timedelta(days=1), *([last.created_at] if last else [])])
+    marks = (
+        job.metadata["eval"]
+        for _, job in earlier_jobs(backend, eval_name)
+        if job.created_at > since
+    )
+    taken = (
+        backend.get(UUID(each)) for each in dict.fromkeys(m.get("fork_of") for m in marks) if each
+    )
+    filters = backend.own | {"status": "completed"} | ({"mode": mode} if mode else {})
+    jobs: dict[UUID, Job] = {}
+    for job in chain(taken, every_job(backend, **filters)):
+        if _is_usable(job, mode):
+            jobs[job.id] = job
+        if len(jobs) == count:
+            break
     if not jobs:
         which = f" in the mode {mode}" if mode else ""
         raise PonderError(
             "invalid_request", f"The tenant has no completed job{which} that used no tools."
         )
-    return [_question(line, job) for line, job in enumerate(jobs, 1)]
+    return [_question(line, job) for line, job in enumerate(jobs.values(), 1)]
 
 
-def _usable(backend: Backend, mode: str | None, before: datetime | None) -> Iterator[Job]:
-    filters = backend.own | {"status": "completed"} | ({"mode": mode} if mode else {})
-    for job in every_job(backend, **filters):
-        is_own = job.parent_id is None and "eval" not in job.metadata
-        is_earlier = before is None or (job.finished_at or before) < before
-        if is_own and is_earlier and job.result and not job.metrics.tool_calls:
-            yield job
+def _is_usable(job: Job, mode: str | None) -> bool:
+    is_wanted = mode in (None, job.mode) and "eval" not in job.metadata
+    return is_wanted and job.result is not None and not job.metrics.tool_calls
 
 
 def _question(line: int, job: Job) -> ExamQuestion:

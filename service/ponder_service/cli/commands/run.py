@@ -28,13 +28,14 @@ def command(
     previous: Annotated[
         str | None, Option(metavar="ID", help="Continue the conversation of this job.")
     ] = None,
+    user: Annotated[str | None, Option(metavar="ID", help="The end user whose job it is.")] = None,
     budget_usd: Budget = None,
     on_budget: OnBudget = "adapt",
     json: Json = False,
 ) -> None:
     terms = {"mode": mode, "model": model, "budget_usd": budget_usd, "on_budget": on_budget}
     means = {"options": inputs.mode_options(passes, option), "tools": tools or []}
-    request = inputs.request(query, messages, terms | means | {"attachments": attach})
+    request = inputs.request(query, messages, terms | means | {"attachments": attach, "user": user})
     with connect() as backend:
         if previous is not None:
             request = request.model_copy(update={"previous_job_id": find(backend, previous).id})

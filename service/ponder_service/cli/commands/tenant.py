@@ -3,57 +3,48 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any
+from uuid import UUID
 
-from pydantic import AfterValidator, Field, HttpUrl
-from sqlalchemy import Connection
 from typer import Argument, Option, Typer
 
-from ponder.errors import PonderError, suggestion
-from ponder.reasoning.strategy import find_strategy
-from ponder.records.base import Body, Budget
-from ponder.records.job import Period, Role
-from ponder.store.costs import spending
-from ponder.store.tenancy import outbox, tenants
-from ponder.tools.toolbox import Toolbox
+from ponder.errors import PonderError
+from ponder.records.base import Record
+from ponder.records.tenancy import Grant, Limits, NewDestination, NewTenant, Rotation, TenantAccount
+from ponder.records.text import counted
+from ponder_service.administration import Administration
 from ponder_service.cli.flags import Json
+from ponder_service.cli.inputs import duration
 from ponder_service.deployment import Deployment
+from ponder_service.direct import login
 from ponder_service.terminal import print_json, print_rows, say
 
-_Count = Annotated[int, Field(ge=1, le=1_000_000_000)]
+_ALL = 1_000_000
 
 Name = Annotated[str, Argument(help="The tenant's name.")]
 RoleFlag = Annotated[str, Option(help="admin, submitter or viewer.")]
 BudgetFlag = Annotated[str | None, Option(metavar="USD", help="A ceiling on its spend.")]
 PeriodFlag = Annotated[str | None, Option(help="The budget's period: total, daily or monthly.")]
+UserBudgetFlag = Annotated[str | None, Option(metavar="USD", help="A ceiling for each user.")]
 
 command = Typer(rich_markup_mode=None)
 
 
-class Limits(Body):
-    budget_usd: Budget | None = None
-    budget_period: Period = "total"
-    models: Annotated[list[str], Field(min_length=1)] | None = None
-    modes: Annotated[list[str], Field(min_length=1)] | None = None
-    tools: list[str] | None = None
-    requests_per_minute: _Count | None = None
-    max_running_jobs: _Count | None = None
-
-
-class Grant(Body):
-    role: Role
-    url: Annotated[HttpUrl, AfterValidator(str)] | None = None
-
-
 @command.command()
 def add(
-    name: Name, budget_usd: BudgetFlag = None, budget_period: PeriodFlag = None, json: Json = False
+    name: Name,
+    budget_usd: BudgetFlag = None,
+    budget_period: PeriodFlag = None,
+    user_budget_usd: UserBudgetFlag = None,
+    json: Json = False,
 ) -> None:
     """Add a tenant, and print an admin key for it."""
-    changes = _limits(budget_usd=budget_usd, budget_period=budget_period)
-    with _transaction() as db:
-        tenants.add(db, name)
-        key = tenants.issue_key(db, tenants.set_limits(db, name, changes).id, "admin")
-    _print_secret({"tenant": name, "api_key": key}, json)
+    limits = _given(
+        budget_usd=budget_usd, budget_period=budget_period, user_budget_usd=user_budget_usd
+    )
+    new = NewTenant.parse(limits | {"name": name})
+    with _administration() as admin:
+        added = admin.add_tenant(new)
+    _print_secret({"tenant": name, "api_key": added.api_key}, json)
 
 
 @command.command("set")
@@ -61,6 +52,11 @@ def set_limits(
     name: Name,
     budget_usd: BudgetFlag = None,
     budget_period: PeriodFlag = None,
+    user_budget_usd: UserBudgetFlag = None,
+    user_budget_period: PeriodFlag = None,
+    alert_share: Annotated[
+        str | None, Option(metavar="SHARE", help="Send a webhook past this share of a budget.")
+    ] = None,
     models: Annotated[str | None, Option(help="The only models it may name, with commas.")] = None,
     modes: Annotated[str | None, Option(help="The only modes it may run, with commas.")] = None,
     tools: Annotated[
@@ -71,55 +67,61 @@ def set_limits(
     json: Json = False,
 ) -> None:
     """Change a tenant's limits. The value `none` lifts one."""
-    changes = _limits(
+    changes = _given(
         budget_usd=budget_usd,
         budget_period=budget_period,
+        user_budget_usd=user_budget_usd,
+        user_budget_period=user_budget_period,
+        alert_share=alert_share,
         models=models,
         modes=modes,
         tools=tools,
         requests_per_minute=requests_per_minute,
         max_running_jobs=max_running_jobs,
     )
-    with Deployment() as deployment:
-        for model in changes.get("models") or ():  # This may load LiteLLM, which takes seconds.
-            deployment.catalog.check(model)
-        if changes.get("modes") or changes.get("tools"):
-            _require_known(deployment.toolbox, changes)
-        with deployment.database.transaction() as db:
-            row = _described(db, tenants.set_limits(db, name, changes))
-    _print([row], json)
+    limits = Limits.parse(changes)
+    with _administration() as admin:
+        _print_tenants([admin.change_tenant(name, limits)], json)
+
+
+@command.command()
+def suspend(
+    name: Name, lift: Annotated[bool, Option("--lift", help="End the suspension.")] = False
+) -> None:
+    """Refuse a tenant's keys, and hold its jobs."""
+    with _administration() as admin:
+        admin.change_tenant(name, Limits(suspended=not lift))
+    say(f"The tenant {name} is {'no longer ' * lift}suspended.")
 
 
 @command.command("list")
 def list_tenants(json: Json = False) -> None:
     """List tenants with their spend and limits."""
-    with _transaction() as db:
-        rows = [_described(db, tenant) for tenant in tenants.every(db)]
-    _print(rows, json)
+    with _administration() as admin:
+        _print_tenants(admin.tenants(limit=_ALL).data, json)
 
 
 @command.command("key")
 def issue_key(name: Name, role: RoleFlag = "submitter", json: Json = False) -> None:
     """Issue a key."""
     grant = Grant.parse({"role": role})
-    with _transaction() as db:
-        key = tenants.issue_key(db, tenants.named(db, name).id, grant.role)
-    _print_secret({"tenant": name, "role": role, "api_key": key}, json)
+    with _administration() as admin:
+        key = admin.issue_key(name, grant)
+    _print_secret({"tenant": name, "role": role, "api_key": key.api_key}, json)
 
 
 @command.command("keys")
 def list_keys(name: Name, json: Json = False) -> None:
     """List a tenant's keys by ID."""
-    with _transaction() as db:
-        keys = tenants.keys_of(db, tenants.named(db, name))
-    _print([key.model_dump(mode="json") for key in keys], json)
+    with _administration() as admin:
+        _print(admin.keys(name), json)
 
 
 @command.command()
 def revoke(key: Annotated[str, Argument(help="A key, or its ID.")]) -> None:
     """Revoke a key."""
-    with _transaction() as db:
-        tenants.revoke_key(db, key)
+    with _administration() as admin:
+        admin.revoke_key(None, key)
     say("The key is revoked.")
 
 
@@ -129,56 +131,77 @@ def webhook(
     url: Annotated[str | None, Argument(help="Left out, the destinations are listed.")] = None,
     role: RoleFlag = "submitter",
     remove: Annotated[bool, Option("--remove", help="Remove the destination.")] = False,
+    rotate: Annotated[
+        str | None, Option(metavar="AGE", help="Make a new secret, and keep the old for, say, 24h.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Add a webhook destination, and print its signing secret."""
-    grant = Grant.parse({"role": role, "url": url})
-    with _transaction() as db:
-        tenant_id = tenants.named(db, name).id
-        if remove:
-            outbox.remove_destination(db, tenant_id, str(grant.url))
-        added = grant.url and not remove
-        secret = added and outbox.add_destination(db, tenant_id, str(grant.url), grant.role)
-        rows = [row.model_dump() for row in outbox.destinations(db, tenant_id)]
-    if secret:
-        _print_secret({"tenant": name, "url": str(grant.url), "secret": secret}, json)
-    else:
-        _print(rows, json)
+    Grant.parse({"role": role})
+    if (remove and rotate) or (url is None and (remove or rotate)):
+        raise PonderError("invalid_request", "Give a URL, and only one of --remove and --rotate.")
+    new = None if url is None else NewDestination.parse({"role": role, "url": url})
+    with _administration() as admin:
+        if new is None or remove:
+            if new:
+                admin.remove_webhook(name, str(new.url))
+            return _print(admin.webhooks(name), json)
+        if rotate:
+            how = Rotation.parse({"overlap_seconds": duration(rotate, "--rotate").total_seconds()})
+            signing = admin.rotate_webhook(name, str(new.url), how)
+        else:
+            signing = admin.add_webhook(name, new)
+    return _print_secret({"tenant": name, "url": signing.url, "secret": signing.secret}, json)
+
+
+@command.command()
+def deliveries(name: Name, json: Json = False) -> None:
+    """List the webhook messages that have failed, and are still owed."""
+    with _administration() as admin:
+        _print(admin.failed_deliveries(name, limit=_ALL).data, json)
+
+
+@command.command()
+def resend(
+    name: Name, id: Annotated[UUID | None, Argument(help="Left out, all are sent again.")] = None
+) -> None:
+    """Send failed webhook messages again."""
+    with _administration() as admin:
+        say(f"{counted(admin.resend(name, id), 'message')} will be sent again.")
 
 
 @contextmanager
-def _transaction() -> Iterator[Connection]:
-    with Deployment() as deployment, deployment.database.transaction() as db:
-        yield db
+def _administration() -> Iterator[Administration]:
+    with Deployment() as deployment:
+        yield Administration(deployment, login())
 
 
-def _limits(**flags: str | None) -> dict[str, Any]:
+def _given(**flags: str | None) -> dict[str, Any]:
     """A flag that is left out changes nothing, and `none` lifts its limit."""
     given: dict[str, Any] = {name: text for name, text in flags.items() if text is not None}
     given = {name: None if text.lower() == "none" else text for name, text in given.items()}
     for flag in ("models", "modes", "tools"):
         if given.get(flag) is not None:
             given[flag] = [name.strip() for name in given[flag].split(",") if name.strip()]
-    return Limits.parse(given).model_dump(exclude_unset=True)
+    return given
 
 
-def _require_known(toolbox: Toolbox, changes: dict[str, Any]) -> None:
-    for mode in changes.get("modes") or ():
-        find_strategy(mode)
-    for tool in changes.get("tools") or ():
-        if toolbox.holder_of(tool) not in toolbox.names:
-            message = f"There is no tool {tool!r}.{suggestion(tool, toolbox.names)}"
-            raise PonderError("unknown_tool", message)
+def _print_tenants(accounts: Sequence[TenantAccount], json: bool) -> None:
+    rows = [
+        {"tenant": each.name} | each.model_dump(mode="json", exclude={"name"}) for each in accounts
+    ]
+    if json:
+        return print_json(rows)
+    # A limit that no tenant has would only widen the table.
+    unused = {
+        name for name in Limits.model_fields if all(row[name] in (None, False) for row in rows)
+    }
+    left_out = unused - {"budget_usd"} | {"spent_usd", "in_flight_usd"}
+    return print_rows([{k: v for k, v in row.items() if k not in left_out} for row in rows])
 
 
-def _described(db: Connection, tenant: tenants.Tenant) -> dict[str, Any]:
-    spent, _ = spending.of_tenant(db, tenant.id)
-    limits = tenant.model_dump(mode="json", exclude={"id", "name"})
-    return {"tenant": tenant.name, "spent_usd": float(spent), **limits}
-
-
-def _print(rows: Sequence[dict[str, Any]], json: bool) -> None:
-    (print_json if json else print_rows)(rows)
+def _print(records: Sequence[Record], json: bool) -> None:
+    (print_json if json else print_rows)([each.model_dump(mode="json") for each in records])
 
 
 def _print_secret(fields: dict[str, str], json: bool) -> None:

@@ -13,8 +13,9 @@ const SPANS = [7, 31, 90];
 const PERIODS = { total: "in all", daily: "today", monthly: "this month" };
 const DAY_MS = 86_400_000;
 const MONTH = 31;
+const COLUMNS = ["Model", "Calls", "Tokens", "Settled", "Held", "Unpriced calls"];
 
-const cost = (entries) => sum(entries, (entry) => entry.cost_usd ?? 0);
+const cost = (entries) => sum(entries, (entry) => entry.settled_usd);
 const nameOf = (entry) => entry.model ?? "Tools";
 
 export async function usagePage({ params, signal }) {
@@ -40,22 +41,24 @@ export async function usagePage({ params, signal }) {
   return { title: "Usage", view };
 }
 
-function standing({ budget_usd: budget, budget_period: period, spent_usd, in_flight_usd }) {
+function standing(usage) {
+  const { budget_usd: budget, budget_period: period, settled_usd, held_usd } = usage;
   const isCapped = budget != null;
-  const used = spent_usd + in_flight_usd;
+  const used = settled_usd + held_usd;
   const share = (amount) => (budget ? Math.min(amount / budget, 1) : 1);
   const meter = h(
     ".meter",
     at({ role: "img", "aria-label": `${percent(share(used))} of the budget is used` }),
     at({ "data-tone": share(used) >= 0.9 ? "bad" : share(used) >= 0.75 ? "warn" : "good" }),
-    h("i", at({ "--share": share(spent_usd) })),
-    h("i.held", at({ "--share": budget ? share(in_flight_usd) : 0 })),
+    h("i", at({ "--share": share(settled_usd) })),
+    h("i.held", at({ "--share": budget ? share(held_usd) : 0 })),
   );
   return h(
     ".card.flush",
     figures(
-      [`Spent ${PERIODS[period]}`, usd(spent_usd), isCapped && percent(share(spent_usd))],
-      ["Reserved in flight", usd(in_flight_usd)],
+      [`Settled ${PERIODS[period]}`, usd(settled_usd), isCapped && percent(share(settled_usd))],
+      ["Held", usd(held_usd), "by calls with no known cost yet"],
+      ["Unpriced calls", count(usage.unpriced_calls)],
       ["Left", isCapped ? usd(Math.max(budget - used, 0)) : NONE],
       ["Budget", isCapped ? usd(budget) : "None", isCapped && period],
     ),
@@ -78,7 +81,9 @@ function breakdown(usage, days, span) {
       [swatch(series), name],
       count(sum(own, (entry) => entry.calls)),
       count(sum(own, (entry) => entry.tokens)),
-      own.some((entry) => entry.cost_usd == null) ? `${usd(cost(own))} + unknown` : usd(cost(own)),
+      usd(cost(own)),
+      usd(sum(own, (entry) => entry.held_usd)),
+      count(sum(own, (entry) => entry.unpriced_calls)),
     ),
   );
   const isDaily = usage.budget_period === "daily";
@@ -90,12 +95,12 @@ function breakdown(usage, days, span) {
       !isDaily && card("Running total", null, columns(total, { limit, joined: true })),
       card("Each day", null, columns(daily, { limit: isDaily ? limit : null })),
     ),
-    h(".card.flush", table(".numbers", ["Model", "Calls", "Tokens", "Cost"], rows)),
+    h(".card.flush", table(".numbers", COLUMNS, rows)),
   ];
 }
 
-function runningTotals({ budget_period: period, spent_usd, days: entries }, days) {
-  let total = period === "total" ? Math.max(spent_usd - cost(entries), 0) : 0;
+function runningTotals({ budget_period: period, settled_usd, days: entries }, days) {
+  let total = period === "total" ? Math.max(settled_usd - cost(entries), 0) : 0;
   return days.map(({ day, entries }) => {
     if (period === "monthly" && day.endsWith("-01")) total = 0;
     total += cost(entries);
