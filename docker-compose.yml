@@ -83,6 +83,7 @@ services:
     command: [ponder, api, --host, 0.0.0.0, --port, "8000"]
     environment:
       <<: [*database, *broker]
+      PONDER_OPERATOR_KEY: ${OPERATOR_KEY:-}
       PONDER_METRICS_TOKEN: ${METRICS_TOKEN:?set it in .env, as .env.example shows}
     ports: ["127.0.0.1:${API_PORT:-8000}:8000"]
     stop_grace_period: 20s

@@ -58,6 +58,10 @@ groups:
         for: 4h
         labels: { severity: ticket }
         annotations: { summary: "A model or a tenant has been paused for 4 hours." }
+      - alert: PonderTenantNearBudget
+        expr: max(increase(ponder_budget_alerts_total{scope="tenant"}[1h])) > 0
+        labels: { severity: ticket }
+        annotations: { summary: "A tenant has passed its alert share. `ponder tenant list` shows which." }
       - alert: PonderRouteInDoubt
         expr: max(ponder_stale_routes) + max(ponder_broken_routes) > 0
         for: 15m

@@ -33,6 +33,7 @@ def examples(language):
 def test_a_python_example_runs(site, monkeypatch, code):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     if "Client(" in code or "OpenAI(" in code:
+        monkeypatch.setenv("PONDER_OPERATOR_KEY", "for-the-examples")
         site.start_worker()
         site.model.script("output", {"weeks": 3})
         monkeypatch.setenv("PONDER_URL", site.api_url)
