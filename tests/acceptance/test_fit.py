@@ -80,7 +80,7 @@ def test_a_fit_asks_each_model_once_and_its_route_answers_with_measured_confiden
 
     again = ponder("fit", *flags)
     assert "sums@1, fitted on 12 questions: a + b, else strong" in again.stdout
-    assert "has paid for itself after 57 jobs" in again.stdout
+    assert "will pay for itself after 57 jobs" in again.stdout
     assert sums.asked == 3 * QUESTIONS
 
     job = site.client("acme").run("Double 5.", mode="cascade", options={"route": "sums"})
@@ -152,7 +152,7 @@ def test_a_fit_is_refused_before_anything_is_spent(site, sums):
         "leave it out of --cheap": ["--cheap", "strong"],
         "no known price": ["--cheap", "free"],
         "Unknown model 'typo'": ["--cheap", "typo"],
-        "confidence: Input should be greater than 50": ["--confidence", "0.9"],
+        "it is a percentage": ["--confidence", "0.9"],
         "no comparison 'nmber'": ["--compare", "nmber"],
         "either a FILE": ["--from-jobs", "5"],
         "63 letters": ["--name", "my route"],

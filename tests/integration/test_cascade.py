@@ -162,7 +162,7 @@ def test_structured_answers_agree_by_their_fields_and_need_no_further_call(model
 
 
 def test_a_budget_that_covers_only_the_panel_stops_at_the_fallback_and_resumes(site, models):
-    assert models.run(PAIR, {"budget_usd": 0.012}, a="1", b="1").status == "completed"
+    assert models.run(PAIR, {"budget_usd": 0.003}, a="1", b="1").status == "completed"
     job = models.run(PAIR, {"budget_usd": 0.012}, a="1", b="2", strong="3")
     assert (job.error.code, models.asked(job)) == ("budget_exceeded", ["a", "b"])
     site.operations("test").resume(job.id, budget_usd=Decimal(1))
@@ -194,13 +194,17 @@ def test_bad_options_are_refused_with_their_cause(site, models):
     for cause, options in causes.items():
         with pytest.raises(PonderError, match=cause):
             client.submit("Why?", mode="cascade", options=options)
+    shaped = {"mode": "cascade", "output_schema": {"type": "object", "properties": {"total": {}}}}
+    with pytest.raises(PonderError, match="Did you mean 'total'"):
+        client.submit("Why?", options=PAIR | {"fields": ["totl"]}, **shaped)
 
 
 def test_a_route_gives_each_path_its_measured_accuracy(site, models):
     add_route(site, tiebreaker="c")
-    forged = {"route": "support", "fitted": None}
+    forged = {"route": "support", "fitted": None, "temperature": 1.5}
     agreed = models.run(forged, a="1", b="1").result
     assert (agreed.confidence, agreed.route["version"]) == (0.97, 1)
+    assert [request.body["temperature"] for request in site.model.requests] == [0, 0]
     assert agreed.fallback_alone_usd == pytest.approx(0.00002 * 240)
     assert models.run(forged, a="1", b="2", c="2").result.confidence == 0.8
     assert models.run(forged, a="1", b="2", c="3", strong="4").result.confidence == 0.6
@@ -280,6 +284,8 @@ def test_audits_that_disagree_break_the_promise_once(site, models):
         "SELECT jobs, sampled, audits, disagreements, disagreement_rate FROM analytics.route_days"
     )
     assert site.sql(days) == [(8, 6, 5, 4, pytest.approx(4 / 6))]
+    doubtful = models.run(route, a="1", b="1", strong="1").result
+    assert (doubtful.confidence, doubtful.route["broken"]) == (None, True)
 
 
 def test_openai_clients_reach_a_route_by_its_name(site, models):

@@ -36,7 +36,7 @@ def winner(found, **options):
 def test_a_lone_model_that_is_as_good_wins_whatever_stands_beside_it(labelled):
     wrong = {"b": every(3, "x"), "c": every(3, "x"), "a": every(1000, "y", 999)}
     found = specimens(300, wrong, prices={"a": 1}, labelled=labelled)
-    assert winner(found) == "a, else strong"
+    assert winner(found) == "a unchecked"
 
 
 def test_models_that_slip_apart_make_a_panel():
@@ -59,7 +59,7 @@ def test_a_panel_that_costs_more_or_is_too_little_tried_does_not_win():
     flawless = {"a": every(1, None)}
     assert winner(specimens(300, flawless, prices={"a": 100})) == "strong alone"
     assert winner(specimens(113, flawless)) == "strong alone"
-    assert winner(specimens(114, flawless)) == "a, else strong"
+    assert winner(specimens(114, flawless)) == "a unchecked"
 
 
 @pytest.mark.parametrize("together", [True, False])

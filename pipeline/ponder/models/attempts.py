@@ -78,6 +78,8 @@ class Question:
     verbatim: Verbatim | None = None
     replies: int | None = None
     """How many may be unusable, if fewer than usual. With 1, no other model may stand in."""
+    keeps_limit: bool = False
+    """Whether its output limit is never lowered to fit a budget."""
 
     @property
     def digest(self) -> str:
@@ -188,7 +190,7 @@ def build(model: Model, question: Question, met: Sequence[str]) -> Attempt:
     prompt, shortening = prompt.shortened(size) if size < prompt.size else (prompt, "")
 
     least = LEAST_ANSWER_TOKENS + model.profile.least_thinking
-    is_last = question.replies == 1 or TRUNCATED in met
+    is_last = question.keeps_limit or TRUNCATED in met
     is_fixed = is_last or (question.verbatim and question.verbatim.sets_limit)
     return Attempt(
         model=model,

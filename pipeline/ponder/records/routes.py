@@ -52,6 +52,8 @@ class Lineup(Record):
         """Such as `a + b, tiebreak c, else strong`."""
         if not self.panel:
             return f"{self.fallback} alone"
+        if len(self.panel) == 1:
+            return f"{self.panel[0]} unchecked"
         later = [f"confirm {model}" for model in self.panel[len(self.opening) :]]
         later += [f"tiebreak {self.tiebreaker}"] if self.tiebreaker else []
         return ", ".join([" + ".join(self.opening), *later, f"else {self.fallback}"])

@@ -76,8 +76,8 @@ def _votes(result: dict[str, Any]) -> str:
     lines.append(f"  The {result['answered_by']} settled it.")
     if (alone := result["fallback_alone_usd"]) is not None:
         lines[-1] += f" The fallback alone would cost about {usd(Decimal(str(alone)))}."
-    if result["route"] and result["route"]["stale"]:
-        lines.append("  The route is stale: a model has changed since its fit. Fit it again.")
+    for doubt in (each for each in ("stale", "broken") if (result["route"] or {}).get(each)):
+        lines.append(f"  The route is {doubt}, so its promise may not hold. Fit it again.")
     return "\n".join(lines)
 
 

@@ -71,6 +71,15 @@ def unknown_comparison(name: str) -> PonderError:
     )
 
 
+def require_fields(paths: Sequence[str], schema: dict[str, Any] | None) -> None:
+    """A misspelt field would have every job escalate."""
+    known = (schema or {}).get("properties")
+    for name in (path.partition(".")[0] for path in paths if isinstance(known, dict)):
+        if known and name not in known:
+            message = f"fields: the output schema has no {name!r}.{suggestion(name, known)}"
+            raise PonderError("invalid_request", message)
+
+
 def asks_for_exact_text(question: str) -> bool:
     """As a question about code does. Then case, spaces and punctuation are part of the answer."""
     return bool(_ASKS_FOR_EXACT_TEXT.search(question))

@@ -32,6 +32,7 @@ class Fitted(Lineup):
     version: int
     audit: float
     stale: bool
+    broken: bool
     measured: Measurements
 
 
@@ -77,6 +78,7 @@ class RouteUsed(Record):
     name: str
     version: int
     stale: bool
+    broken: bool
     sampled: bool
     """Whether the job was drawn for an audit. One that the fallback answered needs none."""
 
@@ -134,7 +136,7 @@ async def cascade(task: Task, options: CascadeOptions) -> CascadeResult:
 
 
 def _measured_accuracy(fitted: Fitted | None, path: Answerer, votes: list[Ballot]) -> float | None:
-    if fitted is None or fitted.stale:
+    if fitted is None or fitted.stale or fitted.broken:
         return None
     if all(vote.error is None or vote.error.startswith("reply_") for vote in votes):
         return fitted.measured.accuracy.get(path)

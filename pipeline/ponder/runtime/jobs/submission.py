@@ -237,7 +237,7 @@ class Submitter:
         # All of a tenant's keys can read a memory, and real jobs would recall a canned result.
         forgets = {"memory": "off"} if descent.sealed or is_canned else {}
         options = routes.with_route(
-            self.runtime, self.tenant.id, strategy.pin(request.options | forgets)
+            self.runtime, self.tenant.id, strategy.pin(request.options | forgets), request.task
         )
         self._require_tools(request, strategy, options, custody.granted if custody else ())
         model = self._model(request, routes.main_model(options, request.model))

@@ -6,23 +6,30 @@ from typing import Any
 from sqlalchemy import Connection
 
 from ponder.models.catalog import Catalog
+from ponder.reasoning.grading.agreement import require_fields
 from ponder.reasoning.strategies.cascade import CascadeOptions, Fitted
 from ponder.reasoning.strategy import Options
+from ponder.records.request import Task
 from ponder.runtime.context import Runtime
 from ponder.store.tenancy import outbox, routes
 from ponder.store.tenancy.routes import RouteRow
 
 
-def with_route(runtime: Runtime, tenant_id: int, options: Options) -> Options:
+def with_route(runtime: Runtime, tenant_id: int, options: Options, task: Task) -> Options:
     """A job keeps what it is given here, so that no later fit can upset its replay."""
     if not isinstance(options, CascadeOptions):
         return options
-    fitted = None
+    changes: dict[str, Any] = {"fitted": None}
     if options.route:
         with runtime.database.transaction() as db:
             route = reviewed(db, runtime.catalog, routes.find(db, tenant_id, options.route)).route
-        fitted = Fitted(**dict(route) | {"stale": bool(route.stale)})
-    return options.model_copy(update={"fitted": fitted})
+        doubts = {"stale": bool(route.stale), "broken": route.broken_at is not None}
+        # OpenAI's clients send these unasked, and the promise is for the models as fitted.
+        changes = dict.fromkeys(("temperature", "top_p", "reasoning_effort"))
+        changes["fitted"] = Fitted(**dict(route) | doubts)
+    options = options.model_copy(update=changes)
+    require_fields(options.lineup.fields, task.output_schema)
+    return options
 
 
 def same_version(pinned: dict[str, Any]) -> dict[str, Any]:

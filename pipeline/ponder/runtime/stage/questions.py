@@ -67,7 +67,9 @@ class Questions:
             max_tokens=override.max_tokens or max_tokens,
             streams=final and job.stream_answer,
             chosen=chosen,
-            replies=self._journal.invocation.means.replies,
+            replies=(replies := self._journal.invocation.means.replies),
+            # A fit would count a reply that its budget had cut short against the model.
+            keeps_limit=replies == 1 and job.on_budget != "adapt",
             tuning=VERSIONS[job.mode, job.strategy_version].tuning(job.options),
         )
 

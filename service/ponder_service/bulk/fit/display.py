@@ -33,10 +33,12 @@ def show(findings: Findings, route: Route | None) -> None:
     else:
         _line(
             f"It saves about {usd(Decimal(str(findings.saving_per_job_usd)))} a job. The fit cost "
-            f"{cost}, and has paid for itself after {counted(findings.payback_jobs, 'job')}."
+            f"{cost}, and will pay for itself after {counted(findings.payback_jobs, 'job')}."
         )
     if route:
-        _line(f"To use it: ponder run QUERY --mode cascade --option route={route.name}")
+        _line(
+            f"The tenant's jobs can use it with the mode cascade and the option route={route.name}."
+        )
 
 
 def image_of(findings: Findings) -> str:
@@ -64,7 +66,9 @@ def _row(letter: str, each: Contender, findings: Findings) -> dict[str, object]:
         quality: _interval(each.accuracy or each.agreement),
         "cost (95%)": each.cost_share and _interval(each.cost_share),
         "escalated": f"{each.escalation_rate:.0%}" if each.panel else None,
-        "loses at most": None if each.most_lost is None else f"{each.most_lost:.1f} points",
+        "loses at most": None
+        if each.most_lost is None
+        else f"{each.most_lost:.1f} points ({each.tested_at:g}%)",
         "verdict": "chosen" if each == findings.chosen else each.verdict,
     }
 

@@ -28,7 +28,9 @@ class Contender(Lineup):
     mean_cost_usd: float
     escalation_rate: float
     most_lost: float | None
-    """In points, at the confidence at which it was tested. None if it was not."""
+    """In points. None if it was not tested, as are the next two."""
+    tested_at: float | None
+    """The confidence of that bound, in percent."""
     verdict: Verdict | None
 
 
@@ -99,6 +101,7 @@ def _contender(candidate: Candidate, alone: Candidate, hearing: Hearing | None =
         most_lost=round(100 * bounds.most_lost(candidate.changes, hearing.risk), 2)
         if hearing
         else None,
+        tested_at=round(100 * (1 - hearing.risk), 6) if hearing else None,
         verdict=hearing.verdict if hearing else None,
     )
 
@@ -122,7 +125,7 @@ def _measurements(
         accuracy=accuracy_by_path(winner),
         fallback_accuracy=accuracy_by_path(alone).get("fallback"),
         allowed_disagreement=_allowed_disagreement(winner, contest.tolerance, risk),
-        fallback_usd_per_token=float(f"{usd / tokens:.6g}") if tokens else None,
+        fallback_usd_per_token=float(f"{usd / tokens:.12g}") if tokens else None,
     )
 
 
@@ -155,7 +158,12 @@ def _reason(
     more = f"About {needed:,} questions would probably show it" if needed else ""
     if any(each.verdict == "within" for each in heard):
         shown = f"At {terms.confidence:g}% confidence, this cascade {promise}."
-        return f"{shown} {more} of a cheaper one." if more else shown
+        cheaper = (
+            f" With about {needed:,} questions, a cheaper one would probably pass too."
+            if needed
+            else ""
+        )
+        return shown + cheaper
     if doubted := [each for each in heard if each.verdict == "not shown"]:
         unlucky = "More would help only if the last one tested was unlucky"
         return (

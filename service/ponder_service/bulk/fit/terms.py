@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from ponder.errors import PonderError
 from ponder.reasoning.grading import bounds
+from ponder.reasoning.grading.agreement import require_fields
 from ponder.records.base import Body
 from ponder.records.routes import MAX_PANEL, ROUTE_NAME, FieldPaths, ModelName, Proportion, Route
 from ponder_service.backend import Backend
@@ -22,7 +23,7 @@ class FitTerms(Body):
     strong: ModelName
     cheap: list[ModelName] = Field(min_length=1, max_length=MAX_PANEL)
     tolerance: float = Field(ge=0.1, le=50)
-    confidence: float = Field(gt=50, lt=100)
+    confidence: float
     compare: str
     field: FieldPaths
     audit: Proportion | None
@@ -50,6 +51,13 @@ class FitTerms(Body):
     def _is_in_percent(cls, given: str) -> str:
         return given.strip().removesuffix("%")
 
+    @field_validator("confidence")
+    @classmethod
+    def _is_no_share(cls, percent: float) -> float:
+        if not 50 < percent < 100:
+            raise ValueError("it is a percentage over 50 and under 100, such as 90")
+        return percent
+
     @model_validator(mode="after")
     def _has_a_choice(self) -> Self:
         if self.strong in self.cheap:
@@ -58,6 +66,7 @@ class FitTerms(Body):
 
     def variants(self, backend: Backend, output_schema: dict[str, Any] | None) -> list[Variant]:
         """The strong model first. Each is asked just as a job of the route will ask it."""
+        require_fields(self.field, output_schema)
         roles: list[dict[str, Any]] = [{"fallback": self.strong}]
         roles += [{"panel": [model], "escalate": False} for model in self.cheap]
         asked = [
@@ -82,8 +91,14 @@ class FitTerms(Body):
         if len(questions) < least:
             yield f"Even a flawless cascade needs {least:,} questions to show this promise."
 
-    def eval_name(self, last: Route | None) -> str:
+    def eval_name(self, given: str | None, last: Route | None) -> str:
         """A refit reuses the last one's answers, unless audits have shown them out of date."""
-        if last and last.broken_at:
-            return f"fit-{self.name}@{last.version + 1}"
-        return (last and last.measured.eval) or f"fit-{self.name}"
+        if not (last and last.broken_at):
+            return given or (last and last.measured.eval) or f"fit-{self.name}"
+        if given and given == last.measured.eval:
+            raise PonderError(
+                "invalid_request",
+                f"The route has broken since the answers in the eval {given!r} were given. "
+                "Leave out --eval, so that every question is asked afresh.",
+            )
+        return given or f"fit-{self.name}@{last.version + 1}"

@@ -120,7 +120,7 @@ def command(
     with connect(tenant=tenant) as backend:
         backend.require_fitter(terms.compare)
         variants, last = terms.variants(backend, schema), latest_route(backend, name)
-        limits = EvalTerms.checked(eval or terms.eval_name(last), budget_usd, concurrency)
+        limits = EvalTerms.checked(terms.eval_name(eval, last), budget_usd, concurrency)
         questions = (
             exam.questions
             if exam
@@ -151,6 +151,12 @@ def command(
         findings = findings_of(specimens, terms, marks_of(runner.grades), limits.name, cost)
         route = None if dry_run else backend.add_route(findings.route)
 
+    if route and last and route.version > last.version and route.described != last.described:
+        say(
+            f"This replaces {last.described}, which cost {last.measured.cost_share:.0%} of the "
+            f"strong model. To keep using that, name the route {name}@{last.version}.",
+            "yellow",
+        )
     if svg:
         results.write_text(svg, display.image_of(findings), "--svg")
     if json:
