@@ -7,8 +7,9 @@ import httpx
 import pytest
 
 from harness import EASY, eventually, in_background
-from ponder import Client
+from ponder import Client, GiveUp, Result, Task, strategy
 from ponder.runtime.jobs.advance import Advancer
+from ponder.runtime.upkeep import deadlines, lost_leases
 from ponder.testing import Failure, Hold
 from ponder_workers import flower_feed, flower_site
 
@@ -52,8 +53,46 @@ def test_a_request_id_finds_its_jobs_tasks_and_each_shows_how_it_ended(site, mod
     ends = {("ponder.thought", "IGNORED"), ("ponder.thought", "SUCCESS")}
     eventually(lambda: set(states(flower, failed.id)) >= {*ends, ("ponder.planner", "FAILURE")})
     eventually(lambda: not search(flower, "state:STARTED OR state:RECEIVED"))
-    [failure] = search(flower, "state:FAILURE")
-    assert failure["exception"] == failed.error.code
+    both = [("ponder.job", "FAILURE"), ("ponder.planner", "FAILURE")]
+    eventually(lambda: states(flower, "state:FAILURE") == both)
+    assert {task["exception"] for task in search(flower, "state:FAILURE")} == {failed.error.code}
+
+
+@strategy("quitting")
+async def quitting(task: Task) -> Result:
+    if task.query == PRIVATE:
+        raise ValueError(task.query)
+    raise GiveUp(task.query, PRIVATE)
+
+
+def test_every_failed_job_shows_with_its_code_however_it_failed(site, flower):
+    # With no worker yet, as when an API process finds the deadline.
+    late = site.submit()
+    site.sql("UPDATE ponder.jobs SET deadline = now() WHERE id = %s", late)
+    deadlines.enforce(site.runtime)
+
+    site.sql("INSERT INTO ponder.workers VALUES ('dead', '{ponder}', 1, now() + '1 min')")
+    lost = site.submit(mode="quick")
+    site.sql(
+        "INSERT INTO ponder.stages (job_id, key, kind, position, status, due_at, lost_leases) "
+        "VALUES (%s, 'thought.1', 'thought', 0, 'running', now(), %s)",
+        lost,
+        lost_leases.MAX_LOST_LEASES,
+    )
+    worker = site.start_worker()
+    codes = {
+        late: "deadline_exceeded",
+        lost: "worker_lost",
+        site.submit("program_failed", mode="quitting"): "program_failed",
+        site.submit(PRIVATE, mode="quitting"): "strategy_error",
+        site.submit(f"Zanzibar is {PRIVATE}", mode="quitting"): "job_failed",
+    }
+    for job_id, code in codes.items():
+        [task] = eventually(lambda job_id=job_id: search(flower, f"{job_id} name:ponder.job"))
+        assert (task["state"], task["exception"]) == ("FAILURE", code)
+        assert task["uuid"] in flower.get(f"/api/tasks?search={job_id}").json()
+        assert "Zanzibar" not in flower.get(f"/task/{task['uuid']}").raise_for_status().text
+    eventually(lambda: list(flower.get("/api/workers?status=1").json()) == [worker.name])
 
 
 def test_no_route_shows_user_text_or_a_secret_or_answers_without_the_password(

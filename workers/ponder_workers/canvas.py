@@ -2,15 +2,19 @@
 
 import json
 import logging
+import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
+from uuid import UUID, uuid4
 
 from celery import Celery, chord, group
 from celery.canvas import Signature
 
+from ponder.reasoning.stage import StageFailed
 from ponder.runtime.context import Delivery
 from ponder.runtime.roster import Roster
 from ponder.settings import Config
@@ -19,6 +23,11 @@ from ponder.store.work.jobs import Address
 logger = logging.getLogger(__name__)
 
 ADVANCE = "advance"
+REPORTER = "ponder"
+"""The sender of the events about whole jobs, which is no worker."""
+
+_CODE = re.compile(r"[\w.-]{1,64}", re.ASCII)
+"""A strategy chooses its own codes. One that does not look like a code may quote a user."""
 
 _Task = tuple[str, tuple[str, ...]]
 """A kind of task, and its arguments."""
@@ -57,6 +66,25 @@ class Canvas:
                         continue
                     if (link := self._routed(delivery.job, (kind, arguments))) is not None:
                         link.apply_async()
+
+    def report_failure(self, job_id: UUID, code: str) -> None:
+        """As the event of a failed task, which is all that Flower and its like understand."""
+        code = code if _CODE.fullmatch(code) else "job_failed"
+        try:
+            with self.app.events.default_dispatcher(hostname=REPORTER) as events:
+                events.send(
+                    "task-failed",
+                    uuid=str(uuid4()),
+                    name=task_name("job"),
+                    args=repr((str(job_id),)),
+                    root_id=str(job_id),
+                    received=time.time(),
+                    exception=repr(StageFailed(code, code)),
+                    retry=True,
+                    retry_policy=self.app.conf.task_publish_retry_policy,
+                )
+        except Exception as error:  # Kombu, redis-py and Celery each raise types of their own.
+            logger.warning("Flower will not show that job %s failed: %s", job_id, error)
 
     def _waiting_in(self, queue: str) -> set[str]:
         """The arguments of each task in a queue, which holds about one task for each slot."""

@@ -11,6 +11,8 @@ from celery import states
 from flower.events import Events
 from flower.inspector import Inspector
 
+from ponder_workers.canvas import REPORTER
+
 logger = logging.getLogger(__name__)
 
 LOST = "LOST"
@@ -55,6 +57,8 @@ class Feed(Events):  # type: ignore[misc]
             failed = _STAGE_FAILED.match(exception)
             event["exception"] = failed[1] if failed else re.split(r"\W", exception)[0]
         super().on_event(event)
+        if event.get("hostname") == REPORTER:  # Flower takes any sender for a worker.
+            self.io_loop.add_callback(self.state.workers.pop, REPORTER, None)
 
     def mark_lost_tasks(self) -> None:
         """A dead worker reports no end. If it does report one later, that replaces this."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol
+from uuid import UUID
 
 from sqlalchemy import Connection
 
@@ -36,6 +37,9 @@ class Broker(Protocol):
     def redispatch(self, deliveries: Sequence[Delivery]) -> None:
         """Send only the tasks that are not already in a queue."""
 
+    def report_failure(self, job_id: UUID, code: str) -> None:
+        """Tell whoever watches the tasks that a job has failed, which no task may show."""
+
 
 @dataclass
 class Change:
@@ -44,6 +48,8 @@ class Change:
     db: Connection
     deliveries: list[Delivery] = field(default_factory=list)
     bookmarks: list[Bookmark] = field(default_factory=list)
+    failures: dict[UUID, str] = field(default_factory=dict)
+    """The error code of each job that it fails."""
     freed_slot: bool = False
     """Whether a job has stopped running."""
 
@@ -78,3 +84,5 @@ class Runtime:
             self.bookmarks.keep(bookmark)
         for delivery in change.deliveries:
             self.broker.dispatch(delivery)
+        for job_id, code in change.failures.items():
+            self.broker.report_failure(job_id, code)

@@ -59,12 +59,18 @@ def halt(db: Connection, job_id: UUID, why: Interruption) -> None:
     ledger.abandon_pending(db, job_id, why, stage=None)
 
 
+def fail(change: Change, job_id: UUID, why: Fault) -> None:
+    """Every failure goes through here, so that each is reported once it is committed."""
+    jobs.fail(change.db, job_id, why)
+    change.failures[job_id] = why.code
+
+
 def stop_for(change: Change, job_id: UUID, error: PonderError) -> None:
     """Fail a job whose strategy gives up. For any other cause, it waits for an operator."""
     halt(change.db, job_id, "interrupted")
     why = Fault(code=error.code, message=error.message)
     if isinstance(error, GiveUp):
-        jobs.fail(change.db, job_id, why)
+        fail(change, job_id, why)
     else:
         jobs.wait(change.db, job_id, "operator", why)
     change.freed_slot = True
@@ -78,7 +84,7 @@ def _wind_down(change: Change, job_id: UUID, survey: Survey) -> None:
     if stages.survey(db, job_id).open:
         return
     if survey.failure:
-        jobs.fail(db, job_id, Fault.model_validate(survey.failure))
+        fail(change, job_id, Fault.model_validate(survey.failure))
     else:
         jobs.wait(db, job_id, "budget", Fault.model_validate(survey.shortage))
     change.freed_slot = True

@@ -18,4 +18,4 @@ def _fail(_: Runtime, change: Change, job: JobRow) -> None:
     if job.deadline and job.unfinished:
         flow.halt(change.db, job.id, "deadline_exceeded")
         why = Fault(code="deadline_exceeded", message="The deadline passed.")
-        jobs.fail(change.db, job.id, why)
+        flow.fail(change, job.id, why)
