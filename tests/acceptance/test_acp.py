@@ -61,6 +61,7 @@ def test_an_editor_watches_uses_tools_and_comes_back_to_its_conversation(site, m
     with Editor(PONDER_URL=site.api_url, PONDER_API_KEY=site.key()) as editor:
         thoughts_stream_in_the_chains_order_as_the_options_ask(site, model, editor)
         mcp_server = tools_are_shown_approved_and_run_beside_the_agent(site, model, shop, editor)
+        only_a_turn_that_succeeded_ends_with_end_turn(site, model, editor)
         a_conversation_has_history_and_is_left_waiting(site, model, editor)
     assert (editor.process.returncode, editor.log.read_text()) == (0, "about was called\n")
     assert not psutil.pid_exists(mcp_server)
@@ -203,6 +204,42 @@ def tools_are_shown_approved_and_run_beside_the_agent(site, model, shop, editor)
     return told["pid"]
 
 
+def only_a_turn_that_succeeded_ends_with_end_turn(site, model, editor):
+    editor.open(mode="plain")
+    model.script("plain", Failure(401))
+    with pytest.raises(RequestError) as raised:
+        editor.prompt(EASY)
+    job = site.job(raised.value.data["requestId"])
+    assert (raised.value.code, raised.value.data["code"], job.status) == (
+        -32603,
+        "bad_key",
+        "failed",
+    )
+    assert job.error.message in editor.answer == str(raised.value)
+
+    model.script("plain", *[Text(None, "content_filter")] * 3)
+    assert editor.prompt("Something forbidden.").stop_reason == "refusal"
+    assert "refused" in editor.answer
+
+    model.script("plain", *[Text("", "length")] * 3)
+    assert editor.prompt(EASY).stop_reason == "max_tokens"
+
+    site.tenant(budget_usd=0)
+    spent = editor.prompt(EASY)
+    assert (spent.stop_reason, spent.field_meta["code"]) == ("max_turn_requests", "budget_exceeded")
+    assert "budget" in editor.answer
+    site.tenant(budget_usd=None)
+
+    model.script("plain", held := Hold())
+    turn = editor.begin(EASY)
+    held.wait()
+    site.client().cancel(site.asked("plain")[-1].request_id)
+    assert (turn.result().stop_reason, editor.answer) == ("cancelled", "This was cancelled.")
+
+    assert (editor.prompt(EASY).stop_reason, editor.answer) == ("end_turn", ANSWER)
+    assert "forbidden" not in site.asked("plain")[-1].prompt
+
+
 def a_conversation_has_history_and_is_left_waiting(site, model, editor):
     editor.open(mode="plain", verbosity="detailed")
     notes = schema.TextResourceContents(uri="file:///notes.md", text="The code is 4417.")
@@ -266,7 +303,7 @@ def a_keys_limits_hold_and_a_broken_template_fails_nothing(site, model, shop, ed
 
     shop.script("ship", 503)
     model.script("react", ToolCalls(("ship", {"order": "7"})))
-    assert job_of(site, editor.prompt(EASY)).waiting_for == "operator"
+    assert error_of(editor.prompt, EASY)[0] == "outcome_unknown"
     assert "waiting for an operator" in editor.answer
 
     site.sql("UPDATE ponder.api_keys SET revoked_at = now()")
@@ -293,7 +330,7 @@ def test_with_no_api_it_runs_its_own_and_leaves_nothing_behind(home, monkeypatch
             assert editor.greeting.agent_capabilities.load_session
             Path("gate").write_text("open")
             editor.open()
-            assert editor.prompt(EASY).stop_reason == "end_turn"
+            assert editor.prompt(EASY).stop_reason == "max_turn_requests"
             assert "waiting for more budget" in editor.answer
             editor.prompt("/resume 0.50")
             assert editor.answer == ANSWER

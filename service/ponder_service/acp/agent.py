@@ -15,6 +15,7 @@ from acp import schema
 from ponder.errors import PonderError
 from ponder_service.acp import record
 from ponder_service.acp.editor import Editor
+from ponder_service.acp.endings import UnansweredTurn
 from ponder_service.acp.endpoint import Endpoint
 from ponder_service.acp.preferences import Menu, Setup
 from ponder_service.acp.prompts import message_of
@@ -143,6 +144,9 @@ def _as_rpc_errors() -> Iterator[None]:
     """Left to the SDK, an exception's own text would reach the editor."""
     try:
         yield
+    except UnansweredTurn as error:
+        data = {"code": error.code, "requestId": str(error.job.id), "status": error.job.status}
+        raise acp.RequestError(_INTERNAL_ERROR, error.message, data) from None
     except PonderError as error:
         code = _RPC_CODES.get(error.code, _INTERNAL_ERROR)
         message = _BAD_KEY if error.code == "unauthorized" else error.message

@@ -12,10 +12,11 @@ from ponder.records.job import Job, whole_cost
 from ponder.records.message import Message
 from ponder.records.parts import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, FilePart, TextPart
 from ponder.records.request import MAX_CHARACTERS, MAX_MESSAGES
+from ponder_service.acp.endings import stop_reason_of
 
 AGENT_ID = "acp"
 
-_REFUSED = ("request_rejected", "prompt_too_long", "reply_refused")
+_REFUSED = ("request_rejected", "prompt_too_long")
 """The files of a prompt that failed so would fail every later prompt too."""
 
 
@@ -57,6 +58,8 @@ def conversation(jobs: Sequence[Job], last: Message) -> list[dict[str, Any]]:
     new = [part.file.file_data for part in last.parts if isinstance(part, FilePart)]
     characters, files, size = len(last.text), len(new), sum(map(len, new))
     for job in reversed(jobs):
+        if stop_reason_of(job) == "refusal":  # The protocol promises to leave such a prompt out.
+            continue
         kept = [] if job.error and job.error.code in _REFUSED else job.attachments
         asked = Message(role="user", content=[*kept, TextPart(text=job.query)])
         answer = Message(role="assistant", content=job.result.answer if job.result else "")

@@ -71,7 +71,11 @@ class Session:
         self._current = None
         try:
             with anyio.CancelScope() as self._scope:
-                await self._work(message)
+                try:
+                    await self._work(message)
+                except PonderError:
+                    if not self._scope.cancel_called:  # The protocol allows no error after that.
+                        raise
             cancelled = self._scope.cancel_called
             if cancelled and self._current:
                 await self._current.cancel()
@@ -150,14 +154,14 @@ class Session:
         if self._current is None:
             return PromptResponse(stop_reason="cancelled")
         job = self._current.job
-        stopped = cancelled or job.status == "cancelled"
         cost = whole_cost(job.metrics)
         return PromptResponse(
-            stop_reason="cancelled" if stopped else "end_turn",
+            stop_reason="cancelled" if cancelled else self._current.stop_reason(),
             usage=await self._report(job),
             field_meta={
                 "requestId": str(job.id),
                 "status": job.status,
+                "code": job.error.code if job.error else None,
                 "confidence": job.result.confidence if job.result else None,
                 "costUsd": None if cost is None else float(cost),
             },

@@ -5,13 +5,14 @@ from decimal import Decimal
 from uuid import UUID
 
 import anyio
-from acp.schema import AvailableCommand, AvailableCommandsUpdate
+from acp.schema import AvailableCommand, AvailableCommandsUpdate, StopReason
 from anyio.abc import TaskGroup
 
 from ponder import events
 from ponder.errors import PonderError
 from ponder.records.job import Job, Wait
 from ponder.records.step import HiddenStep, Step
+from ponder_service.acp.endings import UnansweredTurn, stop_reason_of
 from ponder_service.acp.updates.narration import Narration
 from ponder_service.acp.updates.tool_calls import is_tool_call
 from ponder_service.acp.waits import Waits
@@ -32,7 +33,7 @@ class EditorTurn:
         self._error: PonderError | None = None
 
     async def run(self) -> None:
-        """Follow a new job until it ends or is stuck. Raises `PonderError` if it fails."""
+        """Follow a new job until it ends or is stuck."""
         self._narration.paced = True
         await self._narration.begin()
         await self._follow(events.AnswerText())
@@ -68,7 +69,7 @@ class EditorTurn:
         if job.result:
             await narration.complete(job.result.answer, job.result.confidence)
         else:
-            await narration.say(await self._why_unanswered())
+            await self._explain()
 
     async def cancel(self) -> None:
         # It may have ended by itself. Either way, the protocol allows no error here.
@@ -77,6 +78,12 @@ class EditorTurn:
         with suppress(PonderError):
             await self._catch_up()
         await self._narration.close_calls(completed=False)
+
+    def stop_reason(self) -> StopReason:
+        """Raises `UnansweredTurn` if the protocol has none for how the job stands."""
+        if reason := stop_reason_of(self.job):
+            return reason
+        raise UnansweredTurn(self.job, self._why_unanswered())
 
     async def _follow(self, pieces: events.AnswerText | None) -> None:
         self._error = None
@@ -92,10 +99,7 @@ class EditorTurn:
             raise self._error
         if self.job.status != "completed":
             await self._catch_up()
-            why = await self._why_unanswered()
-            if self.job.status == "failed" and self.job.error:
-                raise PonderError(self.job.error.code, why)
-            await self._narration.say(why)
+            await self._explain()
 
     async def _read(self, pieces: events.AnswerText | None, group: TaskGroup) -> None:
         narration = self._narration
@@ -149,12 +153,18 @@ class EditorTurn:
         for step in await self._client.steps(self.job.id, after=self._narration.told):
             await self._narration.step(step)
 
-    async def _why_unanswered(self) -> str:
+    async def _explain(self) -> None:
+        """In the conversation, because an editor may show an error briefly or not at all."""
         job = self.job
         if job.status != "cancelled":
             await self._offer_resume()
         if job.status in ("failed", "cancelled"):
             await self._narration.close_calls(completed=False)
+        await self._narration.say(self._why_unanswered())
+
+    def _why_unanswered(self) -> str:
+        job = self.job
+        if job.status in ("failed", "cancelled"):
             return self._editor.wording.say(job.status, job=job)
         if job.waiting_for == "answer":
             return self._editor.wording.say("waiting_for_answer", job=job, wait=_question_of(job))
