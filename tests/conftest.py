@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "odd_defaults")
 
 from fault_suite.upgrade import RELEASED  # noqa: E402
 from harness import ROOT, Site  # noqa: E402

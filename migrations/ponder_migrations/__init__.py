@@ -13,13 +13,13 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, func, select, text
+from sqlalchemy import Connection, func, select
 from sqlalchemy.exc import DBAPIError
 
 from ponder.errors import PonderError
 from ponder.store.tables import compatibility
+from ponder_migrations.schemas import SCHEMA, SchemaPlan, check_choice, is_installed
 
-SCHEMA = "ponder"
 OLDEST_POSTGRES = 15
 
 _LOCK = int.from_bytes(b"ponder")
@@ -30,9 +30,13 @@ break a deadlock, perhaps at a worker's cost."""
 _MOST_TRIES = 60
 
 
-def upgrade(db: Connection) -> bool:
-    """Apply what is missing, in the caller's transaction. Returns whether anything was."""
+def upgrade(db: Connection, analytics_schema: str | None = None) -> bool:
+    """Apply what is missing, in the caller's transaction. Returns whether anything was.
+
+    A new database gets its views in `analytics_schema`. Any other keeps them where they are.
+    """
     if _is_usable(db):
+        check_choice(db, analytics_schema)
         return False
     if (version := int((db.dialect.server_version_info or (0,))[0])) < OLDEST_POSTGRES:
         raise PonderError(
@@ -40,9 +44,13 @@ def upgrade(db: Connection) -> bool:
             f"Ponder needs Postgres {OLDEST_POSTGRES} or later, and this server is {version}.",
         )
     db.execute(select(func.pg_advisory_xact_lock(_LOCK)))
+    if _is_usable(db):  # Another process has had its turn.
+        check_choice(db, analytics_schema)
+        return False
+    plan = SchemaPlan.of(db, _revision_of(db), analytics_schema)
     db.execute(select(func.set_config("lock_timeout", _LOCK_TIMEOUT, True)))
     for _ in range(_MOST_TRIES):
-        if _applied(db):
+        if _applied(db, plan):
             return True
         time.sleep(1)
     raise PonderError(
@@ -60,12 +68,11 @@ def require_usable(db: Connection) -> None:
         )
 
 
-def _applied(db: Connection) -> bool:
+def _applied(db: Connection, plan: SchemaPlan) -> bool:
     config = Config(attributes={"connection": db})
     config.set_main_option("script_location", __name__ + ":")
     try:
-        with db.begin_nested():
-            db.execute(text(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}"))
+        with db.begin_nested(), plan.applied(db):
             command.upgrade(config, "head")
     except DBAPIError as error:
         if isinstance(
@@ -78,8 +85,7 @@ def _applied(db: Connection) -> bool:
 
 def _is_usable(db: Connection) -> bool:
     """Whether the schema is this release's own, or a later one that still has all that it needs."""
-    context = MigrationContext.configure(db, opts={"version_table_schema": SCHEMA})
-    found = context.get_current_revision()
+    found = _revision_of(db)
     if found is None or found in _revisions():
         return found == _revisions()[0]
     if db.scalar(select(compatibility.c.revision)) in _revisions():
@@ -89,6 +95,13 @@ def _is_usable(db: Connection) -> bool:
         f"The database's schema is at revision {found}, which is too new for this release. "
         "Upgrade Ponder to the release that last ran `ponder migrate` on it.",
     )
+
+
+def _revision_of(db: Connection) -> str | None:
+    if not is_installed(db):
+        return None
+    context = MigrationContext.configure(db, opts={"version_table_schema": SCHEMA})
+    return context.get_current_revision()
 
 
 @cache

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from ponder_migrations import SCHEMA
+from ponder_migrations.schemas import SCHEMA
 
 context.configure(connection=context.config.attributes["connection"], version_table_schema=SCHEMA)
 context.run_migrations()

@@ -105,7 +105,7 @@ class Deployment(ExitStack):
         """The database, with the schema that this release expects."""
         with self.unchecked_database.transaction(seconds=math.inf) as db:
             if self.embedded:
-                ponder_migrations.upgrade(db)
+                ponder_migrations.upgrade(db, self.settings.analytics_schema)
             else:
                 ponder_migrations.require_usable(db)
         return self.unchecked_database

@@ -13,6 +13,7 @@ import psycopg
 import pytest
 
 from harness import EASY, eventually, in_background
+from odd_defaults import ODD, check_everything_works, database_with
 
 PGBOUNCER = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
 
@@ -68,6 +69,15 @@ def test_jobs_run_and_stream(site, model, pooled, monkeypatch, caplog, listener)
         assert site.audit(job.id).status == "completed"
     assert len(model.requests) == 5 * len(jobs)
     assert [record.message for record in caplog.records if record.levelname == "ERROR"] == []
+
+
+def test_odd_defaults_harm_nothing_and_other_clients_keep_them(site, pooled, monkeypatch, capsys):
+    url = pooled(database_with(site, ODD))
+    check_everything_works(site, url, monkeypatch, capsys)
+    kept = ["search_path", "IntervalStyle", "default_transaction_read_only", "lock_timeout"]
+    query = "SELECT " + ", ".join(f"current_setting('{name}') AS {name}" for name in kept)
+    for _ in range(6):  # The pooler takes its sessions in turn.
+        assert site.sql(query, url=url) == [("shadow, pg_catalog", "sql_standard", "on", "1ms")]
 
 
 def test_two_migrate_commands_at_once_take_turns(site, pooled, monkeypatch):

@@ -210,18 +210,22 @@ def own_site(folder, monkeypatch):
         yield site, servers[0]
 
 
-def test_a_read_only_postgres_is_named_and_used_again_afterwards(site, servers):
-    http, name = site.http(), site.url.rpartition("/")[2]
-    site.spawn_workers(1)
-    site.sql(f"ALTER DATABASE {name} SET default_transaction_read_only = on")
-    sessions = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s"
-    site.sql(sessions, name, url=servers[0])
-    assert refuses_jobs(http)
-    assert "read-only" in diagnosis(site, "postgres")
+def test_a_standby_is_named_and_used_again_once_it_is_promoted(tmp_path, monkeypatch):
+    with own_site(tmp_path, monkeypatch) as (site, postgres):
+        http = site.http()
+        site.spawn_workers(1)
+        (signal := postgres.folder / "cluster/data/standby.signal").touch()
+        signal.chmod(0o666)  # The server may run under another account.
+        ServerProcess.noted_in(postgres.folder).stop()
+        postgres.revive()
+        assert refuses_jobs(http)
+        eventually(lambda: "standby" in httpx.get(f"{site.api_url}/readyz").text)
+        assert "standby" in ponder("doctor").stdout
+        assert ponder("sql", "SELECT count(*) FROM chains").returncode == 0
 
-    site.sql(f"ALTER DATABASE {name} RESET default_transaction_read_only", url=servers[0])
-    eventually(lambda: httpx.get(f"{site.api_url}/readyz").json()["status"] == "ok")
-    assert site.client().run(EASY, mode="plain").status == "completed"
+        site.sql("SELECT pg_promote()")
+        eventually(lambda: httpx.get(f"{site.api_url}/readyz").json()["status"] == "ok")
+        assert site.client().run(EASY, mode="plain").status == "completed"
 
 
 def test_a_standby_is_named(tmp_path, monkeypatch):

@@ -211,9 +211,8 @@ def test_an_owner_needs_createrole_and_need_not_be_a_superuser(site):
         site.sql(f'ALTER ROLE "{owner}" CREATEROLE')
         admit(site, login=login, database=database)
         analyst = admit(site, login=login, database=database, replace=True)
-        site.sql("CREATE VIEW analytics.added_later AS SELECT 1 AS one", url=database.url)
         with closing(psycopg.connect(analyst)) as db:
-            assert db.execute("SELECT one FROM added_later").fetchall() == [(1,)]
+            assert db.execute("SELECT count(*) FROM chains").fetchall() == [(0,)]
             assert analysts.remove(database, login)
 
 

@@ -47,6 +47,7 @@ class Settings(BaseSettings):
     log_format: Literal["json", "text"] | None = None
     metrics_token: str | None = Field(None, repr=False)
     trace_content: bool = False
+    analytics_schema: str | None = None
 
     @classmethod
     def load(cls) -> Self:

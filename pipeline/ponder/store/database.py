@@ -13,6 +13,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from ponder.errors import PonderError, Unavailable
+from ponder.store import sessions
 from ponder.store.statements import driver_of
 from ponder.store.watchdog import limited
 
@@ -27,17 +28,14 @@ _TIMEOUTS = {
 _GREETING_SECONDS = 5
 _TRUSTED_SECONDS = 1
 """A connection that has been idle for longer must answer a greeting before it is used."""
-# Without the time-out, a worker that froze or lost its network would hold its locks for hours.
-_BEGIN = (
-    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'"
-)
 
 
 class Database:
     def __init__(self, url: str, *, connections: int = 10) -> None:
         self.url = url
         parsed = make_url(url)
-        parsed = parsed.set(drivername="postgresql", query=_TIMEOUTS | dict(parsed.query))
+        query = _TIMEOUTS | dict(parsed.query) | {"client_encoding": sessions.ENCODING}
+        parsed = parsed.set(drivername="postgresql", query=query)
         self.libpq_url = parsed.render_as_string(hide_password=False)
         self.address = parsed.set(query={}).render_as_string(hide_password=True)
         self._engine = create_engine(
@@ -49,7 +47,8 @@ class Database:
             isolation_level="AUTOCOMMIT",
             hide_parameters=True,
         )
-        event.listen(self._engine, "connect", _set_up)
+        # Ahead of SQLAlchemy's own first queries, which learn how the session behaves.
+        event.listen(self._engine, "connect", _set_up, insert=True)
 
     def transaction(self, *, seconds: float = 60) -> AbstractContextManager[Connection]:
         """Raises `Unavailable` for a fault of the server or the network, or after `seconds`."""
@@ -95,7 +94,8 @@ class Database:
         try:
             if as_one or not _is_trusted(db):
                 with limited(driver_of(db), seconds):
-                    driver_of(db).execute(_BEGIN if as_one or db.info["pooled"] else "SELECT")
+                    begins = as_one or db.info["pooled"]
+                    driver_of(db).execute(db.info["begin"] if begins else "SELECT")
         except BaseException as error:
             db.invalidate()
             db.close()
@@ -118,17 +118,18 @@ class Database:
 
 
 def _set_up(connection: psycopg.Connection[Any], entry: ConnectionPoolEntry) -> None:
-    """A pooler may give each transaction another session, which lacks what the last set up.
-
-    It is known by the process ID that it makes up to greet a client with.
-    """
+    """A pooler may give each transaction another session, which lacks what the last set up."""
+    connection.autocommit = True
     with limited(connection, _GREETING_SECONDS):
-        found = connection.execute("SELECT pg_backend_pid()").fetchone()
-        entry.info["pooled"] = found != (connection.info.backend_pid,)
+        query = f"{sessions.BACKEND_PID}, pg_catalog.pg_is_in_recovery()"
+        [(pid, is_standby)] = connection.execute(query)
+        entry.info["pooled"] = pid != connection.info.backend_pid
         if entry.info["pooled"]:
             connection.prepare_threshold = None
+            entry.info["begin"] = sessions.begin_pooled(connection, is_standby=is_standby)
         else:
-            connection.execute("SET default_transaction_isolation = 'read committed'")
+            connection.execute(sessions.for_session(connection))
+            entry.info["begin"] = sessions.begin_direct()
 
 
 def _is_trusted(db: Connection) -> bool:

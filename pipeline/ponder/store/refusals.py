@@ -6,12 +6,8 @@ from sqlalchemy import Connection
 from ponder.store.database import Database
 from ponder.store.statements import Statement
 
-_READ_ONLY = Statement("""
-    SELECT CASE
-        WHEN pg_is_in_recovery() THEN 'it is a standby, and Ponder needs the primary'
-        WHEN current_setting('transaction_read_only')::boolean THEN 'it is set to be read-only'
-    END
-""")
+_IS_STANDBY = Statement("SELECT pg_is_in_recovery()")
+_STANDBY = "it is a standby, and Ponder needs the primary"
 # The empty name stands for the database's own.
 _TABLESPACES = Statement("""
     SELECT '' UNION
@@ -30,10 +26,10 @@ This needs half a megabyte for a temporary file, which is gone when it ends."""
 def write_refusal(database: Database) -> str | None:
     """The sentence that says why Postgres refuses writes, if it does. It has no address."""
     with database.transaction() as db:
-        read_only = _READ_ONLY.value(db)
-        why = read_only or _full_disk(db)
-    if read_only:
-        database.close()  # Its sessions may stay so for life, where a new one could write.
+        is_standby = _IS_STANDBY.value(db)
+        why = _STANDBY if is_standby else _full_disk(db)
+    if is_standby:
+        database.close()  # After a failover, a new connection finds the primary.
     return why and f"Postgres refuses writes: {why}."
 
 

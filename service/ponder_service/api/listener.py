@@ -12,6 +12,7 @@ import psycopg
 from fastapi.concurrency import run_in_threadpool
 
 from ponder.errors import Unavailable
+from ponder.store import sessions
 from ponder.store.database import Database
 from ponder.store.work import feed
 from ponder.store.work.feed import CHANNEL, signal_for
@@ -75,6 +76,7 @@ class Listener:
                 async with await connecting as connection:
                     if await _is_pooled(connection):
                         break
+                    await connection.execute(sessions.for_session(connection))
                     await connection.execute(f"LISTEN {CHANNEL}")
                     await self._recheck()  # for whatever came while we were away
                     async for notification in connection.notifies():
@@ -115,6 +117,5 @@ class Listener:
 
 
 async def _is_pooled(connection: psycopg.AsyncConnection[Any]) -> bool:
-    """A pooler makes up the process ID that it greets a client with."""
-    cursor = await connection.execute("SELECT pg_backend_pid()")
+    cursor = await connection.execute(sessions.BACKEND_PID)
     return await cursor.fetchone() != (connection.info.backend_pid,)

@@ -26,6 +26,9 @@ workers = Table(
 # The oldest revision whose code still runs on this schema.
 compatibility = Table("compatibility", metadata, Column("revision", Text, primary_key=True))
 
+# Which views are Ponder's, among whatever else their schema holds. Analysts get only these.
+own_views = Table("views", metadata, Column("name", Text, primary_key=True))
+
 pauses = Table(
     "pauses",
     metadata,

@@ -1,7 +1,8 @@
-"""The read-only Postgres logins that may read the views in schema `analytics`.
+"""The read-only Postgres logins that may read Ponder's views.
 
 A login belongs to the whole server, while its grants and its row in `analysts` belong to one
 database. So each is granted the views directly, and one that has no row here is never touched.
+Grants name each view, because the views' schema may come to hold other people's tables.
 """
 
 import re
@@ -16,6 +17,7 @@ from sqlalchemy.exc import DBAPIError
 
 from ponder.errors import PonderError, suggestion
 from ponder.records.job import Role
+from ponder.store import views
 from ponder.store.database import Database
 from ponder.store.statements import driver_of
 from ponder.store.tables import analysts, tenants
@@ -30,20 +32,28 @@ _NAME = re.compile(r"(?!pg_|(?:public|none)\Z)[a-z_][a-z0-9_-]{0,62}")
 _ADMIT = """
     ALTER ROLE {login} LOGIN CONNECTION LIMIT {connections} PASSWORD {verifier};
     ALTER ROLE {login} SET default_transaction_read_only = on;
-    ALTER ROLE {login} SET search_path = analytics;
+    ALTER ROLE {login} SET search_path = {schema};
     ALTER ROLE {login} SET timezone = 'UTC';
     ALTER ROLE {login} SET jit = off;
     GRANT CONNECT ON DATABASE {database} TO {login};
-    GRANT USAGE ON SCHEMA analytics TO {login};
-    GRANT SELECT ON ALL TABLES IN SCHEMA analytics TO {login};
-    ALTER DEFAULT PRIVILEGES IN SCHEMA analytics GRANT SELECT ON TABLES TO {login};
+    GRANT USAGE ON SCHEMA {schema} TO {login};
 """
+# A login that an earlier release made gets every new table of the schema by default.
+_NO_DEFAULT = "ALTER DEFAULT PRIVILEGES IN SCHEMA {schema} REVOKE ALL ON TABLES FROM {login};"
+_SHARE = _NO_DEFAULT + "GRANT SELECT ON {views} TO {login};"
 _REVOKE = """
-    ALTER DEFAULT PRIVILEGES IN SCHEMA analytics REVOKE ALL ON TABLES FROM {login};
-    REVOKE ALL ON ALL TABLES IN SCHEMA analytics FROM {login};
-    REVOKE ALL ON SCHEMA analytics FROM {login};
+    REVOKE ALL ON {views} FROM {login};
+    REVOKE ALL ON SCHEMA {schema} FROM {login};
     REVOKE ALL ON DATABASE {database} FROM {login};
 """
+# A restored database has analysts' rows, but not their logins or grants.
+_ADMITTED = text("""
+    SELECT login FROM ponder.analysts JOIN pg_roles AS role ON rolname = login
+    WHERE has_schema_privilege(role.oid, :schema, 'USAGE')
+""")
+_OWN_VIEWS = text("""
+    SELECT viewname FROM pg_views JOIN ponder.views ON name = viewname WHERE schemaname = :schema
+""")
 
 
 @dataclass(frozen=True)
@@ -86,10 +96,11 @@ def add(database: Database, analyst: Analyst, *, replace: bool = False) -> str:
         hashed = driver.pgconn.encrypt_password(password.encode(), login.encode(), b"scram-sha-256")
         _run(
             db,
-            _ADMIT,
+            _ADMIT + _SHARE,
             login,
             verifier=Literal(hashed.decode()),
             connections=Literal(MAX_CONNECTIONS),
+            **_readable(db),
         )
         scope = {"tenant_id": tenant_id, "role": analyst.role}
         row = insert(analysts).values(login=login, **scope)
@@ -109,7 +120,7 @@ def remove(database: Database, login: str) -> bool:
     with database.transaction() as db:
         db.execute(delete(analysts).where(analysts.c.login == login))
         if _exists(db, login):
-            _run(db, _REVOKE, login)
+            _run(db, _NO_DEFAULT + _REVOKE, login, **_readable(db))
         try:
             with db.begin_nested():
                 _run(db, "DROP ROLE IF EXISTS {login}", login)
@@ -118,6 +129,18 @@ def remove(database: Database, login: str) -> bool:
                 raise
             return False
     return True
+
+
+def share_views(db: Connection) -> None:
+    """Give every analyst the views that a migration has added."""
+    for login in db.scalars(_ADMITTED, {"schema": views.schema_of(db)}).all():
+        _run(db, _SHARE, login, **_readable(db))
+
+
+def _readable(db: Connection) -> dict[str, Composable]:
+    schema = views.schema_of(db)
+    names = [Identifier(schema, name) for name in db.scalars(_OWN_VIEWS, {"schema": schema})]
+    return {"schema": Identifier(schema), "views": SQL(", ").join(names)}
 
 
 def _create(db: Connection, login: str) -> None:

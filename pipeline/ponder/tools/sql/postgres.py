@@ -24,10 +24,23 @@ MAX_CONNECTIONS = 8
 """For one tool in one worker. Each query has its own, so no setting or lock outlives it."""
 _BATCH_ROWS = 250
 
+# The login keeps its search path, time zone and order of day and month, which give a query its
+# meaning. The server keeps the time too, in case the worker dies.
+_SETTINGS = """
+    SET LOCAL statement_timeout = {milliseconds};
+    SET LOCAL idle_in_transaction_session_timeout = {milliseconds};
+    SET LOCAL lock_timeout = 0;
+    SET LOCAL standard_conforming_strings = on;
+    SET LOCAL DateStyle = ISO;
+    SET LOCAL IntervalStyle = postgres;
+    SET LOCAL bytea_output = hex;
+    SET LOCAL extra_float_digits = 1;
+"""
 # Rows past the allowance arrive as NULL, so a huge value never leaves the server.
 _BOUNDED = """
-    SELECT CASE WHEN sum(octet_length(line)) OVER (ROWS UNBOUNDED PRECEDING) <= {room} THEN line END
-    FROM (SELECT row_to_json(found)::text AS line FROM (
+    SELECT CASE WHEN pg_catalog.sum(pg_catalog.octet_length(line)) OVER (ROWS UNBOUNDED PRECEDING)
+        OPERATOR(pg_catalog.<=) {room} THEN line END
+    FROM (SELECT pg_catalog.row_to_json(found)::pg_catalog.text AS line FROM (
         {query}
     ) AS found {aliases} LIMIT {rows}) AS lines
 """
@@ -102,9 +115,12 @@ class PostgresReader:
         self, statement: str, db: psycopg.AsyncConnection
     ) -> tuple[list[str], list[str | None]]:
         await db.set_read_only(True)
-        # The server keeps the time too, in case the worker dies.
+        await db.set_isolation_level(psycopg.IsolationLevel.READ_COMMITTED)
         milliseconds = math.ceil(self._config.timeout_seconds * 1000)
-        await db.execute(f"SET LOCAL statement_timeout = {milliseconds}")
+        settings = _SETTINGS.format(milliseconds=milliseconds)
+        if db.info.server_version >= 170000:
+            settings += "SET LOCAL transaction_timeout = 0;"
+        await db.execute(settings)
         async with db.cursor("query") as cursor:
             # Declaring runs nothing, and proves that the text is whole: it cannot end its wrapper.
             await cursor.execute(statement)

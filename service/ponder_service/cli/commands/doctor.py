@@ -9,14 +9,14 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from ponder.errors import PonderError
+from ponder.errors import PonderError, Unavailable
 from ponder.models import library
 from ponder.models.gateway import Gateway
 from ponder.models.probe import Level, Probe, Verdict, greeting
 from ponder.models.profile import LOCAL, is_file, is_local
 from ponder.records.text import counted
 from ponder.records.tools import User
-from ponder.store import vitals
+from ponder.store import views, vitals
 from ponder.store.refusals import write_refusal
 from ponder.store.tables import DEFAULT_TENANT
 from ponder.store.tenancy import memories
@@ -100,7 +100,14 @@ def _postgres(deployment: Deployment) -> Verdict:
     where = f", embedded in {deployment.settings.home}" if deployment.embedded else ""
     if refusal := write_refusal(deployment.database):
         return "error", f"{deployment.database.address}{where}. {refusal}"
-    return "ok", f"{deployment.database.address}{where}. Its schema fits this release."
+    fits = f"{deployment.database.address}{where}. Its schema fits this release."
+    try:
+        with deployment.database.transaction() as db:
+            return "ok", f"{fits} The views are in {views.schema_of(db)}."
+    except Unavailable:
+        raise
+    except PonderError as error:  # Jobs run without the views.
+        return "warning", f"{fits} {error.message}"
 
 
 def _redis(deployment: Deployment) -> Verdict:

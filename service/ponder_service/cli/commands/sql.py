@@ -10,11 +10,14 @@ from typing import Annotated, Any
 import psycopg
 from psycopg.abc import Buffer
 from psycopg.adapt import Loader
+from psycopg.pq import ExecStatus
+from psycopg.sql import SQL, Identifier
 from psycopg.types.string import TextLoader
 from typer import Argument, Option
 
 from ponder.errors import PonderError, Unavailable
 from ponder.files import read_file, read_stream
+from ponder.store import views
 from ponder.store.database import Database
 from ponder.store.statements import driver_of
 from ponder_service.cli import rows
@@ -22,14 +25,14 @@ from ponder_service.cli.flags import Json
 from ponder_service.deployment import Deployment
 
 MAX_QUERY_BYTES = 1_000_000
+MAX_SECONDS = 60
 
-_SETTINGS = """
+_SETTINGS = SQL("""
     SET TRANSACTION READ ONLY;
-    SET LOCAL search_path = analytics, public;
-    SET LOCAL timezone = 'UTC';
-    SET LOCAL datestyle = 'ISO';
+    SET LOCAL search_path = {path};
+    SET LOCAL statement_timeout = {milliseconds};
     SET LOCAL jit = off;
-"""
+""")
 # Python's own types for these cannot hold every value, such as `infinity` or a month.
 _LEFT_AS_TEXT = ("date", "time", "timetz", "interval", "bytea", "record")
 
@@ -90,16 +93,23 @@ def _statement(query: str | None, file: Path | None) -> str:
 @contextmanager
 def _executed(database: Database, statement: str) -> Iterator[psycopg.Cursor[Any]]:
     """In a read-only transaction that is never committed."""
-    with database.transaction() as db:
-        db.exec_driver_sql(_SETTINGS)
-        cursor = driver_of(db).cursor()
+    # The server's own limit comes first, because it also stops the query.
+    with database.transaction(seconds=MAX_SECONDS + 10) as db:
+        path = SQL(", ").join(map(Identifier, filter(None, [views.find_schema(db), "public"])))
+        driver = driver_of(db)
+        driver.execute(_SETTINGS.format(path=path, milliseconds=MAX_SECONDS * 1000))
+        cursor = driver.cursor()
         for name in _LEFT_AS_TEXT:
             cursor.adapters.register_loader(name, TextLoader)
         for name in ("timestamp", "timestamptz"):
             cursor.adapters.register_loader(name, _TimestampLoader)
         try:
-            # Postgres prepares only a single statement, so none can follow a COMMIT.
-            cursor.execute(statement, prepare=True)
+            # Postgres prepares only a single statement, so none can follow a COMMIT. With no name,
+            # it is not left behind in a pooler's session.
+            parsed = driver.pgconn.prepare(b"", statement.encode())
+            if parsed.status != ExecStatus.COMMAND_OK:
+                raise psycopg.errors.error_from_result(parsed)
+            cursor.execute(statement)
         except psycopg.Error as error:
             db.invalidate()  # it may be lost, or in the midst of a COPY
             raise _refusal(error, statement) from error
@@ -116,6 +126,8 @@ def _refusal(error: psycopg.Error, statement: str) -> PonderError:
             advice = "`ponder sql` only reads."
         case psycopg.errors.SyntaxError() if said.source_function == "exec_parse_message":
             return PonderError("invalid_query", "Give one statement at a time.")
+        case psycopg.errors.QueryCanceled():
+            advice = f"`ponder sql` allows {MAX_SECONDS} s."
         case psycopg.errors.UndefinedTable() if not advice:
             advice = "docs/reference/sql.md lists the views, and `ponder migrate` creates them."
         case psycopg.ProgrammingError() if error.sqlstate is None:
