@@ -1,5 +1,11 @@
 -- Why do jobs fail, where, and what had they cost by then?
-SELECT error_code, failed_stage, count(*) AS jobs, sum(total_cost_usd) AS known_cost_usd
+SELECT
+    error_code,
+    failed_stage,
+    count(*) AS jobs,
+    sum(settled_usd) AS settled_usd,
+    sum(held_usd) AS held_usd,
+    sum(unpriced_calls) AS unpriced_calls
 FROM analytics.chains
 WHERE status = 'failed'
 GROUP BY error_code, failed_stage

@@ -25,20 +25,20 @@ def site(servers, tmp_path_factory):
 
 @pytest.fixture(scope="module", autouse=True)
 def jobs(site):
-    site.model.script("thought", Failure(401))
+    site.model.script("thought", Failure(401, "No such key."))
     failed = site.run("failed").id
 
     site.model.script("thought", thought(0.6, uncertainties=["The year"]))
     site.model.script("critic", "Hm.")
-    short = site.run("short", options={"passes": 1}).id
+    short = site.run("short", user="ann", options={"passes": 1}).id
 
     doubts = ["The year", "The unit"]
     site.model.script("thought", thought(0.5), thought(0.7), thought(0.9, uncertainties=doubts))
     site.model.script("parallel.1/0/critic.1", {"verdict": "revise", "issues": ["No dates"]})
-    revised = site.run("revised", options={"passes": 2}).id
+    revised = site.run("revised", user="bob", options={"passes": 2}).id
 
     site.model.script("thought", thought(0.5), thought(0.9))
-    longer = site.run("longer", options={"passes": 2}).id
+    longer = site.run("longer", user="ann", options={"passes": 2}).id
 
     for job_id, score in ((short, 0.2), (short, 0.4), (longer, 0.7), (revised, 0.8)):
         site.sql("INSERT INTO ponder.feedback VALUES (DEFAULT, %s, %s, 'Noted.')", job_id, score)
@@ -71,6 +71,30 @@ def test_the_manual_names_every_view_column_and_worked_query(site):
     )
     names = {name for pair in columns for name in pair} | {f"{name}.sql" for name in EXPECTED}
     assert {name for name in names if f"`{name}`" not in manual} == set()
+
+
+def test_every_row_of_a_job_has_its_user(site, jobs):
+    query = "SELECT table_name FROM information_schema.columns WHERE table_schema = 'analytics'"
+    users = {jobs.failed: None, jobs.short: "ann", jobs.revised: "bob", jobs.longer: "ann"}
+    found = set()
+    for (view,) in site.sql(f"{query} AND column_name = 'request_id'"):
+        found |= set(map(tuple, site.sql(f"SELECT request_id, user_id FROM analytics.{view}")))
+    assert found == set(users.items())
+
+
+def test_a_chain_has_its_whole_result(site, jobs):
+    result = site.job(jobs.revised).result.model_dump(mode="json")
+    assert rows(site, "chains", "result, output", jobs.revised, "1") == [(result, None)]
+
+
+def test_a_failure_has_its_message_in_its_job_its_stage_and_its_call(site, jobs):
+    message = site.job(jobs.failed).error.message
+    assert "No such key." in message
+    for view in ("chains", "stage_timings", "calls"):
+        [(found,), *_] = rows(site, view, "error_message", jobs.failed, "1")
+        assert "No such key." in found
+    [cause] = site.sql((ROOT / "ops/sql/failure_causes.sql").read_text("utf-8"))
+    assert (cause.latest_message, cause.latest_request_id) == (message, jobs.failed)
 
 
 def test_thoughts_have_their_fields_as_columns(site, jobs):
@@ -147,28 +171,35 @@ EXPECTED = {
     "common_objections": {"lens": ["feasibility"], "issue": ["No dates"], "times": [1]},
     "costliest_jobs": {
         "query": ["revised", "short", "longer", "failed"],
-        "total_cost_usd": [10 * CALL, 6 * CALL, 6 * CALL, 0],
+        "settled_usd": [10 * CALL, 6 * CALL, 6 * CALL, 0],
     },
-    "failures": {"failed_stage": ["thought.1"], "jobs": [1], "known_cost_usd": [0]},
+    "cost_by_user": {
+        "user_id": ["ann", "bob", None],
+        "calls": [12, 10, 1],
+        "settled_usd": [12 * CALL, 10 * CALL, 0],
+    },
+    "failure_causes": {"failed_stage": ["thought.1"], "jobs": [1], "users": [0]},
+    "failures": {"failed_stage": ["thought.1"], "jobs": [1], "settled_usd": [0]},
     "latest_chain": {
         "type": [*["thinking"] * 7, "synthesis"],
     },
-    "monthly_costs": {"calls": [23], "cost_usd": [22 * CALL], "reserved_usd": [0]},
+    "monthly_costs": {"calls": [23], "settled_usd": [22 * CALL], "held_usd": [0]},
     "open_uncertainties": {"uncertainty": ["The year", "The unit"], "jobs": [2, 1]},
     "revision_outcomes": {
         "verdict_before": ["revise"],
         "verdict_after": ["accept"],
         "mean_cost_usd": [4 * CALL],
     },
+    "savings": {"source": ["cache"], "jobs": [4], "saving_usd": [0], "unknown_jobs": [0]},
     "stage_times": {
         "stage_kind": ["critic", "thought", "planner", "answer", "complexity", "metacognition"],
         "stages": [8, 6, 4, 3, 4, 4],
-        "known_cost_usd": [9 * CALL, 6 * CALL, 4 * CALL, 3 * CALL, 0, 0],
+        "settled_usd": [9 * CALL, 6 * CALL, 4 * CALL, 3 * CALL, 0, 0],
     },
     "wasted_calls": {
         "stage_kind": ["critic", "thought"],
         "status": ["settled", "failed"],
-        "known_cost_usd": [CALL, 0],
+        "settled_usd": [CALL, 0],
     },
     "worth_of_passes": {
         "kind": ["extra", "revision"],

@@ -1,11 +1,12 @@
 """What jobs over a long document cost on a mock with Anthropic's cache and prices."""
 
+from decimal import Decimal
 from itertools import pairwise
 
 import pytest
 
 from harness import HARD
-from strict.claude import Anthropic
+from strict.claude import USD_PER_MTOK, Anthropic
 
 DOCUMENT = "The tenant shall keep the premises in good repair at all times. " * 1250
 """20,000 tokens, as the mock counts them."""
@@ -26,9 +27,18 @@ def run(site, wire, shop):
         assert (job.status, mock.refusals) == ("completed", [])
         assert job.metrics.total_cost_usd == mock.bill
         assert all(c.cost_usd <= c.reserved_usd for c in site.calls(job.id) if c.kind == "llm")
+        saved = "SELECT cache_saving_usd FROM analytics.chains WHERE request_id = %s"
+        assert site.sql(saved, job.id) == [(uncached_bill(mock) - mock.bill,)]
         return mock
 
     return run
+
+
+def uncached_bill(mock):
+    output = sum(usage["output_tokens"] for usage in mock.usages)
+    sent = sum(sum(usage.values()) for usage in mock.usages) - output
+    rates = USD_PER_MTOK
+    return Decimal(sent * rates["input_tokens"] + output * rates["output_tokens"]) / 10**6
 
 
 def written(mock):

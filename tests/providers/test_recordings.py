@@ -1,6 +1,7 @@
 """Providers' recorded replies, served to the real path, are read as the providers meant them."""
 
 import json
+import re
 from decimal import Decimal
 
 import pytest
@@ -32,6 +33,11 @@ ANY_MODEL = {
     "gemini": "gemini-2.5-flash",
     "vertex_ai": "gemini-2.5-flash",
 }
+COUNTED_APART = {
+    "input_tokens": ("cache_read_input_tokens", "cache_creation_input_tokens"),
+    "inputTokens": ("cacheReadInputTokens", "cacheWriteInputTokens"),
+}
+CACHE_COUNT = re.compile(r'("\w*(?:[cC]ache(?!_miss)|ephemeral)\w*": ?)\d+')
 
 
 def ask(gateway, wire, row):
@@ -100,3 +106,32 @@ def test_each_recorded_reply_is_read_right(data_folder, gateway, wire, name):
             wrong[row["id"]] = faults
     assert len(wire.sent) == len(lines)
     assert wrong == {}
+
+
+def without_cache(response):
+    if isinstance(response, str):
+        return CACHE_COUNT.sub(r"\g<1>0", response)
+    usage = dict(response.get("usage") or {})
+    for name in COUNTED_APART.keys() & usage.keys():
+        usage[name] += sum(usage.get(other, 0) for other in COUNTED_APART[name])
+    usage.pop("cacheDetails", None)
+    plain = json.loads(without_cache(json.dumps(response | ({"usage": usage} if usage else {}))))
+    plain.get("usageMetadata", {}).pop("cacheTokensDetails", None)
+    return plain
+
+
+def test_each_recorded_use_of_a_cache_has_its_saving(data_folder, gateway, wire):
+    found, expected = {}, {}
+    # A bill does not change with the counts, so it gives nothing to compare with.
+    for name in set(FILES) - {"openrouter"}:
+        text = (data_folder / "providers" / f"{name}.jsonl").read_text("utf-8")
+        for row in map(json.loads, text.strip().split("\n")):
+            tokens = row["reading"].get("tokens") or {}
+            if tokens.get("cache_read") or tokens.get("cache_write"):
+                cached = ask(gateway, wire, row)
+                plain = ask(gateway, wire, row | {"response": without_cache(row["response"])})
+                assert plain.usage == cached.usage.uncached, row["id"]
+                found[row["id"]] = cached.cache_saving_usd
+                expected[row["id"]] = plain.cost_usd - cached.cost_usd
+    assert found == expected
+    assert min(found.values()) < 0 < max(found.values())

@@ -27,6 +27,8 @@ class Completion:
     thinking: str = ""
     """What the provider shows of the model's reasoning."""
     state: ReasoningState | None = None
+    cache_saving_usd: Decimal | None = None
+    """What it would have cost with no provider's cache, less what it cost."""
 
 
 def read(

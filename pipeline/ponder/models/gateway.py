@@ -4,17 +4,18 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from io import StringIO
 from typing import Any
 
 from ponder.concurrency import BackgroundLoop
-from ponder.models import completion
+from ponder.models import completion, savings
 from ponder.models.attempts import Attempt
 from ponder.models.catalog import Model
 from ponder.models.completion import Completion, cost_of, thinking_of, usage_of
 from ponder.models.failures import TOO_LONG, BrokenStream, CallFailed, classify
-from ponder.models.library import idle_logger, lighten, litellm
+from ponder.models.library import idle_logger, lighten, litellm, table_cost
 from ponder.models.read_limit import ReadLimit
 from ponder.models.replies.reader import MAX_REPLY_CHARACTERS, OVER_THE_LIMIT, OVERLONG
 
@@ -56,16 +57,22 @@ async def _complete(
         listed = bool(model.price and model.price.listed)
         arguments["litellm_logging_obj"] = idle_logger(model.litellm_name, prices=listed)
     limit = ReadLimit()
-    send = partial(_streamed, hear, limit) if hear else litellm().acompletion
-    response = await _request(send, model, arguments, headers, limit)
+    send = partial(_streamed, hear, limit) if hear else _whole
+    response, logger = await _request(send, model, arguments, headers, limit)
     read = completion.read(response, model, attempt.tools, with_ids=bool(attempt.verbatim))
     if read.usage and model.cuts_prompts_at and read.usage.input_tokens >= model.cuts_prompts_at:
         raise CallFailed(TOO_LONG, model, "its server cut the prompt short.", status="failed")
-    return read
+    quote = partial(table_cost, logger, response)
+    return replace(read, cache_saving_usd=savings.of_cache(read, model.price, quote))
 
 
-async def _streamed(hear: Hear, limit: ReadLimit, **arguments: Any) -> Any:
-    """The whole response, as if it had not been streamed."""
+async def _whole(**arguments: Any) -> tuple[Any, Any]:
+    """The response, and LiteLLM's logger of the call."""
+    return await litellm().acompletion(**arguments), arguments["litellm_logging_obj"]
+
+
+async def _streamed(hear: Hear, limit: ReadLimit, **arguments: Any) -> tuple[Any, Any]:
+    """The whole response, as if it had not been streamed, and LiteLLM's logger of the call."""
     streaming = {"stream": True, "stream_options": {"include_usage": True}}
     stream, chunks, usage = await litellm().acompletion(**arguments | streaming), [], None
     said, thought = StringIO(), StringIO()
@@ -94,7 +101,7 @@ async def _streamed(hear: Hear, limit: ReadLimit, **arguments: Any) -> Any:
         choice.message.reasoning_content = thought.getvalue()
     response.usage = usage
     response._hidden_params["response_cost"] = getattr(usage, "cost", None)
-    return response
+    return response, stream.logging_obj
 
 
 async def _embed(attempt: Attempt, headers: dict[str, str]) -> Completion:
@@ -105,7 +112,8 @@ async def _embed(attempt: Attempt, headers: dict[str, str]) -> Completion:
     if len(vector) > MAX_REPLY_CHARACTERS:
         raise _overlong(model)
     usage = usage_of(response)
-    return Completion(vector, "stop", usage, cost_of(response, model, usage))
+    read = Completion(vector, "stop", usage, cost_of(response, model, usage))
+    return replace(read, cache_saving_usd=savings.of_cache(read, model.price))
 
 
 async def _request(

@@ -99,6 +99,37 @@ def _idle_logger_class() -> Any:
     return IdleLogger
 
 
+def table_cost(logger: Any, response: Any, *, cached: bool) -> float | None:
+    """What LiteLLM's table asks for a reply, as it came or as if no cache had had a part in it.
+
+    The call's own logger knows its region and tier. Any bill is left out, or it would be repeated.
+    """
+
+    def kept(fields: dict[str, Any]) -> dict[str, Any]:
+        # Some routes count only the uncached text, and LiteLLM works out a count that is missing.
+        return {
+            name: value
+            for name, value in fields.items()
+            if "cost" not in name and (cached or not ("cache" in name or name == "text_tokens"))
+        }
+
+    if logger.route_priced_cost is not None:  # It would give that, whatever the counts.
+        return None
+    counts = kept(response.usage.model_dump(exclude_none=True, warnings=False))
+    counts["prompt_tokens_details"] = kept(counts.get("prompt_tokens_details", {}))
+    try:
+        unbilled = response.model_copy(update={"usage": litellm().Usage(**counts)})
+    except (TypeError, ValueError):  # An odd count must not lose a reply that is paid for.
+        return None
+    unbilled._hidden_params = {
+        name: value
+        for name, value in response._hidden_params.items()
+        if "cost" not in name and name != "additional_headers"
+    }
+    cost: float | None = logger.response_cost_calculator(result=unbilled)
+    return cost
+
+
 @lru_cache(maxsize=256)
 def model_info(name: str) -> dict[str, Any]:
     """What LiteLLM's table says of a model: nothing, if it is not listed."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
@@ -25,6 +25,11 @@ class TokenUsage:
     cache_write_tokens: int = 0
     hour_write_tokens: int = 0
     """Those of the written tokens that are kept for an hour."""
+
+    @property
+    def uncached(self) -> "TokenUsage":
+        """As it would have been with no cache."""
+        return replace(self, cached_tokens=0, cache_write_tokens=0, hour_write_tokens=0)
 
 
 @dataclass(frozen=True)

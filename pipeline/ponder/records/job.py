@@ -71,6 +71,12 @@ class StageSummary(Record):
     """If this is still to come, the stage is waiting to try again, as after a rate limit."""
     started_at: datetime | None
     finished_at: datetime | None
+    total_queued_ms: int | None = None
+    """Ready with no worker, over all its runs. None if reused or untimed, as are the next two."""
+    total_running_ms: int | None = None
+    """Held by a worker."""
+    total_waiting_ms: int | None = None
+    """Waiting for a person, a timer, a child, money or a back-off."""
 
 
 class Wait(Record):

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    FromClause,
     Select,
-    Table,
     Text,
     any_,
     bindparam,
@@ -71,9 +71,15 @@ _CHILDREN_SPEND = (
 )
 
 
-def _listed(shape: type[BaseModel], table: Table, order: str) -> ColumnElement[Any]:
-    pairs = (part for name in shape.model_fields for part in (literal(name), table.c[name]))
-    rows = func.jsonb_agg(aggregate_order_by(func.jsonb_build_object(*pairs), table.c[order]))
+_STAGE_TOTALS = func.ponder.stage_totals(stages.table_valued(), jobs.c.finished_at).table_valued(
+    "total_queued_ms", "total_running_ms", "total_waiting_ms"
+)
+
+
+def _listed(shape: type[BaseModel], *tables: FromClause, order: str) -> ColumnElement[Any]:
+    columns = {name: column for table in tables for name, column in table.c.items()}
+    pairs = (part for name in shape.model_fields for part in (literal(name), columns[name]))
+    rows = func.jsonb_agg(aggregate_order_by(func.jsonb_build_object(*pairs), columns[order]))
     return func.coalesce(rows, func.jsonb_build_array())
 
 
@@ -89,11 +95,12 @@ _JOBS = (
         jobs.c.end_user.label("user"),
         _MISSING.label("missing"),
         func.jsonb_path_query_array(jobs.c.parts, _ATTACHED).label("attachments"),
-        select(_listed(Wait, waits, "created_at"))
+        select(_listed(Wait, waits, order="created_at"))
         .where(waits.c.job_id == jobs.c.id, waits.c.decision.is_(None))
         .where(jobs.c.status != "cancelled")
         .label("waits"),
-        select(_listed(StageSummary, stages, "position"))
+        select(_listed(StageSummary, stages, _STAGE_TOTALS, order="position"))
+        .join_from(stages, _STAGE_TOTALS, true())
         .where(stages.c.job_id == jobs.c.id)
         .label("stages"),
         select(func.count()).where(steps.c.job_id == jobs.c.id).label("total_steps"),

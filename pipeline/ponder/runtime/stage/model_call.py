@@ -236,6 +236,7 @@ def _settled(completion: Completion, unusable: Unusable | None) -> CallOutcome:
         error_code=unusable.code if unusable else None,
         error_message=unusable.message if unusable else None,
         cost_usd=completion.cost_usd,
+        cache_saving_usd=completion.cache_saving_usd,
         **{name: count for name, count in counts.items() if hasattr(CallOutcome, name)},
     )
 
@@ -244,4 +245,5 @@ def _failed(error: CallFailed) -> CallOutcome:
     outcome = CallOutcome(status=error.status, error_code=error.code, error_message=error.message)
     if error.status != "failed":
         return outcome
-    return replace(outcome, input_tokens=0, output_tokens=0, cost_usd=Decimal(0))
+    free = Decimal(0)
+    return replace(outcome, input_tokens=0, output_tokens=0, cost_usd=free, cache_saving_usd=free)

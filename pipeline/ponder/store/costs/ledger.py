@@ -77,6 +77,7 @@ class CallOutcome:
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
     cost_usd: Decimal | None = None
+    cache_saving_usd: Decimal | None = None
     final: bool | None = None
     """For a tool: whether no other attempt follows."""
 

@@ -67,6 +67,8 @@ calls = Table(
     Column("reserved_tokens", BigInteger),
     Column("reserved_usd", Numeric),
     Column("cost_usd", Numeric),
+    # Stored, because the prices that it was worked out from change.
+    Column("cache_saving_usd", Numeric),
     stamp("started_at"),
     Column("finished_at", Time),
     of_stage(),

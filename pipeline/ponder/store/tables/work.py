@@ -9,6 +9,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    Interval,
     Numeric,
     Table,
     Text,
@@ -168,6 +169,14 @@ stages = Table(
     stamp("created_at"),
     Column("started_at", Time),
     Column("finished_at", Time),
+    # Triggers keep these five. The times are null on a stage from before revision 0006.
+    Column("time_queued", Interval, server_default="0"),
+    Column("time_running", Interval, server_default="0"),
+    Column("time_waiting", Interval, server_default="0"),
+    # How far those three reach. Null stands for `created_at`.
+    Column("timed_until", Time),
+    # When a stage that waited, stopped or failed came to lack only its job's admission.
+    Column("ready_at", Time),
     one_of("status", StageStatus),
     CheckConstraint("(status = 'completed') = (output IS NOT NULL)", name="completes_with_output"),
     CheckConstraint(
