@@ -47,6 +47,13 @@ def run_for(site, tenant):
     site.sql("UPDATE ponder.jobs SET tenant_id = %s WHERE id IN (%s, %s)", id, job.id, waiting.id)
     site.sql("UPDATE ponder.memories SET tenant_id = %s WHERE job_id = %s", id, job.id)
     site.sql("INSERT INTO ponder.feedback (job_id, score) VALUES (%s, 1)", job.id)
+    measured = {"questions": 1, "marks": "none", "cost_share": 1, "allowed_disagreement": 0}
+    route = {"name": "r", "fallback": "scripted", "tolerance": 2, "confidence": 90}
+    admin = site.http(tenant)
+    admin.post("/v1/routes", json=route | {"measured": measured}).raise_for_status()
+    admin.patch("/v1/users/ann", json={"budget_usd": 1}).raise_for_status()
+    judging = {"eval": {"name": "e", "judge": "j"}}
+    site.run(tenant=tenant, mode="cascade", options={"route": "r"}, metadata=judging)
 
 
 def run_with_secrets(site, visibility):
@@ -67,7 +74,8 @@ def test_one_tenants_login_sees_no_others_rows_in_any_view(site):
     for view in views(site):
         query = f"SELECT DISTINCT tenant FROM {view} ORDER BY 1"
         assert site.sql(query, url=acme) == [("acme",)]
-        assert site.sql(query, url=both) == site.sql(query) == [("acme",), ("globex",)]
+        assert site.sql(query) == [("acme",), ("globex",)]
+        assert site.sql(query, url=both) == ([] if view.endswith("audit") else site.sql(query))
 
     # This condition would fail on any row of the other tenant.
     risky = "SELECT tenant FROM chains WHERE 1 / (strpos(query, 'globex') = 0)::integer = 1"

@@ -49,7 +49,8 @@ def record(site, shop, dump):
 
     def submit(state, mode, options=None, **fields):
         options = (options or {}) | ({"route": "support"} if mode == "cascade" else {})
-        return client.submit(HARD, mode=mode, task_id=state, options=options, **fields).id
+        labels = {"task_id": state, "user": "ann"}
+        return client.submit(HARD, mode=mode, options=options, **labels, **fields).id
 
     for mode in CUT_OFF_IN:
         client.feedback(client.wait(submit("finished", mode, options={"memory": "on"})).id, 0.75)

@@ -1,7 +1,7 @@
 ALTER TABLE ponder.tenants
     ADD COLUMN user_budget_usd numeric,
     ADD COLUMN user_budget_period text,
-    ADD COLUMN alert_share double precision DEFAULT 0.8 NOT NULL,
+    ADD COLUMN alert_share double precision DEFAULT '0.8' NOT NULL,
     ADD COLUMN suspended boolean DEFAULT false NOT NULL,
     ADD CONSTRAINT tenants_user_budget_period_is_known
         CHECK (user_budget_period IN ('total', 'daily', 'monthly'));

@@ -137,8 +137,10 @@ def classify(error: BaseException, model: Model, *, with_tools: bool = False) ->
     )
 
 
-def retry_after(headers: Mapping[str, str], body: str = "") -> float:
-    """The seconds that a provider asks us to wait: as a number or a date, or in its message."""
+def retry_after(
+    headers: Mapping[str, str], body: str = "", most: float = MAX_RETRY_AFTER_SECONDS
+) -> float:
+    """The seconds that a server asks us to wait: as a number or a date, or in its message."""
     headers = {name.lower(): value for name, value in headers.items()}
     seconds = 0.0
     with suppress(ValueError, OverflowError):
@@ -151,7 +153,7 @@ def retry_after(headers: Mapping[str, str], body: str = "") -> float:
     for said in _DELAY_IN_BODY.finditer(body):
         amount = float(said["amount"]) / (1000 if said["unit"] == "ms" else 1)
         seconds = max(seconds, 60 * int(said["minutes"] or 0) + amount)
-    return min(max(0.0, seconds), MAX_RETRY_AFTER_SECONDS)
+    return min(max(0.0, seconds), most)
 
 
 def _by_wording(said: str, status_code: int) -> str | None:

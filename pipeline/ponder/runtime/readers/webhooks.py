@@ -127,7 +127,7 @@ def _delay(attempts: int, asked: float) -> float | None:
     """None once there is to be no other attempt."""
     if attempts > len(RETRY_SECONDS):
         return None
-    least = max(RETRY_SECONDS[max(attempts, 1) - 1], min(asked, RETRY_SECONDS[-1]))
+    least = max(RETRY_SECONDS[max(attempts, 1) - 1], asked)
     return least * random.uniform(1, 1 + _JITTER)
 
 
@@ -144,4 +144,4 @@ async def _post(http: httpx.AsyncClient, message: WebhookMessage, body: str) -> 
         asyncio.timeout(_TIMEOUT_SECONDS),
         http.stream("POST", message.url, content=body, headers=headers) as response,
     ):
-        return _Answer(response.status_code, retry_after(response.headers))
+        return _Answer(response.status_code, retry_after(response.headers, most=RETRY_SECONDS[-1]))
