@@ -186,7 +186,10 @@ def test_no_marker_of_a_restricted_step_reaches_an_editor(site, gossip):
     site.start_worker()
     rules = cycle([("steps", "thinking", "summary"), ("tools", "find", "hidden")])
     with Editor(PONDER_URL=site.api_url, PONDER_API_KEY=site.key(role="submitter")) as editor:
-        for mode, fails_in in list(FAILS_IN.items())[: -len(ALONE)]:
+        # An editor sets no options, which a cascade needs.
+        for mode, fails_in in [
+            each for each in FAILS_IN.items() if each[0] not in (*ALONE, "cascade")
+        ]:
             for failing in (None, fails_in):
                 restrict(
                     site, *(next(rules) if mode in USES_TOOLS else ("steps", "thinking", "hidden"))
