@@ -74,6 +74,8 @@ class Administration:
             if changed:
                 audit.note(db, tenant.id, self.actor, "tenant.changed", **changed)
                 alerts.check_soon(db, tenant.id)
+            if changed.keys() & {"user_budget_usd", "user_budget_period", "alert_share"}:
+                alerts.check_users_soon(db, tenant.id)
             return _account(db, tenant)
 
     def erase_tenant(self, name: str) -> int:

@@ -111,6 +111,7 @@ def test_a_suspended_tenant_is_refused_and_its_jobs_stand_still(site, model, ope
     assert site.run(mode="plain").status == "completed"
     assert len(site.calls(job.id)) == 1
 
+    assert "is suspended" in ponder("pause", "--tenant", "acme", "--lift").stderr
     assert ponder("tenant", "suspend", "acme", "--lift").returncode == 0
     client.resume(job.id)
     assert client.wait(job.id).status == "completed"

@@ -81,17 +81,23 @@ def test_a_user_at_the_cap_delays_nobody_and_wakes_when_it_is_raised(site, model
 
 def test_whatever_follows_from_a_job_is_its_users(site):
     site.start_worker()
-    client, user = site.client(), "a/b ü%?.."
+    client, user = site.client(), "a/b ü%?..\n"
     first = client.run("Why?", mode="delegating-user", user=user, patient=True)
     client.wait(client.fork(first.id, mode="plain").id)
     client.run("And then?", mode="plain", previous_job_id=first.id)
     openai = OpenAI(base_url=f"{site.api_url}/v1", api_key=site.key())
-    openai.responses.create(model="ponder/plain", input="Why?", user=user)
+    opening = openai.responses.create(model="ponder/plain", input="Why?", user=user)
+    openai.responses.create(model="ponder/plain", input="And?", previous_response_id=opening.id)
+    quoting = [
+        {"type": "item_reference", "id": opening.output[-1].id},
+        {"role": "user", "content": "So?"},
+    ]
+    openai.responses.create(model="ponder/plain", input=quoting)
     client.run("Why?", mode="plain", user="..")
 
     own = client.jobs(user=user).data
-    assert [job.agent_id for job in own] == [user, None, None, None, None]
-    assert client.user_account(user).settled_usd == 4 * CALL
+    assert [job.agent_id for job in own] == [None, None, user, None, None, None, None]
+    assert client.user_account(user).settled_usd == 6 * CALL
     assert client.user_account("..").settled_usd == CALL
     first_page = client.users(limit=1)
     assert {
@@ -103,6 +109,7 @@ def test_whatever_follows_from_a_job_is_its_users(site):
         assert submitter.request(method, "/v1/users/x", json={"budget_usd": 9}).status_code == 403
     assert submitter.delete(f"/v1/jobs/{first.id}").status_code == 403
     assert site.http("other").delete(f"/v1/jobs/{first.id}").status_code == 404
+    assert client.erase(own[2].id) == 3
 
 
 def test_a_budget_alerts_once_for_each_period_and_amount(site, model):
@@ -132,6 +139,8 @@ def test_a_budget_alerts_once_for_each_period_and_amount(site, model):
     ):
         site.sql(f"UPDATE ponder.{table} SET {day} = {day} - 1")
     assert alerts_after(2)[2:] == [("ann", 0.002, 0.02)]
+    assert command("tenant", "set", "default", "--user-budget-usd", "0.01").returncode == 0
+    assert alerts_after(0)[3:] == [("ann", 0.002, 0.01)]
 
 
 def dump_of(site):
@@ -188,7 +197,14 @@ def test_erasure_leaves_no_text_in_the_database_and_keeps_the_costs(site, model,
     late_result.opened.set()
     eventually(lambda: site.calls(shipping.id)[-1].status == "settled")
 
+    assert (
+        site.http()
+        .post(f"/v1/jobs/{first.id}/feedback", json={"score": 0, "comment": said})
+        .is_error
+    )
     assert MARKER not in dump_of(site)
+    told = site.sql("SELECT job_id FROM ponder.outbox WHERE event = 'reasoning.aborted'")
+    assert {(late.id,), (shipping.id,)} < set(told)
     assert {client.get(job.id).status for job in (late, shipping)} == {"cancelled"}
     after = client.usage(user="ann").groups[0]
     assert (after.calls, after.settled_usd >= before.settled_usd > 0) == (before.calls, True)

@@ -114,5 +114,5 @@ class AsyncOperator:
         return Resent(**await self._send("POST", name, "deliveries", *which, "resend")).messages
 
     async def _send(self, method: str, *parts: object, **request: Any) -> Any:
-        path = "/".join(["/v1/tenants", *(segment(str(part)) for part in parts)])
+        path = "/".join(["/v1/tenants", *map(segment, parts)])
         return await self._transport.send(method, path, repeatable=method != "POST", **request)

@@ -23,9 +23,11 @@ class Refused(Unavailable):
         self.retry_after = retry_after
 
 
-def segment(name: str) -> str:
+def segment(name: object) -> str:
     """As one part of a path, even if it is `..`."""
-    return quote(name, safe="", errors="replace").replace(".", "%2E")
+    if not (text := str(name)):
+        raise PonderError("invalid_request", "A name or an ID is empty.")
+    return quote(text, safe="", errors="replace").replace(".", "%2E")
 
 
 def usage_query(days: int | None, filters: Mapping[str, Any]) -> dict[str, Any]:

@@ -95,6 +95,12 @@ def erase(db: Connection, job_ids: Sequence[UUID]) -> None:
     db.execute(delete(memories).where(memories.c.job_id.in_(job_ids)))
 
 
+def lock_is_erased(db: Connection, job_id: UUID) -> bool:
+    """Every job has a digest of its request until then."""
+    erased = select(jobs.c.request_digest.is_(None) & jobs.c.pruned_at.is_not(None))
+    return bool(db.scalar(erased.where(one(job_id)).with_for_update(key_share=True)))
+
+
 def relatives(db: Connection, job_id: UUID) -> list[UUID]:
     """The other jobs of its family that still have their content."""
     root = select(jobs.c.root_id).filter_by(id=job_id).scalar_subquery()

@@ -32,6 +32,8 @@ class Order:
     instructions: str = ""
     previous: UUID | None = None
     """The job whose conversation the items follow."""
+    quoted: UUID | None = None
+    """The last job from which the items took text by a reference."""
     kept: KeptTerms = field(default_factory=KeptTerms)
     attended: bool = True
     """Whether the caller stays to run its functions."""

@@ -11,6 +11,7 @@ from ponder.runtime.context import Runtime
 from ponder.runtime.jobs import admission, flow
 from ponder.store import chains, retention
 from ponder.store.database import Database
+from ponder.store.tenancy import outbox
 from ponder.store.work import children, jobs, messages
 from ponder.store.work.jobs import JobRow
 
@@ -93,10 +94,12 @@ def _in_batches(
             if not (found := retention.lock_batch(db, choice, after=last, size=_PRUNED_AT_ONCE)):
                 return
             batch = [job_id for job_id in found if job_id not in done]
-            for job_id in retention.unfinished(db, batch):
+            for job_id in (cancelled := retention.unfinished(db, batch)):
                 if jobs.read(db, job_id).unfinished:  # It may have gone with its parent.
                     _cancel_locked(db, job_id)
             remove(db, batch)
+            for job_id in cancelled:  # The message that had its text has gone.
+                outbox.enqueue(db, job_id, "reasoning.aborted")
         done.update(batch)
         last = found[-1]
         yield batch

@@ -83,15 +83,17 @@ class Submitter:
     traceparent: str | None = None
     """The caller's own trace, which the job's joins."""
 
-    def submit(self, request: Request) -> Receipt:
+    def submit(self, request: Request, follows: UUID | None = None) -> Receipt:
+        """`follows` is a job whose conversation its messages already hold."""
         # OpenAI's `user` sets both, and a retry that spans an upgrade must keep its digest.
         implied = {"user"} if request.user == request.agent_id else set()
         digest = _digest(request.model_dump(exclude_defaults=True, exclude=implied))
-        if (previous_id := request.previous_job_id) is None:
+        if (previous_id := request.previous_job_id or follows) is None:
             return self._accept(request, digest, Descent())
         with self.runtime.database.transaction() as db:
             source = self._source(db, previous_id)
-            request = conversations.continued(db, Viewer(self.tenant.id, self.role), request)
+            if request.previous_job_id:
+                request = conversations.continued(db, Viewer(self.tenant.id, self.role), request)
         descent = Descent(previous_id, continues=True, sealed=source.sealed, user=source.end_user)
         return self._accept(request, digest, descent)
 

@@ -6,8 +6,10 @@ from uuid import UUID
 
 from sqlalchemy import Connection, ScalarSelect, func, insert, select
 
+from ponder.errors import PonderError
 from ponder.records.reports import Call
 from ponder.records.request import Feedback
+from ponder.store import retention
 from ponder.store.clock import NOW
 from ponder.store.costs import prompts
 from ponder.store.costs.ledger import UNCOSTED
@@ -69,6 +71,8 @@ def uncosted_calls(
 
 
 def add_feedback(db: Connection, job_id: UUID, given: Feedback) -> None:
+    if given.comment and retention.lock_is_erased(db, job_id):
+        raise PonderError("job_pruned", f"Job {job_id} was erased, so it can take no comment.")
     db.execute(insert(feedback).values(job_id=job_id, **given.model_dump()))
     memories.rate(db, job_id)
     if given.score < 0.5 and given.comment:

@@ -1,10 +1,10 @@
 """Finds the budgets whose spend has newly passed their tenant's `alert_share`."""
 
-from sqlalchemy import Connection, insert
+from sqlalchemy import Connection, insert, select
 
 from ponder.records.tenancy import BudgetAlert
 from ponder.store.statements import Statement
-from ponder.store.tables import budget_checks
+from ponder.store.tables import budget_checks, user_spending
 
 _ANY = Statement("SELECT true FROM ponder.budget_checks LIMIT 1")
 # A raised budget has an alert of its own, because one with the period `total` has no next period.
@@ -46,6 +46,11 @@ def any_due(db: Connection) -> bool:
 def check_soon(db: Connection, tenant_id: int, user: str | None = None) -> None:
     """For a budget that has changed. `ponder.book` does this for spend."""
     db.execute(insert(budget_checks).values(tenant_id=tenant_id, end_user=user))
+
+
+def check_users_soon(db: Connection, tenant_id: int) -> None:
+    spenders = select(*user_spending.c["tenant_id", "end_user"]).filter_by(tenant_id=tenant_id)
+    db.execute(insert(budget_checks).from_select(["tenant_id", "end_user"], spenders.distinct()))
 
 
 def take_new(db: Connection, *, limit: int) -> list[tuple[int, BudgetAlert]]:

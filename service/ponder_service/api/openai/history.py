@@ -35,6 +35,8 @@ class History:
 
     service: Service
     viewer: Viewer
+    last_quoted: UUID | None = None
+    """The job behind the last item that was looked up."""
     _exchanges: dict[UUID, list[Called | Returned]] = field(default_factory=dict)
 
     def before(self, job_id: UUID, items: list[Item]) -> list[Item]:
@@ -65,6 +67,7 @@ class History:
         source = UUID(named["job"] or named["source"])
         if (job := self.service.query(job_behind, self.viewer, {source})) is None:
             raise missing
+        self.last_quoted = job.id
         if named["job"]:
             if job.result is None:
                 raise missing

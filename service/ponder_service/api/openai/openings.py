@@ -56,7 +56,7 @@ def cancel_unless_ended(service: Service, job_id: UUID) -> None:
 def _begin(desk: Desk, order: Order) -> UUID:
     history = History(desk.service, desk.viewer)
     request = order.request(history.before(order.previous, order.items) if order.previous else [])
-    return desk.take(lambda submitter: submitter.submit(request)).id
+    return desk.take(lambda submitter: submitter.submit(request, order.previous or order.quoted)).id
 
 
 def _hand_off(desk: Desk, order: Order, old: Job) -> UUID:

@@ -73,7 +73,9 @@ async def cancel_response(_: Writer, turn: OwnTurn) -> Response:
 
 
 def _turn(desk: Desk, asked: ResponseRequest) -> ClientTurn:
-    order = asked.order(desk.offered, _items(asked.input, History(desk.service, desk.viewer)))
+    history = History(desk.service, desk.viewer)
+    order = asked.order(desk.offered, _items(asked.input, history))
+    order = replace(order, quoted=history.last_quoted)
     if asked.previous_response_id is not None:
         order = replace(order, previous=_place_of(asked.previous_response_id)[0])
     return _as_asked(open_turn(desk, order))

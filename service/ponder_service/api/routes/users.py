@@ -4,11 +4,21 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query
 from pydantic import AfterValidator
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from ponder.records.reports import Page
 from ponder.records.tenancy import Erased, UserAccount, UserChange
 from ponder.records.text import storable
 from ponder_service.api.context import FOR_ADMINS, TheOperations
+
+
+class _Anything(PathConvertor):
+    """A user's ID may have slashes, and even a line break."""
+
+    regex = "(?s:.+)"
+
+
+register_url_convertor("anything", _Anything())
 
 router = APIRouter(tags=["users"], dependencies=[FOR_ADMINS])
 
@@ -25,19 +35,19 @@ def list_users(
     return operations.users(cursor=cursor, limit=limit)
 
 
-@router.get("/users/{user:path}")
+@router.get("/users/{user:anything}")
 def get_user(operations: TheOperations, user: TheUser) -> UserAccount:
     """A user's budget and spend. Any ID is a user, though it may have spent nothing."""
     return operations.user_account(user)
 
 
-@router.patch("/users/{user:path}")
+@router.patch("/users/{user:anything}")
 def change_user(operations: TheOperations, user: TheUser, change: UserChange) -> UserAccount:
     """Give a user a cap of its own, or take that away."""
     return operations.change_user(user, change)
 
 
-@router.delete("/users/{user:path}")
+@router.delete("/users/{user:anything}")
 def erase_user(operations: TheOperations, user: TheUser) -> Erased:
     """Cancel a user's jobs, and erase all their text and every copy of it. Costs stay."""
     return Erased(jobs=operations.erase_user(user))

@@ -26,6 +26,11 @@ def command(
         # A pause must be able to outlive its model's place in the configuration.
         name = deployment.choose_model(model) if model and not lift else model or tenant
         with deployment.database.transaction() as db:
+            if tenant and lift and tenants.named(db, tenant).suspended:
+                message = (
+                    f"The tenant is suspended. `ponder tenant suspend {tenant} --lift` ends that."
+                )
+                raise PonderError("tenant_suspended", message)
             if name and lift and not pauses.lift(db, kind, name):
                 raise PonderError("not_paused", f"The {kind} {name[:100]!r} is not paused.")
             if name and not lift:
