@@ -37,7 +37,11 @@ SELECT
     job.user_id
 FROM ponder_visible.jobs AS job
 JOIN ponder.jobs AS stored ON stored.id = job.id
-JOIN analytics.chains AS chain ON chain.request_id = job.id
+-- A join's condition cannot pass a security barrier, so a plain join would sum every job's calls.
+CROSS JOIN LATERAL (
+    SELECT answer, confidence, error_code, total_tokens, total_cost_usd
+    FROM analytics.chains WHERE request_id = job.id OFFSET 0
+) AS chain
 CROSS JOIN LATERAL (
     SELECT job.metadata -> 'eval' ->> 'name' AS name,
            job.metadata -> 'eval' ->> 'question' AS question
