@@ -59,11 +59,14 @@ def account_of(db: Connection, tenant: Tenant, user: str | None = None) -> Accou
 
 
 def usage_of(db: Connection, tenant: Tenant, wanted: UsageFilter) -> Usage:
+    days = groups_of(db, tenant, wanted, ["day", "model"])
     return Usage(
         **dict(account_of(db, tenant, wanted.user)),
         tenant=tenant.name,
-        days=[_daily(each) for each in groups_of(db, tenant, wanted, ["day", "model"])],
-        groups=groups_of(db, tenant, wanted, wanted.group_by),
+        days=[_daily(each) for each in days],
+        groups=groups_of(db, tenant, wanted, wanted.group_by)
+        if wanted.group_by
+        else [_total(days)],
     )
 
 
@@ -93,6 +96,12 @@ def _of(tenant: Tenant, **equal: str | None) -> Select[*tuple[Any, ...]]:
 
 def _in_period(period: Period) -> ColumnElement[bool]:
     return utc_day(_charges.started_at) >= func.ponder.period_start(period)
+
+
+def _total(groups: Sequence[SpendGroup]) -> SpendGroup:
+    """It spares a second reading of the ledger."""
+    names = _SUMS.selected_columns.keys()
+    return SpendGroup.model_validate({n: sum(getattr(each, n) for each in groups) for n in names})
 
 
 def _daily(group: SpendGroup) -> DailyUsage:
