@@ -30,6 +30,7 @@ from ponder_service.api.routes import (
     tools,
     usage,
     users,
+    value,
 )
 from ponder_service.api.slow_reads import IN_TURN, SlowReads
 
@@ -62,7 +63,7 @@ def create_app(runtime: Runtime, *, default_model: str, redis_url: str) -> FastA
     app.add_middleware(BodyGuard)
     app.add_middleware(KeyGuard, runtime.database, settings.operator_key)  # The last comes first.
     problems.install(app)
-    slow = (jobs, previews, tools, memories, usage, users)
+    slow = (jobs, previews, tools, memories, usage, users, value)
     for module in (submissions, feeds, cascades, tenants, *slow):
         checks = [ONLY_KNOWN, *([IN_TURN] if module in slow else [])]
         app.include_router(

@@ -5,8 +5,10 @@ import { fill } from "./core/dom.js";
 import { here } from "./core/routes.js";
 import { session } from "./core/session.js";
 import { comparePage } from "./pages/compare.js";
+import { evalsPage } from "./pages/evals.js";
 import { jobPage } from "./pages/job.js";
 import { jobsPage } from "./pages/jobs.js";
+import { routesPage } from "./pages/routes.js";
 import { signInPage } from "./pages/sign-in.js";
 import { tryPage } from "./pages/try.js";
 import { usagePage } from "./pages/usage.js";
@@ -18,6 +20,8 @@ const PAGES = [
   [/^jobs\/([\w-]+)$/, jobPage],
   [/^jobs\/([\w-]+)\/compare$/, comparePage],
   [/^usage$/, usagePage],
+  [/^usage\/evals$/, evalsPage],
+  [/^usage\/routes$/, routesPage],
   [/^try(?:\/(agents))?$/, tryPage],
 ];
 
