@@ -1,11 +1,11 @@
 // A job beside its parent: their totals, their answers, and each stage.
 
-import { allSteps, get } from "../core/api.js";
+import { get } from "../core/api.js";
 import { at, h } from "../core/dom.js";
 import { count, elapsed, percent, plural, shortId, usd } from "../core/format.js";
 import { to, toJob } from "../core/routes.js";
+import { changesBetween, contentsOf } from "../job/contents.js";
 import { difference } from "../job/difference.js";
-import { isMechanics } from "../job/kinds.js";
 import { stepView } from "../job/step.js";
 import { crumbs, question } from "../job/summary.js";
 import { card, fold, jobStatus, pill, row, table } from "../parts/marks.js";
@@ -25,13 +25,14 @@ const FACTS = {
 };
 
 export async function comparePage({ id, signal }) {
-  const fork = await get(`jobs/${id}`, { signal });
+  const own = await get(`jobs/${id}/evidence`, { signal });
+  const fork = own.job;
   const link = (job, text) => h("a", at({ href: toJob(job.id) }), text, h("code", shortId(job.id)));
   if (!fork.parent_id) {
     return { title: "Compare", view: empty("Nothing to compare", "This job has no parent.") };
   }
-  const jobs = [await get(`jobs/${fork.parent_id}`, { signal }), fork];
-  const chains = await Promise.all(jobs.map((job) => allSteps(job.id, signal)));
+  const records = [await get(`jobs/${fork.parent_id}/evidence`, { signal }), own];
+  const jobs = records.map((record) => record.job);
   const names = jobs.map((job, side) => link(job, `${SIDES[side]} `));
   const again = h("p", h("a", at({ href: to(`jobs/${id}/compare`) }), "Compare them again"));
   const view = h(
@@ -41,7 +42,9 @@ export async function comparePage({ id, signal }) {
     jobs.some((job) => !job.finished_at) && banner("plain", "One of them has not ended", again),
     h(".card.flush", table(".compared", ["Job", ...names], facts(jobs))),
     answers(jobs),
-    card("Stage by stage", null, h(".stages", stages(jobs, chains))),
+    jobs.some((job) => job.pruned_at)
+      ? banner("plain", "One of them was pruned, so their stages cannot be compared")
+      : card("Stage by stage", null, h(".stages", stages(jobs, records.map(contentsOf)))),
   );
   return { title: "Compare", view };
 }
@@ -64,26 +67,22 @@ function answers(jobs) {
   return h(".pair", texts.map((text, side) => card(`${SIDES[side]}'s answer`, null, shown(text))));
 }
 
-function stages(jobs, chains) {
-  const said = chains.map((steps) => {
-    const telling = steps.filter((step) => step.type && !isMechanics(step));
-    return Map.groupBy(telling, (step) => step.stage);
-  });
-  const reached = jobs.map((job) => new Map(job.stages.map((stage) => [stage.key, stage])));
+function stages(jobs, reached) {
   const keys = [...new Set([...reached[1].keys(), ...reached[0].keys()])];
+  const isAnswer = ({ texts }) => texts.every((text, side) => text === jobs[side].result?.answer);
   let opened = 0;
   const line = (key) => {
-    const sides = said.map((byStage) => byStage.get(key) ?? []);
-    const verdict = judge(reached.map((byKey) => byKey.get(key)), sides);
-    const differs = !["Reused", "Same", "Nothing to see"].includes(verdict);
-    const column = (steps, side) =>
-      h(
-        "div",
-        h("h4", SIDES[side]),
-        steps.length ? steps.map((step) => stepView(step, jobs[side].id)) : h("p.muted", "No steps."),
-      );
-    const summary = [h("span.name", key), pill(differs ? "revise" : "same", verdict)];
-    return fold(summary, () => h(".pair", sides.map(column)), differs && opened++ < OPEN_AT_FIRST);
+    const sides = reached.map((byKey) => byKey.get(key));
+    const isPaired = sides.every(Boolean) && !sides[1].reused;
+    const changes = isPaired ? changesBetween(sides) : [];
+    const differs = changes.length > 0 || !sides.every(Boolean);
+    const summary = [h("span.name", key), pill(differs ? "revise" : "same", verdict(sides, changes))];
+    const whole = () => h(".pair", sides.map((stage, side) => stepsOf(stage, jobs[side], SIDES[side])));
+    const body = () =>
+      changes.length ? [changes.map(change), fold("The whole steps", whole)] : whole();
+    // The answers are compared above.
+    const isNews = changes.length ? !changes.every(isAnswer) : differs;
+    return fold(summary, body, isNews && opened++ < OPEN_AT_FIRST);
   };
   const { reused = [], own = [] } = Object.groupBy(keys, (key) =>
     reached[1].get(key)?.reused ? "reused" : "own",
@@ -92,10 +91,24 @@ function stages(jobs, chains) {
   return [reused.length > 0 && fold(shared, () => reused.map(line)), own.map(line)];
 }
 
-function judge([inParent, inFork], sides) {
+function verdict(sides, changes) {
+  const [inParent, inFork] = sides;
   if (!inParent || !inFork) return inFork ? "Only in the fork" : "Only in the parent";
   if (inFork.reused) return "Reused";
-  if (!sides.flat().length) return "Nothing to see";
-  const [before, after] = sides.map((steps) => JSON.stringify(steps.map((step) => step.content)));
-  return before === after ? "Same" : "Differs";
+  if (changes.length) return "Differs";
+  if (sides.some((side) => side.isPartial)) return "Not all is shown";
+  return inFork.steps.length || inFork.replies.length ? "Same" : "Nothing recorded";
+}
+
+function change({ name, texts }) {
+  const column = (parts, side) => {
+    const text = texts[side] ? h("p.prose", at({ dir: "auto" }), parts) : h("p.muted", "Nothing");
+    return h("div", h("small", SIDES[side]), text);
+  };
+  return h(".change", h("h4", name), h(".pair", difference(...texts).map(column)));
+}
+
+function stepsOf(stage, job, title) {
+  const views = stage?.steps.map((step) => stepView(step, job.id)) ?? [];
+  return h("div", h("h4", title), views.length ? views : h("p.muted", "No steps."));
 }
