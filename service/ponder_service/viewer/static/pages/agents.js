@@ -1,11 +1,12 @@
 // Runs one agent at a time. Each is a job whose parent is the last, and the address lists them.
 
-import { allSteps, get, post } from "../core/api.js";
+import { allSteps, get } from "../core/api.js";
 import { at, fill, h } from "../core/dom.js";
-import { elapsed, usd, words } from "../core/format.js";
+import { elapsed, sum, usd, words } from "../core/format.js";
 import { note, to, toJob } from "../core/routes.js";
 import { isMechanics, kindOf } from "../job/kinds.js";
 import { troubles } from "../job/outcome.js";
+import { Relay } from "../job/relay.js";
 import { stepView } from "../job/step.js";
 import { field, form, select, submit } from "../parts/controls.js";
 import { card, jobStatus, prose } from "../parts/marks.js";
@@ -26,44 +27,47 @@ const MOST_RESTORED = 50;
 export async function agentsView(terms, params, signal) {
   const ids = (params.jobs ?? "").split(",").filter((id) => /^[\w-]+$/.test(id));
   const jobs = await Promise.all(ids.slice(-MOST_RESTORED).map((id) => get(`jobs/${id}`, { signal })));
+  const relay = new Relay(jobs, signal);
   const [track, asked, results, next] = ["ol.relay", ".card", ".stack", ".card"].map((s) => h(s));
-  const parent = () => jobs.findLast((job) => job.status === "completed");
 
   async function run(fields, kind = "complexity") {
-    const from = parent();
-    const job = await post(`agents/${kind}`, {
-      ...(from ? passedOn(from, kind) : { query: fields.query, ...terms.read(fields) }),
+    await relay.start(kind, {
+      ...(!relay.parent && { query: fields.query, ...terms.read(fields) }),
       ...(kind === "critic" && fields.lens && { options: { lens: fields.lens } }),
     });
     if (signal.aborted) return;
-    jobs.push(job);
     note(to("try/agents", { jobs: jobs.map((each) => each.id).join() }));
     await show(jobs.length - 1);
     offer();
     next.querySelector(".primary").focus();
   }
 
+  /** It returns only once the job's outcome is known, because what comes next depends on that. */
   async function show(place) {
     const box = results.appendChild(h("div"));
     const { id } = jobs[place];
     next.hidden = true;
     fill(asked, h("h4", "Query"), prose(jobs[place].query));
-    try {
-      while (["queued", "running"].includes(jobs[place].status)) {
-        fill(box, resultCard(jobs[place], h("p.working", "Thinking")));
-        jobs[place] = await get(`jobs/${id}`, { params: { wait: 20 }, signal });
+    for (;;) {
+      try {
+        while (["queued", "running"].includes(jobs[place].status)) {
+          fill(box, resultCard(jobs[place], h("p.working", "Thinking")));
+          jobs[place] = await get(`jobs/${id}`, { params: { wait: 20 }, signal });
+        }
+        const steps = (await allSteps(id, signal)).filter((step) => !isMechanics(step));
+        const plan = steps.find((step) => kindOf(step) === "plan");
+        const views = steps.map((step) => stepView(step, id));
+        return fill(box, resultCard(jobs[place], [h("div", views), plan && planPicture(id, plan)]));
+      } catch (error) {
+        await new Promise((retry) => {
+          fill(box, h(".card", failure(error, retry))).querySelector(".button").focus();
+        });
       }
-      const steps = (await allSteps(id, signal)).filter((step) => !isMechanics(step));
-      const plan = steps.find((step) => kindOf(step) === "plan");
-      const views = steps.map((step) => stepView(step, id));
-      fill(box, resultCard(jobs[place], [h("div", views), plan && planPicture(id, plan)]));
-    } catch (error) {
-      fill(box, h(".card", failure(error, () => location.reload())));
     }
   }
 
   function offer() {
-    const from = parent();
+    const from = relay.parent;
     const usual = AGENTS.get(from?.mode) ?? "complexity";
     const done = new Set(jobs.filter((job) => job.result).map((job) => job.mode));
     const stop = (kind) =>
@@ -73,8 +77,11 @@ export async function agentsView(terms, params, signal) {
     const afresh = from && [h("span.spacer"), h("a", at({ href: to("try/agents") }), "New query")];
     const choices = h(".buttons", [...new Set([usual, ...AGENTS.keys()])].map(choice), afresh);
     const lens = h(".fields", field("The critic's lens", select("lens", LENSES)));
+    const fields = from
+      ? [openIssues(relay.issues), done.has("planner") && lens]
+      : [queryField(), terms.view];
     fill(track, [...AGENTS.keys()].map(stop));
-    fill(next, form(run, from ? done.has("planner") && lens : [queryField(), terms.view], choices));
+    fill(next, form(run, fields, h("small", aboutMoney(from, jobs)), choices));
     next.hidden = false;
   }
 
@@ -86,10 +93,16 @@ export async function agentsView(terms, params, signal) {
   return [track, asked, results, next];
 }
 
-/** The API hands on the query and the findings. The terms and a critic's issues are ours to send. */
-function passedOn({ id, model, budget_usd, result }, kind) {
-  const issues = result.critiques?.flatMap((critique) => critique.issues ?? []);
-  return { parent_id: id, model, budget_usd, ...(kind === "planner" && { issues }) };
+function openIssues(issues) {
+  const list = h("ul.bullets", issues.map((issue) => h("li", issue)));
+  return issues.length > 0 && h(".caveats", h("h4", "The planner will be given these issues"), list);
+}
+
+function aboutMoney(from, jobs) {
+  if (!from) return "The budget is for each agent, not for all of them together.";
+  const costs = jobs.map((job) => job.metrics.total_cost_usd);
+  const spent = `The cost so far is ${usd(costs.includes(null) ? null : sum(costs, (cost) => cost))}.`;
+  return from.budget_usd == null ? spent : `Each agent may spend ${usd(from.budget_usd)}. ${spent}`;
 }
 
 function resultCard(job, body) {
