@@ -10,6 +10,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
+from math import sqrt
+from statistics import NormalDist, fmean, pstdev
 from typing import Literal, NamedTuple
 
 from ponder.reasoning.grading import bounds
@@ -71,6 +73,14 @@ class Candidate:
     @cached_property
     def usd(self) -> float:
         return sum(each.usd for each in self.passages)
+
+    def surely_saves(self, risk: float) -> bool:
+        """Of many panels that cost a little more, one may well look cheaper on a sample."""
+        savings = [
+            alone.usd - own.usd for own, alone in zip(self.passages, self.alone, strict=True)
+        ]
+        doubt = NormalDist().inv_cdf(1 - risk) * pstdev(savings) / sqrt(len(savings))
+        return fmean(savings) > doubt
 
     @cached_property
     def escalations(self) -> int:
@@ -156,7 +166,7 @@ class Contest:
         by luck is seen so only once in 100 times, which adds a hundredth to the risk.
         """
         for candidate in candidates:
-            if candidate.usd < self._best.usd:
+            if candidate.usd < self._best.usd and candidate.surely_saves(risk):
                 verdict = _verdict(candidate.changes, self.tolerance, risk)
                 self.hearings.append(Hearing(candidate, risk, verdict))
                 if verdict == "not shown":

@@ -171,7 +171,11 @@ def _reason(
             f"{more or unlucky}. Testing stopped at {doubted[-1].described}: to try other models "
             "first, name only those in --cheap."
         )
-    why = f"No cheaper cascade {promise}." if heard else f"No cascade costs less than {strong}."
+    why = (
+        f"No cheaper cascade {promise}."
+        if heard
+        else f"No cascade clearly costs less than {strong}."
+    )
     return f"{why} More questions are unlikely to help."
 
 
