@@ -37,12 +37,20 @@ def test_each_rule_names_its_fault_and_its_remedy():
         ("1. Order 7 cost $1200.50.\n2. It is 3 days late.\n3. Sorry.", False),
         ("It is 3 days late. It weighs 9 kilos.", True),
         ("It is late by 3. It weighs 9.", True),
+        ("It is late [15]. It is lost [2, 3]. Sorry [step 2][3].\nIt was due.[1-3]", False),
+        ("It is 3 days late [2]. It weighs 9 kilos [3].", True),
     ],
 )
 def test_figures_need_support_and_a_thought_is_none_where_tools_were_used(answer, breaks):
     path = [("thought", "Maybe 3 or 9."), ("action", "find()"), ("observation", "1,200.5")]
     assert ("unsupported-claims" in broken(*path, answer=answer)) == breaks
     assert not broken(("thought", "Maybe 3 or 9, or 1200.5."), answer=answer)
+
+
+def test_a_list_that_names_no_step_is_figures():
+    path = [("thought", "Surely."), ("thought", "Yes.")]
+    assert "unsupported-claims" in broken(*path, answer="They weigh [20, 35].", allowed=0)
+    assert not broken(*path, answer="They are heavy [2, 35].", allowed=0)
 
 
 def test_a_users_rule_is_applied_and_one_that_raises_costs_nothing(monkeypatch):

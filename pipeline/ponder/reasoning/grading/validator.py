@@ -18,6 +18,8 @@ logger = logging.getLogger(__name__)
 _MOST_MESSAGES = 5
 _FIGURE = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?")
 _LIST_MARKER = re.compile(r"^\W*(?:step )?\d+[.):]", re.IGNORECASE)
+_STEP = r"(?:(?:step|note)s? )?\d{1,5}"
+_CITATION = re.compile(rf" ?\[\^?{_STEP}(?: ?[,;\u2013-] ?{_STEP})*\]", re.IGNORECASE)
 
 
 class Trace(Record):
@@ -100,7 +102,7 @@ def _supports(trace: Trace) -> Iterator[str]:
     observed = [entry for entry in trace.path if entry.type == "observation"]
     said = [trace.task.query, *(message.text for message in trace.task.history)]
     known = _figures("\n".join([*said, *(entry.content for entry in observed or trace.path)]))
-    sentences = re.split(r"(?<=[^\d\s][.!?])\s+|(?<=\d[.!?])\s+(?=[A-Z])|\n", trace.answer)
+    sentences = re.split(r"(?<=[^\d\s][.!?])\s+|(?<=\d[.!?])\s+(?=[A-Z])|\n", _uncited(trace))
     claims = [new for s in sentences if (new := _figures(_LIST_MARKER.sub("", s)) - known)]
     if trace.path and len(claims) > trace.max_unsupported_claims:
         figures = ", ".join(sorted(set().union(*claims))[:10])
@@ -108,6 +110,17 @@ def _supports(trace: Trace) -> Iterator[str]:
             f"The answer has {counted(len(claims), 'sentence')} with figures that nothing before "
             f"it supports ({figures}), and the limit is {trace.max_unsupported_claims}."
         )
+
+
+def _uncited(trace: Trace) -> str:
+    """The answer without its citations. A list that names no step, as [20, 35] may, is figures."""
+    steps = {str(entry.step_number) for entry in trace.path}
+
+    def kept(found: re.Match[str]) -> str:
+        numbers = re.findall(r"\d+", found[0])
+        return found[0] if len(numbers) > 1 and steps.isdisjoint(numbers) else ""
+
+    return _CITATION.sub(kept, trace.answer)
 
 
 def _figures(text: str) -> set[str]:
