@@ -15,7 +15,7 @@ from ponder.models.catalog import Catalog
 from ponder.reasoning.grading.agreement import is_comparison, unknown_comparison
 from ponder.records.decisions import Answer, Approval, ToolOutcome
 from ponder.records.job import Job
-from ponder.records.reports import Evidence, JobFilter, Page, ToolList, paged
+from ponder.records.reports import Evidence, JobFilter, Page, Rating, ToolList, paged
 from ponder.records.request import Feedback
 from ponder.records.routes import NewRoute, Route, RouteChange
 from ponder.records.step import HiddenStep, Step
@@ -28,9 +28,9 @@ from ponder.runtime.jobs import control, waits
 from ponder.runtime.readers.visibility import Viewer
 from ponder.runtime.routing.routes import reviewed
 from ponder.store import retention
-from ponder.store.costs import accounts, alerts, usage
+from ponder.store.costs import alerts, usage
 from ponder.store.database import Database
-from ponder.store.tenancy import audit, routes, tenants, users
+from ponder.store.tenancy import audit, ratings, routes, tenants, users
 from ponder.store.tenancy.routes import RouteRow
 from ponder.store.tenancy.tenants import Tenant
 from ponder.tools.toolbox import Toolbox
@@ -83,7 +83,15 @@ class Operations:
 
     def feedback(self, job_id: UUID, score: float, comment: str | None = None) -> None:
         with self.parts.database.transaction() as db:
-            accounts.add_feedback(db, job_id, Feedback(score=score, comment=comment))
+            ratings.add(db, job_id, Feedback(score=score, comment=comment))
+
+    def replace_feedback(self, job_id: UUID, given: Feedback) -> None:
+        with self.parts.database.transaction() as db:
+            ratings.replace(db, job_id, given, by=self.identity)
+
+    def ratings(self, job_id: UUID) -> list[Rating]:
+        with self.parts.database.transaction() as db:
+            return self.viewer.ratings(db, job_id, self.identity)
 
     def cancel(self, job_id: UUID) -> Job:
         control.cancel(self.parts.database, job_id)

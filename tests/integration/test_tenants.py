@@ -75,7 +75,8 @@ def test_restricted_steps_reach_only_admins_on_any_route(site, model, visibility
     readable = [path for verb, path in routes(site) if verb == "get" and "jobs" in path]
     for path in [path for path in readable if "{digest}" not in path]:
         for job_id in job_ids:
-            assert SECRET in admin.get(path.format(id=job_id)).text
+            has_steps = not path.endswith(("/budget", "/feedback"))
+            assert (SECRET in admin.get(path.format(id=job_id)).text) == has_steps
             assert SECRET not in viewer.get(path.format(id=job_id)).raise_for_status().text, path
 
     events = list(submitter.stream(job.id))

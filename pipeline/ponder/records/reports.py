@@ -8,7 +8,7 @@ from uuid import UUID
 from pydantic import AwareDatetime, Field
 
 from ponder.records.base import Body, Fault, Record, Usd
-from ponder.records.job import CallStatus, Job, Role, Status
+from ponder.records.job import CallStatus, Job, Period, Role, Status, Wait
 from ponder.records.parts import Attachment
 from ponder.records.request import Feedback, Task
 from ponder.records.result import Graph
@@ -98,6 +98,49 @@ class Evidence(Record):
     feedback: list[Feedback]
     attachments: list[Attachment] = Field(default_factory=list)
     """Those of the request, and then those of the tools' results that the reader may see."""
+
+
+class OpenWait(Wait):
+    """A wait, with enough of its job to know it by."""
+
+    request_id: UUID
+    query: str
+    """Its first 500 characters."""
+    mode: str
+    user: str | None
+
+
+class Inbox(Page[OpenWait]):
+    total: int
+    """On all pages."""
+
+
+class Rating(Record):
+    score: float
+    comment: str | None
+    created_at: datetime
+    own: bool
+    """Whether the reader's next `PUT` would replace it."""
+
+
+class Cap(Record):
+    """A budget, and what counts against it in its current period."""
+
+    kind: Literal["job", "user", "tenant"]
+    name: str
+    """For a job, its request ID. A job's figures include its children's."""
+    budget_usd: Usd
+    budget_period: Period
+    settled_usd: Usd
+    held_usd: Usd
+    """The reservations of calls that are in flight, or have no known cost."""
+
+
+class Funds(Record):
+    needed_usd: Usd | None
+    """The least that the next call would reserve, if the job has stopped for want of it."""
+    caps: list[Cap]
+    """Those that are set: its own, those of the jobs above it, its user's and its tenant's."""
 
 
 class Preview(Record):

@@ -160,6 +160,10 @@ def job(db: Connection, job_id: UUID) -> Job:
     raise job_not_found(job_id)
 
 
+def jobs_among(db: Connection, job_ids: Collection[UUID]) -> list[Job]:
+    return _jobs(db, _JOBS.where(jobs.c.id.in_(job_ids)))
+
+
 def list_jobs(
     db: Connection, tenant_id: int | None, wanted: JobFilter, *, as_admin: bool = True
 ) -> Page[Job]:

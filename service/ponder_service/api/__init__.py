@@ -21,6 +21,7 @@ from ponder_service.api.routes import (
     cascades,
     feeds,
     health,
+    inbox,
     jobs,
     memories,
     metrics,
@@ -63,7 +64,7 @@ def create_app(runtime: Runtime, *, default_model: str, redis_url: str) -> FastA
     app.add_middleware(BodyGuard)
     app.add_middleware(KeyGuard, runtime.database, settings.operator_key)  # The last comes first.
     problems.install(app)
-    slow = (jobs, previews, tools, memories, usage, users, value)
+    slow = (jobs, inbox, previews, tools, memories, usage, users, value)
     for module in (submissions, feeds, cascades, tenants, *slow):
         checks = [ONLY_KNOWN, *([IN_TURN] if module in slow else [])]
         app.include_router(

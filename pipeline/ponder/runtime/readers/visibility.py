@@ -17,8 +17,8 @@ from ponder.records.event import Event, parse_event
 from ponder.records.job import Job, Role, Status, Wait
 from ponder.records.memory import Memory
 from ponder.records.parts import Attachment
-from ponder.records.reports import Evidence, JobFilter, Page
-from ponder.records.request import Task
+from ponder.records.reports import Evidence, Funds, Inbox, JobFilter, OpenWait, Page, Rating, paged
+from ponder.records.request import Feedback, Task
 from ponder.records.result import Consensus, Result
 from ponder.records.step import HiddenStep, Step
 from ponder.runtime.readers.restriction import (
@@ -29,11 +29,12 @@ from ponder.runtime.readers.restriction import (
     step_shown,
 )
 from ponder.store import attachments, chains
-from ponder.store.costs import accounts
-from ponder.store.tenancy import memories
-from ponder.store.work import jobs, waits
+from ponder.store.costs import accounts, funds
+from ponder.store.tenancy import memories, ratings
+from ponder.store.work import inbox, jobs, waits
 
 _CARRY_THE_RESULT = ("reasoning.graph.updated", "reasoning.completed")
+_QUERY_SHOWN = 500
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,26 @@ class Viewer:
         page = chains.list_jobs(db, self.tenant_id, wanted, as_admin=self.role == "admin")
         return page.model_copy(update={"data": self.shown(db, page.data)})
 
+    def inbox(self, db: Connection, *, cursor: UUID | None, limit: int) -> Inbox:
+        """Each wait is taken from its job as that is shown, so the same rules hold for both."""
+        assert self.tenant_id is not None
+        rows = inbox.oldest(db, self.tenant_id, after=cursor, limit=limit + 1)
+        page = paged(rows, limit, lambda last: last.id)
+        owners = self.shown(db, chains.jobs_among(db, {row.job_id for row in page.data}))
+        found = {wait.id: (wait, job) for job in owners for wait in job.waits}
+        return Inbox(
+            data=[_open_wait(*found[row.id]) for row in page.data if row.id in found],
+            next_cursor=page.next_cursor,
+            total=inbox.count(db, self.tenant_id),
+        )
+
+    def funds(self, db: Connection, job_id: UUID) -> Funds:
+        return funds.of_job(db, self.job(db, job_id))
+
+    def ratings(self, db: Connection, job_id: UUID, reader: str) -> list[Rating]:
+        self.status(db, job_id)
+        return ratings.of_job(db, job_id, reader=reader)
+
     def steps(
         self, db: Connection, job_id: UUID, *, after: int = 0, limit: int | None = None
     ) -> list[Step | HiddenStep]:
@@ -106,7 +127,7 @@ class Viewer:
         if self.role != "admin" and (unsafe or chains.restricted(db, [job_id])):
             calls = [bare(call) for call in calls]
             task = self.task(db, job_id)
-        feedback = accounts.feedback_of(db, job_id)
+        feedback = [Feedback(score=r.score, comment=r.comment) for r in ratings.of_job(db, job_id)]
         return Evidence(
             job=job,
             request=task,
@@ -163,6 +184,11 @@ class Viewer:
 
 
 OPERATOR = Viewer(tenant_id=None, role="admin")
+
+
+def _open_wait(wait: Wait, job: Job) -> OpenWait:
+    query = job.query[:_QUERY_SHOWN]
+    return OpenWait(**dict(wait), request_id=job.id, query=query, mode=job.mode, user=job.user)
 
 
 def _attached(task: Task, steps: list[Step | HiddenStep]) -> list[Attachment]:

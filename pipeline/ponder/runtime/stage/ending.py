@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from sqlalchemy import Connection
@@ -50,14 +51,16 @@ class Ending:
                 leases.give_up(db, lease, "stopped", why)
                 jobs.amend(db, job.id, needed_usd=short.needed_usd)
         else:
-            raise self.fail(short.code, short.message)
+            raise self.fail(short.code, short.message, needed_usd=short.needed_usd)
 
-    def fail(self, code: str, message: str) -> StageFailed:
+    def fail(self, code: str, message: str, *, needed_usd: Decimal | None = None) -> StageFailed:
         """The advance finds out whether the strategy catches it. The error holds no user's text."""
         job, lease = self.journal.job, self.journal.lease
         with self.journal.runtime.database.transaction() as db:
             leases.give_up(db, lease, "failed", Fault(code=code, message=message, stage=lease.key))
             ledger.abandon_pending(db, lease.job_id, "interrupted", lease.key)
+            if needed_usd is not None:
+                jobs.amend(db, job.id, needed_usd=needed_usd)
             advances.owe(db, job.id)
         self.advancer.advance(job.id)
         return StageFailed(code, code)

@@ -1,20 +1,16 @@
-"""Reads the ledger and the feedback: for evidence, and for settling by hand."""
+"""Reads the ledger: for evidence, and for settling by hand."""
 
 from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
-from sqlalchemy import Connection, ScalarSelect, func, insert, select
+from sqlalchemy import Connection, ScalarSelect, func, select
 
-from ponder.errors import PonderError
 from ponder.records.reports import Call
-from ponder.records.request import Feedback
-from ponder.store import retention
 from ponder.store.clock import NOW
 from ponder.store.costs import prompts
 from ponder.store.costs.ledger import UNCOSTED
-from ponder.store.tables import calls, events, feedback, jobs, prompt_parts
-from ponder.store.tenancy import memories
+from ponder.store.tables import calls, events, jobs, prompt_parts
 
 _CALLS = select(calls, calls.c.job_id.label("request_id")).order_by(calls.c.started_at)
 
@@ -68,17 +64,3 @@ def uncosted_calls(
         *(column == value for column, value in wanted.items() if value),
     )
     return [Call(**row._asdict() | {"prompt": None, "reply": None}) for row in db.execute(query)]
-
-
-def add_feedback(db: Connection, job_id: UUID, given: Feedback) -> None:
-    if given.comment and retention.lock_is_erased(db, job_id):
-        raise PonderError("job_pruned", f"Job {job_id} was erased, so it can take no comment.")
-    db.execute(insert(feedback).values(job_id=job_id, **given.model_dump()))
-    memories.rate(db, job_id)
-    if given.score < 0.5 and given.comment:
-        memories.add_complaint(db, job_id, given.comment)
-
-
-def feedback_of(db: Connection, job_id: UUID) -> list[Feedback]:
-    rows = db.execute(select(feedback).filter_by(job_id=job_id).order_by(feedback.c.id))
-    return [Feedback(score=row.score, comment=row.comment) for row in rows]

@@ -143,6 +143,14 @@ feedback = Table(
     required("score", Float),
     Column("comment", Text),
     stamp("created_at"),
+    # The key whose own rating this is. Null for one that nothing replaces.
+    Column("given_by", Text),
     CheckConstraint("score BETWEEN 0 AND 1", name="score_is_a_share"),
     Index("feedback_of_job", "job_id"),
+    Index(
+        "feedback_of_giver",
+        *("job_id", "given_by"),
+        unique=True,
+        postgresql_where=text("given_by IS NOT NULL"),
+    ),
 )

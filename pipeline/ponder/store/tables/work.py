@@ -191,6 +191,9 @@ stages = Table(
     ),
 )
 
+FOR_PEOPLE = "decision IS NULL AND {table}waiting_for IN ('approval', 'answer', 'operator')"
+"""In SQL: the open waits that a person decides."""
+
 waits = Table(
     "waits",
     metadata,
@@ -224,5 +227,8 @@ waits = Table(
     one_of("decision", Decision),
     CheckConstraint("(decision IS NULL) = (decided_at IS NULL)", name="ends_with_time"),
     Index("waits_of_stage", "job_id", "stage"),
+    Index(
+        "waits_for_people", "created_at", "id", postgresql_where=text(FOR_PEOPLE.format(table=""))
+    ),
     Index("waits_expiring", "expires_at", postgresql_where=text("decision IS NULL")),
 )

@@ -26,6 +26,8 @@ from ponder.records.reports import Page
 from ponder.records.text import storable
 from ponder.store.tables import feedback, memories
 
+_RATED_POOR = "The answer was rated poor."
+_LONGEST_COMPLAINT = 1500
 SEARCHED = 20_000
 """A search is exact, over this many of a tenant's newest episodes."""
 
@@ -111,12 +113,19 @@ def add_complaint(db: Connection, job_id: UUID, comment: str) -> None:
     """Keep what was said against a remembered job, as a failure with its mitigation."""
     given: dict[str, ColumnElement[Any]] = {
         "kind": literal("failure"),
-        "content": literal("The answer was rated poor."),
-        "data": func.jsonb_build_object("mitigation", literal(comment[:1500])),
+        "content": literal(_RATED_POOR),
+        "data": func.jsonb_build_object("mitigation", literal(comment[:_LONGEST_COMPLAINT])),
     }
     kept = ("tenant_id", "end_user", "job_id", "query", "success")
     episode = select(*memories.c[kept], *given.values()).filter_by(job_id=job_id, kind="episode")
     db.execute(insert(memories).from_select([*kept, *given], episode))
+
+
+def drop_complaint(db: Connection, job_id: UUID, comment: str) -> None:
+    """Only one, because someone else may have said the same."""
+    kept = select(memories.c.id).filter_by(job_id=job_id, kind="failure", content=_RATED_POOR)
+    same = kept.where(memories.c.data["mitigation"].astext == comment[:_LONGEST_COMPLAINT])
+    db.execute(delete(memories).where(memories.c.id.in_(same.limit(1))))
 
 
 def of_job(db: Connection, tenant_id: int, job_id: UUID) -> list[Memory]:

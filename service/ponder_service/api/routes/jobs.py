@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, WithJsonSchema
 
 from ponder.records.job import Job
 from ponder.records.parts import Digest
-from ponder.records.reports import Evidence, JobFilter, Page
+from ponder.records.reports import Evidence, Funds, JobFilter, Page, Rating
 from ponder.records.request import Feedback, Resumption
 from ponder.records.step import HiddenStep, Step
 from ponder.records.tenancy import Erased
@@ -60,6 +60,12 @@ def evidence(job_id: OwnJob, operations: TheOperations) -> Evidence:
     return operations.evidence(job_id)
 
 
+@router.get("/jobs/{id}/budget")
+def budget(job_id: OwnJob, service: TheService, viewer: TheViewer) -> Funds:
+    """What is spent and held under each of the job's budgets, and what its next call needs."""
+    return service.query(viewer.funds, job_id)
+
+
 @router.get(
     "/jobs/{id}/attachments/{digest}",
     response_class=Response,
@@ -106,3 +112,18 @@ def feedback(job_id: OwnJob, _: Writer, operations: TheOperations, given: Feedba
     """Say how good the answer was."""
     operations.feedback(job_id, given.score, given.comment)
     return given
+
+
+@router.put("/jobs/{id}/feedback")
+def replace_feedback(
+    job_id: OwnJob, _: Writer, operations: TheOperations, given: Feedback
+) -> Feedback:
+    """Set this key's own rating, in place of the last that it set. Posted ratings stay."""
+    operations.replace_feedback(job_id, given)
+    return given
+
+
+@router.get("/jobs/{id}/feedback")
+def list_feedback(job_id: OwnJob, operations: TheOperations) -> Page[Rating]:
+    """Every rating, oldest first."""
+    return Page[Rating](data=operations.ratings(job_id), next_cursor=None)
