@@ -4,10 +4,14 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from playwright.sync_api import Browser, Page, expect, sync_playwright
+import pytest
+from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
+
+from ponder.testing.stack import Stack
 
 BROWSERS = ("chromium-headless-shell", "chromium", "google-chrome")
 CHROMIUM = next(filter(None, map(shutil.which, BROWSERS)), None)
+NEEDS_BROWSER = pytest.mark.skipif(not CHROMIUM, reason=f"none of {BROWSERS} is on the PATH")
 _PATIENCE_MS = 90_000
 """It only ends a hung test."""
 
@@ -25,6 +29,32 @@ def new_page(browser: Browser, width: int = 1000, height: int = 700) -> Page:
     page = browser.new_page(reduced_motion="reduce", viewport={"width": width, "height": height})
     page.set_default_timeout(_PATIENCE_MS)
     return page
+
+
+@contextmanager
+def guarded_page(browser: Browser, site: Stack) -> Iterator[Page]:
+    """No visit may raise an error, break the policy, reach another site or put a key in a URL."""
+    faults: list[object] = []
+    asked: list[str] = []
+    with new_page(browser) as page:
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda said: faults.append(said.text) if "Policy" in said.text else None)
+        page.on("request", lambda request: asked.append(request.url))
+        yield page
+    assert faults == []
+    assert [url for url in asked if site.api_url not in url or "ponder_" in url] == []
+
+
+def press(within: Page | Locator, name: str) -> None:
+    within.get_by_role("button", name=name, exact=True).click()
+
+
+def card(page: Page, title: str) -> Locator:
+    return page.locator(".card", has=page.locator(f"> header > h2:text-is('{title}')"))
+
+
+def visit(page: Page, path: str) -> None:
+    page.evaluate("path => location.hash = `#/${path}`", path)
 
 
 def sign_in(page: Page, key: str) -> None:

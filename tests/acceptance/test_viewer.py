@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from browsing import BROWSERS, CHROMIUM, chromium, new_page, sign_in
+from browsing import NEEDS_BROWSER, card, chromium, guarded_page, press, sign_in, visit
 from media import image, pdf
 from ponder import ReasoningEngine, Result, Task, attach, stage, strategy
 from ponder.runtime.jobs import control
@@ -14,7 +14,7 @@ from ponder.store import retention
 from ponder.store.tenancy import tenants
 from ponder.testing import Failure, Hold, Text, ToolCalls
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason=f"none of {BROWSERS} is on the PATH")
+pytestmark = NEEDS_BROWSER
 
 MARKUP = '<img src="x" onerror="document.title=1"><b>bold</b>'
 LONG_NUMBER = 2**63 - 1
@@ -44,27 +44,8 @@ def browser():
 
 @pytest.fixture
 def page(site, browser):
-    """No visit may raise an error, break the policy, reach another site or put a key in a URL."""
-    faults, asked = [], []
-    with new_page(browser) as page:
-        page.on("pageerror", faults.append)
-        page.on("console", lambda said: "Policy" in said.text and faults.append(said.text))
-        page.on("request", lambda request: asked.append(request.url))
+    with guarded_page(browser, site) as page:
         yield page
-    assert faults == []
-    assert [url for url in asked if site.api_url not in url or "ponder_" in url] == []
-
-
-def press(within, name):
-    within.get_by_role("button", name=name, exact=True).click()
-
-
-def card(page, title):
-    return page.locator(".card", has=page.locator(f"> header > h2:text-is('{title}')"))
-
-
-def visit(page, path):
-    page.evaluate("path => location.hash = `#/${path}`", path)
 
 
 def test_a_person_runs_follows_and_acts_on_jobs(site, model, shop, page):

@@ -15,6 +15,7 @@ _MEDIA_TYPES = {
     ".html": "text/html",
     ".css": "text/css",
     ".js": "text/javascript",
+    ".mjs": "text/javascript",
     ".svg": "image/svg+xml",
 }
 _POLICY = (
@@ -26,9 +27,9 @@ _POLICY = (
     "base-uri 'none'",
     "form-action 'none'",
     "frame-ancestors 'none'",
-    # With no policy allowed, the browser refuses to parse any string as markup.
+    # The browser parses no string as markup, unless it comes through the sanitiser.
     "require-trusted-types-for 'script'",
-    "trusted-types 'none'",
+    "trusted-types dompurify",
 )
 _HEADERS = {
     "Content-Security-Policy": "; ".join(_POLICY),

@@ -1,11 +1,14 @@
 // Chooses the page for the address. Each page gets a signal that aborts when it is left.
 
 import { get } from "./core/api.js";
+import { every } from "./core/clock.js";
 import { fill } from "./core/dom.js";
+import { ignoreRepeats } from "./core/gestures.js";
 import { here } from "./core/routes.js";
 import { session } from "./core/session.js";
 import { comparePage } from "./pages/compare.js";
 import { evalsPage } from "./pages/evals.js";
+import { inboxPage } from "./pages/inbox.js";
 import { jobPage } from "./pages/job.js";
 import { jobsPage } from "./pages/jobs.js";
 import { routesPage } from "./pages/routes.js";
@@ -13,17 +16,20 @@ import { signInPage } from "./pages/sign-in.js";
 import { tryPage } from "./pages/try.js";
 import { usagePage } from "./pages/usage.js";
 import { drawBar } from "./parts/bar.js";
+import { recount } from "./parts/count.js";
 import { empty, failure, loading } from "./parts/states.js";
 
 const PAGES = [
   [/^(?:jobs)?$/, jobsPage],
   [/^jobs\/([\w-]+)$/, jobPage],
   [/^jobs\/([\w-]+)\/compare$/, comparePage],
+  [/^inbox$/, inboxPage],
   [/^usage$/, usagePage],
   [/^usage\/evals$/, evalsPage],
   [/^usage\/routes$/, routesPage],
   [/^try(?:\/(agents))?$/, tryPage],
 ];
+const RECOUNT_SECONDS = 10;
 
 const main = document.getElementById("page");
 let visit = null;
@@ -32,6 +38,7 @@ async function build(path, params, signal) {
   if (!session.key) return signInPage();
   session.holder ??= await get("key", { signal });
   drawBar();
+  recount();
   for (const [pattern, page] of PAGES) {
     const match = path.match(pattern);
     if (match) return page({ id: match[1], params, signal });
@@ -58,6 +65,7 @@ async function show() {
     main.querySelector("[autofocus]")?.focus();
     current.move = page.move;
     page.move?.(params);
+    page.shown?.();
   } catch (error) {
     if (!controller.signal.aborted) fill(main, failure(error, show));
   }
@@ -76,4 +84,7 @@ addEventListener("click", (event) => {
   const isPlain = !(event.ctrlKey || event.metaKey || event.shiftKey);
   if (isPlain && event.target.closest("a")?.href === location.href) navigate();
 });
+history.scrollRestoration = "manual";
+ignoreRepeats();
+every(RECOUNT_SECONDS, undefined, recount);
 show();

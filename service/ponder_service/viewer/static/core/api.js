@@ -1,7 +1,10 @@
 // Requests to the HTTP API. The key travels in a header, and nowhere else.
 
+import { forget, keep, recall } from "./kept.js";
 import { withQuery } from "./routes.js";
 import { session } from "./session.js";
+
+const PATIENCE_SECONDS = 90;
 
 export class Problem extends Error {
   constructor(message, status = 0, retryAfter = 0) {
@@ -32,15 +35,35 @@ export async function request(path, { params, key = session.key, headers, ...opt
   throw new Problem(detail, status, Number(response.headers.get("Retry-After")));
 }
 
-export async function get(path, options) {
-  return parse(await (await request(path, options)).text());
+/** A connection that dies in silence must not hold up a form, or the reads that come after. */
+export async function get(path, options = {}) {
+  const late = AbortSignal.timeout((PATIENCE_SECONDS + (options.params?.wait ?? 0)) * 1000);
+  const signal = AbortSignal.any([late, options.signal].filter(Boolean));
+  try {
+    return parse(await (await request(path, { ...options, signal })).text());
+  } catch (error) {
+    throw late.aborted ? new Problem("Ponder did not answer in time.") : error;
+  }
 }
 
-export function post(path, body = {}) {
-  // A browser repeats a request by itself if an idle connection turns out to be closed.
-  const headers = { "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") };
-  return get(path, { method: "POST", body: JSON.stringify(body), headers });
+/**
+ * Until a request is known to have worked, the same one goes with the same idempotency key. So
+ * trying again after a lost reply gives the job that was made, and pays for no second.
+ */
+export async function post(path, fields = {}) {
+  const body = JSON.stringify(fields);
+  const name = `request.${path}`;
+  const unsure = recall(name) ?? {};
+  const key = unsure[body] ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  keep(name, { ...unsure, [body]: key });
+  const reply = await get(path, { method: "POST", body, headers: { "Idempotency-Key": key } });
+  const { [body]: _settled, ...others } = recall(name) ?? {};
+  if (Object.keys(others).length) keep(name, others);
+  else forget(name);
+  return reply;
 }
+
+export const put = (path, fields) => get(path, { method: "PUT", body: JSON.stringify(fields) });
 
 export async function allSteps(id, signal) {
   const steps = [];

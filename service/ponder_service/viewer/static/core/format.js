@@ -6,6 +6,7 @@ const digits = (options) => new Intl.NumberFormat("en-US", options);
 const WHOLE = digits({});
 const CENTS = digits({ minimumFractionDigits: 2, maximumFractionDigits: 2 });
 const SMALL = digits({ maximumSignificantDigits: 3 });
+const EXACT = digits({ minimumFractionDigits: 2, maximumFractionDigits: 6 });
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 export const count = (number) => WHOLE.format(number);
@@ -20,6 +21,9 @@ export function usd(amount) {
   const isSmall = amount > 0 && amount < 0.1;
   return `$${isSmall ? SMALL.format(amount).padEnd(4, "0") : CENTS.format(amount)}`;
 }
+
+/** Rounded up, so that a budget of this much is enough. */
+export const exactUsd = (amount) => `$${EXACT.format(Math.max(Math.ceil(amount * 1e6 - 1e-6), 0) / 1e6)}`;
 
 export function duration(milliseconds) {
   const seconds = Math.max(milliseconds, 0) / 1000;

@@ -19,5 +19,5 @@ export function go(address) {
 
 /** Keep the address true to the page, without loading it again. */
 export function note(address) {
-  history.replaceState(null, "", address);
+  history.replaceState(history.state, "", address);
 }

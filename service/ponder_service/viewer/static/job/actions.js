@@ -4,16 +4,16 @@ import { offered, post, request } from "../core/api.js";
 import { at, h } from "../core/dom.js";
 import { go, to, toJob } from "../core/routes.js";
 import { session } from "../core/session.js";
-import { button, dialog, dollars, field, jsonBox, readJson } from "../parts/controls.js";
-import { select, submit } from "../parts/controls.js";
+import { button, dialog, dollars, field, jsonBox } from "../parts/controls.js";
+import { readDollars, readObject, select, submit } from "../parts/controls.js";
 import { toast } from "../parts/states.js";
-
-const SCORES = { Right: 1, "Partly right": 0.5, Wrong: 0 };
+import { feedback } from "./feedback.js";
+import { fundsOf, fundsView, isShort } from "./funds.js";
 
 export function actions(watch) {
-  const { id, status, finished_at, pruned_at, parent_id, waits } = watch.job;
+  const { id, status, waiting_for, waits, finished_at, pruned_at, parent_id } = watch.job;
   const mayAct = session.canAct && !pruned_at;
-  const isStuck = status === "failed" || (status === "waiting" && !waits.length);
+  const isStuck = status === "failed" || waiting_for === "budget" || (waiting_for && !waits.length);
   const does = (label, act, look) =>
     button(label, () => act(watch).catch((error) => toast(error.message)), look);
   return [
@@ -36,13 +36,18 @@ async function cancel(watch) {
 }
 
 async function resume(watch) {
-  const { id, budget_usd } = watch.job;
+  const { job, signal } = watch;
+  const funds = isShort(job) && (await fundsOf(job, signal));
+  async function send({ budget }) {
+    watch.update(await post(`jobs/${job.id}/resume`, { budget_usd: readDollars(budget) }));
+  }
   dialog(
     "Resume this job",
     submit("Resume"),
-    async ({ budget }) => watch.update(await post(`jobs/${id}/resume`, { budget_usd: budget || null })),
+    send,
     h("p.muted", "It carries on from its record. No recorded call is paid for again."),
-    field("Budget in dollars", dollars("budget", budget_usd), "Empty leaves it as it is."),
+    funds && fundsView(job, funds),
+    field("Budget in dollars", dollars("budget", job.budget_usd), "Empty leaves it as it is."),
   );
 }
 
@@ -54,8 +59,8 @@ async function fork({ job, signal }) {
       stage: stage || null,
       mode,
       model,
-      budget_usd: budget || null,
-      options: readJson(options.trim() || "{}", "Options"),
+      budget_usd: readDollars(budget),
+      options: readObject(options.trim() || "{}", "Options"),
     });
     go(toJob(made.id));
   }
@@ -68,22 +73,6 @@ async function fork({ job, signal }) {
     h(".fields", field("Mode", among("mode", modes)), field("Model", among("model", models))),
     field("Budget in dollars", dollars("budget", job.budget_usd)),
     field("Options to change", jsonBox("options", "", '{"passes": 3}')),
-  );
-}
-
-async function feedback({ job }) {
-  async function send({ score, comment }) {
-    await post(`jobs/${job.id}/feedback`, { score: Number(score), comment: comment || null });
-    toast("Your feedback is recorded.");
-  }
-  const choice = ([label, value]) =>
-    h("label.option", h("input", at({ type: "radio", name: "score", value, required: true })), label);
-  dialog(
-    "How good was the answer?",
-    submit("Send"),
-    send,
-    h(".options.few", at({ role: "radiogroup" }), Object.entries(SCORES).map(choice)),
-    field("Comment", h("textarea", at({ name: "comment", rows: 3, maxlength: 10_000 }))),
   );
 }
 

@@ -5,6 +5,7 @@ import { plural } from "../core/format.js";
 import { check } from "../parts/controls.js";
 import { card } from "../parts/marks.js";
 import { empty, loading } from "../parts/states.js";
+import { labeller } from "./roles.js";
 import { stepView } from "./step.js";
 
 const STEPS_A_FRAME = 60;
@@ -16,6 +17,7 @@ export function chainPanel(watch) {
   const tail = region("div");
   const total = h("small");
   const views = [];
+  const labelOf = labeller(watch.job);
   let wanted = null;
   let frame = 0;
 
@@ -23,7 +25,8 @@ export function chainPanel(watch) {
     const { job, steps } = watch;
     for (const step of steps.slice(views.length, views.length + STEPS_A_FRAME)) {
       if (views.length % STEPS_A_BLOCK === 0) list.append(h(".block"));
-      views.push(list.lastChild.appendChild(stepView(step, job.id)));
+      const view = stepView(step, job.id, { label: labelOf(step), steps });
+      views.push(list.lastChild.appendChild(view));
     }
     cancelAnimationFrame(frame);
     if (views.length < steps.length && !watch.signal.aborted) frame = requestAnimationFrame(draw);

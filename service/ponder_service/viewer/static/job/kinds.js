@@ -4,12 +4,21 @@ import { words } from "../core/format.js";
 
 const isList = Array.isArray;
 
+const NOTICES = new Map([
+  ["approved", "decision"],
+  ["rejected", "decision"],
+  ["child_started", "child"],
+  ["sleeping", "timer"],
+]);
+
 const stageKind = (key) => key.split("/").at(-1).split(".")[0];
+
+const thinker = (key) => stageKind(key).replace("react", "thought").replace("-", " ");
 
 const isPlanStep = (each) => typeof each?.description === "string" && isList(each.dependencies);
 
 /** A hidden step has no type, and a summary has no data. */
-export function kindOf({ type, data, stage }) {
+export function kindOf({ type, data, stage, summary }) {
   if (!type) return "hidden";
   if (data.kind === "llm") return "model_call";
   if (data.code === "reused_call") return "arguments" in data ? "tool_call" : "tool_result";
@@ -24,7 +33,11 @@ export function kindOf({ type, data, stage }) {
     if (stageKind(stage) === "program") return "program";
     if (stageKind(stage) === "sample" && "answer" in data) return "sample";
     if (data.turn && isList(data.tools)) return "turn";
+    if (isList(data.tools)) return "agent_turn";
+    if (stageKind(stage).startsWith("cascade-") && data.model) return "ballot";
   }
+  if (type === "notice" && data.id && NOTICES.has(data.code)) return NOTICES.get(data.code);
+  if (type === "synthesis" && summary === "The agent replied.") return "agent_reply";
   if (type === "program_step") return "program";
   if (type === "consensus" && isList(data.participants)) return "consensus";
   return ["tool_call", "tool_result", "synthesis", "notice", "plan_status"].includes(type)
@@ -59,9 +72,19 @@ export function titleOf(step) {
       return data.tool ? "Tool call" : "Call";
     case "tool_result":
       return data.tool ? "Tool result" : "Result";
+    case "agent_turn":
+      return "The agent's turn";
+    case "agent_reply":
+      return "The agent's reply";
+    case "decision":
+      return words(data.code);
+    case "child":
+      return "Child job";
+    case "timer":
+      return "Timer";
     case "synthesis":
       return "Answer";
     default:
-      return words(type === "thinking" ? stageKind(stage).replace("react", "thought") : type);
+      return words(type === "thinking" ? thinker(stage) : type);
   }
 }

@@ -44,7 +44,12 @@ function available(watch) {
   const { job, steps } = watch;
   const [nodes, marks] = [watch.ofKind("node"), watch.ofKind("plan_status")];
   const plan = watch.ofKind("plan").at(-1);
-  const drawPlan = () => [h("p.goal", plan.data.goal), planPicture(job.id, plan, marks)];
+  const isAdvice = job.status === "completed" && !marks.length;
+  const drawPlan = () => [
+    h("p.goal", plan.data.goal),
+    planPicture(job.id, plan, marks, Boolean(job.finished_at)),
+    isAdvice && h("p.legend", "This plan guided the answer. It was not meant to be carried out."),
+  ];
   const hasEdges = steps.some((step) => step.sources?.length);
   return {
     ...(nodes.length && { Tree: [nodes.length, () => treePicture(job, nodes)] }),

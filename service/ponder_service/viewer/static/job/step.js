@@ -1,10 +1,12 @@
 // One step of a chain.
 
 import { at, h } from "../core/dom.js";
-import { count, percent, usd, words } from "../core/format.js";
+import { count, percent, shortId, usd, words } from "../core/format.js";
 import { toJob } from "../core/routes.js";
 import { attachments } from "../parts/attachments.js";
+import { markdown } from "../parts/markdown.js";
 import { code, confidence, fold, pill, prose, stepLink, tag } from "../parts/marks.js";
+import { edits, remark } from "./edits.js";
 import { isMechanics, kindOf, titleOf } from "./kinds.js";
 
 const FINDINGS = ["approaches", "constraints", "assumptions", "uncertainties", "key_insights"];
@@ -41,9 +43,23 @@ const KINDS = {
   node: ({ content, data }) => ({ marks: pill(data.kept ? "kept" : "pruned"), body: prose(content) }),
   program: ({ content }) => ({ body: code(content) }),
   sample: ({ content, data }) => ({
-    body: [prose(content), h("p.favoured.prose", h("b", "Answers "), data.answer)],
+    body: [prose(content), answers(data)],
   }),
   turn: ({ content, data }) => ({ marks: tag(`turn ${data.turn}`), body: prose(content) }),
+  agent_turn: ({ content, data }) => ({
+    marks: data.tools.map((name) => h("code", name)),
+    body: prose(content),
+  }),
+  agent_reply: ({ content }) => ({ body: markdown(content) }),
+  ballot: ({ content, data }) => ({
+    marks: h("code", data.model),
+    body: [content !== data.answer && prose(content), answers(data)],
+  }),
+  decision: ({ content, data, sources }, _jobId, steps) => ({
+    body: [prose(content), changes(data, steps[sources[0] - 1]), remark("Reason", data.reason)],
+  }),
+  child: ({ data }) => ({ marks: h("a", at({ href: toJob(data.id) }), shortId(data.id)) }),
+  timer: ({ content }) => ({ body: prose(content) }),
   consensus: ({ content, data }, jobId) => ({
     body: [prose(content), h("ul.plan", data.participants.map((each) => agentLine(each, jobId)))],
   }),
@@ -62,20 +78,22 @@ const KINDS = {
   model_thinking: ({ content, data }) => ({ marks: h("code", data.model), body: prose(content) }),
   notice: ({ content, data }) => ({ marks: data.code && tag(data.code), body: prose(content) }),
   plan_status: ({ content }) => ({ marks: h("span.muted", content) }),
-  synthesis: ({ content }) => ({ body: prose(content) }),
+  synthesis: ({ content }) => ({ body: markdown(content) }),
   other: ({ content, data }) => ({
     body: [prose(content), Object.keys(data).length > 0 && fold("Data", () => code(data))],
   }),
   hidden: () => ({ marks: h("span.muted", "Only an admin's key may see it.") }),
 };
 
-export function stepView(step, jobId) {
+/** A `label` says who took the step, and `steps` are those of its chain. */
+export function stepView(step, jobId, { label, steps = [] } = {}) {
   const kind = kindOf(step);
-  const { marks, body } = describe(kind, step, jobId);
+  const { marks, body } = describe(kind, step, jobId, steps);
   const { number, data = {}, sources = [], tokens, cost_usd, stage } = step;
   const header = h(
     "header",
     h("h3", titleOf(step)),
+    label && tag(label),
     marks,
     confidence(data.confidence, data.confidence_derived),
     step.visibility === "summary" && tag("restricted"),
@@ -95,18 +113,24 @@ export function stepView(step, jobId) {
   );
 }
 
-function describe(kind, step, jobId) {
+function describe(kind, step, jobId, steps) {
   try {
-    return KINDS[kind](step, jobId);
+    return KINDS[kind](step, jobId, steps);
   } catch {
     // A user's step may look like one of ours and still differ within.
     return KINDS.other(step);
   }
 }
 
+const answers = ({ answer }) => h("p.favoured.prose", h("b", "Answers "), answer);
 const bullets = (items) => h("ul.bullets", items.map((item) => h("li", item)));
 const listed = (title, items) => items?.length > 0 && h("div", h("h4", title), bullets(items));
 const compact = (value) => (JSON.stringify(value).length < 80 ? JSON.stringify(value) : value);
+
+function changes({ edited_arguments: edited }, asking) {
+  const proposed = asking?.data?.arguments;
+  return edited && (proposed ? edits(proposed, edited) : code(edited));
+}
 
 function factor([name, share]) {
   return h("span", words(name), " ", h("b", share.toFixed(2)));
@@ -120,5 +144,5 @@ function planLine({ id, description, tool, dependencies }) {
 function agentLine({ agent, answer, agrees, confidence: share, step_number }, jobId) {
   const stance = agrees ? pill("accept", "Agrees") : pill("revise", "Dissents");
   const about = [" ", stance, " ", h("small", percent(share)), " ", stepLink(jobId, step_number)];
-  return h("li", h("b", agent), h("span", answer, about));
+  return h("li", h("b", `Agent ${agent}`), h("span", answer, about));
 }

@@ -2,6 +2,7 @@
 
 import { at, h } from "../core/dom.js";
 import { clip, count, elapsed, moment, shortId, usd } from "../core/format.js";
+import { backToList } from "../core/places.js";
 import { to, toJob } from "../core/routes.js";
 import { attachments } from "../parts/attachments.js";
 import { code, figures, fold, jobStatus, prose } from "../parts/marks.js";
@@ -15,7 +16,7 @@ export function titleOfJob({ pruned_at, query, attachments: files }) {
 }
 
 export function crumbs(...rest) {
-  const parts = [h("a", at({ href: to("jobs") }), "Jobs"), ...rest];
+  const parts = [h("a", at(backToList()), "Jobs"), ...rest];
   return h("nav.crumbs", at({ "aria-label": "Breadcrumb" }), parts.map((part) => h("span", part)));
 }
 

@@ -1,117 +1,114 @@
 // What waits for a person: approvals, results, outcomes lost in a crash, and questions.
 
 import { post } from "../core/api.js";
-import { at, h } from "../core/dom.js";
-import { json, moment } from "../core/format.js";
+import { at, fill, h } from "../core/dom.js";
+import { moment } from "../core/format.js";
 import { session } from "../core/session.js";
-import { field, form, jsonBox, readJson, select, submit } from "../parts/controls.js";
+import { recount } from "../parts/count.js";
 import { code, stepLink } from "../parts/marks.js";
-import { banner } from "../parts/states.js";
+import { answerForm, approvalForm, outcomeForm } from "./decisions.js";
 
-const TITLES = {
-  approval: "needs approval to run",
-  tool_result: "waits for its result",
-  operator: "may or may not have run",
+const KINDS = {
+  approval: { needs: "needs approval to run", route: "approvals", form: approvalForm },
+  tool_result: { needs: "waits for its result", route: "tool-results", form: outcomeForm },
+  operator: { needs: "may or may not have run", route: "tool-results", form: outcomeForm },
+  answer: { route: "answers", form: answerForm },
 };
+const LAPSED = "It has been decided or has expired, or its job has ended.";
 
 export const UNATTENDED = ["time", "child"];
 
-/** A wait keeps its form while it is open, so that nothing typed is lost to a redraw. */
 export function waitsPanel(watch) {
-  const view = h(".stack");
-  const open = new Map();
-
+  function onDecided(job) {
+    watch.update(job);
+    recount();
+  }
+  const cards = waitCards({ onDecided });
   function draw() {
-    const waits = watch.job.waits.filter((wait) => !UNATTENDED.includes(wait.waiting_for));
-    for (const [id, box] of open) {
-      if (waits.some((wait) => wait.id === id)) continue;
-      box.remove();
-      open.delete(id);
-    }
+    const { id, waits } = watch.job;
+    const own = waits.filter((wait) => !UNATTENDED.includes(wait.waiting_for));
+    cards.draw(own.map((wait) => ({ ...wait, request_id: id })));
+  }
+  return { view: cards.view, draw };
+}
+
+/**
+ * Cards are only ever added at the end, and none changes its height or leaves. So nothing typed is lost, and
+ * one card's button never moves to where another's was.
+ */
+export function waitCards(hooks) {
+  const view = h(".stack");
+  const cards = new Map();
+
+  function draw(waits) {
+    const open = new Set(waits.map((wait) => wait.id));
+    for (const [id, card] of cards) if (!open.has(id)) card.lapse();
     for (const wait of waits) {
-      if (!open.has(wait.id)) open.set(wait.id, view.appendChild(waitView(watch, wait)));
+      // A failed job's wait comes back when the job is resumed.
+      if (cards.has(wait.id) && !cards.get(wait.id).hasLapsed()) continue;
+      cards.set(wait.id, waitCard(wait, hooks));
+      view.append(cards.get(wait.id).view);
     }
   }
 
   return { view, draw };
 }
 
-function waitView(watch, wait) {
-  const { id } = watch.job;
-  const send = (route) => async (body) =>
-    watch.update(await post(`jobs/${id}/${route}/${wait.id}`, body));
-  const isAdminOnly = wait.admin_only || wait.waiting_for === "operator";
+function waitCard(wait, { about, onDecided }) {
+  const { request_id, waiting_for, tool, expires_at } = wait;
+  const { needs, route, form } = KINDS[waiting_for];
+  const subject = () => (tool ? h("code", tool) : "The question");
+  const title = h("h2", tool ? [subject(), " ", needs] : "The job has a question");
+  const body = h(".stack");
+  let state = "open";
+
+  async function send(decision, outcome) {
+    state = "sending";
+    try {
+      const job = await post(`jobs/${request_id}/${route}/${wait.id}`, decision);
+      close("decided", outcome);
+      onDecided(job);
+    } catch (error) {
+      state = "open";
+      throw error;
+    }
+  }
+
+  function close(ending, { tone, said, details }) {
+    const hadFocus = view.contains(document.activeElement);
+    state = ending;
+    view.style.height = `${view.getBoundingClientRect().height}px`;
+    view.dataset.tone = tone;
+    fill(title, subject(), " ", said);
+    fill(body, details);
+    if (hadFocus) view.focus({ preventScroll: true });
+  }
+
+  function lapse() {
+    if (state !== "open") return;
+    const details = [asked(wait), h("p", LAPSED)];
+    close("lapsed", { tone: "plain", said: "no longer waits", details });
+  }
+
+  const isAdminOnly = wait.admin_only || waiting_for === "operator";
   const mayDecide = isAdminOnly ? session.holder.role === "admin" : session.canAct;
-  const isQuestion = wait.waiting_for === "answer";
-  const shown = isQuestion
-    ? h("p.prose", at({ dir: "auto" }), wait.question ?? "The question is hidden.")
-    : wait.arguments ? code(wait.arguments) : h("p", "Its arguments are hidden.");
   const barred = isAdminOnly ? "Only an admin's key can decide." : "A viewer's key cannot decide.";
-  function decide() {
-    if (isQuestion) return answerForm(wait, shown, send("answers"));
-    if (wait.waiting_for === "approval") return approvalForm(wait, shown, send("approvals"));
-    return outcomeForm(wait, shown, send("tool-results"));
-  }
-  const expiry = wait.expires_at && `. It expires on ${moment(wait.expires_at)}.`;
-  return banner(
-    "warn",
-    isQuestion ? "The job has a question" : [h("code", wait.tool), " ", TITLES[wait.waiting_for]],
-    h("p", "Asked for in step ", stepLink(id, wait.step_number), expiry),
-    mayDecide ? decide() : [shown, h("p", barred)],
+  fill(body, mayDecide ? form(wait, asked(wait), send) : [asked(wait), h("p", barred)]);
+  const expiry = expires_at && `. It expires on ${moment(expires_at)}.`;
+  const view = h(
+    "section.banner.wait",
+    at({ "data-tone": "warn", tabindex: -1 }),
+    h("div", at({ "aria-live": "polite" }), title),
+    about?.(wait),
+    h("p", "Asked for in step ", stepLink(request_id, wait.step_number), expiry),
+    body,
   );
+  return { view, lapse, hasLapsed: () => state === "lapsed" };
 }
 
-function approvalForm(wait, shown, send) {
-  const proposed = wait.arguments && json(wait.arguments);
-  function decide({ edited = proposed, reason }, decision) {
-    const isEdited = decision === "approve" && edited !== proposed;
-    const changes = isEdited ? { arguments: readJson(edited, "Arguments") } : {};
-    return send({ decision, reason: reason.trim() || null, ...changes });
+function asked(wait) {
+  if (wait.waiting_for === "answer") {
+    return h("p.prose", at({ dir: "auto" }), wait.question ?? "The question is hidden.");
   }
-  // In a one-line field, Enter would press Approve for someone who is explaining a rejection.
-  const reason = h("textarea", at({ name: "reason", rows: 2, maxlength: 10_000 }));
-  return form(
-    decide,
-    h(
-      ".fields",
-      proposed ? field("Arguments", jsonBox("edited", proposed), "You may edit them.") : shown,
-      field("Reason", reason, "Optional. The model sees why it was rejected."),
-    ),
-    h(".buttons", submit("Approve", "approve"), submit("Reject", "reject", ".danger")),
-  );
-}
-
-function answerForm({ answer_schema: schema }, shown, send) {
-  const choices = schema?.type === "boolean" ? [true, false] : schema?.enum;
-  const isText = !choices && (!schema || schema.type === "string");
-  const labelled = (value) => [json(value), typeof value === "string" ? value : json(value)];
-  const text = () => h("textarea", at({ name: "text", rows: 2, dir: "auto" }));
-  const control = choices ? select("text", choices.map(labelled)) : isText ? text() : jsonBox("text");
-  const isJson = !choices && !isText;
-  return form(
-    (fields) => send({ value: isText ? fields.text : readJson(fields.text, "Answer") }),
-    shown,
-    field("Answer", control, isJson && "As JSON, under this schema:"),
-    isJson && code(schema),
-    h(".buttons", submit("Send the answer", "answer")),
-  );
-}
-
-function outcomeForm(wait, shown, send) {
-  function decide({ text }, outcome) {
-    if (outcome === "retry") return send({ retry: true });
-    if (outcome === "error" && !text.trim()) throw new Error("Result: say why it failed.");
-    return send(outcome === "error" ? { error: text } : { value: readJson(text, "Result") });
-  }
-  return form(
-    decide,
-    shown,
-    field("Result", jsonBox("text"), "Its value as JSON (text in quotes), or why it failed."),
-    h(
-      ".buttons",
-      submit("Send the result", "value"),
-      submit("Report a failure", "error", ""),
-      wait.waiting_for === "operator" && submit("Run it again", "retry", ".danger"),
-    ),
-  );
+  return wait.arguments ? code(wait.arguments) : h("p", "Its arguments are hidden.");
 }

@@ -15,6 +15,8 @@ export class Watch {
   /** The answer so far, for a job that streams it. */
   draft = "";
   trouble = null;
+  /** Counts the copies of the job, so that what is read beside it can be read again. */
+  reads = 1;
 
   #kinds = new Map();
   #after = 0;
@@ -33,9 +35,21 @@ export class Watch {
 
   /** Take a newer copy of the job. One that was resumed has a feed to follow again. */
   update(job) {
+    const isResumed = job.run > this.job.run;
     this.job = job;
+    this.reads++;
     this.#changed();
-    if (!job.finished_at) this.follow();
+    if (!job.finished_at || isResumed || this.#isBehind) this.follow();
+  }
+
+  /** A failed job's feed has closed, and some changes, such as a new budget, raise no event. */
+  check() {
+    const isOver = ["completed", "cancelled"].includes(this.job.status) && !this.#isBehind;
+    if (!isOver && !this.trouble?.isLasting) this.refresh();
+  }
+
+  get #isBehind() {
+    return this.steps.length < this.job.metrics.total_steps;
   }
 
   async follow() {

@@ -1,101 +1,109 @@
 // The list of jobs. Its filters are the API's, and are kept in the address.
 
 import { get, offered } from "../core/api.js";
-import { at, fill, h } from "../core/dom.js";
-import { NONE, ago, clip, elapsed, moment, shortId, usd, words } from "../core/format.js";
-import { note, to, toJob } from "../core/routes.js";
+import { every } from "../core/clock.js";
+import { at, fill, h, region } from "../core/dom.js";
+import { shortId } from "../core/format.js";
+import { placeInList } from "../core/places.js";
+import { note, to } from "../core/routes.js";
 import { session } from "../core/session.js";
-import { button, select } from "../parts/controls.js";
-import { confidence, heading, jobStatus, row, table } from "../parts/marks.js";
+import { button } from "../parts/controls.js";
+import { filterFields, search } from "../parts/filters.js";
+import { heading } from "../parts/marks.js";
+import { jobRows } from "../parts/rows.js";
 import { empty, failure, loading, toast } from "../parts/states.js";
 
-const STATUSES = ["queued", "running", "waiting", "completed", "failed", "cancelled"];
-const COLUMNS = ["Query", "Status", "Mode", "Confidence", "Cost", "Time", "Submitted"];
-const AGES = { "": "Any time", 1: "Last hour", 24: "Last day", 168: "Last week" };
-const REFRESH_MS = 5000;
+const REFRESH_SECONDS = 5;
+const OUT_OF_DATE = "Reconnecting. This list may be out of date.";
 
 export async function jobsPage({ params, signal }) {
   const { modes, models } = await offered(signal);
-  const list = h(".card.flush", loading());
-  let shown = [];
+  const [rows, list, state] = [jobRows(), region(".card.flush"), region("span")];
+  const footer = h("footer", button("Show more", more));
+  const address = () => to("jobs", params);
+  const left = placeInList(address, signal, () => ({ found, top: scrollY, id: rows.focused() }));
+  let found = left?.found;
   let latest = 0;
-  let isPaged = false;
+  let underWay = 0;
 
-  async function load({ cursor, quietly } = {}) {
+  /** Shows what `read` gives, unless a later read has begun. */
+  async function load(read, onError) {
     const turn = ++latest;
-    const { hours, ...filters } = params;
-    const since = hours > 0 && hours in AGES && new Date(Date.now() - hours * 3_600_000).toISOString();
+    const isWanted = () => turn === latest && !signal.aborted;
+    underWay++;
     try {
-      const asked = { ...filters, created_after: since };
-      let page = { data: [], next_cursor: cursor };
-      // A search looks through only so many jobs at a time, so a page may be empty and not the last.
-      do page = await get("jobs", { params: { ...asked, cursor: page.next_cursor }, signal });
-      while (!page.data.length && page.next_cursor && turn === latest);
-      if (turn !== latest) return;
-      const known = cursor ? shown : [];
-      shown = [...known, ...page.data];
-      isPaged = Boolean(cursor);
-      const more = page.next_cursor && button("Show more", () => load({ cursor: page.next_cursor }));
-      const rows = table(".jobs", COLUMNS, shown.map(jobRow));
-      fill(list, shown.length ? [rows, more && h("footer", more)] : nothing(params));
-      if (cursor) list.querySelectorAll("tbody a")[known.length]?.focus();
+      const page = await read((cursor, least = 1) => search(params, cursor, least, signal, isWanted));
+      if (isWanted()) draw(page);
     } catch (error) {
-      if (turn !== latest || signal.aborted || quietly) return;
-      if (cursor) toast(error.message);
-      else fill(list, failure(error, () => load()));
+      if (isWanted()) onError(error);
+    } finally {
+      underWay--;
     }
   }
+
+  function draw(page) {
+    found = page;
+    rows.draw(page.data);
+    footer.hidden = !page.next_cursor;
+    const hasRows = page.data.length > 0;
+    list.draw(hasRows || params, () => (hasRows ? [rows.view, footer] : nothing(params)));
+    say(params.root_id ? `The family of ${shortId(params.root_id)}` : "Newest first");
+  }
+
+  function start() {
+    found = null;
+    const fail = (error) => list.draw([error.message], () => failure(error, start));
+    return load((read) => read(), fail);
+  }
+
+  async function more() {
+    if (!found) return;
+    const { data: known, next_cursor } = found;
+    const extended = (page) => ({ ...page, data: [...known, ...page.data] });
+    await load((read) => read(next_cursor).then(extended), (error) => toast(error.message));
+    rows.focus(found?.data[known.length]?.id);
+  }
+
+  /** New jobs would push away the rows of a reader who has scrolled, so they wait for the top. */
+  function refresh() {
+    if (underWay) return;
+    if (!found) return start();
+    const [first, ...rest] = found.data;
+    async function inPlace(read) {
+      const job = await get(`jobs/${first.id}`, { signal });
+      const page = await read(first.id, rest.length);
+      return { ...page, data: [job, ...page.data] };
+    }
+    const isScrolled = first && list.view.getBoundingClientRect().top < 0;
+    const fromTop = (read) => read(null, found.data.length);
+    return load(isScrolled ? inPlace : fromTop, () => say(OUT_OF_DATE));
+  }
+
+  function shown() {
+    if (!found) return start();
+    scrollTo(0, left.top);
+    rows.focus(left.id, { preventScroll: true });
+    refresh();
+  }
+
+  const say = (text) => state.draw(text, () => text);
+  say("Newest first");
+  if (found) draw(found);
+  else fill(list.view, loading());
+  every(REFRESH_SECONDS, signal, refresh);
 
   let typing;
   function oninput({ target }) {
     params[target.name] = target.value.trim();
-    note(to("jobs", params));
+    note(address());
     clearTimeout(typing);
-    typing = setTimeout(load, target.name === "search" ? 250 : 0);
+    typing = setTimeout(start, target.name === "search" ? 250 : 0);
   }
 
-  const timer = setInterval(() => {
-    const isInUse = isPaged || list.contains(document.activeElement) || !getSelection().isCollapsed;
-    if (!document.hidden && !isInUse) load({ quietly: true });
-  }, REFRESH_MS);
-  signal.addEventListener("abort", () => clearInterval(timer));
-  load();
-
-  const choice = (name, all, choices) =>
-    select(name, [["", all], ...choices], params[name], words(name));
-  // The address may name one that is no longer offered.
-  const including = (names, chosen) => [...new Set([...names, chosen].filter(Boolean))];
-  const placeholder = "Search queries and IDs";
-  const search = { type: "search", name: "search", "aria-label": "Search", maxlength: 500 };
-  const filters = h(
-    ".filters",
-    at({ role: "search", oninput }),
-    h("input", at({ ...search, placeholder, value: params.search })),
-    choice("status", "Any status", STATUSES.map((status) => [status, words(status)])),
-    choice("mode", "Any mode", including(modes, params.mode)),
-    choice("model", "Any model", including(models, params.model)),
-    select("hours", Object.entries(AGES), params.hours ?? "", "Submitted"),
-  );
-  const subtitle = params.root_id ? `The family of ${shortId(params.root_id)}` : "Newest first";
   const create = session.canAct && h("a.button.primary", at({ href: to("try") }), "New job");
-  return { title: "Jobs", view: h(".stack", heading("Jobs", subtitle, create), filters, list) };
-}
-
-function jobRow(job) {
-  const query = job.pruned_at ? h("i", "Pruned") : clip(job.query, 200);
-  const labels = [job.model, job.task_id, job.parent_id && `from ${shortId(job.parent_id)}`];
-  return row(
-    [
-      h("a", at({ href: toJob(job.id), dir: "auto" }), query),
-      h("small", h("code", shortId(job.id)), labels.map((label) => label && ` · ${label}`)),
-    ],
-    jobStatus(job),
-    job.mode,
-    confidence(job.result?.confidence) ?? h("span.none", NONE),
-    usd(job.metrics.total_cost_usd),
-    elapsed(job),
-    h("time", at({ datetime: job.created_at, title: moment(job.created_at) }), ago(job.created_at)),
-  );
+  const filters = h(".filters", at({ role: "search", oninput }), filterFields(params, modes, models));
+  const view = h(".stack", heading("Jobs", state.view, create), filters, list.view);
+  return { title: "Jobs", view, shown };
 }
 
 function nothing(params) {

@@ -4,8 +4,9 @@ import { get, offered, post } from "../core/api.js";
 import { at, h } from "../core/dom.js";
 import { go, to, toJob } from "../core/routes.js";
 import { session } from "../core/session.js";
-import { field, form, jsonBox, readJson, segments, submit } from "../parts/controls.js";
-import { fold, heading } from "../parts/marks.js";
+import { field, form, jsonBox, readJson, readObject, segments, submit } from "../parts/controls.js";
+import { drafted } from "../parts/drafts.js";
+import { heading } from "../parts/marks.js";
 import { empty } from "../parts/states.js";
 import { queryField, termsFields } from "../parts/terms.js";
 import { AGENTS, agentsView } from "./agents.js";
@@ -52,29 +53,31 @@ function jobForm(terms, offeredModes) {
       h("span", h("b", value), h("small", MODES.get(value) ?? "A mode of this deployment")),
     );
   async function send(fields) {
-    const { query, mode, options = "", schema = "" } = fields;
+    const { query, mode, options, schema } = fields;
     const job = await post("jobs", {
       ...terms.read(fields),
       query,
       mode,
-      options: readJson(options.trim() || "{}", "Options"),
+      options: readObject(options.trim() || "{}", "Options"),
       output_schema: readJson(schema.trim() || "null", "Output schema"),
       stream_answer: true,
     });
     go(toJob(job.id));
   }
-  const more = () =>
+  const more = drafted(
     h(
-      ".fields",
+      ".fields.fold-body",
       field("Options", jsonBox("options", "", '{"passes": 2}')),
       field("Output schema", jsonBox("schema", "", '{"type": "object"}')),
-    );
+    ),
+  );
+  const open = [...more.querySelectorAll("textarea")].some((box) => box.value);
   return form(
     send,
     queryField(),
-    h("fieldset", h("legend", "Mode"), h(".options", [...modes].map(choice))),
+    drafted(h("fieldset", h("legend", "Mode"), h(".options", [...modes].map(choice)))),
     terms.view,
-    fold("Options and output schema", more),
+    h("details", at({ open }), h("summary", "Options and output schema"), more),
     h(".buttons", submit("Run"), h("small", "or Ctrl + Enter")),
   );
 }

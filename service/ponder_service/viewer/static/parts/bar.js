@@ -4,10 +4,11 @@ import { at, fill, h } from "../core/dom.js";
 import { here, to } from "../core/routes.js";
 import { session } from "../core/session.js";
 import { button } from "./controls.js";
+import { waitingCount } from "./count.js";
 import { tag } from "./marks.js";
 
 const THEME = "ponder.theme";
-const SECTIONS = { jobs: "Jobs", usage: "Usage", try: "Try" };
+const SECTIONS = { jobs: "Jobs", inbox: ["Inbox", waitingCount], usage: "Usage", try: "Try" };
 const root = document.documentElement;
 
 root.dataset.theme = localStorage.getItem(THEME) ?? "";

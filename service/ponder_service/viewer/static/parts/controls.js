@@ -2,6 +2,7 @@
 
 import { parse } from "../core/api.js";
 import { at, fill, h } from "../core/dom.js";
+import { dropDraft, holdsDraft } from "./drafts.js";
 
 export function button(label, onclick, look = "") {
   return h(`button.button${look}`, at({ type: "button", onclick }), label);
@@ -28,8 +29,20 @@ export function select(name, choices, chosen, label) {
   return h("select", at({ name, "aria-label": label }), options);
 }
 
-export function dollars(name, value) {
-  return h("input", at({ name, value, type: "number", min: 0, step: "any", placeholder: "No cap" }));
+/** It is text, because a browser drops the comma from a number's field, and 0,05 becomes 5. */
+export function dollars(name, amount) {
+  const value = amount?.toLocaleString("en-US", { useGrouping: false, maximumFractionDigits: 12 });
+  const hints = { inputmode: "decimal", autocomplete: "off", placeholder: "No cap" };
+  return h("input", at({ name, value, ...hints }));
+}
+
+/** Null if it is empty. A comma is a decimal point, unless it might as well mark thousands. */
+export function readDollars(typed = "") {
+  if (!typed.trim()) return null;
+  const text = typed.trim().replace(/^\$\s*/, "");
+  const isAmount = /^(?:\d+|\d*[.,]\d+)$/.test(text) && !/^[1-9]\d{0,2},\d{3}$/.test(text);
+  if (!isAmount) throw new Error("Budget: write an amount such as 0.05 or 1000.");
+  return text.replace(",", ".").replace(/^\./, "0.");
 }
 
 export function jsonBox(name, text = "", placeholder) {
@@ -43,6 +56,12 @@ export function readJson(text, name) {
   } catch (error) {
     throw new Error(`${name}: this is not valid JSON. ${error.message}`);
   }
+}
+
+export function readObject(text, name) {
+  const value = readJson(text, name);
+  if (text.trim().startsWith("{")) return value;
+  throw new Error(`${name}: this must be a JSON object, in braces.`);
 }
 
 /** One of a few, as a row of buttons. */
@@ -68,6 +87,7 @@ export function form(send, ...children) {
     fill(fault);
     try {
       await send(Object.fromEntries(new FormData(view)), event.submitter?.value);
+      if (holdsDraft(view)) dropDraft();
     } catch (error) {
       fill(fault, error.message).scrollIntoView({ block: "nearest" });
     } finally {
@@ -79,6 +99,8 @@ export function form(send, ...children) {
 }
 
 export function dialog(title, confirm, send, ...children) {
+  // A double click may ask twice, before the first has loaded what it shows.
+  if (document.querySelector("dialog[open]")) return;
   const close = () => view.close();
   const body = form(
     (fields) => send(fields).then(close),

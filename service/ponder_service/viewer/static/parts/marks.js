@@ -12,6 +12,7 @@ const TONES = new Map(
     bad: ["failed"],
   }).flatMap(([tone, states]) => states.map((state) => [state, tone])),
 );
+const WAITS = { time: "Sleeping", child: "Awaits a child", operator: "Outcome unknown" };
 const LONG_TEXT = 3000;
 
 export const toneOf = (state) => TONES.get(state) ?? "plain";
@@ -21,7 +22,7 @@ export function pill(state, label = words(state)) {
 }
 
 export function jobStatus({ status, waiting_for }) {
-  const need = waiting_for && `Needs ${waiting_for.replace("_", " ")}`;
+  const need = waiting_for && (WAITS[waiting_for] ?? `Needs ${waiting_for.replace("_", " ")}`);
   return pill(status, need || words(status));
 }
 

@@ -1,7 +1,8 @@
 // The fields that every new job has.
 
 import { at, h } from "../core/dom.js";
-import { check, dollars, field, select } from "./controls.js";
+import { check, dollars, field, readDollars, select } from "./controls.js";
+import { drafted } from "./drafts.js";
 
 export function queryField() {
   const onkeydown = ({ key, ctrlKey, metaKey, target }) => {
@@ -9,7 +10,7 @@ export function queryField() {
   };
   const placeholder = "What should Ponder think about?";
   const box = at({ name: "query", rows: 4, required: true, autofocus: true, dir: "auto" });
-  return field("Query", h("textarea", box, at({ placeholder, onkeydown })));
+  return drafted(field("Query", h("textarea", box, at({ placeholder, onkeydown }))));
 }
 
 export function termsFields(models, tools) {
@@ -17,14 +18,15 @@ export function termsFields(models, tools) {
     check([h("code", at({ title: description }), name), approval && h("small", "needs approval")], {
       name: `tool:${name}`,
     });
+  const budget = field("Budget in dollars", dollars("budget"));
   return {
     view: [
-      h(".fields", field("Model", select("model", models)), field("Budget in dollars", dollars("budget"))),
-      tools.length > 0 && h("fieldset", h("legend", "Tools"), h(".checks", tools.map(box))),
+      drafted(h(".fields", field("Model", select("model", models)), budget)),
+      tools.length > 0 && drafted(h("fieldset", h("legend", "Tools"), h(".checks", tools.map(box)))),
     ],
     read: (fields) => ({
       model: fields.model,
-      budget_usd: fields.budget || null,
+      budget_usd: readDollars(fields.budget),
       tools: tools.map((tool) => tool.name).filter((name) => fields[`tool:${name}`]),
     }),
   };

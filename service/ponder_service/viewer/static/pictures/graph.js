@@ -4,6 +4,7 @@ import { at, h, svg } from "../core/dom.js";
 import { clip, count } from "../core/format.js";
 import { toJob } from "../core/routes.js";
 import { isMechanics, titleOf } from "../job/kinds.js";
+import { roleOf } from "../job/roles.js";
 import { confidence } from "../parts/marks.js";
 
 const ROW = 30;
@@ -31,7 +32,7 @@ export function graphPicture(job, steps) {
     return h(
       best.has(step.number) ? "a.strong" : "a",
       at({ href: toJob(job.id, step.number) }),
-      h("b", titleOf(step)),
+      h("b", roleOf(job, step.stage) ?? titleOf(step)),
       h("span.text", clip(step.content, 160)),
       confidence(node.confidence),
     );
