@@ -10,7 +10,6 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.client.fields import Filters, UsageFields
-from ponder.client.transport import usage_query
 from ponder.models.catalog import Catalog
 from ponder.reasoning.grading.agreement import is_comparison, unknown_comparison
 from ponder.records.decisions import Answer, Approval, ToolOutcome
@@ -119,7 +118,7 @@ class Operations:
         return control.erase(self.parts.database, retention.one(job_id), with_copies=with_copies)
 
     def usage(self, *, days: int = 31, **filters: Unpack[UsageFields]) -> Usage:
-        wanted = UsageFilter.parse(usage_query(days, filters))
+        wanted = UsageFilter.parse({"days": days, **filters})
         with self._for_tenant() as (db, tenant):
             return usage.usage_of(db, tenant, wanted)
 

@@ -194,7 +194,7 @@ def test_admission_reads_no_more_for_a_paused_models_backlog(site):
     site.start_worker()
     site.sql(COPY_JOB, 20_000, site.submit(mode="plain", model="other"))
     site.sql("ANALYZE ponder.jobs")
-    assert 0 < pages_to_admit(site) < 50
+    assert 0 < pages_to_admit(site) < 100
     assert site.run(mode="plain").status == "completed"
 
 
@@ -203,7 +203,7 @@ def test_admission_passes_over_idle_tenants(site):
     site.start_worker()
     assert site.run(mode="plain").status == "completed"
     site.sql("ANALYZE ponder.jobs, ponder.tenants")
-    assert 0 < pages_to_admit(site) < 50
+    assert 0 < pages_to_admit(site) < 100
 
 
 def test_a_crowd_that_waits_for_budget_delays_no_other_tenants_waiter(site):

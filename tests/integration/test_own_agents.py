@@ -1,6 +1,7 @@
 """Async stages, a stage's own messages, and the client and tools that it hands to an agent."""
 
 import asyncio
+import gc
 import inspect
 import json
 import sys
@@ -158,6 +159,7 @@ def test_a_wait_holds_though_the_stage_catches_everything(site, model, shop, run
     job = site.finish(site.client().resume(job.id, budget_usd=1).id)
     job = site.finish(site.client().approve(job.id, job.waits[0].id).id)
     assert (job.result.answer, len(model.requests), len(shop.runs)) == ("{'done': 'repay'}", 1, 1)
+    gc.collect()
     assert BODY.count("a try") < 10, "an abandoned run is still going round"
 
 

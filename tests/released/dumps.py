@@ -3,6 +3,7 @@
 import hashlib
 import json
 import lzma
+import re
 import subprocess
 from pathlib import Path
 
@@ -100,7 +101,11 @@ def readings(site):
     views = "SELECT viewname FROM pg_views WHERE schemaname = 'analytics'"
     for (view,) in site.sql(views):
         rows = [row for (row,) in site.sql(f"SELECT to_json(v) FROM analytics.{view} v", url=url)]
-        for column in rows[0] if rows else ():
+        # These grow with the clock while a stage is unfinished.
+        steady = (
+            [name for name in rows[0] if not re.fullmatch(r"total_\w+_ms", name)] if rows else []
+        )
+        for column in steady:
             values = "\n".join(sorted(json.dumps(row[column]) for row in rows))
             found[f"{view}.{column}"] = hashlib.sha256(values.encode()).hexdigest()[:12]
     return found

@@ -113,7 +113,7 @@ def test_a_row_says_how_it_is_graded(cells, right, wrong):
         ({"assert": ["contains: a"]}, "list of objects"),
         ({"assert": [{"type": "is-json"}] * 101}, "more than 100"),
         ({"expected": "a", "grader": "exakt"}, "Did you mean 'exact'"),
-        ({"expected": "a", "grader": "own.py:grade"}, "the graders are"),
+        ({"expected": "a", "grader": "exact.py:grade"}, "the graders are"),
         ({"expected": "many", "grader": "numeric"}, "needs one number"),
         ({"expected": "{}", "grader": "json"}, "must hold the fields"),
         ({"grader": "judge"}, "The judge needs"),

@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from ponder.reasoning.stages.output import _reply_for
+from ponder.reasoning.stages.output import reply_under
 from ponder.records.json_schema import checked_schema, violation, without_nullable
 from ponder.records.parameters import fit_arguments, parameters_schema, require_valid
 from ponder.settings.tools import ToolConfig
@@ -58,7 +58,7 @@ def test_a_model_is_shown_the_null_in_standard_keywords():
 
 
 def test_an_output_may_be_null_where_it_says_so_and_must_keep_its_format():
-    reply = _reply_for('{"items": {"type": "string", "format": "date", "nullable": true}}')
+    reply = reply_under('{"items": {"type": "string", "format": "date", "nullable": true}}')
     assert reply.given_schema["items"]["type"] == ["string", "null"]
     assert reply.model_validate([None, "2026-01-31"]).root == [None, "2026-01-31"]
     with pytest.raises(ValidationError, match="date"):

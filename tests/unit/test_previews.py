@@ -52,13 +52,13 @@ def drafting(engine, query: str) -> str:
     assert API_KEY and query not in {"a", "b", "c"}
     return engine.call_llm(worded(query), Reply, model="small").text if len(query) > 1 else ""
 
-@ponder.strategy("own", version=1, options=Own, tools=["pay"])
+@ponder.strategy("previewed", version=1, options=Own, tools=["pay"])
 async def own(task, options):
     return ponder.Result(answer=await drafting(task.query), confidence=None)
 
 @ponder.strategy("parent")
 async def parent(task):
-    return (await ponder.child(task.query, mode="own")).result
+    return (await ponder.child(task.query, mode="previewed")).result
 '''
 CONFIG = """
 [models.main]
@@ -89,7 +89,7 @@ def preview(tmp_path, monkeypatch):
     """Loads the code and the configuration afresh, with one piece of either replaced."""
     monkeypatch.chdir(tmp_path)
 
-    def make(old="", new="", mode="own", **fields):
+    def make(old="", new="", mode="previewed", **fields):
         (tmp_path / "prompt.txt").write_text("From a file.".replace(old, new))
         registries = [(each, dict(each)) for each in (STAGES, STRATEGIES, VERSIONS, FUNCTIONS)]
         monkeypatch.setitem(sys.modules, "own_code", module := ModuleType("own_code"))
@@ -166,7 +166,7 @@ def test_a_change_that_can_alter_an_answer_is_named_and_reaches_a_parent(preview
 )
 def test_a_change_that_cannot_alter_an_answer_changes_nothing(preview, old, new):
     assert old in CODE + CONFIG
-    for mode in ("own", "plain"):
+    for mode in ("previewed", "plain"):
         assert not changed(preview(mode=mode), preview(old, new, mode))
 
 

@@ -14,7 +14,7 @@ from httpx_sse import aconnect_sse
 
 from ponder.client.attachments import with_attachments
 from ponder.client.fields import AgentFields, Filters, ForkFields, JobFields, UsageFields
-from ponder.client.transport import Transport, segment, usage_query
+from ponder.client.transport import Transport, segment
 from ponder.errors import PonderError, Unavailable
 from ponder.records.event import Event, parse_event
 from ponder.records.job import UNATTENDED, Job
@@ -241,7 +241,7 @@ class AsyncClient:
 
     async def usage(self, *, days: int = 31, **filters: Unpack[UsageFields]) -> Usage:
         """Return the tenant's spend against its budget, by UTC day and model, and in groups."""
-        query = usage_query(days, filters)
+        query = {"days": days, **filters}
         return Usage(**await self._transport.send("GET", "/v1/usage", query=query))
 
     async def users(self, *, cursor: str | None = None, limit: int = 100) -> Page[UserAccount]:

@@ -4,7 +4,7 @@ from typing import Any, Self, Unpack
 from uuid import UUID
 
 from ponder.client.fields import LimitFields, UsageFields
-from ponder.client.transport import Transport, segment, usage_query
+from ponder.client.transport import Transport, segment
 from ponder.records.job import Role
 from ponder.records.reports import Page
 from ponder.records.tenancy import (
@@ -65,7 +65,7 @@ class AsyncOperator:
 
     async def usage(self, name: str, *, days: int = 31, **filters: Unpack[UsageFields]) -> Usage:
         """Return what `AsyncClient.usage` gives the tenant itself."""
-        return Usage(**await self._send("GET", name, "usage", query=usage_query(days, filters)))
+        return Usage(**await self._send("GET", name, "usage", query={"days": days, **filters}))
 
     async def issue_key(self, name: str, *, role: Role = "submitter") -> IssuedKey:
         """Issue a key. The result has its `id` and its `api_key`."""

@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import random
-from collections.abc import Mapping
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -28,10 +27,6 @@ def segment(name: object) -> str:
     if not (text := str(name)):
         raise PonderError("invalid_request", "A name or an ID is empty.")
     return quote(text, safe="", errors="replace").replace(".", "%2E")
-
-
-def usage_query(days: int | None, filters: Mapping[str, Any]) -> dict[str, Any]:
-    return {"days": None if filters.get("start") else days, **filters}
 
 
 class Transport:

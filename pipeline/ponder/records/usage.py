@@ -76,8 +76,8 @@ def _split(given: Any) -> Any:
 
 
 class UsageFilter(Body):
-    days: int | None = Field(None, ge=1, le=MAX_DAYS)
-    """How many UTC days, up to today: 31 by default."""
+    days: int = Field(USUAL_DAYS, ge=1, le=MAX_DAYS)
+    """How many UTC days, up to today."""
     start: date | None = Field(None, ge=date(2000, 1, 1), le=date(9000, 1, 1))
     end: date | None = Field(None, ge=date(2000, 1, 1), le=date(9000, 1, 1))
     """Both days are included."""
@@ -89,11 +89,11 @@ class UsageFilter(Body):
     def span(self, today: date) -> tuple[date, date]:
         """Its first day and its last."""
         end = self.end or today
-        return self.start or end - timedelta((self.days or USUAL_DAYS) - 1), end
+        return self.start or end - timedelta(self.days - 1), end
 
     @model_validator(mode="after")
     def _has_one_span(self) -> Self:
-        if self.days and self.start:
+        if self.days != USUAL_DAYS and self.start:
             raise ValueError("Give either days or start")
         if self.start and self.end and self.start > self.end:
             raise ValueError("start is after end")

@@ -5,6 +5,7 @@ The engine's operations block, so each runs on a thread while the stage awaits i
 
 import asyncio
 import contextvars
+import ctypes
 import threading
 import time
 from collections.abc import Callable, Coroutine
@@ -64,6 +65,7 @@ class AsyncRun:
         self._tripped = threading.Event()
         self._given: list[Coroutine[Any, Any, Any]] = []
         self._parked: list[asyncio.Future[NoReturn]] = []
+        self._unparked = False
 
     def perform(self, work: Callable[[], T]) -> Coroutine[Any, Any, T]:
         self._given.append(operation := self._perform(work))
@@ -87,6 +89,10 @@ class AsyncRun:
             return self._latch.perform(work)
         self._parked.append(parked := asyncio.get_running_loop().create_future())
         self._tripped.set()
+        if self._unparked:
+            # It swallows every cancellation. Were it ever collected, it would swallow that too, and
+            # go round for ever in whichever thread was collecting. So it is kept, even at exit.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(asyncio.current_task()))
         await parked
         raise asyncio.CancelledError
 
@@ -125,5 +131,6 @@ class AsyncRun:
 
     async def _unpark(self) -> None:
         """For tasks that the stage started and did not cancel."""
+        self._unparked = True
         for parked in self._parked:
             parked.cancel()

@@ -40,6 +40,8 @@ _GAUGES = {
     "stale_routes": ("stale_routes", "Routes whose models have changed since their fit."),
     "broken_routes": ("broken_routes", "Routes whose audits show that their promise is broken."),
 }
+_FROM_ZERO: dict[str, list[tuple[str, ...]]] = {"budget_alerts": [("tenant",), ("user",)]}
+"""Prometheus sees no increase in a series that begins at 1."""
 
 
 @router.get("/metrics", response_class=Response)
@@ -82,7 +84,9 @@ class _Readings(Collector):
 
         for name, (meaning, labels) in COUNTERS.items():
             counter = CounterMetricFamily(f"ponder_{name}", meaning, labels=labels)
-            for values, total in (self._named(name) or ({} if labels else {(): 0})).items():
+            for values, total in (
+                dict.fromkeys(_FROM_ZERO.get(name, () if labels else [()]), 0.0) | self._named(name)
+            ).items():
                 counter.add_metric(values, total)
             yield counter
 

@@ -190,14 +190,7 @@ def _print_tenants(accounts: Sequence[TenantAccount], json: bool) -> None:
     rows = [
         {"tenant": each.name} | each.model_dump(mode="json", exclude={"name"}) for each in accounts
     ]
-    if json:
-        return print_json(rows)
-    # A limit that no tenant has would only widen the table.
-    unused = {
-        name for name in Limits.model_fields if all(row[name] in (None, False) for row in rows)
-    }
-    left_out = unused - {"budget_usd"} | {"spent_usd", "in_flight_usd"}
-    return print_rows([{k: v for k, v in row.items() if k not in left_out} for row in rows])
+    (print_json if json else print_rows)(rows)
 
 
 def _print(records: Sequence[Record], json: bool) -> None:

@@ -18,7 +18,7 @@ Day = Annotated[str | None, Option(metavar="YYYY-MM-DD", help="A UTC day, which 
 
 def command(
     tenant: Annotated[str | None, Option(metavar="NAME", help="Whose spend it is.")] = None,
-    days: Annotated[int | None, Option(help="How many days, up to today: 31 by default.")] = None,
+    days: Annotated[int, Option(help="How many days, up to today.")] = USUAL_DAYS,
     start: Day = None,
     end: Day = None,
     user: Only = None,
@@ -36,9 +36,9 @@ def command(
     wanted = UsageFilter.parse(
         spans | {"user": user, "model": model, "mode": mode, "group_by": group_by}
     )
-    filters: dict[str, Any] = wanted.model_dump(exclude={"days"})
+    filters: dict[str, Any] = wanted.model_dump()
     with connect(tenant=tenant) as backend:
-        usage = backend.usage(days=days or USUAL_DAYS, **filters)
+        usage = backend.usage(**filters)
     if json:
         print_json(usage.model_dump(mode="json"))
     elif csv:

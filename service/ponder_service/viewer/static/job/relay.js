@@ -1,6 +1,6 @@
 // A line of agents' jobs, each of which goes on from the last that completed.
 
-import { get } from "../core/api.js";
+import { post } from "../core/api.js";
 import { clip } from "../core/format.js";
 
 // The limits of the planner's `issues`. Clipping adds a character.
@@ -8,11 +8,8 @@ const MOST_ISSUES = 100;
 const LONGEST_ISSUE = 3999;
 
 export class Relay {
-  #name = crypto.getRandomValues(new Uint32Array(4)).join("-");
-  #requests = [];
-
-  constructor(jobs, signal) {
-    Object.assign(this, { jobs, signal });
+  constructor(jobs) {
+    this.jobs = jobs;
   }
 
   get parent() {
@@ -30,17 +27,9 @@ export class Relay {
 
   /** The API hands on the query and the findings. The terms and the issues are ours to send. */
   async start(kind, fields) {
-    const { parent, issues, jobs, signal } = this;
+    const { parent, issues, jobs } = this;
     const { id, model, budget_usd } = parent ?? {};
-    const passed = { parent_id: id, model, budget_usd };
-    const body = JSON.stringify({ ...passed, ...fields, ...(kind === "planner" && { issues }) });
-    const headers = { "Idempotency-Key": this.#keyFor(`${jobs.length} ${kind} ${body}`) };
-    jobs.push(await get(`agents/${kind}`, { method: "POST", body, headers, signal }));
-  }
-
-  /** A request that is made again, because its reply was lost, finds the job that it made. */
-  #keyFor(request) {
-    if (!this.#requests.includes(request)) this.#requests.push(request);
-    return `${this.#name}-${this.#requests.indexOf(request)}`;
+    const passed = { parent_id: id, model, budget_usd, ...fields };
+    jobs.push(await post(`agents/${kind}`, kind === "planner" ? { ...passed, issues } : passed));
   }
 }

@@ -27,7 +27,7 @@ const MOST_RESTORED = 50;
 export async function agentsView(terms, params, signal) {
   const ids = (params.jobs ?? "").split(",").filter((id) => /^[\w-]+$/.test(id));
   const jobs = await Promise.all(ids.slice(-MOST_RESTORED).map((id) => get(`jobs/${id}`, { signal })));
-  const relay = new Relay(jobs, signal);
+  const relay = new Relay(jobs);
   const [track, asked, results, next] = ["ol.relay", ".card", ".stack", ".card"].map((s) => h(s));
 
   async function run(fields, kind = "complexity") {
