@@ -45,6 +45,7 @@ def test_a_users_budget_is_a_ceiling_under_concurrent_jobs(site, model):
     assert site.run(mode="plain").status == "completed"
 
 
+@pytest.mark.soak
 def test_a_lost_call_still_counts_against_its_user(site, model):
     site.tenant(user_budget_usd=0.02)
     model.script("plain", held := Hold())
@@ -151,7 +152,9 @@ def dump_of(site):
     )
 
 
-@pytest.mark.parametrize("whose", ["user", "job", "tenant"])
+@pytest.mark.parametrize(
+    "whose", ["user", *(pytest.param(each, marks=pytest.mark.soak) for each in ("job", "tenant"))]
+)
 def test_erasure_leaves_no_text_in_the_database_and_keeps_the_costs(site, model, shop, whose):
     site.configure(shop.table("ship") + shop.table("refund", "approval = true"))
     receiver = site.enter_context(Receiver(site))
