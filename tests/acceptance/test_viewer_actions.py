@@ -104,6 +104,8 @@ def test_one_gesture_in_the_inbox_decides_one_thing(site, model, shop, page):
 
     second.get_by_role("link", name="Refund 2").click()
     expect(page.locator("[data-kind=decision]")).to_contain_text('order "2" → "20"Reason: A typo')
+    visit(page, f"jobs/{jobs[2].id}")
+    expect(page.locator(".banner")).to_contain_text("1 tool call did not succeedrefund in step")
 
 
 def test_money_and_typing_are_not_lost(site, model, page):
@@ -114,7 +116,7 @@ def test_money_and_typing_are_not_lost(site, model, page):
     page.get_by_label("One call, as a baseline").check()
     budget = page.get_by_label("Budget in dollars")
     budget.fill("1,000")
-    press(page, "Run")
+    budget.press("Control+Enter")
     expect(page.get_by_role("alert")).to_contain_text("Budget: write an amount")
     budget.fill("0,05")
     lose_next_reply(page, "**/v1/jobs")
@@ -155,6 +157,8 @@ def test_money_and_typing_are_not_lost(site, model, page):
     # The amount that the page names is enough.
     press(page, "Resume")
     expect(page.locator("dialog")).to_contain_text("The next call would reserve $0.0")
+    press(page.locator("dialog"), "Resume")
+    expect(page.get_by_role("alert")).to_contain_text("Budget: it must be at least $0.0")
     budget.fill(page.locator("dialog .cap b").inner_text())
     press(page.locator("dialog"), "Resume")
     expect(page.locator(".standing")).to_contain_text("Completed")
@@ -167,6 +171,11 @@ def test_money_and_typing_are_not_lost(site, model, page):
     expect(page.locator(".standing")).to_contain_text("Failed")
     site.finish(site.client().resume(failed.id).id)
     expect(page.locator("[data-kind=synthesis]")).to_contain_text("A scripted answer.")
+
+    visit(page, f"jobs/{site.run(mode='quick', budget_usd=0.000001).id}")
+    press(page, "Resume")
+    expect(page.locator("dialog")).to_contain_text("were left out, and stay so: thought.1")
+    press(page.locator("dialog"), "Close")
 
     visit(page, "try")
     expect(page.get_by_label("Query")).to_have_value("")

@@ -38,6 +38,8 @@ def test_each_rule_names_its_fault_and_its_remedy():
         ("It is 3 days late. It weighs 9 kilos.", True),
         ("It is late by 3. It weighs 9.", True),
         ("It is late [15]. It is lost [2, 3]. Sorry [step 2][3].\nIt was due.[1-3]", False),
+        ("See https://example.org/2024/15. Or [this](http://example.org:8080/9).", False),
+        ("It is 3 days late (https://example.org). It weighs 9 kilos.", True),
         ("It is 3 days late [2]. It weighs 9 kilos [3].", True),
     ],
 )

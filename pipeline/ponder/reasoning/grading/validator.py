@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 _MOST_MESSAGES = 5
 _FIGURE = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?")
 _LIST_MARKER = re.compile(r"^\W*(?:step )?\d+[.):]", re.IGNORECASE)
+_ADDRESS = re.compile(r"\bhttps?://[^\s)>]*[^\s)>.,;:!?]")
 _STEP = r"(?:(?:step|note)s? )?\d{1,5}"
 _CITATION = re.compile(rf" ?\[\^?{_STEP}(?: ?[,;\u2013-] ?{_STEP})*\]", re.IGNORECASE)
 
@@ -113,14 +114,17 @@ def _supports(trace: Trace) -> Iterator[str]:
 
 
 def _uncited(trace: Trace) -> str:
-    """The answer without its citations. A list that names no step, as [20, 35] may, is figures."""
+    """The answer without its citations and links.
+
+    A list that names no step, as [20, 35] may, is figures.
+    """
     steps = {str(entry.step_number) for entry in trace.path}
 
     def kept(found: re.Match[str]) -> str:
         numbers = re.findall(r"\d+", found[0])
         return found[0] if len(numbers) > 1 and steps.isdisjoint(numbers) else ""
 
-    return _CITATION.sub(kept, trace.answer)
+    return _CITATION.sub(kept, _ADDRESS.sub("", trace.answer))
 
 
 def _figures(text: str) -> set[str]:

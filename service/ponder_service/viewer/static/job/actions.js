@@ -8,7 +8,7 @@ import { button, dialog, dollars, field, jsonBox } from "../parts/controls.js";
 import { readDollars, readObject, select, submit } from "../parts/controls.js";
 import { toast } from "../parts/states.js";
 import { feedback } from "./feedback.js";
-import { fundsOf, fundsView, isShort } from "./funds.js";
+import { fundsOf, fundsView, isShort, refuseTooLittle } from "./funds.js";
 
 export function actions(watch) {
   const { id, status, waiting_for, waits, finished_at, pruned_at, parent_id } = watch.job;
@@ -39,13 +39,18 @@ async function resume(watch) {
   const { job, signal } = watch;
   const funds = isShort(job) && (await fundsOf(job, signal));
   async function send({ budget }) {
-    watch.update(await post(`jobs/${job.id}/resume`, { budget_usd: readDollars(budget) }));
+    const budget_usd = readDollars(budget);
+    if (funds) refuseTooLittle(job, funds, budget_usd ?? job.budget_usd);
+    watch.update(await post(`jobs/${job.id}/resume`, { budget_usd }));
   }
+  const dropped = job.stages.filter((stage) => stage.status === "dropped").map((stage) => stage.key);
   dialog(
     "Resume this job",
     submit("Resume"),
     send,
     h("p.muted", "It carries on from its record. No recorded call is paid for again."),
+    dropped.length > 0 &&
+      h("p.caveats", `These stages were left out, and stay so: ${dropped.join(", ")}. Fork to run them.`),
     funds && fundsView(job, funds),
     field("Budget in dollars", dollars("budget", job.budget_usd), "Empty leaves it as it is."),
   );

@@ -30,7 +30,7 @@ export function chainPanel(watch) {
     }
     cancelAnimationFrame(frame);
     if (views.length < steps.length && !watch.signal.aborted) frame = requestAnimationFrame(draw);
-    total.textContent = plural(views.length, "step");
+    total.textContent = `${plural(views.length, "step")}, model calls included`;
     const isBehind = views.length < job.metrics.total_steps;
     tail.draw([job.status, isBehind, !views.length], () => ending(job, isBehind, views.length));
     if (views[wanted - 1]) reveal(wanted);

@@ -18,7 +18,8 @@ export function approvalForm(wait, shown, send) {
     const changes = given && edits(wait.arguments, given);
     const said = changes ? "was approved with changes" : "was approved";
     const body = { decision, reason, ...(changes && { arguments: given }) };
-    return send(body, { tone: "good", said, details: [changes || shown, why] });
+    const next = h("p.muted", "The job's chain will show whether it worked.");
+    return send(body, { tone: "good", said, details: [changes, why, changes ? code(given) : shown, next] });
   }
   // In a one-line field, Enter would press Approve for someone who is explaining a rejection.
   const reason = h("textarea", at({ name: "reason", rows: 2, maxlength: 10_000 }));

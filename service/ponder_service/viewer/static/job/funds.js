@@ -7,6 +7,8 @@ import { toJob } from "../core/routes.js";
 import { pill } from "../parts/marks.js";
 import { readPanel } from "./reads.js";
 
+const ROUNDING = 1e-9;
+
 export const isShort = (job) => job.error?.code === "budget_exceeded";
 export const fundsOf = (job, signal) => get(`jobs/${job.id}/budget`, { signal });
 
@@ -27,9 +29,19 @@ export function fundsView(job, { needed_usd, caps }) {
   );
 }
 
+/** With less, the job would stop again at once. */
+export function refuseTooLittle(job, { needed_usd, caps }, budget) {
+  const own = caps.find((cap) => cap.kind === "job" && cap.name === job.id);
+  if (!own || !needed_usd) return;
+  const least = leastFor(own, needed_usd);
+  if (least - budget > ROUNDING) throw new Error(`Budget: it must be at least ${exactUsd(least)}.`);
+}
+
+const leastFor = ({ settled_usd, held_usd }, needed) => settled_usd + held_usd + needed;
+
 function capView(job, cap, needed) {
   const { budget_usd, settled_usd, held_usd } = cap;
-  const least = settled_usd + held_usd + needed;
+  const least = leastFor(cap, needed);
   const lacks = needed > 0 && least > budget_usd;
   const figure = (label, amount) => h("div", h("dt", label), h("dd", exactUsd(amount)));
   const [title, remedy] = described(job, cap);

@@ -1,13 +1,15 @@
 // What a job has come to: its answer, or why it has none.
 
 import { at, h } from "../core/dom.js";
-import { moment, shortId, words } from "../core/format.js";
+import { clip, moment, plural, shortId, words } from "../core/format.js";
 import { toJob } from "../core/routes.js";
 import { markdown } from "../parts/markdown.js";
 import { card, code, confidence, fold, stepLink } from "../parts/marks.js";
 import { banner } from "../parts/states.js";
 import { withCitations } from "./citations.js";
 import { UNATTENDED } from "./waits.js";
+
+const MOST_FAILURES = 10;
 
 export function troubles({ status, error, waits, waiting_for, missing, pruned_at }) {
   const where = error?.stage && [" in stage ", h("code", error.stage)];
@@ -23,6 +25,15 @@ export function troubles({ status, error, waits, waiting_for, missing, pruned_at
     isStopped && banner("warn", `Waiting for ${waiting_for}`, why),
     unattended.length > 0 && banner("plain", "Waiting", h("ul.bullets", unattended.map(awaited))),
   ];
+}
+
+/** A job can complete although a tool failed, and its answer need not say so. */
+export function toolFailures(jobId, results) {
+  const failed = results.filter((step) => step.data?.error_code);
+  const line = ({ number, content, data }) =>
+    h("li", h("code", data.tool), " in step ", stepLink(jobId, number), `: ${clip(content, 200)}`);
+  const list = h("ul.bullets", failed.slice(-MOST_FAILURES).map(line));
+  return failed.length > 0 && banner("warn", `${plural(failed.length, "tool call")} did not succeed`, list);
 }
 
 function awaited({ id, waiting_for, expires_at }) {
@@ -42,7 +53,8 @@ export function answerCard({ id, mode, result, finished_at }, draft) {
   const output = result.output ?? result.outputs;
   const objections = Array.isArray(result.objections) ? result.objections : [];
   const isRefused = mode === "reflexion" && result.passed === false;
-  const links = () => h("p.sources", isCited ? "Cites" : "Rests on", linksTo(id, cited));
+  const steps = cited.size > 1 ? " steps" : " step";
+  const links = () => h("p.sources", isCited ? "Cites" : "Rests on", steps, linksTo(id, cited));
   return card(
     "Answer",
     [h("span.spacer"), confidence(result.confidence)],

@@ -76,5 +76,8 @@ function spent(stage) {
   return h("span.spent", ["queued", "running", "waiting"].map(part));
 }
 
-/** `parallel.2/0/critic.1` is in branch 0. */
-const branchOf = (key) => `branch ${key.split("/").filter((part) => /^\d+$/.test(part)).join(".")}`;
+/** `parallel.2/0/critic.1` is in branch 0 of group 2. */
+function branchOf(key) {
+  const forks = [...key.matchAll(/\.(\d+)\/(\d+)\//g)];
+  return forks.map(([, group, branch]) => `group ${group}, branch ${branch}`).join(" › ");
+}

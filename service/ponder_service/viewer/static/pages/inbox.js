@@ -4,7 +4,7 @@ import { get } from "../core/api.js";
 import { every } from "../core/clock.js";
 import { at, h, region } from "../core/dom.js";
 import { ago, clip, count, moment, shortId } from "../core/format.js";
-import { toJob } from "../core/routes.js";
+import { to, toJob } from "../core/routes.js";
 import { waitCards } from "../job/waits.js";
 import { button } from "../parts/controls.js";
 import { showCount } from "../parts/count.js";
@@ -51,7 +51,9 @@ export async function inboxPage({ signal }) {
   state.view.role = "status";
   await load();
   every(REFRESH_SECONDS, signal, refresh);
-  const view = h(".stack.narrow", heading("Inbox", state.view), cards.view, ending.view);
+  const others = h("a", at({ href: to("jobs", { status: "waiting" }) }), "all waiting jobs");
+  const rest = h("p.muted", "A job that waits for money is not listed here. See ", others, ".");
+  const view = h(".stack.narrow", heading("Inbox", state.view), cards.view, ending.view, rest);
   return { title: "Inbox", view };
 }
 

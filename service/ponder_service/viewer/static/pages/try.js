@@ -38,10 +38,18 @@ export async function tryPage({ id: agents, params, signal }) {
   const ways = segments("Way", WAYS, agents ? "try/agents" : "try", (path) => go(to(path)));
   const view = h(
     ".stack.narrow",
+    at({ onkeydown: runOnShortcut }),
     heading("Try a query", "It runs as a real job, and counts against the budget.", ways),
     agents ? await agentsView(terms, params, signal) : h(".card", jobForm(terms, modes)),
   );
   return { title: "Try", view };
+}
+
+function runOnShortcut(event) {
+  const { key, ctrlKey, metaKey, target } = event;
+  if (key !== "Enter" || !(ctrlKey || metaKey) || !target.form?.elements.query) return;
+  event.preventDefault();
+  target.form.requestSubmit();
 }
 
 function jobForm(terms, offeredModes) {

@@ -5,12 +5,9 @@ import { check, dollars, field, readDollars, select } from "./controls.js";
 import { drafted } from "./drafts.js";
 
 export function queryField() {
-  const onkeydown = ({ key, ctrlKey, metaKey, target }) => {
-    if (key === "Enter" && (ctrlKey || metaKey)) target.form.requestSubmit();
-  };
   const placeholder = "What should Ponder think about?";
   const box = at({ name: "query", rows: 4, required: true, autofocus: true, dir: "auto" });
-  return drafted(field("Query", h("textarea", box, at({ placeholder, onkeydown }))));
+  return drafted(field("Query", h("textarea", box, at({ placeholder }))));
 }
 
 export function termsFields(models, tools) {
