@@ -42,8 +42,9 @@ def test_a_cascade_and_a_fit_run_on_recorded_replies(data_folder):
     done = ponder(file, *sizes, command=command, cwd=ROOT / "ops")
     assert done.returncode == 0, done.stderr
     pair, fit, *draws = map(json.loads, done.stdout.splitlines())
-    assert (pair["questions"], pair["failed"]) == (40, 0)
-    assert pair["cost"] < 0.7
+    # In one recording the strong model rambles until it is cut off. That is paid for twice.
+    assert (pair["questions"], pair["right"], pair["failed"]) == (40, 31, 1)
+    assert pair["cost"] < 1
     assert (fit["panel"], fit["right"]) == ([], fit["right for the strong model"])
     assert [each["broken"] for each in draws] == [0] * 4
 
