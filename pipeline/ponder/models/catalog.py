@@ -186,6 +186,8 @@ class Catalog:
                 "invalid_setting",
                 f"Model {target.name!r} has a projector, which is only for a local model.",
             )
+        if entry.transport == "direct":
+            _require_no_client_setting(target.name, profile)
         info = _info(profile)
 
         def has(setting: bool | None, feature: str) -> bool:
@@ -266,6 +268,15 @@ def _require_package(name: str, rules: Rules) -> None:
                 f"Model {name!r} needs {module} on the worker. Install Ponder with its extra "
                 f'`{extra}`, as in pip install ".[{extra}]" in its folder.',
             ) from None
+
+
+def _require_no_client_setting(name: str, profile: Profile) -> None:
+    if ignored := library.client_settings().intersection(profile.parameters.passed):
+        raise PonderError(
+            "invalid_setting",
+            f"Model {name!r} has the parameter {min(ignored)}, which only LiteLLM's transport "
+            'reads. Remove it, or remove transport = "direct".',
+        )
 
 
 def _own_key(entry: ModelConfig) -> str | None:

@@ -79,6 +79,8 @@ _DELAY_IN_BODY = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_ERROR = 20_000
+_NEVER_CONNECTED = ("ConnectError", "ConnectTimeout", "ClientConnector", "ClientProxyConnection")
+"""How the names of httpx's and aiohttp's errors begin, where no request was sent."""
 
 
 class CallFailed(PonderError):
@@ -116,7 +118,7 @@ def classify(error: BaseException, model: Model, *, with_tools: bool = False) ->
     worded = _by_wording(said, status_code)
 
     # LiteLLM reports a refused connection, a dropped one and a garbled reply all as a 500.
-    if causes & {"ConnectError", "ConnectTimeout", "ClientConnectorError"}:
+    if any(name.startswith(_NEVER_CONNECTED) for name in causes):
         return CallFailed("model_unreachable", model, detail, status="failed")
     if status_code >= 500 and not any(name.endswith("HTTPStatusError") for name in causes):
         if not worded and re.search(r"api_key|credentials", detail, re.IGNORECASE):

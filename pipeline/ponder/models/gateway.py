@@ -14,6 +14,7 @@ from ponder.models import completion, savings
 from ponder.models.attempts import Attempt
 from ponder.models.catalog import Model
 from ponder.models.completion import Completion, cost_of, thinking_of, usage_of
+from ponder.models.direct import DirectClient
 from ponder.models.failures import TOO_LONG, BrokenStream, CallFailed, classify
 from ponder.models.library import idle_logger, lighten, litellm, table_cost
 from ponder.models.read_limit import ReadLimit
@@ -21,12 +22,15 @@ from ponder.models.replies.reader import MAX_REPLY_CHARACTERS, OVER_THE_LIMIT, O
 
 Hear = Callable[[str], None]
 """Is given each piece of a reply's text as it comes."""
+_Send = Callable[..., Awaitable[Any]]
+"""Makes a request, given LiteLLM's arguments."""
 
 
 class Gateway:
     def __init__(self) -> None:
-        # LiteLLM is imported now, so that no call's deadline pays for it.
-        self._loop = BackgroundLoop("models", at_close=litellm().close_litellm_async_clients)
+        litellm()  # It is imported now, so that no call's deadline pays for it.
+        self._direct = DirectClient()
+        self._loop = BackgroundLoop("models", at_close=self._hang_up)
 
     def send(
         self,
@@ -39,7 +43,17 @@ class Gateway:
 
         `files` has the bytes of the attempt's attachments, by digest.
         """
-        return self._loop.submit(_complete(attempt, attempt.arguments(files or {}), headers, hear))
+        model, limit = attempt.model, ReadLimit()
+        listed = bool(model.price and model.price.listed)
+        send: _Send
+        if hear:
+            send = partial(_streamed, hear, limit)
+        elif model.profile.entry.transport == "direct":
+            send = partial(self._direct.complete, limit, listed)
+        else:
+            send = partial(_whole, listed)
+        arguments = attempt.arguments(files or {})
+        return self._loop.submit(_complete(attempt, send, arguments, headers, limit))
 
     def embed(self, attempt: Attempt, headers: dict[str, str]) -> Future[Completion]:
         """The completion's text is the vector, as JSON."""
@@ -48,16 +62,19 @@ class Gateway:
     def close(self) -> None:
         self._loop.close()
 
+    async def _hang_up(self) -> None:
+        await self._direct.close()
+        await litellm().close_litellm_async_clients()
+
 
 async def _complete(
-    attempt: Attempt, arguments: dict[str, Any], headers: dict[str, str], hear: Hear | None
+    attempt: Attempt,
+    send: _Send,
+    arguments: dict[str, Any],
+    headers: dict[str, str],
+    limit: ReadLimit,
 ) -> Completion:
     model = attempt.model
-    if not hear:
-        listed = bool(model.price and model.price.listed)
-        arguments["litellm_logging_obj"] = idle_logger(model.litellm_name, prices=listed)
-    limit = ReadLimit()
-    send = partial(_streamed, hear, limit) if hear else _whole
     response, logger = await _request(send, model, arguments, headers, limit)
     read = completion.read(response, model, attempt.tools, with_ids=bool(attempt.verbatim))
     if read.usage and model.cuts_prompts_at and read.usage.input_tokens >= model.cuts_prompts_at:
@@ -66,9 +83,10 @@ async def _complete(
     return replace(read, cache_saving_usd=savings.of_cache(read, model.price, quote))
 
 
-async def _whole(**arguments: Any) -> tuple[Any, Any]:
+async def _whole(prices: bool, /, **arguments: Any) -> tuple[Any, Any]:
     """The response, and LiteLLM's logger of the call."""
-    return await litellm().acompletion(**arguments), arguments["litellm_logging_obj"]
+    logger = idle_logger(arguments["model"], prices=prices)
+    return await litellm().acompletion(**arguments, litellm_logging_obj=logger), logger
 
 
 async def _streamed(hear: Hear, limit: ReadLimit, **arguments: Any) -> tuple[Any, Any]:
@@ -117,7 +135,7 @@ async def _embed(attempt: Attempt, headers: dict[str, str]) -> Completion:
 
 
 async def _request(
-    send: Callable[..., Awaitable[Any]],
+    send: _Send,
     model: Model,
     arguments: dict[str, Any],
     headers: dict[str, str],

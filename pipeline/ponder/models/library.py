@@ -2,12 +2,15 @@
 
 import logging
 import os
+import threading
 import warnings
 from collections.abc import Mapping
 from datetime import datetime
 from functools import cache, lru_cache
 from typing import Any
 from uuid import uuid4
+
+import cachetools
 
 from ponder.models import providers
 
@@ -181,9 +184,23 @@ def has_provider(name: str) -> bool:
     return True
 
 
+@cache
+def client_settings() -> frozenset[str]:
+    """The parameters that steer LiteLLM's client, and have no part in wording a request."""
+    steering = {*litellm().utils.all_litellm_params, "organization", "api_version", "timeout"}
+    wording = {"base_model", "allowed_openai_params", "additional_drop_params", "extra_headers"}
+    return frozenset(steering - wording)
+
+
 def missing_keys(name: str) -> list[str]:
     """The variables that the model's provider usually needs, and that are not set."""
     return list(litellm().validate_environment(name)["missing_keys"])
+
+
+@cachetools.cached(cachetools.LRUCache(50_000), key=hash, lock=threading.Lock())
+def token_count(text: str) -> int:
+    """By OpenAI's tokenizer. Most of a prompt was in the last one, so counts are kept, by hash."""
+    return int(litellm().token_counter(text=text))
 
 
 def first_tokens(text: str, count: int) -> str:

@@ -19,7 +19,7 @@ from ponder.models.replies.reader import MAX_REPLY_CHARACTERS
 MAX_BODY_BYTES = 8 * MAX_REPLY_CHARACTERS
 """JSON spells most characters in six bytes or fewer. The rest is for what surrounds a reply."""
 _PIECE_BYTES = 2048
-_LONGEST_ERROR = 100_000
+LONGEST_ERROR = 100_000
 """The rest of an error's body is only left unread, because its status and start give the cause."""
 
 
@@ -94,14 +94,14 @@ class _Body:
 
     def taken(self, piece: bytes) -> bytes:
         if self.response.is_error:
-            piece = piece[: _LONGEST_ERROR - self.size]
+            piece = piece[: LONGEST_ERROR - self.size]
         self.size += len(piece)
         self.limit.count_bytes(len(piece))
         return piece
 
     @property
     def is_enough(self) -> bool:
-        return self.response.is_error and self.size == _LONGEST_ERROR
+        return self.response.is_error and self.size == LONGEST_ERROR
 
 
 def _metered(pieces: Iterator[bytes], body: _Body) -> Iterator[bytes]:

@@ -53,7 +53,20 @@ class ModelConfig(TomlTable):
     fallback: str | None = None
     requests_per_minute: int | None = Field(None, ge=1)
     tokens_per_minute: int | None = Field(None, ge=1)
+    transport: Literal["litellm", "direct"] = "litellm"
     parameters: dict[str, JsonValue] = {}
+
+    @model_validator(mode="after")
+    def _can_go_direct(self) -> Self:
+        is_chat = self.model.startswith("openai/") and not self.model.startswith(
+            "openai/responses/"
+        )
+        bases = [each.api_base or self.api_base for each in self.endpoints] or [self.api_base]
+        if self.transport == "direct" and not (is_chat and all(bases)):
+            raise ValueError(
+                'transport = "direct" needs a model named openai/NAME, and an api_base'
+            )
+        return self
 
     @model_validator(mode="after")
     def _has_whole_price(self) -> Self:
