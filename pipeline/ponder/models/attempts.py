@@ -21,7 +21,7 @@ from ponder.models.failures import (
     TOO_LONG,
     TOOLS_REFUSED,
 )
-from ponder.models.library import litellm
+from ponder.models.library import token_count
 from ponder.models.parameters import USUAL_ROOM
 from ponder.models.replies.reader import TRUNCATED
 from ponder.models.schemas import (
@@ -36,7 +36,7 @@ from ponder.reasoning.fields import TextReply
 from ponder.reasoning.move import MoveReply
 from ponder.reasoning.prompts import Prompt, render
 from ponder.records.message import PromptMessage, attachments_in
-from ponder.records.parts import Attachment
+from ponder.records.parts import Attachment, ToolCall
 from ponder.records.tools import ToolInfo
 
 LEAST_ANSWER_TOKENS = 256
@@ -284,11 +284,16 @@ def _room(prompt: Prompt, model: Model, max_tokens: int) -> int:
     if model.context_tokens is None:
         return prompt.size
     room = model.context_tokens - max_tokens
-    shown = [
-        turn.text + json.dumps(turn.shown.get("tool_calls", "")) for turn in _turns(prompt, model)
-    ]
-    text = "\n".join(shown) + (json.dumps(native.definitions(prompt.tools)) if prompt.tools else "")
-    if len(text.encode()) <= room:
+    parts = [part for turn in _turns(prompt, model) for part in turn.parts]
+    texts = [part for part in parts if isinstance(part, str)]
+    texts += [_as_sent(part) for part in parts if isinstance(part, ToolCall)]
+    texts += [json.dumps(native.definitions(prompt.tools))] if prompt.tools else []
+    if sum(len(text.encode()) + 2 for text in texts) <= room:
         return prompt.size
-    tokens: int = litellm().token_counter(text=text)
+    tokens = sum(token_count(text) + 1 for text in texts)
     return prompt.size if tokens <= room else int(prompt.size * room / tokens * 0.9)
+
+
+def _as_sent(call: ToolCall) -> str:
+    function = {"name": call.name, "arguments": call.arguments}
+    return json.dumps({"id": call.id, "type": "function", "function": function})

@@ -5,6 +5,7 @@ from collections.abc import Callable, Coroutine, Generator, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import (
+    Annotated,
     Any,
     Concatenate,
     Generic,
@@ -12,6 +13,7 @@ from typing import (
     Protocol,
     TypeVar,
     cast,
+    get_args,
     get_type_hints,
     overload,
 )
@@ -29,6 +31,10 @@ T = TypeVar("T")
 
 MAX_RETRIES = 100
 MAX_BACKOFF_SECONDS = 3600
+
+_UNCHANGED = object()
+Unchanged = Annotated[T, _UNCHANGED]
+"""Marks an argument that its stage only reads, so that a long one is not copied for each run."""
 
 STAGES: dict[str, "Stage[..., Any]"] = {}
 """Every declared stage, by kind."""
@@ -62,6 +68,7 @@ class Stage(Generic[P, T]):
         self._signature = inspect.Signature(parameters)
         fields: dict[str, Any] = {p.name: (hints.get(p.name, Any), ...) for p in parameters}
         self.input: type[BaseModel] = create_model(f"{kind.title()}Input", **fields)
+        self.only_reads = {name for name, hint in hints.items() if _UNCHANGED in get_args(hint)}
         self.output: TypeAdapter[T] = TypeAdapter(hints.get("return", Any))
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> "Invocation[T]":
@@ -167,7 +174,9 @@ class Invocation(Generic[T]):
     def call(self, engine: ReasoningEngine) -> Any:
         """For an async stage, this gives its coroutine."""
         # The strategy lives on, and must not see what a stage does to its arguments.
-        return self.stage.function(engine, **deepcopy(dict(self.input)))
+        given, only_reads = dict(self.input), self.stage.only_reads
+        copies = deepcopy({name: value for name, value in given.items() if name not in only_reads})
+        return self.stage.function(engine, **given | copies)
 
 
 class _Declaring(Protocol):

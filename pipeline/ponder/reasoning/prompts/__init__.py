@@ -140,6 +140,8 @@ class Prompt:
 
         parts = [self.task.query, *self.notes, *self._observations, *(m.text for m in history)]
         limit = _fair_limit([len(part) for part in parts], excess)
+        if self.trail and excess > 0:
+            limit = _rounded_down(limit)
         cut = sum(len(part) > limit for part in parts)
         task = Task(
             query=_clip(self.task.query, limit),
@@ -209,6 +211,15 @@ def _fair_limit(lengths: list[int], excess: int) -> int:
             break
         room -= length
     return max(share, _SHORTEST_PART)
+
+
+def _rounded_down(limit: int) -> int:
+    """By under a third. A growing trail is then cut as it was the last time, for many turns.
+
+    So its parts are not stored again, and a provider's cache still holds them.
+    """
+    step = 2 ** (limit.bit_length() - 2)
+    return max(limit // step * step, _SHORTEST_PART) if limit > _SHORTEST_PART else limit
 
 
 def _clip(text: str, limit: int) -> str:

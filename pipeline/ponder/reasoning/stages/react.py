@@ -7,7 +7,7 @@ from ponder.reasoning.finding import Finding
 from ponder.reasoning.grading.confidence import from_observations
 from ponder.reasoning.move import Exchange, MoveReply
 from ponder.reasoning.prompts import compose
-from ponder.reasoning.stage import stage
+from ponder.reasoning.stage import Unchanged, stage
 from ponder.reasoning.stages.tool import Observation, exactly
 from ponder.records.base import Record
 from ponder.records.parts import ReasoningState
@@ -55,7 +55,7 @@ def observations_in(trail: Sequence[Turn]) -> list[Observation]:
 def take_turn(
     engine: ReasoningEngine,
     task: Task,
-    trail: Sequence[Turn],
+    trail: Unchanged[Sequence[Turn]],
     *,
     turns_left: int,
     final: bool = False,
