@@ -9,11 +9,12 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
 _CLOSE_SECONDS = 5
+_IDLE_SECONDS = 5
 _WATCH_LOCK = threading.Lock()
 _DEADLINES: dict[Callable[[], None], float] = {}
 
@@ -53,6 +54,47 @@ class BackgroundLoop:
                 # These leave the loop from whichever task raises them, which may be a user's.
                 with suppress(SystemExit, KeyboardInterrupt):
                     runner.get_loop().run_until_complete(serving)
+
+
+class Batcher(Generic[T]):
+    """Gives `handle` all that was put while it was busy, on a thread that lives while in use."""
+
+    def __init__(self, name: str, handle: Callable[[list[T]], None]) -> None:
+        """`handle` must not raise."""
+        self._name = name
+        self._handle = handle
+        self._changed = threading.Condition(threading.Lock())
+        self._items: list[T] = []
+        self._thread: threading.Thread | None = None
+        self._closing = False
+
+    def put(self, *items: T) -> None:
+        with self._changed:
+            self._items += items
+            if not self._thread:
+                self._thread = threading.Thread(target=self._serve, name=self._name, daemon=True)
+                self._thread.start()
+            self._changed.notify()
+
+    def close(self) -> None:
+        """Wait a while for all that was put to be handled."""
+        with self._changed:
+            thread, self._closing = self._thread, True
+            self._changed.notify()
+        if thread:
+            thread.join(_CLOSE_SECONDS)
+
+    def _serve(self) -> None:
+        while items := self._take():
+            self._handle(items)
+
+    def _take(self) -> list[T]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._items or self._closing, _IDLE_SECONDS)
+            items, self._items = self._items, []
+            if not items:
+                self._thread, self._closing = None, False
+            return items
 
 
 async def in_thread(work: Callable[[], T]) -> T:

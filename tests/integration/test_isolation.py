@@ -181,9 +181,9 @@ def pages_to_admit(site):
         WHERE relnamespace = 'ponder'::regnamespace AND starts_with(relname, 'jobs')
     """
     with site.database.transaction() as db:
-        assert queue.lock_next(db) is None
+        assert queue.start_next(db) == ([], False)
         before = db.exec_driver_sql(read).scalar()
-        queue.lock_next(db)
+        queue.start_next(db)
         return db.exec_driver_sql(read).scalar() - before
 
 

@@ -54,7 +54,8 @@ def pending_stage(site):
 
 
 def claim(site, job_id, hours):
-    return act(site, leases.claim, job_id, "plain.1", worker="w", seconds=hours * 3600)[0]
+    commits = site.database.commits
+    return leases.claim(commits, job_id, "plain.1", worker="w", seconds=hours * 3600)[0]
 
 
 def test_the_times_cover_every_run_with_its_back_offs_and_crashes(site):

@@ -4,7 +4,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import redis
-from celery import Celery
+from celery import Celery, bootsteps
 from celery.backends.redis import RedisBackend
 from celery.exceptions import Ignore
 from celery.worker.request import Request
@@ -17,6 +17,7 @@ from ponder.settings.config import DEFAULT_QUEUE
 from ponder_workers.refusals import refusal_in, refusal_of
 
 _SOCKET_SECONDS = 5
+_EVENTS_SECONDS = 0.25
 
 
 class _DeafConsumer(RedisBackend.ResultConsumer):  # type: ignore[misc,valid-type]
@@ -85,8 +86,28 @@ class ReportingRequest(Request):
             self.send_event("task-ignored")
 
 
+class BatchedEvents(bootsteps.StartStopStep):
+    """Sends tasks' events a few times a second. Celery would make a round trip for nearly each."""
+
+    requires = ("celery.worker.consumer.events:Events",)
+    _timer: Any = None
+
+    def start(self, consumer: Any) -> None:
+        events = consumer.event_dispatcher
+        events.on_send_buffered = None
+        self._timer = consumer.timer.call_repeatedly(_EVENTS_SECONDS, events.flush)
+
+    def stop(self, consumer: Any) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if events := consumer.event_dispatcher:
+            events.on_send_buffered = consumer.on_send_event_buffered
+            consumer.on_send_event_buffered()
+
+
 def create_app(redis_url: str) -> Celery:
     app = Celery("ponder", set_as_current=False)
+    app.steps["consumer"].add(BatchedEvents)
     parts = urlsplit(redis_url)
     if parts.scheme == "rediss" and "ssl_cert_reqs" not in parts.query:
         redis_url += f"{'&' if parts.query else '?'}ssl_cert_reqs=required"

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 from ponder.errors import Unavailable
 from ponder.runtime.context import Runtime
+from ponder.runtime.jobs import admission
 from ponder.runtime.readers.webhooks import Courier
 from ponder.runtime.upkeep.duties import duties
 
@@ -14,13 +15,22 @@ logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def every(seconds: float, chore: Callable[[], None], *, name: str) -> Iterator[None]:
-    """Repeat `chore` on a thread of its own, whatever it raises, until the block ends."""
-    done = threading.Event()
+def every(
+    seconds: float, chore: Callable[[], None], *, name: str, sooner: threading.Event | None = None
+) -> Iterator[None]:
+    """Repeat `chore` on a thread of its own, whatever it raises, until the block ends.
+
+    Setting `sooner` cuts the wait short.
+    """
+    done, wake = threading.Event(), sooner or threading.Event()
 
     def repeat() -> None:
         failing = False
-        while not done.wait(seconds):
+        while True:
+            wake.wait(seconds)
+            wake.clear()
+            if done.is_set():
+                return
             try:
                 chore()
                 failing = False
@@ -37,13 +47,20 @@ def every(seconds: float, chore: Callable[[], None], *, name: str) -> Iterator[N
         yield
     finally:
         done.set()
+        wake.set()
         thread.join()
 
 
 @contextmanager
 def housekeeping(runtime: Runtime) -> Iterator[None]:
-    """Do the duties, send webhooks and save counts. Every worker and API process does these."""
+    """Admit jobs, do the duties, send webhooks and save counts, as every worker and API does."""
+
+    def admit() -> None:
+        if admission.admit_some(runtime):
+            runtime.may_admit.set()
+
     with ExitStack() as chores:
+        chores.enter_context(every(0.5, admit, name="admission", sooner=runtime.may_admit))
         courier = chores.enter_context(closing(Courier(runtime.database)))
         for name, duty in (duties(runtime) | {"webhooks": courier}).items():
             chores.enter_context(every(0.5, duty, name=f"upkeep of {name}"))

@@ -1,5 +1,6 @@
 """What the runtime is handed, and the rule that it commits before it publishes."""
 
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -65,6 +66,8 @@ class Runtime:
     meter: Meter = field(default_factory=Meter)
     backlogs: Backlogs = field(default_factory=Backlogs)
     bookmarks: Bookmarks = field(default_factory=Bookmarks)
+    may_admit: threading.Event = field(default_factory=threading.Event)
+    """Set when a job is queued or a slot is freed. One admission then serves all who set it."""
 
     @property
     def config(self) -> Config:
@@ -80,6 +83,8 @@ class Runtime:
         with self.database.transaction() as db:
             change = Change(db)
             yield change
+        if change.freed_slot:
+            self.may_admit.set()
         for bookmark in change.bookmarks:
             self.bookmarks.keep(bookmark)
         for delivery in change.deliveries:

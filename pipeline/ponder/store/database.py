@@ -13,7 +13,8 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from ponder.errors import PonderError, Unavailable
-from ponder.store import sessions
+from ponder.store import sessions, signals
+from ponder.store.commits import Commits
 from ponder.store.statements import driver_of
 from ponder.store.watchdog import limited
 
@@ -49,6 +50,8 @@ class Database:
         )
         # Ahead of SQLAlchemy's own first queries, which learn how the session behaves.
         event.listen(self._engine, "connect", _set_up, insert=True)
+        self.commits = Commits(self.statements)
+        self._signals = signals.Signals(self.statements)
 
     def transaction(self, *, seconds: float = 60) -> AbstractContextManager[Connection]:
         """Raises `Unavailable` for a fault of the server or the network, or after `seconds`."""
@@ -59,6 +62,8 @@ class Database:
         return self._using(15, as_one=False)
 
     def close(self) -> None:
+        self.commits.close()
+        self._signals.close()
         self._engine.dispose()
 
     @contextmanager
@@ -69,6 +74,9 @@ class Database:
                 with db.begin():
                     yield db
                 db.info["used_at"] = time.monotonic()
+                if gathered := db.info["signals"]:
+                    self._signals.put(*gathered)
+                    gathered.clear()
         except PoolTimeout as error:
             raise self._unavailable("every connection is busy") from error
         except (DBAPIError, psycopg.Error) as error:
@@ -120,6 +128,7 @@ class Database:
 def _set_up(connection: psycopg.Connection[Any], entry: ConnectionPoolEntry) -> None:
     """A pooler may give each transaction another session, which lacks what the last set up."""
     connection.autocommit = True
+    entry.info["signals"] = signals.gathered_on(connection)
     with limited(connection, _GREETING_SECONDS):
         query = f"{sessions.BACKEND_PID}, pg_catalog.pg_is_in_recovery()"
         [(pid, is_standby)] = connection.execute(query)

@@ -26,6 +26,10 @@ _OWN = {
     # The watchdog keeps the time, and a migration may take as long as it needs.
     "statement_timeout": "0",
     "lock_timeout": "0",
+    # Compiling a query would take longer than any of those that run often.
+    "jit": "off",
+    # The process sends its signals itself, after the commit.
+    "ponder.signals": "own",
 }
 _BETWEEN_TRANSACTIONS = {
     "default_transaction_isolation": "'read committed'",

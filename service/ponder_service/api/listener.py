@@ -14,8 +14,8 @@ from fastapi.concurrency import run_in_threadpool
 from ponder.errors import Unavailable
 from ponder.store import sessions
 from ponder.store.database import Database
+from ponder.store.signals import CHANNEL, signal_for
 from ponder.store.work import feed
-from ponder.store.work.feed import CHANNEL, signal_for
 
 logger = logging.getLogger(__name__)
 

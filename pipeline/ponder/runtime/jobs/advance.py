@@ -17,13 +17,14 @@ from sqlalchemy import Connection
 from ponder.reasoning.replay import Departure, GiveUp
 from ponder.runtime import guard
 from ponder.runtime.context import Change, Delivery, Runtime
-from ponder.runtime.jobs import admission, flow
+from ponder.runtime.jobs import flow
 from ponder.runtime.jobs.bookmarks import Bookmark
 from ponder.runtime.jobs.conclusion import Closing
 from ponder.store.work import advances, feed, leases, stages
 from ponder.store.work.advances import AdvanceLease
 from ponder.store.work.jobs import JobRow
 from ponder.store.work.leases import Lease
+from ponder.store.work.stages import StageRow
 from ponder.store.work.workers import Abilities
 
 _Ending = Closing | GiveUp | Departure
@@ -53,17 +54,15 @@ class Advancer:
         if not (bookmark := runtime.bookmarks.take_past(job, lease, output)):
             return False
         ending = self._replay(bookmark)
-        if ending or len(kinds := bookmark.kinds) > 1 or any(bookmark.chords):
-            with admission.refilling(runtime) as change:
+        if ending or not (link := bookmark.link):
+            with runtime.change() as change:
                 leases.complete(change.db, lease, output)
                 self._record(change, bookmark, ending)
             return True
-        with runtime.database.statements() as db:
-            added = stages.add_after(
-                db, lease, output, kinds, resend_seconds=runtime.resend_seconds
-            )
-        runtime.bookmarks.keep(replace(bookmark, record=added))
-        runtime.broker.dispatch(Delivery(job, kinds))
+        commits, seconds = runtime.database.commits, runtime.resend_seconds
+        self._send(
+            bookmark, stages.add_after(commits, lease, output, *link, resend_seconds=seconds)
+        )
         return True
 
     def renew(self, db: Connection) -> None:
@@ -75,10 +74,11 @@ class Advancer:
     def _advance_once(self, job_id: UUID) -> bool:
         """Returns whether another is owed."""
         runtime = self._runtime
+        commits = runtime.database.commits
+        if not (claimed := advances.claim(commits, job_id, seconds=runtime.lease_seconds)):
+            return False
+        lease, job = claimed
         with runtime.database.statements() as db:
-            if not (claimed := advances.claim(db, job_id, seconds=runtime.lease_seconds)):
-                return False
-            lease, job = claimed
             if not self._worker.meets(job.needs):
                 advances.hand_back(db, lease)
                 return False
@@ -86,7 +86,9 @@ class Advancer:
         with self._renewing(lease):
             survives = bookmark.survives()
             ending = self._replay(bookmark) if survives else None
-            with admission.refilling(runtime) as change:
+            if survives and not ending and self._add_link(lease, bookmark):
+                return False
+            with runtime.change() as change:
                 if (owed := advances.finish(change.db, lease)) is None:
                     return False
                 if survives:
@@ -94,6 +96,18 @@ class Advancer:
                 else:
                     flow.carry_on(runtime, change, job)
         return owed
+
+    def _add_link(self, lease: AdvanceLease, bookmark: Bookmark) -> bool:
+        """Most advances only add the next link of a chain, which a shared commit can do."""
+        commits, seconds = self._runtime.database.commits, self._runtime.resend_seconds
+        link = bookmark.link
+        if added := link and stages.add_sole(commits, lease, *link, resend_seconds=seconds):
+            self._send(bookmark, added)
+        return bool(added)
+
+    def _send(self, bookmark: Bookmark, added: StageRow) -> None:
+        self._runtime.bookmarks.keep(replace(bookmark, record=[*bookmark.record, added]))
+        self._runtime.broker.dispatch(Delivery(bookmark.job, bookmark.kinds))
 
     @contextmanager
     def _renewing(self, lease: AdvanceLease) -> Iterator[None]:

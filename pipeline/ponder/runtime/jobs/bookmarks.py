@@ -48,8 +48,12 @@ class Bookmark:
         return {key: wanted.invocation.stage.kind for key, wanted in self.wanted.items()}
 
     @property
-    def chords(self) -> set[str | None]:
-        return {wanted.chord for wanted in self.wanted.values()}
+    def link(self) -> tuple[str, str] | None:
+        """The key and the kind of the stage that is wanted, if that is all that has happened."""
+        if len(self.wanted) != 1 or self.caught or not all(each.finished for each in self.record):
+            return None
+        [(key, wanted)] = self.wanted.items()
+        return None if wanted.chord else (key, wanted.invocation.stage.kind)
 
     def progress(self) -> Progress[Result]:
         """Raises `GiveUp` or `Departure`. The caller has checked that the job's version is here."""

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from ponder.reasoning.stage import StageFailed
 from ponder.records.base import Fault
-from ponder.runtime.jobs import admission, flow
+from ponder.runtime.jobs import flow
 from ponder.runtime.jobs.advance import Advancer
 from ponder.runtime.stage.journal import Journal
 from ponder.runtime.stage.signals import Short
@@ -69,7 +69,7 @@ class Ending:
     def _recording(self, *, answers: bool = False) -> Iterator[Connection]:
         """An end that `answers` the strategy's await lets it go on, once its `parallel` is done."""
         runtime, job, parallel = self.journal.runtime, self.journal.job, self.parallel
-        with admission.refilling(runtime) as change:
+        with runtime.change() as change:
             yield change.db
             owed = answers and not (
                 parallel and stages.any_unfinished_in(change.db, job.id, parallel)

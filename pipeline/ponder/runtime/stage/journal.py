@@ -3,10 +3,9 @@
 import json
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
-from functools import partial
 from itertools import count
 from typing import Any, TypeVar
 from uuid import UUID
@@ -137,8 +136,7 @@ class Journal:
             sources=sources,
             operation=next(self._operations),
         )
-        with self.runtime.database.statements() as db:
-            return feed.add_step_under(db, self.lease, step)
+        return feed.add_step_under(self.runtime.database.commits, self.lease, step)
 
     def note(self, db: Connection, code: str, content: str, *, summary: str | None = None) -> None:
         """Add a notice of the runtime's. It needs a `summary` if it may quote a model or a step."""
@@ -168,19 +166,11 @@ class Journal:
     ) -> None:
         """Record an outcome even without the lease, and wait out Postgres: it has been paid for."""
         self._measure(outcome, model)
-        visibility = self.visibility("tool_result", tool) if tool else self._of_reply(outcome)
-        step = self._thought(model, thinking) if thinking else None
-        close = partial(
-            ledger.close_call,
-            call_id=call_id,
-            outcome=outcome,
-            visibility=visibility,
-            step=step,
-            attached=attached,
-        )
         while True:
             try:
-                return self._record(close, call_id, tool)
+                if tool:
+                    return self._close_tool_call(call_id, outcome, tool, attached)
+                return self._close_model_call(call_id, outcome, model, thinking)
             except Unavailable:
                 if self.abort.requested.is_set():
                     raise
@@ -213,13 +203,19 @@ class Journal:
             data={"kind": "model_thinking", "model": model},
         )
 
-    def _record(self, close: Callable[[Connection], bool], call_id: UUID, tool: str | None) -> None:
-        if tool is None:
-            with self.runtime.database.statements() as db:
-                close(db)
-            return
+    def _close_model_call(
+        self, call_id: UUID, outcome: CallOutcome, model: str | None, thinking: str
+    ) -> None:
+        commits, visibility = self.runtime.database.commits, self._of_reply(outcome)
+        thought = self._thought(model, thinking) if thinking else None
+        ledger.close_model_call(commits, self.job.id, call_id, outcome, visibility, thought)
+
+    def _close_tool_call(
+        self, call_id: UUID, outcome: CallOutcome, tool: str, attached: Sequence[Attachment]
+    ) -> None:
+        visibility = self.visibility("tool_result", tool)
         with self.runtime.change() as change:
-            if close(change.db):
+            if ledger.close_call(change.db, call_id, outcome, visibility, attached):
                 job = jobs.lock(change.db, self.job.id)
                 waits.settle_late(self.runtime, change, job, call_id)
 

@@ -173,10 +173,9 @@ class Asker:
         if plain and not is_paced(catalog, job, attempt, invocation):
             call = self._call(attempt, asking, version)
             needs = full_price(catalog, job, attempt, invocation)
-            with journal.runtime.database.statements() as db:
-                tenant = job.user.tenant
-                if ledger.open_if_clear(db, journal.lease, call, tenant=tenant, needs_usd=needs):
-                    return attempt, call.id
+            commits, tenant = journal.runtime.database.commits, job.user.tenant
+            if ledger.open_if_clear(commits, journal.lease, call, tenant=tenant, needs_usd=needs):
+                return attempt, call.id
 
         with journal.holding() as db:
             # A late reply may have come since `recorded` was read. Under this lock none can.

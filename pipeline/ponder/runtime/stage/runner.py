@@ -19,7 +19,7 @@ from ponder.runtime import traces
 from ponder.runtime.agents.client import refusal_behind
 from ponder.runtime.context import Runtime
 from ponder.runtime.guard import fault_of
-from ponder.runtime.jobs import admission, flow
+from ponder.runtime.jobs import flow
 from ponder.runtime.jobs.advance import Advancer
 from ponder.runtime.stage.coroutines import AsyncRun, StageLoop
 from ponder.runtime.stage.ending import Ending
@@ -71,9 +71,8 @@ class StageRunner:
     def run(self, job_id: UUID, key: str, *, in_chord: bool) -> bool:
         """Run a stage if it is still to be run. Returns whether its chord may count it as done."""
         try:
-            with self.runtime.database.statements() as db:
-                seconds = self.runtime.lease_seconds
-                claimed = leases.claim(db, job_id, key, worker=self.worker.name, seconds=seconds)
+            commits, seconds = self.runtime.database.commits, self.runtime.lease_seconds
+            claimed = leases.claim(commits, job_id, key, worker=self.worker.name, seconds=seconds)
             if claimed is None:
                 return False
             lease, job = claimed
@@ -152,7 +151,7 @@ class StageRunner:
         try:
             wanted = self._wanted(lease, job)
         except (GiveUp, Departure) as error:
-            with admission.refilling(self.runtime) as change:
+            with self.runtime.change() as change:
                 leases.hold(change.db, lease)
                 flow.stop_for(change, job.id, error)
             return False
@@ -224,7 +223,7 @@ class StageRunner:
         return invocation.stage.stored(returned)
 
     def _release(self, lease: Lease, job: JobRow, seconds: float = 0) -> None:
-        with admission.refilling(self.runtime) as change:
+        with self.runtime.change() as change:
             leases.release(change.db, lease, for_seconds=seconds)
             ledger.abandon_pending(change.db, job.id, "worker_stopped", lease.key)
             flow.carry_on(self.runtime, change, job)

@@ -13,7 +13,6 @@ from ponder.errors import PonderError, explain
 from ponder.records.job import Job, WaitKind
 from ponder.records.json_schema import checked_schema
 from ponder.records.request import Request
-from ponder.runtime.jobs import admission
 from ponder.runtime.jobs.submission import Custody, Submitter
 from ponder.runtime.readers.restriction import FOR_APPROVERS
 from ponder.runtime.stage.journal import Journal
@@ -118,7 +117,7 @@ class StageWaits:
         )
         custody = Custody(lineage, granted_to(self.journal), adopt)
         submitter.child(request, custody, sealed=bool(reach and reach.spread))
-        admission.admit_one(runtime)
+        runtime.may_admit.set()
 
     def _choose_model(self, name: str | None) -> str:
         name = name or self.journal.job.model

@@ -19,7 +19,6 @@ def duties(runtime: Runtime) -> dict[str, Callable[[], None]]:
         "deadlines": partial(deadlines.enforce, runtime),
         "budgets": BudgetWaiters(runtime),
         "alerts": partial(budget_alerts.send, runtime),
-        "admission": partial(slots.admit, runtime),
         "fan-outs": partial(slots.let_out_held, runtime),
         "routes": StaleRoutes(runtime),
     }

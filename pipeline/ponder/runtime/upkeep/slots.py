@@ -1,16 +1,10 @@
-"""Fills the slots that came free unnoticed, with queued jobs and with held stages."""
+"""Fills the slots that came free unnoticed with held stages."""
 
 from ponder.runtime.context import Change, Runtime
-from ponder.runtime.jobs import admission, flow
+from ponder.runtime.jobs import flow
 from ponder.runtime.upkeep.rounds import BATCH, visit
 from ponder.store.work import messages
 from ponder.store.work.jobs import JobRow
-
-
-def admit(runtime: Runtime) -> None:
-    for _ in range(BATCH):
-        if not admission.admit_one(runtime):
-            return
 
 
 def let_out_held(runtime: Runtime) -> None:

@@ -18,12 +18,12 @@ from ponder.records.message import PromptMessage
 from ponder.records.parts import Attachment
 from ponder.records.step import Phase, Step, Visibility
 from ponder.records.tools import as_text, shown
+from ponder.store.commits import Commits
 from ponder.store.costs import prompts
 from ponder.store.statements import Statement, as_json
 from ponder.store.tables import calls
-from ponder.store.work import pauses
 from ponder.store.work.feed import NewStep
-from ponder.store.work.leases import HOLD, Lease
+from ponder.store.work.leases import Lease
 
 EMBEDDING = "embedding"
 """Stands as the prompt's version on a call for an embedding."""
@@ -121,25 +121,12 @@ class NewCall:
     """The texts of its prompt, by digest. A job stores each once."""
 
     @property
-    def values(self) -> dict[str, str]:
+    def values(self) -> dict[str, Any]:
         own = {"id": self.id, "job_id": self.step.job_id, "stage": self.step.stage}
-        return {
-            "call": as_json(own | dict(self.columns)),
-            "step": as_json(self.step.columns),
-            "parts": as_json(self.parts),
-        }
+        return {"call": own | dict(self.columns), "step": self.step.columns, "parts": self.parts}
 
 
 _OPEN = Statement("SELECT ponder.open_call(%(call)s, %(step)s, %(parts)s)")
-_OPEN_IF_CLEAR = Statement(f"""
-    {_OPEN.sql} WHERE CASE
-        WHEN NOT {HOLD} THEN false
-        WHEN {pauses.HOLDS} THEN false
-        ELSE NOT EXISTS (
-            SELECT FROM ponder.lock_allowances(%(job)s) WHERE (now >= %(usd)s) IS NOT TRUE
-        )
-    END
-""")
 _CLOSE = Statement("SELECT ponder.close_call(%(call)s, %(outcome)s, %(told)s)")
 _SETTLE = Statement("SELECT ponder.settle_call(%(call)s, %(usd)s)")
 _ABORTED = Statement("""
@@ -187,18 +174,19 @@ def model_call(
 
 def open_call(db: Connection, call: NewCall) -> Step:
     """Add a row, book its reservation, and give its `tool_call` step."""
-    return call.step.added(_OPEN.value(db, **call.values))
+    values = {name: as_json(value) for name, value in call.values.items()}
+    return call.step.added(_OPEN.value(db, **values))
 
 
 def open_if_clear(
-    db: Connection, lease: Lease, call: NewCall, *, tenant: str, needs_usd: Decimal | None
+    commits: Commits, lease: Lease, call: NewCall, *, tenant: str, needs_usd: Decimal | None
 ) -> bool:
-    """Open a model's call in one statement, which needs no transaction and takes its own locks.
+    """Open a model's call in a shared commit, which takes its own locks.
 
     It does nothing unless the lease is current, nothing is paused, and every cap has `needs_usd`.
     """
-    checks = {"tenant": tenant, "model": call.columns["model"], "usd": needs_usd}
-    return _OPEN_IF_CLEAR.value(db, **call.values, **lease.values, **checks) is not None
+    given = {**call.values, **lease.values, "tenant": tenant, "needs": needs_usd}
+    return commits.write("call", lease.job_id, given, usd=call.columns["reserved_usd"]) is not None
 
 
 def close_call(
@@ -206,26 +194,28 @@ def close_call(
     call_id: UUID,
     outcome: CallOutcome,
     visibility: Visibility | None = None,
-    *,
-    step: NewStep | None = None,
     attached: Sequence[Attachment] = (),
 ) -> bool:
-    """Record an outcome in one statement, which takes the job's lock itself.
+    """Record an outcome, whose step lists what is `attached`. It takes the job's lock itself.
 
-    A `step` of what the model thought comes before the result's, which lists what is `attached`.
     Returns whether it came late, after the call had been closed without one.
     """
-    content = outcome.error_message
-    data: dict[str, Any] = {"status": outcome.status, "error_code": outcome.error_code}
-    if outcome.final and outcome.reply is not None:
-        content = shown(value := json.loads(outcome.reply))
-        data |= {"value": value} if content == as_text(value) else {"shortened": True}
-    if attached:
-        data["attachments"] = [each.model_dump() for each in attached]
-    told: dict[str, Any] = {"content": content, "data": data, "visibility": visibility}
-    told |= {"thinking": step.columns} if step else {}
+    told = _told(outcome, visibility, attached)
     late: bool = _CLOSE.value(db, call=call_id, outcome=as_json(vars(outcome)), told=as_json(told))
     return late
+
+
+def close_model_call(
+    commits: Commits,
+    job_id: UUID,
+    call_id: UUID,
+    outcome: CallOutcome,
+    visibility: Visibility | None,
+    thinking: NewStep | None,
+) -> None:
+    """In a shared commit. The step of what the model thought comes before the result's."""
+    told = _told(outcome, visibility) | ({"thinking": thinking.columns} if thinking else {})
+    commits.write("outcome", job_id, {"call": call_id, "outcome": vars(outcome), "told": told})
 
 
 def settle_by_hand(db: Connection, call_id: UUID, cost_usd: Decimal) -> None:
@@ -248,3 +238,17 @@ def abandon_pending(db: Connection, job_id: UUID, why: Interruption, stage: str 
     status, message = INTERRUPTIONS[why]
     for call_id in db.scalars(pending.order_by(calls.c.started_at)).all():
         close_call(db, call_id, CallOutcome(status=status, error_code=why, error_message=message))
+
+
+def _told(
+    outcome: CallOutcome, visibility: Visibility | None, attached: Sequence[Attachment] = ()
+) -> dict[str, Any]:
+    """What a call's `tool_result` step says."""
+    content = outcome.error_message
+    data: dict[str, Any] = {"status": outcome.status, "error_code": outcome.error_code}
+    if outcome.final and outcome.reply is not None:
+        content = shown(value := json.loads(outcome.reply))
+        data |= {"value": value} if content == as_text(value) else {"shortened": True}
+    if attached:
+        data["attachments"] = [each.model_dump() for each in attached]
+    return {"content": content, "data": data, "visibility": visibility}

@@ -5,6 +5,7 @@ from sqlalchemy import BigInteger, Column, Date, Identity, Index, Numeric, Table
 from ponder.store.tables.columns import Time, metadata, required, tenant_id
 
 # The ledger summed by UTC day, so that checking a budget never reads a tenant's every call.
+# A day has a stripe for each transaction that booked on it at once. Only their sum means anything.
 spending = Table(
     "spending",
     metadata,
@@ -13,6 +14,7 @@ spending = Table(
     # Costs, and the reservations of calls that ended with no known cost.
     required("committed_usd", Numeric),
     required("in_flight_usd", Numeric),
+    Column("stripe", BigInteger, Identity(), primary_key=True),
 )
 
 user_spending = Table(
@@ -23,6 +25,7 @@ user_spending = Table(
     Column("day", Date, primary_key=True),
     required("committed_usd", Numeric),
     required("in_flight_usd", Numeric),
+    Column("stripe", BigInteger, Identity(), primary_key=True),
 )
 
 # A user needs no row here to run jobs.

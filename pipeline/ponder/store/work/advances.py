@@ -11,21 +11,16 @@ from uuid import UUID
 
 from sqlalchemy import Connection
 
+from ponder.store.commits import Commits
 from ponder.store.statements import Statement, as_json
 from ponder.store.work import jobs
 from ponder.store.work.jobs import Address, JobRow
 
-_DUE = "statement_timestamp() + interval '2 s'"
-"""When upkeep looks whether the task for an advance was lost."""
+DUE = "statement_timestamp() + interval '2 s'"
+"""In SQL: when upkeep looks whether the task for an advance was lost."""
 
 _OWE = Statement(f"""
-    UPDATE ponder.jobs j SET advance_by = {_DUE} WHERE id = %(job)s RETURNING {jobs.ADDRESS}
-""")
-_CLAIM = Statement(f"""
-    UPDATE ponder.jobs j SET advance_by = NULL, advance_fence = advance_fence + 1,
-        advancing_until = statement_timestamp() + %(lease)s
-    WHERE id = %(job)s AND status = 'running' AND advance_by IS NOT NULL AND advancing_until IS NULL
-    RETURNING advance_fence, {jobs.COLUMNS}
+    UPDATE ponder.jobs j SET advance_by = {DUE} WHERE id = %(job)s RETURNING {jobs.ADDRESS}
 """)
 _FINISH = Statement("""
     UPDATE ponder.jobs SET advancing_until = NULL, lost_advances = 0
@@ -52,7 +47,7 @@ _EXPIRE = Statement(f"""
     WHERE id = %(job)s AND {_EXPIRED} RETURNING lost_advances
 """)
 _OVERDUE = Statement(f"""
-    UPDATE ponder.jobs j SET advance_by = {_DUE} WHERE id IN (
+    UPDATE ponder.jobs j SET advance_by = {DUE} WHERE id IN (
         SELECT id FROM ponder.jobs
         WHERE status = 'running' AND advance_by < statement_timestamp() AND advancing_until IS NULL
         ORDER BY advance_by LIMIT %(limit)s FOR NO KEY UPDATE SKIP LOCKED
@@ -73,10 +68,10 @@ def owe(db: Connection, job_id: UUID) -> Address:
     return jobs.address_from(row)
 
 
-def claim(db: Connection, job_id: UUID, *, seconds: float) -> tuple[AdvanceLease, JobRow] | None:
+def claim(commits: Commits, job_id: UUID, *, seconds: float) -> tuple[AdvanceLease, JobRow] | None:
     """None if no advance is owed, or if another worker is making one."""
-    for row in _CLAIM.records(db, job=job_id, lease=timedelta(seconds=seconds)):
-        return AdvanceLease(job_id, row.pop("advance_fence")), jobs.from_columns(row)
+    if claimed := commits.write("advance", job_id, {"seconds": seconds}):
+        return AdvanceLease(job_id, claimed["fence"]), jobs.from_json(claimed["job"])
     return None
 
 

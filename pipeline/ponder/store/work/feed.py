@@ -1,6 +1,5 @@
 """Appends to a job's steps and events. The caller holds the job's lock, or gives a lease."""
 
-import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,14 +10,11 @@ from sqlalchemy import Connection
 from ponder.records.event import EventType
 from ponder.records.step import Phase, Step, Visibility
 from ponder.records.text import storable
+from ponder.store.commits import Commits
 from ponder.store.statements import Statement, as_json
-from ponder.store.work.leases import HOLD, Lease, LeaseLost
-
-CHANNEL = "ponder_events"
-"""Notified when a job's feed grows."""
+from ponder.store.work.leases import Lease, LeaseLost
 
 _ADD_STEP = Statement("SELECT ponder.add_step(%(step)s)")
-_ADD_OWN_STEP = Statement(f"{_ADD_STEP.sql} WHERE {HOLD}")
 _ADD_EVENT = Statement("SELECT ponder.add_event(%(job)s, %(type)s, more => %(data)s)")
 _LAST_EVENTS = Statement("""
     SELECT job, (SELECT coalesce(max(number), 0) FROM ponder.events WHERE job_id = job)
@@ -50,11 +46,6 @@ class NewStep:
         return Step(**fields, correlation_id=self.call_id, tokens=0, cost_usd=0)
 
 
-def signal_for(job_id: UUID) -> str:
-    """The payload of a job's notifications, as `ponder.add_event` makes it."""
-    return hashlib.sha256(job_id.bytes).hexdigest()[:16]
-
-
 def last_events(db: Connection, job_ids: Collection[UUID]) -> dict[UUID, int]:
     return dict(_LAST_EVENTS.run(db, jobs=list(job_ids)).fetchall())
 
@@ -63,9 +54,8 @@ def add_step(db: Connection, step: NewStep) -> Step:
     return step.added(_ADD_STEP.value(db, step=as_json(step.columns)))
 
 
-def add_step_under(db: Connection, lease: Lease, step: NewStep) -> Step:
-    """In one statement, so it needs no transaction."""
-    if filled_in := _ADD_OWN_STEP.value(db, step=as_json(step.columns), **lease.values):
+def add_step_under(commits: Commits, lease: Lease, step: NewStep) -> Step:
+    if filled_in := commits.write("step", lease.job_id, {"step": step.columns, **lease.values}):
         return step.added(filled_in)
     raise LeaseLost
 

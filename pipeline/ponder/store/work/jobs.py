@@ -106,22 +106,11 @@ ADDRESS = f"""
     ) AS private_worker
 """
 """In SQL: what `address_from` needs of the job `j`."""
-COLUMNS = f"""
-    {ADDRESS}, j.status, j.run, j.mode, j.strategy_version, j.options, j.model, j.role,
-    j.waiting_for, j.on_budget, j.priority, j.deadline, j.traceparent, j.stream_answer,
-    j.query, j.parts, j.history, j.inherited, j.output_schema, j.tools, j.lineage, j.sealed,
-    j.end_user, j.rehearsal, j.parent_id IS NOT NULL AND NOT j.continues AS may_repeat,
-    j.pruned_at IS NOT NULL AS pruned,
-    (
-        SELECT json_build_object('tenant', name, 'tools', tools) FROM ponder.tenants
-        WHERE id = j.tenant_id
-    ) AS tenant
-"""
-"""In SQL: what `from_columns` needs of the job `j`."""
 
-_READ = Statement(f"SELECT {COLUMNS} FROM ponder.jobs j WHERE id = %(job)s")
-_LOCK = Statement(f"{_READ.sql} FOR NO KEY UPDATE")
-_LOCK_UNLESS_BUSY = Statement(f"{_LOCK.sql} SKIP LOCKED")
+_READ = Statement("SELECT ponder.job_row(%(job)s)")
+_LOCKING = "SELECT id FROM ponder.jobs WHERE id = %(job)s FOR NO KEY UPDATE"
+_LOCK = Statement(f"SELECT ponder.job_row(id) FROM ({_LOCKING}) locked")
+_LOCK_UNLESS_BUSY = Statement(f"SELECT ponder.job_row(id) FROM ({_LOCKING} SKIP LOCKED) locked")
 _PAST_DEADLINE = Statement("""
     SELECT id FROM ponder.jobs
     WHERE finished_at IS NULL AND deadline < statement_timestamp() LIMIT %(limit)s
@@ -207,20 +196,26 @@ def lock(db: Connection, job_id: UUID) -> JobRow:
 
 
 def lock_unless_busy(db: Connection, job_id: UUID) -> JobRow | None:
-    return next(map(from_columns, _LOCK_UNLESS_BUSY.records(db, job=job_id)), None)
+    return next(map(from_json, _LOCK_UNLESS_BUSY.column(db, job=job_id)), None)
 
 
 def address_from(row: dict[str, Any]) -> Address:
     return Address(row["id"], row["tenant_id"], frozenset(row["needs"]), row["private_worker"])
 
 
-def from_columns(row: dict[str, Any]) -> JobRow:
-    row["needs"] = frozenset(row["needs"])
+def from_json(row: dict[str, Any]) -> JobRow:
+    """Given what `ponder.job_row` makes."""
     row |= {name: json.loads(row[name] or "null") for name in ("output_schema", "tools")}
-    row["rehearsal"] = row["rehearsal"] and Rehearsal(**json.loads(row["rehearsal"]))
-    user = User(**row.pop("tenant"), role=row.pop("role"))
-    task = Task(**{name: row.pop(name) for name in Task.model_fields if name in row})
-    return JobRow(**row, task=task, user=user)
+    row |= {
+        "id": UUID(row["id"]),
+        "needs": frozenset(row["needs"]),
+        "lineage": list(map(UUID, row["lineage"])),
+        "deadline": row["deadline"] and datetime.fromisoformat(row["deadline"]),
+        "rehearsal": row["rehearsal"] and Rehearsal(**json.loads(row["rehearsal"])),
+        "user": User(tenant=row["tenant"], tools=row["tenant_tools"], role=row["role"]),
+        "task": Task(**{name: row[name] for name in Task.model_fields if name in row}),
+    }
+    return JobRow(**{name: row[name] for name in JobRow.__dataclass_fields__})
 
 
 def past_deadline(db: Connection, *, limit: int) -> list[UUID]:
@@ -235,10 +230,6 @@ def amend(db: Connection, job_id: UUID, **columns: Any) -> None:
 def inherit_restriction(db: Connection, job_id: UUID, source_id: UUID) -> None:
     """For a job that was given some of what another found."""
     _INHERIT.run(db, job=job_id, source=source_id)
-
-
-def start(db: Connection, job_id: UUID) -> None:
-    _move(db, job_id, ("queued",), "running", "reasoning.started")
 
 
 def complete(db: Connection, job_id: UUID, result: Result) -> None:
@@ -286,9 +277,8 @@ def _move(
         result=result,
     )
     if has_webhooks is None:
-        verb = {"running": "started", "waiting": "paused"}.get(status, status)
-        raise _wrong_status(db, job_id, sources, verb)
-    if has_webhooks and status != "running":
+        raise _wrong_status(db, job_id, sources, "paused" if status == "waiting" else status)
+    if has_webhooks:
         outbox.enqueue(db, job_id, event)
 
 
@@ -303,6 +293,6 @@ def _wrong_status(
 
 
 def _one(db: Connection, query: Statement, job_id: UUID) -> JobRow:
-    for row in query.records(db, job=job_id):
-        return from_columns(row)
+    if row := query.value(db, job=job_id):
+        return from_json(row)
     raise job_not_found(job_id)

@@ -9,17 +9,10 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.records.base import Fault
+from ponder.store.commits import Commits
 from ponder.store.statements import Statement, as_json
-from ponder.store.work import jobs, setbacks
+from ponder.store.work import jobs
 from ponder.store.work.jobs import JobRow
-
-HOLD = "ponder.hold(%(job)s, %(stage)s, %(fence)s)"
-"""In SQL: locks the job, and says whether the lease is current. `Lease.values` fills it in."""
-_HELD = f"job_id = %(job)s AND key = %(stage)s AND (SELECT {HOLD})"
-COMPLETING = f"""
-    UPDATE ponder.stages
-    SET status = 'completed', output = %(output)s, finished_at = statement_timestamp() WHERE {_HELD}
-"""
 
 
 @dataclass(frozen=True)
@@ -43,17 +36,11 @@ class LeaseLost(BaseException):
     """The stage was taken from this worker. No `except Exception` in a stage may swallow this."""
 
 
-_CLAIM = Statement(f"""
-    UPDATE ponder.stages s SET
-        status = 'running', fence = fence + 1, worker = %(worker)s,
-        due_at = statement_timestamp() + %(lease)s,
-        started_at = coalesce(started_at, statement_timestamp())
-    FROM ponder.jobs j
-    WHERE j.id = %(job)s AND s.job_id = %(job)s AND s.key = %(stage)s AND s.status = 'pending'
-        AND (not_before IS NULL OR not_before <= statement_timestamp())
-    RETURNING s.fence, s.lost_leases, s.created_at, {setbacks.STANDING} AS setbacks, {jobs.COLUMNS}
-""")
-_HOLD = Statement(f"SELECT {HOLD}")
+_HOLDS = "ponder.hold(%(job)s, %(stage)s, %(fence)s)"
+"""Locks the job, and says whether the lease is current."""
+_HELD = f"job_id = %(job)s AND key = %(stage)s AND (SELECT {_HOLDS})"
+
+_HOLD = Statement(f"SELECT {_HOLDS}")
 _RENEW = Statement("""
     UPDATE ponder.stages SET due_at = statement_timestamp() + %(lease)s
     WHERE (job_id, key) IN (
@@ -63,7 +50,10 @@ _RENEW = Statement("""
         FOR NO KEY UPDATE OF stages SKIP LOCKED
     )
 """)
-_COMPLETE = Statement(COMPLETING)
+_COMPLETE = Statement(f"""
+    UPDATE ponder.stages
+    SET status = 'completed', output = %(output)s, finished_at = statement_timestamp() WHERE {_HELD}
+""")
 _END = Statement(f"""
     UPDATE ponder.stages
     SET status = %(status)s, error = %(error)s,
@@ -79,14 +69,16 @@ _RELEASE = Statement(f"""
 
 
 def claim(
-    db: Connection, job_id: UUID, key: str, *, worker: str, seconds: float
+    commits: Commits, job_id: UUID, key: str, *, worker: str, seconds: float
 ) -> tuple[Lease, JobRow] | None:
     """Lease a stage, if it is pending and its time has come."""
-    lease = timedelta(seconds=seconds)
-    for row in _CLAIM.records(db, job=job_id, stage=key, worker=worker, lease=lease):
-        own = map(row.pop, ("fence", "lost_leases", "created_at", "setbacks"))
-        return Lease(job_id, key, *own), jobs.from_columns(row)
-    return None
+    given = {"stage": key, "worker": worker, "seconds": seconds}
+    if not (claimed := commits.write("claim", job_id, given)):
+        return None
+    own = claimed["lease"]
+    created_at = datetime.fromisoformat(own["created_at"])
+    lease = Lease(job_id, key, own["fence"], own["lost_leases"], created_at, claimed["setbacks"])
+    return lease, jobs.from_json(claimed["job"])
 
 
 def hold(db: Connection, lease: Lease) -> None:

@@ -13,11 +13,9 @@ from ponder.store.tables import pauses
 
 Kind = Literal["model", "tenant"]
 
-HOLDS = """EXISTS (
+_HOLDS = Statement("""
     SELECT FROM ponder.pauses WHERE (kind, name) IN (('tenant', %(tenant)s), ('model', %(model)s))
-)"""
-"""In SQL: whether a tenant or a model is paused."""
-_HOLDS = Statement(f"SELECT {HOLDS}")
+""")
 
 
 class Pause(Record):
@@ -28,7 +26,7 @@ class Pause(Record):
 
 
 def holds(db: Connection, tenant: str, model: str | None) -> bool:
-    return bool(_HOLDS.value(db, tenant=tenant, model=model))
+    return _HOLDS.run(db, tenant=tenant, model=model).rowcount > 0
 
 
 def add(db: Connection, kind: Kind, name: str, reason: str | None) -> None:

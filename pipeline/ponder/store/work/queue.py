@@ -1,4 +1,4 @@
-"""Chooses the next queued job to start, fairly between tenants.
+"""Starts queued jobs, fairly between tenants.
 
 A lane is a tenant's jobs that need the same things: mode, version, models and tools. Whatever
 stops one of them stops the others, so a lane that cannot move is passed over in one step. So are
@@ -11,10 +11,13 @@ from sqlalchemy import Connection
 
 from ponder.store.statements import Statement
 from ponder.store.tenancy.users import CROWDED
-from ponder.store.work.jobs import NEEDS
+from ponder.store.work.advances import DUE
+from ponder.store.work.jobs import ADDRESS, NEEDS, Address, address_from
 from ponder.store.work.stages import RESTING
 from ponder.store.work.workers import ALIVE
 
+_MOST_JOBS = 256
+"""In one admission."""
 _MOST_LANES = 200
 """Of one tenant's queue, in one admission. Any more wait until some of those are empty."""
 
@@ -30,6 +33,24 @@ _FIRST_TENANT = "SELECT min(tenant_id) FROM ponder.jobs WHERE status = 'queued'"
 _SLOTS_FOR = (
     "SELECT coalesce(sum(slots), 0) AS slots FROM pools WHERE (offers @> needs) IS NOT FALSE"
 )
+
+# A job that starts is owed an advance. Its failed and stopped stages get a fresh start, unless its
+# strategy has gone on past them.
+_STARTING = f"""
+    started AS (
+        UPDATE ponder.jobs j
+        SET status = 'running', advance_by = {DUE}, advancing_until = NULL, lost_advances = 0
+        WHERE id = ANY (ARRAY(SELECT id FROM chosen)) AND status = 'queued' RETURNING {ADDRESS}
+    ),
+    reopened AS (
+        UPDATE ponder.stages
+        SET status = 'pending', not_before = statement_timestamp(), due_at = 'infinity',
+            error = NULL, finished_at = NULL, lost_leases = 0
+        WHERE job_id = ANY (ARRAY(SELECT id FROM started))
+            AND status IN ('failed', 'stopped') AND NOT caught
+    )
+"""
+_ANNOUNCE = "ponder.add_event(id, 'reasoning.started')"
 
 # Admissions take turns, or two of them could both take the last slot.
 _TAKE_TURN = Statement(f"SELECT pg_advisory_xact_lock({int.from_bytes(b'admit')})")
@@ -67,63 +88,116 @@ _NEXT = Statement(f"""
         FROM lanes GROUP BY tenant_id
     ),
     total AS (
-        SELECT (SELECT sum(slots) FROM pools) AS slots, coalesce(sum(busy), 0) AS busy,
-            count(*) FILTER (WHERE busy > 0) AS tenants
-        FROM loads
+        SELECT *, least(greatest(free, 1), {_MOST_JOBS})::integer AS most FROM (
+            SELECT slots, slots - coalesce(sum(busy), 0) AS free,
+                count(*) FILTER (WHERE busy > 0) AS tenants
+            FROM (SELECT sum(slots) AS slots FROM pools) pooled LEFT JOIN loads ON true
+            GROUP BY slots
+        ) own
     ),
-    chosen AS (
-        SELECT tenant.id AS tenant_id, head.* FROM (
+    -- How far to look into each queue. Whatever is looked at is locked.
+    reach AS (
+        SELECT least(most, greatest({_MOST_JOBS} / (SELECT count(*) FROM queuing), 1)) AS depth
+        FROM total
+    ),
+    bids AS (
+        SELECT tenant.id, tenant.jobs, last_admitted_at, ids, restings FROM (
             -- With every slot taken, a tenant still gets up to its equal share of them.
-            SELECT t.id, greatest(
-                total.slots - total.busy,
+            SELECT t.id, coalesce(own.jobs, 0) AS jobs, last_admitted_at, greatest(
+                total.free,
                 div(total.slots, total.tenants + (coalesce(own.busy, 0) = 0)::integer)
                     - coalesce(own.busy, 0)
             ) AS room, max_running_jobs - coalesce(own.jobs - own.resting, 0) AS allowed
             FROM total, queuing JOIN ponder.tenants t USING (id)
             LEFT JOIN loads own ON own.tenant_id = t.id
             WHERE name NOT IN (SELECT name FROM ponder.pauses WHERE kind = 'tenant')
-            ORDER BY coalesce(own.jobs, 0), last_admitted_at NULLS FIRST
+            ORDER BY jobs, last_admitted_at NULLS FIRST
         ) tenant, LATERAL (
             WITH RECURSIVE heads AS (
                 ({_HEAD.format("")})
                 UNION ALL
                 SELECT next.* FROM heads head,
                     LATERAL ({_HEAD.format(f"AND ({_LANE}) > ({_SAME_LANE})")}) next
-            )
-            SELECT head.* FROM (SELECT * FROM heads LIMIT {_MOST_LANES}) head
-            CROSS JOIN LATERAL ({_SLOTS_FOR}) able
-            LEFT JOIN lanes lane
-                ON (lane.tenant_id, lane.model, lane.needs) = (tenant.id, head.model, head.needs)
-            WHERE head.model NOT IN (TABLE paused)
-                AND coalesce(lane.shared, 0) < able.slots AND coalesce(lane.resting, 0) < room
+            ),
+            movable AS (
+                SELECT head.*, able.slots - coalesce(lane.shared, 0) AS space,
+                    coalesce(lane.resting, 0) AS resting, quota
+                FROM (SELECT * FROM heads LIMIT {_MOST_LANES}) head
+                CROSS JOIN LATERAL ({_SLOTS_FOR}) able
                 -- Against a tenant's cap, the jobs that rest count only for their own model.
-                AND (allowed IS NULL OR allowed > (
-                    SELECT coalesce(sum(resting), 0) FROM lanes
+                CROSS JOIN LATERAL (
+                    SELECT allowed - coalesce(sum(resting), 0) AS quota FROM lanes
                     WHERE (tenant_id, model) = (tenant.id, head.model)
-                ))
-            ORDER BY priority DESC, created_at LIMIT 1
-        ) head
-        WHERE room > 0 AND (allowed > 0) IS NOT FALSE LIMIT 1
-    )
-    UPDATE ponder.tenants t SET last_admitted_at = statement_timestamp()
-    FROM chosen head WHERE t.id = head.tenant_id
-    RETURNING (
-        SELECT id FROM ponder.jobs j
-        WHERE status = 'queued' AND tenant_id = t.id AND ({_LANE}) = ({_SAME_LANE})
-            AND {_UNCROWDED}
-        ORDER BY priority DESC, created_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
-    )
+                ) capped
+                LEFT JOIN lanes lane ON lane.tenant_id = tenant.id
+                    AND (lane.model, lane.needs) = (head.model, head.needs)
+                WHERE head.model NOT IN (TABLE paused) AND (quota > 0) IS NOT FALSE
+                    AND coalesce(lane.shared, 0) < able.slots AND coalesce(lane.resting, 0) < room
+                ORDER BY priority DESC, created_at LIMIT (TABLE reach)
+            )
+            SELECT array_agg(id ORDER BY place) AS ids,
+                array_agg(resting ORDER BY place) AS restings
+            FROM (
+                SELECT job.id, resting, quota,
+                    row_number() OVER (ORDER BY job.priority DESC, job.created_at) AS place
+                FROM movable head, LATERAL (
+                    SELECT id, priority, created_at FROM ponder.jobs j
+                    WHERE status = 'queued' AND tenant_id = tenant.id AND {_UNCROWDED}
+                        AND ({_LANE}) = ({_SAME_LANE})
+                    ORDER BY priority DESC, created_at LIMIT least(space, (TABLE reach))
+                    FOR NO KEY UPDATE SKIP LOCKED
+                ) job
+            ) each
+            WHERE place <= least(quota, (TABLE reach))
+        ) bid
+        WHERE room > 0 AND (allowed > 0) IS NOT FALSE AND ids IS NOT NULL
+        LIMIT (SELECT most FROM total)
+    ),
+    -- A job's turn is how many its tenant would then have running. Only the first may be over the
+    -- free slots, and none may pass a job that was not looked at.
+    chosen AS (
+        SELECT id, tenant_id, number FROM total, (
+            SELECT job.id, bids.id AS tenant_id, resting, jobs + place - min(jobs) OVER () AS turn,
+                row_number() OVER (
+                    ORDER BY jobs + place, place > 1, last_admitted_at NULLS FIRST
+                ) AS number
+            FROM bids, unnest(ids, restings) WITH ORDINALITY AS job (id, resting, place)
+        ) each
+        WHERE number = 1 OR (number <= least(most, free - resting) AND turn <= (TABLE reach))
+    ),
+    admitted AS (
+        UPDATE ponder.tenants t
+        SET last_admitted_at = statement_timestamp() + interval '1 microsecond' * (
+            SELECT max(number) FROM chosen WHERE tenant_id = t.id
+        )
+        WHERE id = ANY (ARRAY(SELECT tenant_id FROM chosen))
+    ),
+    {_STARTING}
+    SELECT started.*, (SELECT free FROM total), {_ANNOUNCE}
+    FROM started JOIN chosen USING (id) ORDER BY number
+""")
+_START = Statement(f"""
+    WITH chosen AS (SELECT %(job)s AS id), {_STARTING} SELECT *, {_ANNOUNCE} FROM started
 """)
 _QUEUED = Statement("""
     SELECT count(*) FROM ponder.jobs WHERE status = 'queued' AND tenant_id = %(tenant)s
 """)
 
 
-def lock_next(db: Connection) -> UUID | None:
-    """The first job that can run, of the tenant that has room and the fewest running."""
+def start_next(db: Connection) -> tuple[list[Address], bool]:
+    """Start the jobs whose turn it is, and say whether they took just the slots that were free.
+
+    A turn goes to the tenant that has room and the fewest running, for its first job that can run.
+    """
     _TAKE_TURN.run(db)
-    job_id: UUID | None = _NEXT.value(db)
-    return job_id
+    rows = _NEXT.records(db)
+    return list(map(address_from, rows)), any(row["free"] == len(rows) for row in rows)
+
+
+def start(db: Connection, job_id: UUID) -> Address:
+    """Start a queued job out of turn. The caller holds its lock."""
+    [row] = _START.records(db, job=job_id)
+    return address_from(row)
 
 
 def backlog_of(db: Connection, tenant_id: int) -> int:

@@ -6,13 +6,6 @@ from sqlalchemy import Connection
 
 from ponder.store.statements import Statement
 
-STANDING = """(
-    SELECT coalesce(json_object_agg(subject, seconds), '{}')
-    FROM ponder.setbacks, extract(epoch FROM until - statement_timestamp()) AS seconds
-    WHERE seconds > 0
-)"""
-"""In SQL: the seconds for which each still stands, by subject."""
-
 _NOTE = Statement("""
     INSERT INTO ponder.setbacks VALUES (%(subject)s, statement_timestamp() + %(span)s)
     ON CONFLICT (subject) DO UPDATE SET until = greatest(setbacks.until, excluded.until)

@@ -6,7 +6,7 @@ is held, with no message and no time at which it is due, until `store.work.messa
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -15,9 +15,11 @@ from sqlalchemy import Connection, func, insert, literal_column, null, select, u
 from ponder.records.base import Fault
 from ponder.records.job import StageStatus
 from ponder.store.clock import NOW
+from ponder.store.commits import Commits
 from ponder.store.statements import Statement, as_json
 from ponder.store.tables import stages, waits
-from ponder.store.work.leases import COMPLETING, Lease, LeaseLost
+from ponder.store.work.advances import AdvanceLease
+from ponder.store.work.leases import Lease, LeaseLost
 
 HELD = "status = 'pending' AND due_at = 'infinity'"
 RESTING = "status = 'pending' AND due_at < 'infinity' AND not_before > statement_timestamp()"
@@ -82,19 +84,12 @@ _ANY_UNDER = Statement(f"""
     SELECT true FROM ponder.stages
     WHERE job_id = %(job)s AND {UNFINISHED} AND starts_with(key, %(path)s) LIMIT 1
 """)
-_ADDING = """
+_ADD = Statement(f"""
     INSERT INTO ponder.stages (job_id, key, kind, position, due_at)
-    SELECT %(job)s, key, value, last + ordinality, {due}
+    SELECT %(job)s, key, value, last + ordinality, 'infinity'
     FROM json_each_text(%(kinds)s) WITH ORDINALITY,
         (SELECT coalesce(max(position), -1) AS last FROM ponder.stages WHERE job_id = %(job)s) own
-"""
-_ADD = Statement(f"""
-    {_ADDING.format(due="'infinity'")} ON CONFLICT DO NOTHING RETURNING {_COLUMNS}
-""")
-_PASS_ON = Statement(f"""
-    WITH completed AS ({COMPLETING} RETURNING key)
-    {_ADDING.format(due="statement_timestamp() + %(resend)s")}
-    WHERE EXISTS (TABLE completed) RETURNING {_COLUMNS}
+    ON CONFLICT DO NOTHING RETURNING {_COLUMNS}
 """)
 _DROPPED = Statement("""
     SELECT error FROM ponder.stages WHERE job_id = %(job)s AND status = 'dropped' ORDER BY position
@@ -128,14 +123,23 @@ def add(db: Connection, job_id: UUID, kinds: Mapping[str, str]) -> list[StageRow
 
 
 def add_after(
-    db: Connection, lease: Lease, output: Any, kinds: Mapping[str, str], *, resend_seconds: float
-) -> list[StageRow]:
-    """Complete a stage and add what follows it, in one statement. The caller sends that."""
-    given = {"output": as_json(output), "kinds": as_json(kinds)}
-    added = _PASS_ON.run(db, **lease.values, **given, resend=timedelta(seconds=resend_seconds))
-    if rows := added.fetchall():
-        return [StageRow(*row) for row in rows]
+    commits: Commits, lease: Lease, output: Any, key: str, kind: str, *, resend_seconds: float
+) -> StageRow:
+    """Complete a stage and add the one that follows it. The caller sends that."""
+    ended = {**lease.values, "output": as_json(output)}
+    if added := _link(commits, lease.job_id, ended, key, kind, resend_seconds):
+        return added
     raise LeaseLost
+
+
+def add_sole(
+    commits: Commits, lease: AdvanceLease, key: str, kind: str, *, resend_seconds: float
+) -> StageRow | None:
+    """Finish an advance with one new stage, which the caller sends.
+
+    It does nothing if the lease is lost, a stage is unfinished, or another advance is owed.
+    """
+    return _link(commits, lease.job_id, {"fence": lease.fence}, key, kind, resend_seconds)
 
 
 def add_reused(db: Connection, job_id: UUID, stage: StageRow, *, position: int) -> None:
@@ -150,14 +154,6 @@ def note_caught(db: Connection, job_id: UUID, keys: Collection[str]) -> None:
     own = update(stages).where(stages.c.job_id == job_id)
     db.execute(own.where(stages.c.key.in_(keys)).values(caught=True))
     db.execute(own.where(stages.c.status == "stopped", stages.c.error.is_(None)).values(_HOLDING))
-
-
-def reopen(db: Connection, job_id: UUID) -> None:
-    """Give every failed or stopped stage a fresh start, unless its strategy has gone on."""
-    ended = (stages.c.job_id == job_id) & stages.c.status.in_(("failed", "stopped"))
-    ended &= ~stages.c.caught
-    fresh = {"error": None, "finished_at": None, "lost_leases": 0}
-    db.execute(update(stages).where(ended).values(_HOLDING | fresh))
 
 
 def wake(db: Connection, job_id: UUID) -> bool:
@@ -190,6 +186,16 @@ def expire(db: Connection, job_id: UUID) -> list[Lease]:
         .returning(*stages.c["key", "fence", "lost_leases", "created_at"])
     )
     return [Lease(job_id, *row) for row in expired]
+
+
+def _link(
+    commits: Commits, job_id: UUID, ended: dict[str, Any], key: str, kind: str, seconds: float
+) -> StageRow | None:
+    given = {**ended, "key": key, "kind": kind, "resend_seconds": seconds}
+    if not (added := commits.write("link", job_id, given)):
+        return None
+    created_at = datetime.fromisoformat(added["created_at"])
+    return StageRow(key, kind, added["position"], created_at, "pending", None, None, False)
 
 
 def _stop(db: Connection, job_id: UUID, statuses: Collection[str]) -> None:

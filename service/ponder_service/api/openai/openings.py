@@ -41,7 +41,7 @@ def open_turn(desk: Desk, order: Order) -> ClientTurn:
         after = supply_all(service.runtime, job.id, outcomes, decider)
         return ClientTurn(service, viewer, job.id, after)
     desk.http.state.accepted = True
-    desk.admit()  # The answer may be long in coming, so this cannot be left until after it.
+    service.runtime.may_admit.set()
     return ClientTurn(service, viewer, job_id)
 
 

@@ -1,17 +1,15 @@
 """Routes that make jobs."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import APIRouter, BackgroundTasks, Depends, Header, Response
 from fastapi import Request as HttpRequest
 
-from ponder.errors import PonderError, Unavailable, suggestion
+from ponder.errors import PonderError, suggestion
 from ponder.records.job import Job
 from ponder.records.request import AgentRequest, Fork, PlannerRequest, Request
-from ponder.runtime.jobs import admission
 from ponder.runtime.jobs.submission import Receipt, Submitter
 from ponder_service.api.context import OwnJob, TheService, TheViewer, Writer
 
@@ -40,8 +38,7 @@ class Desk:
         receipt = self.take(submit)
         self.response.status_code = 202 if receipt.new else 200
         self.response.headers["Location"] = f"/v1/jobs/{receipt.id}"
-        # The answer never waits for Redis.
-        self.afterwards.add_task(self.admit)
+        self.afterwards.add_task(self.service.runtime.may_admit.set)
         return self.service.query(self.viewer.job, receipt.id)
 
     def take(self, submit: Callable[[Submitter], Receipt]) -> Receipt:
@@ -71,10 +68,6 @@ class Desk:
             message = f"model: {name!r} is not offered. GET /v1/models lists what is."
             raise PonderError("unknown_model", message + suggestion(name, offered))
         return name
-
-    def admit(self) -> None:
-        with suppress(Unavailable):  # Upkeep admits jobs too.
-            admission.admit_one(self.service.runtime)
 
 
 TheDesk = Annotated[Desk, Depends()]

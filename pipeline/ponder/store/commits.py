@@ -1,0 +1,94 @@
+"""Lets a process's concurrent stages share commits, and round trips with them.
+
+While one commit is under way, the writes that arrive gather for the next. So a quiet process adds
+no delay, and a busy one makes about as many commits a second, however many calls it has in flight.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, Literal
+from uuid import UUID
+
+import psycopg
+from sqlalchemy import Connection
+
+from ponder.concurrency import Batcher
+from ponder.store.statements import Statement, as_json, driver_of
+
+Name = Literal["claim", "step", "call", "outcome", "link", "advance"]
+"""Each has its function in Postgres, such as `ponder.write_claim`."""
+
+_MOST_WRITES = 128
+_BUSY_WRITES = 4
+_GATHERING_SECONDS = 0.02
+"""After a commit of so many writes, the next waits this long for more."""
+_LONGEST_SHARED = 500_000
+"""In characters. A longer write would hold up the others."""
+_WRITE = Statement("SELECT made, result FROM ponder.write_together(%(writes)s, %(patient)s)")
+
+_Outcome = tuple[bool, Any]
+"""Whether a write was made, and if so its result."""
+_NOT_MADE = (False, None)
+
+
+@dataclass(frozen=True)
+class _Write:
+    text: str
+    outcome: Future[_Outcome] = field(default_factory=Future)
+
+
+class Commits:
+    def __init__(self, connect: Callable[[], AbstractContextManager[Connection]]) -> None:
+        self._connect = connect
+        self._batcher = Batcher("commits", self._commit_all)
+
+    def write(
+        self, name: Name, job_id: UUID, given: dict[str, Any], *, usd: Decimal | None = None
+    ) -> Any:
+        """Gives the write's result once it is committed, or None if it did not apply.
+
+        It may reserve up to `usd`. A write that must wait for a lock, or that fails, does so alone.
+        """
+        write = _Write(as_json({"name": name, "job": job_id, "given": given, "usd": usd}))
+        if len(write.text) <= _LONGEST_SHARED:
+            self._batcher.put(write)
+            made, result = write.outcome.result()
+            if made:
+                return result
+        with self._connect() as db:
+            [(_, result)] = _WRITE.run(db, writes=f"[{write.text}]", patient=True)
+        return result
+
+    def close(self) -> None:
+        self._batcher.close()
+
+    def _commit_all(self, writes: Sequence[_Write]) -> None:
+        try:
+            for batch in _batches(writes):
+                for write, outcome in zip(batch, self._commit(batch), strict=True):
+                    write.outcome.set_result(outcome)
+        except Exception as error:  # After an outage, the batches that are left would only wait.
+            for write in writes:
+                if not write.outcome.done():
+                    write.outcome.set_exception(error)
+        if len(writes) >= _BUSY_WRITES:
+            time.sleep(_GATHERING_SECONDS)
+
+    def _commit(self, batch: Sequence[_Write]) -> Sequence[_Outcome]:
+        writes = f"[{','.join(write.text for write in batch)}]"
+        with self._connect() as db:
+            try:
+                return _WRITE.run(db, writes=writes, patient=False).fetchall()
+            except psycopg.Error as error:
+                if error.sqlstate is None or driver_of(db).closed:
+                    raise  # Nobody knows whether it was committed.
+                return [_NOT_MADE] * len(batch)
+
+
+def _batches(writes: Sequence[_Write]) -> Iterator[Sequence[_Write]]:
+    for start in range(0, len(writes), _MOST_WRITES):
+        yield writes[start : start + _MOST_WRITES]

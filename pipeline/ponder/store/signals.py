@@ -1,0 +1,59 @@
+"""Tells listeners that jobs' feeds have grown, after the commits and many at a time.
+
+A transaction that notifies keeps all others that do so waiting until it is on disk. One that only
+notifies has nothing to flush. A signal is a hint, and listeners make up for one that is lost.
+"""
+
+import hashlib
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
+from uuid import UUID
+
+import psycopg
+from psycopg.errors import Diagnostic
+from sqlalchemy import Connection
+
+from ponder.concurrency import Batcher
+from ponder.errors import PonderError
+from ponder.store.statements import Statement
+
+CHANNEL = "ponder_events"
+
+_STATE = "PN001"
+"""Of the notices in which `ponder.add_event` gives its signals."""
+_PERIOD_SECONDS = 0.05
+_BURST = 10
+"""So many sendings may follow each other at once. Beyond that, there is one in each period."""
+_NOTIFY = Statement(f"SELECT pg_notify('{CHANNEL}', each) FROM unnest(%(signals)s::text[]) each")
+
+
+def signal_for(job_id: UUID) -> str:
+    """The payload of a job's notifications, as `ponder.add_event` makes it."""
+    return hashlib.sha256(job_id.bytes).hexdigest()[:16]
+
+
+def gathered_on(connection: psycopg.Connection[object]) -> set[str]:
+    """A set to which the connection adds the signal of each event that it writes."""
+    gathered: set[str] = set()
+
+    def hear(notice: Diagnostic) -> None:
+        if notice.sqlstate == _STATE and notice.message_primary:
+            gathered.add(notice.message_primary)
+
+    connection.add_notice_handler(hear)
+    return gathered
+
+
+class Signals(Batcher[str]):
+    def __init__(self, connect: Callable[[], AbstractContextManager[Connection]]) -> None:
+        super().__init__("signals", self._send)
+        self._connect = connect
+        self._next_at = 0.0
+
+    def _send(self, signals: Sequence[str]) -> None:
+        with suppress(PonderError, psycopg.Error), self._connect() as db:
+            _NOTIFY.run(db, signals=list(set(signals)))
+        now = time.monotonic()
+        self._next_at = max(self._next_at, now - _BURST * _PERIOD_SECONDS) + _PERIOD_SECONDS
+        time.sleep(max(self._next_at - now, 0))
