@@ -10,8 +10,8 @@ from importlib import import_module
 
 from ponder.testing.processes import Broken
 from speed.bench import Bench
+from speed.comparison import SYSTEMS
 from speed.measures import NAMES
-from speed.measures.cpu import SYSTEMS
 from speed.report import HEADING, say
 
 
@@ -23,9 +23,9 @@ def _arguments() -> Namespace:
         "--size", type=float, default=1, metavar="X", help="scale the loads; targets are for 1"
     )
     parser.add_argument(
-        "--only", action="append", choices=SYSTEMS, help="leave the other systems out of cpu"
+        "--only", action="append", choices=SYSTEMS, help="compare only these systems' CPU"
     )
-    parser.add_argument("--pin", action="store_true", help="keep each worker of cpu on one core")
+    parser.add_argument("--pin", action="store_true", help="keep each of their workers on one core")
     arguments = parser.parse_intermixed_args()
     if arguments.runs < 1:
         parser.error("--runs must be at least 1")
@@ -45,7 +45,7 @@ def main() -> int:
         f"Python {platform.python_version()}, runs: {arguments.runs}, size: {arguments.size:g}\n",
         flush=True,
     )
-    systems = arguments.only or list(SYSTEMS)
+    systems = arguments.only or SYSTEMS
     with Bench(arguments.runs, arguments.size, systems, pins=arguments.pin) as bench:
         for name in arguments.names or NAMES:
             start = time.monotonic()

@@ -31,10 +31,13 @@ class Bench(Stack):
         return ceil(full * self._size)
 
     @contextmanager
-    def metering(self, worker_pid: int) -> Iterator[dict[str, float]]:
+    def metering(self, worker_pid: int | None = None) -> Iterator[dict[str, float]]:
         """Once the block ends, this holds the seconds of CPU that each part spent in it."""
         postgres, valkey = map(_pid, self.servers)
-        pids = {"worker": worker_pid, "Postgres": postgres, "Redis": valkey}
+        pids = ({"worker": worker_pid} if worker_pid else {}) | {
+            "Postgres": postgres,
+            "Redis": valkey,
+        }
         before = {part: cpu_seconds(pid) for part, pid in pids.items()}
         spent: dict[str, float] = {}
         yield spent

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import re
 import socket
 import threading
 from collections import Counter
@@ -11,7 +12,14 @@ from typing import Self
 
 from aiohttp import web
 
-from speed.workload import PROSE
+from speed.scenario import replies
+from speed.workload import PROSE, case
+
+Links = list[dict[str, str]]
+"""A job's requests, in series. A link has the bodies of those that ran side by side, by stage."""
+
+_CASE = re.compile(r"Case \d+\.")
+_COMPARED = ("model", "messages", "temperature", "max_tokens", "response_format")
 
 
 class Provider(ExitStack):
@@ -25,6 +33,12 @@ class Provider(ExitStack):
         self.answered = 0
         self.asked: Counter[str] = Counter()
         """The requests, by a digest of their bodies."""
+        self._first_job: dict[str, dict[str, str]] = {}
+
+    @property
+    def links(self) -> Links:
+        """Of job 0."""
+        return list(self._first_job.values())
 
     def __enter__(self) -> Self:
         listening = self.enter_context(socket.create_server(("127.0.0.1", 0)))
@@ -46,8 +60,11 @@ class Provider(ExitStack):
         await runner.cleanup()
 
     async def _complete(self, request: web.Request) -> web.Response:
-        body = await request.json()
-        asked = [body.get(name) for name in ("model", "messages", "temperature", "max_tokens")]
+        text, stage = await request.text(), request.headers["X-Ponder-Stage"]
+        body, [own_case, *_] = json.loads(text), _CASE.findall(text)
+        if own_case == case(0):
+            self._first_job.setdefault(stage.partition("/")[0], {})[stage] = text
+        asked = [body.get(name) for name in _COMPARED]
         digest = hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
         self.asked[digest] += 1
         self.in_flight += 1
@@ -59,7 +76,10 @@ class Provider(ExitStack):
             self.in_flight -= 1
         self.answered += 1
         # Each request has a reply of its own, so that a store of distinct texts gains nothing.
-        message = {"role": "assistant", "content": f"Finding {digest[:16]}. {PROSE}"}
+        where, kind = f"{own_case} {stage}", stage.rpartition("/")[2].partition(".")[0]
+        reply = replies(where).get(kind)
+        content = json.dumps(reply) if reply else f"In {where}: {PROSE}"
+        message = {"role": "assistant", "content": content}
         return web.json_response(
             {
                 "id": digest,

@@ -29,7 +29,7 @@ class Scenario(ScriptedModel):
     def play(self, client: Client, mode: str) -> list[ModelRequest]:
         """Run the request as a job, and give what the model was sent."""
         self.reset()
-        for kind in _replies(""):
+        for kind in replies(""):
             self.script(kind, *[self._reply] * _MOST_CALLS)
         tools = ["readings"] if mode in _WITH_TOOLS else []
         job = client.run(REQUEST, mode=mode, tools=tools, budget_usd=10, timeout=300)
@@ -48,11 +48,11 @@ class Scenario(ScriptedModel):
             return f"{PROSE}\nConfidence: 0.8"
         if request.stage.endswith("evaluate.1"):  # so that `reflexion` reflects once
             return {"passed": False, "feedback": "It names no site for the new station."}
-        reply = _replies(request.stage)[request.kind]
+        reply = replies(request.stage)[request.kind]
         return reply if isinstance(reply, str) else json.dumps(reply)
 
 
-def _replies(stage: str) -> dict[str, Any]:
+def replies(stage: str) -> dict[str, Any]:
     """By kind of stage. Each text names its stage, so that no two replies are alike."""
     text = f"In {stage}: {PROSE}"
     lines = [f"In {stage}: {sentence}" for sentence in PROSE.split(". ")]

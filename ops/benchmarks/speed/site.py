@@ -1,7 +1,8 @@
 """A deployment of Ponder in a database of its own, with real worker and API processes."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
@@ -29,12 +30,36 @@ model = "{model}"
 api_base = "{url}"
 input_usd_per_mtok = 1.0
 output_usd_per_mtok = 2.0
+transport = "{transport}"
 """
 
 
+@dataclass(frozen=True)
+class Work:
+    """A kind of job."""
+
+    mode: str
+    calls: int
+    query: str = "Why has the water quality changed since last year?"
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def request(self, number: int) -> Request:
+        terms = {"mode": self.mode, "options": dict(self.options), "budget_usd": 10}
+        return Request.parse({"query": f"{workload.case(number)} {self.query}", **terms})
+
+
+def relay(calls: int = workload.CALLS) -> Work:
+    return Work("relay", calls, options={"calls": calls})
+
+
+RELAY = relay()
+
+
 class BenchSite(Stack):
-    def __init__(self, bench: Bench, model_url: str, model: str = workload.MODEL) -> None:
-        config = _CONFIG.format(model=model, url=model_url)
+    def __init__(
+        self, bench: Bench, model_url: str, model: str = workload.MODEL, transport: str = "direct"
+    ) -> None:
+        config = _CONFIG.format(model=model, url=model_url, transport=transport)
         super().__init__(config, shared=bench.server_urls)
         self.enter_context(redis.Redis.from_url(self.redis_url)).flushall()
         self.variables["PONDER_DATABASE_URL"] = self.url  # Only this process goes by that name.
@@ -48,11 +73,9 @@ class BenchSite(Stack):
             say(f"Ponder's worker has pid {worker.await_ready().pid}.")
         return workers
 
-    def submit(self, numbers: Iterable[int], *, calls: int = workload.CALLS) -> list[UUID]:
-        """Queue the workload's jobs. Admitting them is left to the workers, where it is counted."""
-        terms = {"mode": "relay", "options": {"calls": calls}, "budget_usd": 10}
-        requests = [Request.parse({"query": workload.query(n), **terms}) for n in numbers]
-        return [self._submitter.submit(request).id for request in requests]
+    def submit(self, numbers: Iterable[int], work: Work = RELAY) -> list[UUID]:
+        """Queue jobs. Admitting them is left to the workers, where it is counted."""
+        return [self._submitter.submit(work.request(number)).id for number in numbers]
 
     def finish(self, jobs: list[UUID], provider: Provider, *, answered: int) -> None:
         """Wait until the jobs are complete, and the model has `answered` just so many in all."""
@@ -76,15 +99,25 @@ class BenchSite(Stack):
             self.require_no_failure()
             raise
 
-    def run(self, provider: Provider, numbers: range, *, calls: int = workload.CALLS) -> list[UUID]:
-        answered = provider.answered + len(numbers) * calls
-        jobs = self.submit(numbers, calls=calls)
+    def run(self, provider: Provider, numbers: range, work: Work = RELAY) -> list[UUID]:
+        answered = provider.answered + len(numbers) * work.calls
+        jobs = self.submit(numbers, work)
         self.finish(jobs, provider, answered=answered)
         return jobs
 
     def value(self, query: str, *values: object) -> Any:
         [(value,)] = self.db.execute(query, values or None)
         return value
+
+    def commits(self) -> int:
+        """So far, in the whole server. A transaction that only reads is not counted."""
+        return int(self.value("SELECT pg_snapshot_xmax(pg_current_snapshot())::text"))
+
+    def slow_commits(self, milliseconds: int) -> None:
+        """For the sessions that start from now on, as on a managed Postgres."""
+        name = self.value("SELECT quote_ident(current_database())")
+        for setting in (f"commit_delay = {1000 * milliseconds}", "commit_siblings = 0"):
+            self.db.execute(f"ALTER DATABASE {name} SET {setting}")
 
     def stored_bytes(self) -> Counter[str]:
         """Of each table's live rows, as compressed. A file's size depends on the last vacuum."""

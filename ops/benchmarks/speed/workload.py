@@ -1,4 +1,4 @@
-"""The requests that every system makes. The peers import this too, so it imports nothing."""
+"""What every system's jobs have in common. The peers import this too, so it imports nothing."""
 
 MODEL = "openai/loopback"
 CALLS = 5
@@ -16,8 +16,9 @@ PROSE = (
 )
 
 
-def query(number: int) -> str:
-    return f"Why has the water quality at facility {number} changed since last year?"
+def case(number: int) -> str:
+    """Begins a job's query. One job's requests differ from another's in nothing else."""
+    return f"Case {number}."
 
 
 def instruction(number: int, earlier: str) -> str:

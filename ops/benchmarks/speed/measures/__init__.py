@@ -2,6 +2,9 @@
 
 NAMES = [
     "cpu",
+    "deliberate",
+    "commits",
+    "store",
     "latency",
     "flight",
     "scale",

@@ -13,7 +13,7 @@ from ponder.testing.processes import Broken
 from speed.bench import Bench
 from speed.provider import Provider
 from speed.report import Figure, ratios, say
-from speed.site import BenchSite
+from speed.site import BenchSite, relay
 
 QUEUED = 100_000
 STEPS = 1_000_000
@@ -57,7 +57,7 @@ def _submit_and_claim(bench: Bench, site: BenchSite, provider: Provider) -> dict
     submits = []
     for number in range(jobs):
         start = time.perf_counter()
-        site.submit([number], calls=1)
+        site.submit([number], relay(1))
         submits.append(time.perf_counter() - start)
 
     began, answered = site.value("SELECT clock_timestamp()"), provider.answered
@@ -80,7 +80,7 @@ def _fill(site: BenchSite, finished: UUID, *, steps: int, queued: int) -> None:
     """Copy a real finished job and a real queued one, all for the tenant that submits."""
     say("Filling the database.")
     each = site.value("SELECT count(*) FROM ponder.steps WHERE job_id = %s", finished)
-    [waiting] = site.submit([0], calls=1)
+    [waiting] = site.submit([0], relay(1))
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda table: _copy(site, table, finished, ceil(steps / each)), _RECORD))
         _copy(site, "jobs", waiting, queued)

@@ -15,9 +15,10 @@ from speed.bench import Bench
 from speed.processes import wait_until
 from speed.provider import Provider
 from speed.report import Figure
-from speed.site import DRIVER, BenchSite
+from speed.site import DRIVER, BenchSite, relay
 
-CALLS = 500
+MEGABYTES = {500: 443, 2000: None}
+"""The target for memory, by the calls in flight."""
 RISE_SECONDS = 90
 """The model stops waiting for the rest of the calls after this, which is within their deadline."""
 HOLD_SECONDS = 3
@@ -38,23 +39,29 @@ class _Peak:
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    calls, peaks = bench.sized(CALLS), []
-    with Provider() as provider, BenchSite(bench, provider.url) as site:
-        [worker] = site.start_workers(slots=calls)
-        for _ in range(bench.runs):
-            with _watching(site, provider, worker.pid) as peak:
-                _run(site, provider, calls)
-            peaks.append(peak)
-    flown, memory = [peak.calls for peak in peaks], [peak.megabytes for peak in peaks]
-    connections = [peak.connections for peak in peaks]
-    yield Figure("Calls in flight in one worker", flown, "{:.0f}", ("at least", calls))
-    yield Figure("Its peak resident memory", memory, "{:.0f} MB", ("at most", 600))
-    yield Figure("Its peak Postgres connections", connections, "{:.0f}", ("at most", 20))
+    for full, most_megabytes in MEGABYTES.items():
+        calls, peaks = bench.sized(full), []
+        with Provider() as provider, BenchSite(bench, provider.url) as site:
+            [worker] = site.start_workers(slots=calls)
+            for _ in range(bench.runs):
+                with _watching(site, provider, worker.pid) as peak:
+                    _run(site, provider, calls)
+                peaks.append(peak)
+        flown, memory = [peak.calls for peak in peaks], [peak.megabytes for peak in peaks]
+        connections = [peak.connections for peak in peaks]
+        yield Figure("Calls in flight in one worker", flown, "{:.0f}", ("at least", calls))
+        yield Figure(
+            "Its peak resident memory",
+            memory,
+            "{:.0f} MB",
+            ("at most", most_megabytes) if most_megabytes else None,
+        )
+        yield Figure("Its peak Postgres connections", connections, "{:.0f}", ("at most", 20))
 
 
 def _run(site: BenchSite, provider: Provider, calls: int) -> None:
     answered, provider.holding = provider.answered + calls, True
-    jobs = site.submit(range(calls), calls=1)
+    jobs = site.submit(range(calls), relay(1))
     with suppress(Broken):  # A lower peak is the figure.
         wait_until(lambda: provider.in_flight >= calls, "the peak", seconds=RISE_SECONDS)
     time.sleep(HOLD_SECONDS)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from speed.bench import Bench
 from speed.provider import Provider
 from speed.report import Figure, ratios
-from speed.site import BenchSite
+from speed.site import BenchSite, relay
 
 SHORT = 50
 LONG = 500
@@ -20,12 +20,12 @@ def measure(bench: Bench) -> Iterator[Figure]:
     with Provider() as provider, BenchSite(bench, provider.url) as site:
         # With one slot, the short jobs have the worker to themselves just as the long one does.
         [worker] = site.start_workers(slots=1)
-        site.run(provider, range(1), calls=short)  # warms up
+        site.run(provider, range(1), relay(short))  # warms up
         for _ in range(bench.runs):
             for stages, jobs in ((short, SHORT_JOBS), (long, 1)):
                 before = site.stored_bytes().total()
                 with bench.metering(worker.pid) as spent:
-                    site.run(provider, range(jobs), calls=stages)
+                    site.run(provider, range(jobs), relay(stages))
                 cpu[stages].append(1000 * sum(spent.values()) / (jobs * stages))
                 stored[stages].append((site.stored_bytes().total() - before) / (jobs * stages))
     for what, figures, form in (("CPU", cpu, "{:.2f} ms"), ("Bytes", stored, "{:,.0f}")):

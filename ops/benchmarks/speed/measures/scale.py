@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from speed.bench import Bench
 from speed.provider import Provider
 from speed.report import Figure, ratios
-from speed.site import BenchSite
+from speed.site import BenchSite, relay
 
 WORKERS = 4
 SLOTS = 4
@@ -25,9 +25,9 @@ def measure(bench: Bench) -> Iterator[Figure]:
         provider.seconds = MODEL_SECONDS
 
         def calls_a_second(slots: int) -> list[float]:
-            site.run(provider, range(slots), calls=1)  # warms up every worker
+            site.run(provider, range(slots), relay(1))  # warms up every worker
             jobs = range(slots * bench.sized(JOBS_A_SLOT))
-            runs = [site.run(provider, jobs, calls=CALLS) for _ in range(bench.runs)]
+            runs = [site.run(provider, jobs, relay(CALLS)) for _ in range(bench.runs)]
             return [len(run) * CALLS / site.value(_SECONDS, run) for run in runs]
 
         site.start_workers(slots=SLOTS)

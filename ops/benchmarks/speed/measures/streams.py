@@ -15,7 +15,7 @@ from ponder.testing.processes import Broken
 from speed.bench import Bench
 from speed.provider import Provider
 from speed.report import Figure, say
-from speed.site import BenchSite
+from speed.site import BenchSite, relay
 from speed.workload import SLOTS
 
 STREAMS = 1000
@@ -40,7 +40,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
         provider.seconds = MODEL_SECONDS
         say(f"Ponder's API has pid {site.spawn_api().pid}.")
         # A stream closes with its job, so enough jobs wait behind these to keep the number up.
-        jobs = site.submit(range(measured.stop + streams + 2 * SLOTS), calls=CALLS)
+        jobs = site.submit(range(measured.stop + streams + 2 * SLOTS), relay(CALLS))
         feeds, still_open = asyncio.run(_follow(site, jobs, measured))
     if still_open < streams:
         raise Broken(f"Only {still_open} of {streams} streams were open at the end.")

@@ -39,7 +39,9 @@ def measure(bench: Bench) -> Iterator[Figure]:
     for what, by_turns in figures.items():
         if what in (_CPU, _BYTES):
             growth = ratios(by_turns[long], by_turns[short])
-            yield Figure(f"{what} a stage, {long} turns against {short}", growth, "{:.2f}×")
+            yield Figure(
+                f"{what} a stage, {long} turns against {short}", growth, "{:.2f}×", ("at most", 1.3)
+            )
         form = "{:.1f} ms" if what == _CPU else "{:,.0f}"
         for turns, values in by_turns.items():
             yield Figure(f"{what} a stage, at {turns} turns", values, form)

@@ -6,10 +6,8 @@ import sys
 
 from dbos import DBOSClient
 
-from speed.workload import query
-
 client = DBOSClient(system_database_url=os.environ["DATABASE_URL"])
 print("Ready", flush=True)
 for line in sys.stdin:
     for number in json.loads(line):
-        client.enqueue({"queue_name": "jobs", "workflow_name": "relay"}, query(number))
+        client.enqueue({"queue_name": "jobs", "workflow_name": "job"}, number)

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import psycopg
 
-from ponder.reasoning.prompts import render
 from ponder.settings import Settings
 from ponder.testing.processes import Broken, LoggedProcess, bare_environment
 from ponder.testing.servers import fresh_database
@@ -20,9 +19,8 @@ from ponder_service.local.folders import cache_folder
 from ponder_service.local.locks import exclusively
 from speed.bench import Bench
 from speed.processes import wait_until
-from speed.provider import Provider
+from speed.provider import Links, Provider
 from speed.report import say
-from speed.workload import CALLS
 
 _REQUIREMENTS = Path(__file__).with_name("requirements.txt")
 _CONSTRAINTS = Path(__file__).parents[3] / "constraints.txt"
@@ -43,7 +41,7 @@ class Peer:
     modules: tuple[str, ...]
     """The first is the worker. The last reads lists of jobs from its standard input."""
     completed: str
-    """Counts the jobs whose end is in Postgres."""
+    """Counts the jobs whose end is in Postgres, given their number of `links`."""
 
 
 DBOS = Peer(
@@ -52,15 +50,20 @@ DBOS = Peer(
 )
 LANGGRAPH = Peer(
     ("langgraph_worker",),
-    f"SELECT count(*) FROM checkpoints WHERE metadata ->> 'step' = '{CALLS}'",
+    "SELECT count(*) FROM checkpoints WHERE metadata ->> 'step' = '{links}'",
 )
 
 
 @contextmanager
-def running_peer(peer: Peer, bench: Bench, provider: Provider) -> Iterator[Worker]:
-    python = _python(Settings().cache)
+def running_peer(
+    peer: Peer, bench: Bench, provider: Provider, links: Links, transport: str
+) -> Iterator[Worker]:
+    python, script = _python(Settings().cache), bench.folder / "script.json"
+    script.write_text(json.dumps(links), "utf-8")
+    calls, completed = sum(map(len, links)), peer.completed.format(links=len(links))
     with fresh_database(bench.server_urls[0]) as url, ExitStack() as stack:
-        told = {"DATABASE_URL": url, "MODEL_URL": provider.url, "SYSTEM_PROMPT": render("system")}
+        told = {"DATABASE_URL": url, "MODEL_URL": provider.url, "SCRIPT": str(script)}
+        told["TRANSPORT"] = transport
         programs = []
         for module in peer.modules:
             command = [str(python), "-P", "-m", f"speed.peers.{module}"]
@@ -73,14 +76,14 @@ def running_peer(peer: Peer, bench: Bench, provider: Provider) -> Iterator[Worke
         def answered() -> bool:
             for program in programs:
                 program.require_alive()
-            return provider.answered >= jobs * CALLS
+            return provider.answered >= jobs * calls
 
         def run(numbers: range) -> None:
             nonlocal jobs
             jobs += len(numbers)
             programs[-1].tell(json.dumps(list(numbers)))
             wait_until(answered, f"the calls of {peer.modules[0]}")
-            wait_until(lambda: db.execute(peer.completed).fetchone() == (jobs,), "their jobs")
+            wait_until(lambda: db.execute(completed).fetchone() == (jobs,), "their jobs")
 
         yield programs[0].pid, run
 
