@@ -55,6 +55,8 @@ def _at_rest(job: Row, record: Snapshot, world: World) -> Iterator[str]:
     # Nothing else that the suite does is a reason for a job to stop.
     worn_out = any(stage.lost_leases >= MAX_LOST_LEASES for stage in stages)
     causes = {"budget_exceeded"} | ({"worker_lost"} if worn_out else set())
+    children = [each for each in record.jobs.values() if each.parent_id == job.id]
+    causes |= {"child_unfinished"} if any(each.status == "waiting" for each in children) else set()
     if job.status != "completed" and job.error_code not in causes:
         yield f"is {job.status} with {job.error_code}: {job.error_message}"
     ended = ("completed", "dropped")
@@ -133,7 +135,7 @@ def _repeats_no_recorded_call(job: Row, record: Snapshot, world: World) -> Itera
             request = requests.get(call.id)
             # The prompt would give a repeat away even if its operation were numbered wrongly.
             same_prompt = asked and request and asked.prompt == request.prompt
-            same = call.operation == recorded.operation or same_prompt
+            same = (call.kind, call.operation) == (recorded.kind, recorded.operation) or same_prompt
             if same and call.opened_at > recorded.closed_at:
                 yield f"{call.stage} repeated a call whose reply was recorded"
 
@@ -169,7 +171,10 @@ def _effects_run_once(job: Row, record: Snapshot, world: World) -> Iterator[str]
 
 
 def _within_its_cap(job: Row, record: Snapshot, world: World) -> Iterator[str]:
-    if job.budget_usd is not None and (billed := billed_usd(job.id, world)) > job.budget_usd:
+    if job.budget_usd is None:
+        return
+    family = [each for each in record.jobs.values() if job.id in (each.id, each.parent_id)]
+    if (billed := sum(billed_usd(each.id, world) for each in family)) > job.budget_usd:
         yield f"was billed ${billed}, past its cap of ${job.budget_usd}"
 
 

@@ -59,6 +59,10 @@ class Cluster(Stack):
         self._retired.append(process)
         process.stop()
 
+    def replace_api(self) -> None:
+        old, self.api = self.api, self.spawn_api()
+        self.retire(old)
+
     def migrate(self) -> None:
         environment = bare_environment() | self.variables
         subprocess.run([*self.program, "migrate"], cwd=self.folder, env=environment, check=True)

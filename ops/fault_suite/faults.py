@@ -79,6 +79,17 @@ def _freeze_a_worker(scene: Scene) -> None:
     worker.child.send_signal(signal.SIGCONT)
 
 
+def _deploy(scene: Scene) -> None:
+    """Code with a new version of a strategy replaces the API first, and then each worker."""
+    cluster = scene.cluster
+    cluster.variables["DEPLOY"] = str(int(cluster.variables.get("DEPLOY", 1)) + 1)
+    cluster.replace_api()
+    for old in list(cluster.workers):
+        cluster.add_worker().await_ready()
+        cluster.workers.remove(old)
+        cluster.retire(old)
+
+
 def _flush_redis(scene: Scene) -> None:
     with scene.mid_call():
         scene.cluster.redis.flushall()
@@ -137,6 +148,7 @@ KINDS: dict[str, Callable[[Scene], None]] = {
     "all workers killed": _kill_every_worker,
     "API killed": _kill_the_api,
     "worker frozen": _freeze_a_worker,
+    "rolling deploy": _deploy,
     "Redis flushed": _flush_redis,
     "Redis made a replica": _demote_redis,
     "Redis restarted": partial(_restart, _REDIS, [signal.SIGKILL]),

@@ -21,6 +21,7 @@ _UNDECIDED = """
     JOIN ponder.jobs AS job ON job.id = wait.job_id
     JOIN ponder.tenants AS tenant ON tenant.id = job.tenant_id
     WHERE decision IS NULL AND job.finished_at IS NULL
+        AND wait.waiting_for IN ('approval', 'operator')
 """
 
 

@@ -3,6 +3,7 @@
 import json
 import random
 import time
+import zlib
 from collections import Counter, deque
 from dataclasses import dataclass
 from decimal import Decimal
@@ -40,8 +41,15 @@ class FaultyProvider(Outside):
 
     @property
     def config(self) -> str:
+        return 'default_model = "scripted"\n' + self._entry("scripted")
+
+    @property
+    def more_models(self) -> str:
+        return self._entry("strong") + self._entry("direct") + 'transport = "direct"\n'
+
+    def _entry(self, name: str) -> str:
         return (
-            'default_model = "scripted"\n[models.scripted]\nmodel = "openai/scripted"\n'
+            f'[models.{name}]\nmodel = "openai/{name}"\n'
             f'api_base = "{self.url}/v1"\ninput_usd_per_mtok = 1.0\noutput_usd_per_mtok = 2.0\n'
             f"timeout_seconds = {self._timeout}\nmax_attempts = 20\n"
         )
@@ -52,10 +60,10 @@ class FaultyProvider(Outside):
 
     def answer(self, path: str, headers: Message, body: Any) -> HttpReply:
         job, stage = headers["X-Ponder-Request-Id"], headers["X-Ponder-Stage"]
-        query = next(each["content"] for each in body["messages"] if each["role"] == "user")
+        query = next(_text(each) for each in body["messages"] if each["role"] == "user")
         chance = random.Random(f"{self._seed} {stage} {query}")
         # The dearest bill that it allows: a token for each byte, and often the whole output limit.
-        read = sum(len((each.get("content") or "").encode()) for each in body["messages"])
+        read = sum(len(_text(each).encode()) for each in body["messages"])
         written = chance.choice((20, body["max_tokens"]))
         with self.lock:
             fault = None
@@ -73,17 +81,26 @@ class FaultyProvider(Outside):
         return _reply(fault, _message(stage, query, body), usage)
 
 
+def _text(message: dict[str, Any]) -> str:
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
+
+
 def _message(stage: str, query: str, body: Any) -> dict[str, Any]:
     """A query names its job's tools after "Use:", and the first turn or plan uses them all."""
     kind = stage.rpartition("/")[2].partition(".")[0]
     tools = query.partition("Use: ")[2].partition(".")[0].split()
-    if kind == "react" and "tools" in body:
+    if kind in ("react", "agent") and "tools" in body:
         if body["messages"][-1]["role"] == "tool" or not tools:
             return {"content": "It is done.\nConfidence: 0.9"}
         functions = [{"name": tool, "arguments": '{"order": "7"}'} for tool in tools]
         calls = [{"id": each["name"], "type": "function", "function": each} for each in functions]
         return {"content": "Use the tools.", "tool_calls": calls}
+    if kind == "remark":
+        return {"content": "A scripted remark, of some length."}
     reply = REPLIES[kind]
+    if kind == "cascade-vote" and zlib.crc32(f"{query} {body['model']}".encode()) % 3 == 0:
+        reply = {"answer": f"What {body['model']} alone says."}
     if stage == "planner.1" and tools:
         order = [{"name": "order", "value": "7"}]
         steps = [

@@ -18,7 +18,7 @@ _OfAJob = TypeVar("_OfAJob", bound=Row)
 _JOBS = """
     SELECT job.id::text, tenant.name AS tenant, idempotency_key, status, waiting_for, run,
         job.budget_usd, error ->> 'code' AS error_code, error ->> 'message' AS error_message,
-        finished_at
+        finished_at, parent_id::text
     FROM ponder.jobs AS job JOIN ponder.tenants AS tenant ON tenant.id = job.tenant_id
 """
 _TENANTS = """

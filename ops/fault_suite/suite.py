@@ -25,7 +25,8 @@ _QUIET_SECONDS = 3
 _BUSY = """
     SELECT count(*) FROM ponder.jobs AS job
     WHERE status IN ('queued', 'running') OR status = 'waiting' AND EXISTS (
-        SELECT FROM ponder.waits WHERE job_id = job.id AND decision IS NULL
+        SELECT FROM ponder.waits
+        WHERE job_id = job.id AND decision IS NULL AND waiting_for <> 'child'
     )
 """
 _EVENTS = "SELECT count(*) FROM ponder.events"
@@ -49,16 +50,21 @@ class FaultPlan:
 
 def run(plan: FaultPlan, folder: Path) -> FaultReport:
     started, chance = time.monotonic(), random.Random(plan.seed)
-    orders = workload.orders(plan.jobs, plan.seed)
+    orders = workload.orders(plan.jobs, plan.seed, for_any_release=bool(plan.upgrade_from))
     if plan.upgrade_from:
         acts, faults, plugins = upgrade.STEPS, list(upgrade.STEPS), []
     else:
         acts, faults = KINDS, schedule(plan.faults, chance, plan.kinds)
-        plugins = ["unreliable_broker", *([f"no_{plan.without}"] if plan.without else [])]
+        plugins = [
+            "workflows",
+            "unreliable_broker",
+            *([f"no_{plan.without}"] if plan.without else []),
+        ]
     with ExitStack() as stack:
         provider = stack.enter_context(FaultyProvider(plan.seed))
         tools = stack.enter_context(Tools())
-        cluster = stack.enter_context(Cluster(provider.config + tools.config, folder, plugins))
+        models = provider.config + ("" if plan.upgrade_from else provider.more_models)
+        cluster = stack.enter_context(Cluster(models + tools.config, folder, plugins))
         if plan.upgrade_from:
             upgrade.begin_with(plan.upgrade_from, cluster)
         cluster.variables["PONDER_LEASE_SECONDS"] = str(plan.lease_seconds)

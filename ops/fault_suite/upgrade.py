@@ -53,11 +53,6 @@ def _stop_the_old_workers(scene: Scene) -> None:
         scene.cluster.retire(worker)
 
 
-def _replace_the_api(scene: Scene) -> None:
-    old, scene.cluster.api = scene.cluster.api, scene.cluster.spawn_api()
-    scene.cluster.retire(old)
-
-
 def _go_on(_: Scene) -> None:
     pass
 
@@ -70,6 +65,6 @@ STEPS: dict[str, Callable[[Scene], None]] = {
     "old and new workers together": _go_on,
     "an old worker is killed": _lose_the_oldest_worker,
     "the old workers stop": _stop_the_old_workers,
-    "the API is replaced": _replace_the_api,
+    "the API is replaced": lambda scene: scene.cluster.replace_api(),
     "the new release alone": _go_on,
 }
