@@ -1,4 +1,4 @@
-"""How fast the analytics views answer over a million steps.
+"""How fast the analytics views answer over a million steps, and how fast those are pruned.
 
 Usage: python ops/benchmarks/analytics.py [STEPS]
 
@@ -9,13 +9,16 @@ tenants, of which the largest has half. It all happens in an embedded stack that
 import sys
 import time
 from collections.abc import Sequence
+from datetime import timedelta
 from math import ceil
 from statistics import median
 from typing import Any
 
 import psycopg
 
-from ponder.store import tables
+from ponder.runtime.jobs import control
+from ponder.store import retention, tables
+from ponder.store.database import Database
 from ponder.store.tenancy import analysts
 from ponder.store.tenancy.analysts import Analyst
 from ponder.testing import ScriptedModel
@@ -38,6 +41,8 @@ CHANGES = {
         "tenant_id": "(%(tenants)s::bigint[])[CASE mod(n, 2) WHEN 0 THEN 1 ELSE 2 + mod(n, 9) END]",
     },
     tables.stages: {"job_id": JOB_ID},
+    tables.events: {"job_id": JOB_ID},
+    tables.prompt_parts: {"job_id": JOB_ID},
     tables.calls: {"job_id": JOB_ID, "id": "md5(id::text || n)::uuid"},
     tables.steps: {
         "job_id": JOB_ID,
@@ -123,6 +128,13 @@ def measure(who: str, url: str) -> None:
             print(f"{who:11} {what:28} median {median(times):7.1f} ms, worst {max(times):7.1f} ms")
 
 
+def prune(database: Database) -> None:
+    """The oldest tenth, as a regular run would."""
+    start = time.perf_counter()
+    jobs = control.prune(database, retention.finished_before(timedelta(days=26), None))
+    print(f"Pruned {jobs:,} jobs, {jobs / (time.perf_counter() - start):,.0f} a second")
+
+
 def main(steps: int) -> None:
     forget_users_settings()
     with ScriptedModel() as model, Stack(model.config()) as stack:
@@ -135,6 +147,7 @@ def main(steps: int) -> None:
         password = analysts.add(stack.database, Analyst("analyst", TENANT, "viewer"))
         measure("owner", stack.url)
         measure("one tenant", login_url(stack.url, "analyst", password))
+        prune(stack.database)
 
 
 if __name__ == "__main__":

@@ -28,6 +28,8 @@ _GATHERING_SECONDS = 0.02
 """After a commit of so many writes, the next waits this long for more."""
 _LONGEST_SHARED = 500_000
 """In characters. A longer write would hold up the others."""
+_LOST = "08"
+"""The class of errors about the connection. A pooler gives one when it loses its own."""
 _WRITE = Statement("SELECT made, result FROM ponder.write_together(%(writes)s, %(patient)s)")
 
 _Outcome = tuple[bool, Any]
@@ -84,7 +86,7 @@ class Commits:
             try:
                 return _WRITE.run(db, writes=writes, patient=False).fetchall()
             except psycopg.Error as error:
-                if error.sqlstate is None or driver_of(db).closed:
+                if (error.sqlstate or _LOST).startswith(_LOST) or driver_of(db).closed:
                     raise  # Nobody knows whether it was committed.
                 return [_NOT_MADE] * len(batch)
 
