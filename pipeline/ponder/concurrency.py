@@ -1,7 +1,8 @@
-"""Deadlines and cancellation for a worker's threads, which have none of their own."""
+"""What a worker's threads lack: deadlines, cancellation, and ways to share a loop or a batch."""
 
 import asyncio
 import ctypes
+import logging
 import os
 import threading
 import time
@@ -10,6 +11,8 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, Generic, TypeVar
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -60,7 +63,6 @@ class Batcher(Generic[T]):
     """Gives `handle` all that was put while it was busy, on a thread that lives while in use."""
 
     def __init__(self, name: str, handle: Callable[[list[T]], None]) -> None:
-        """`handle` must not raise."""
         self._name = name
         self._handle = handle
         self._changed = threading.Condition(threading.Lock())
@@ -70,10 +72,11 @@ class Batcher(Generic[T]):
 
     def put(self, *items: T) -> None:
         with self._changed:
-            self._items += items
             if not self._thread:
-                self._thread = threading.Thread(target=self._serve, name=self._name, daemon=True)
-                self._thread.start()
+                thread = threading.Thread(target=self._serve, name=self._name, daemon=True)
+                thread.start()  # If the process may have no more threads, nothing has been put.
+                self._thread = thread
+            self._items += items
             self._changed.notify()
 
     def close(self) -> None:
@@ -86,7 +89,10 @@ class Batcher(Generic[T]):
 
     def _serve(self) -> None:
         while items := self._take():
-            self._handle(items)
+            try:
+                self._handle(items)
+            except Exception:
+                logger.exception("A batch of %s failed.", self._name)
 
     def _take(self) -> list[T]:
         with self._changed:

@@ -72,6 +72,15 @@ def test_with_more_tenants_than_slots_each_gets_its_turn(site):
     assert served == dict.fromkeys(names, 2)
 
 
+def test_tenants_that_cannot_start_a_job_make_no_admission_smaller(site):
+    with_slots(site, 40)
+    for name in map("paused{}".format, range(8)):
+        enqueue(site, 1, name)
+        site.sql("INSERT INTO ponder.pauses (kind, name) VALUES ('tenant', %s)", name)
+    free = enqueue(site, 40)
+    assert admit(site) == free
+
+
 def test_a_queued_job_that_is_locked_is_passed_over(site):
     with_slots(site, 1)
     locked, second = enqueue(site, 2)

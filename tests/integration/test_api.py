@@ -11,7 +11,7 @@ import pytest
 
 from harness import EASY, HARD, eventually
 from ponder import AsyncClient, Client, PonderError
-from ponder.store import signals
+from ponder.store import notifications
 from ponder.testing import Failure, Hold
 
 
@@ -95,9 +95,9 @@ def test_a_stream_goes_on_when_every_notification_is_lost(site, model, monkeypat
 
 def test_postgres_signals_a_job_as_the_listener_expects(site):
     with psycopg.connect(site.url, autocommit=True) as db:
-        db.execute(f"LISTEN {signals.CHANNEL}")
+        db.execute(f"LISTEN {notifications.CHANNEL}")
         job = site.run(mode="plain")
-        assert next(db.notifies(timeout=60)).payload == signals.signal_for(job.id)
+        assert next(db.notifies(timeout=60)).payload == notifications.payload_for(job.id)
 
 
 def test_waiting_clients_share_one_listener_and_hold_no_connection(site, model):

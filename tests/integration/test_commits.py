@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from decimal import Decimal
+from functools import partial
 
 import psycopg
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from harness import UNBOOKED, eventually
 from ponder.errors import Unavailable
 from ponder.records.message import PromptMessage
-from ponder.store import signals
+from ponder.store import notifications
 from ponder.store.costs import ledger, spending
 from ponder.store.database import Database
 from ponder.store.work import feed, leases, stages
@@ -110,6 +111,29 @@ def test_a_locked_job_holds_up_only_its_own_write(site):
         assert waiting.result().number == 1
 
 
+def test_many_writes_that_wait_for_one_job_leave_connections_for_the_others(site):
+    locked, free = running_stages(site, 2)
+    with ThreadPoolExecutor(12) as threads, closing(Database(site.url)) as database:
+        with uncommitted(site, "SELECT FROM ponder.jobs WHERE id = %s FOR UPDATE", locked.job_id):
+            waiting = [threads.submit(think, database, locked) for _ in range(12)]
+            eventually(lambda: len(database.commits._alone._cond._waiters) == 7)
+            assert think(database, free).number == 1
+        assert sorted(each.result().number for each in waiting) == list(range(1, 13))
+
+
+def test_a_lease_runs_from_the_end_of_any_wait_for_its_job(site):
+    [lease] = running_stages(site, 1)
+    site.sql("UPDATE ponder.stages SET status = 'pending'")
+    claim = partial(leases.claim, site.database.commits, lease.job_id, lease.key, worker="w")
+    with ThreadPoolExecutor() as threads:
+        with uncommitted(site, "SELECT FROM ponder.jobs FOR UPDATE"):
+            waiting = threads.submit(claim, seconds=0)
+            eventually(lambda: site.sql(WAITING))
+            [(waited_until,)] = site.sql("SELECT clock_timestamp()")
+        assert waiting.result()
+    assert site.sql("SELECT due_at > %s FROM ponder.stages", waited_until) == [(True,)]
+
+
 def test_a_locked_budget_holds_up_only_its_own_tenant(site):
     for name in ("stuck", "other"):
         site.tenant(name, budget_usd=10)
@@ -195,15 +219,15 @@ def test_a_days_stripes_become_one_row_on_the_next_day_of_spend(site):
 
 
 @pytest.mark.parametrize("sender", ["this release", "an earlier one"])
-def test_an_event_is_signalled_once_it_can_be_read(site, sender):
+def test_an_event_is_notified_once_it_can_be_read(site, sender):
     [lease] = running_stages(site, 1)
     with psycopg.connect(site.url, autocommit=True) as db:
-        db.execute(f"LISTEN {signals.CHANNEL}")
+        db.execute(f"LISTEN {notifications.CHANNEL}")
         if sender == "this release":
             with closing(Database(site.url)) as database:
                 think(database, lease)
         else:
             db.execute("SELECT ponder.add_event(%s, 'reasoning.step')", [lease.job_id])
         [heard] = db.notifies(timeout=60, stop_after=1)
-    assert heard.payload == signals.signal_for(lease.job_id)
+    assert heard.payload == notifications.payload_for(lease.job_id)
     assert site.sql("SELECT type FROM ponder.events") == [("reasoning.step",)]

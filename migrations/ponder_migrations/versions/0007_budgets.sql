@@ -1,3 +1,5 @@
+-- An admission locks tenants before jobs, so this does too.
+LOCK TABLE ponder.tenants IN SHARE ROW EXCLUSIVE MODE;
 -- Every reservation starts with its job's lock. So none that took the earlier lock on its tenant's
 -- budget is still open once the later one is in use.
 LOCK TABLE ponder.jobs IN EXCLUSIVE MODE;
@@ -121,7 +123,7 @@ BEFORE UPDATE OF budget_usd, budget_period ON ponder.tenants
 FOR EACH ROW EXECUTE FUNCTION ponder.await_reservations();
 
 -- The keys of the advisory locks on a job's lesser caps, in the order in which they are taken: that
--- of its family, if a cap is on it or above it, and that of its user, if the user has a cap.
+-- of `lock_family`, if a cap is on it or above it, and that of its user, if the user has a cap.
 CREATE FUNCTION ponder.cap_locks(job ponder.jobs) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
 DECLARE

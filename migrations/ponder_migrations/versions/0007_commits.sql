@@ -1,4 +1,4 @@
--- A session that sets `ponder.signals` is told of each signal, and sends it after the commit.
+-- A session that sets `ponder.notifications` is told each payload, and sends it after the commit.
 -- Postgres would otherwise keep all other senders waiting until that commit was on disk.
 CREATE OR REPLACE FUNCTION ponder.add_event(
     job uuid, kind text, step integer DEFAULT NULL, fault jsonb DEFAULT NULL, more jsonb DEFAULT NULL
@@ -6,16 +6,16 @@ CREATE OR REPLACE FUNCTION ponder.add_event(
 LANGUAGE plpgsql AS $$
 DECLARE
     -- Any login may listen, so this is not the ID itself.
-    signal text := left(encode(sha256(uuid_send(job)), 'hex'), 16);
+    payload text := left(encode(sha256(uuid_send(job)), 'hex'), 16);
 BEGIN
     INSERT INTO ponder.events (job_id, number, type, run, step_number, error, data)
     SELECT job, (SELECT coalesce(max(number), 0) + 1 FROM ponder.events WHERE job_id = job),
         kind, run, step, fault, more
     FROM ponder.jobs WHERE id = job;
-    IF current_setting('ponder.signals', true) = 'own' THEN
-        RAISE INFO USING ERRCODE = 'PN001', MESSAGE = signal;
+    IF current_setting('ponder.notifications', true) = 'own' THEN
+        RAISE INFO USING ERRCODE = 'PN001', MESSAGE = payload;
     ELSE
-        PERFORM pg_notify('ponder_events', signal);
+        PERFORM pg_notify('ponder_events', payload);
     END IF;
 END $$;
 
@@ -58,7 +58,7 @@ BEGIN
     IF patient THEN
         PERFORM FROM ponder.jobs WHERE id = (writes -> 0 ->> 'job')::uuid FOR NO KEY UPDATE;
     ELSE
-        SET LOCAL lock_timeout = '500ms';
+        SET LOCAL lock_timeout = '100ms';
     END IF;
     -- Budgets come first and in order. Then nothing that their holders need is held while waiting.
     FOR each IN
@@ -74,6 +74,9 @@ BEGIN
         END;
         passed_over := passed_over || each.jobs;
     END LOOP;
+    IF NOT patient THEN
+        SET LOCAL lock_timeout = '500ms';  -- A heartbeat may hold a stage's row until it commits.
+    END IF;
 
     FOR each IN SELECT * FROM jsonb_to_recordset(writes) AS (job uuid, name text, given jsonb) LOOP
         PERFORM FROM ponder.jobs WHERE id = each.job AND id <> ALL (passed_over)
@@ -91,7 +94,8 @@ BEGIN
     END LOOP;
 END $$;
 
--- Each of these gives null where it does not apply. The job is locked.
+-- The job is locked. These are the usual cases of transitions in `ponder.store.work`, whose rules
+-- they repeat, and each gives null where it does not apply. An outcome always applies.
 
 -- Leases a stage, if it is pending and its time has come.
 CREATE FUNCTION ponder.write_claim(job uuid, given jsonb) RETURNS json
@@ -101,7 +105,7 @@ DECLARE
 BEGIN
     UPDATE ponder.stages SET
         status = 'running', fence = fence + 1, worker = given ->> 'worker',
-        due_at = statement_timestamp() + make_interval(secs => (given -> 'seconds')::float),
+        due_at = clock_timestamp() + make_interval(secs => (given -> 'seconds')::float),
         started_at = coalesce(started_at, statement_timestamp())
     WHERE job_id = job AND key = given ->> 'stage' AND status = 'pending'
         AND (not_before IS NULL OR not_before <= statement_timestamp())
@@ -202,7 +206,7 @@ DECLARE
     fence integer;
 BEGIN
     UPDATE ponder.jobs SET advance_by = NULL, advance_fence = advance_fence + 1,
-        advancing_until = statement_timestamp() + make_interval(secs => (given -> 'seconds')::float)
+        advancing_until = clock_timestamp() + make_interval(secs => (given -> 'seconds')::float)
     WHERE id = job AND status = 'running' AND advance_by IS NOT NULL AND advancing_until IS NULL
     RETURNING advance_fence INTO fence;
     IF NOT FOUND THEN

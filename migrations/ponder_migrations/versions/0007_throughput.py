@@ -1,4 +1,4 @@
-"""Shared commits, and spending and signals that make no call wait for another's commit."""
+"""Shared commits, and spending and notifications that make no call wait for another's commit."""
 
 from pathlib import Path
 

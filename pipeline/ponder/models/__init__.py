@@ -1,1 +1,1 @@
-"""Calls models through LiteLLM, prices the calls, and reads the replies."""
+"""Calls models through LiteLLM or directly, prices the calls, and reads the replies."""

@@ -79,7 +79,13 @@ _DELAY_IN_BODY = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_ERROR = 20_000
-_NEVER_CONNECTED = ("ConnectError", "ConnectTimeout", "ClientConnector", "ClientProxyConnection")
+_NEVER_CONNECTED = (
+    "ConnectError",
+    "ConnectTimeout",
+    "ClientConnector",
+    "ClientProxyConnection",
+    "ClientHttpProxy",
+)
 """How the names of httpx's and aiohttp's errors begin, where no request was sent."""
 
 

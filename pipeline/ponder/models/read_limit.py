@@ -1,7 +1,8 @@
 """Bounds what one call reads of its provider's responses.
 
 LiteLLM has no such limit, and takes a caller's own client on only some routes. So the bound is on
-the methods by which httpx gives any body. Outside a call they do as they always did.
+the methods by which httpx gives any body. Outside a call they do as they always did. The direct
+transport counts for itself.
 """
 
 from collections.abc import AsyncIterator, Callable, Iterator

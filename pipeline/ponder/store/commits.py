@@ -4,6 +4,8 @@ While one commit is under way, the writes that arrive gather for the next. So a 
 no delay, and a busy one makes about as many commits a second, however many calls it has in flight.
 """
 
+import logging
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -19,6 +21,8 @@ from sqlalchemy import Connection
 from ponder.concurrency import Batcher
 from ponder.store.statements import Statement, as_json, driver_of
 
+logger = logging.getLogger(__name__)
+
 Name = Literal["claim", "step", "call", "outcome", "link", "advance"]
 """Each has its function in Postgres, such as `ponder.write_claim`."""
 
@@ -28,6 +32,7 @@ _GATHERING_SECONDS = 0.02
 """After a commit of so many writes, the next waits this long for more."""
 _LONGEST_SHARED = 500_000
 """In characters. A longer write would hold up the others."""
+_LONGEST_BATCH = 4_000_000
 _LOST = "08"
 """The class of errors about the connection. A pooler gives one when it loses its own."""
 _WRITE = Statement("SELECT made, result FROM ponder.write_together(%(writes)s, %(patient)s)")
@@ -44,8 +49,12 @@ class _Write:
 
 
 class Commits:
-    def __init__(self, connect: Callable[[], AbstractContextManager[Connection]]) -> None:
+    def __init__(
+        self, connect: Callable[[], AbstractContextManager[Connection]], *, most_alone: int
+    ) -> None:
+        """`most_alone` keeps writes that wait for a lock from taking every connection."""
         self._connect = connect
+        self._alone = threading.Semaphore(most_alone)
         self._batcher = Batcher("commits", self._commit_all)
 
     def write(
@@ -53,7 +62,7 @@ class Commits:
     ) -> Any:
         """Gives the write's result once it is committed, or None if it did not apply.
 
-        It may reserve up to `usd`. A write that must wait for a lock, or that fails, does so alone.
+        It may reserve up to `usd`. A write that must wait long, or that fails, does so alone.
         """
         write = _Write(as_json({"name": name, "job": job_id, "given": given, "usd": usd}))
         if len(write.text) <= _LONGEST_SHARED:
@@ -61,7 +70,7 @@ class Commits:
             made, result = write.outcome.result()
             if made:
                 return result
-        with self._connect() as db:
+        with self._alone, self._connect() as db:
             [(_, result)] = _WRITE.run(db, writes=f"[{write.text}]", patient=True)
         return result
 
@@ -88,9 +97,18 @@ class Commits:
             except psycopg.Error as error:
                 if (error.sqlstate or _LOST).startswith(_LOST) or driver_of(db).closed:
                     raise  # Nobody knows whether it was committed.
+                name = type(error).__name__  # Its message may quote a job.
+                logger.warning("A shared commit met %s, so each write goes alone.", name)
                 return [_NOT_MADE] * len(batch)
 
 
 def _batches(writes: Sequence[_Write]) -> Iterator[Sequence[_Write]]:
-    for start in range(0, len(writes), _MOST_WRITES):
-        yield writes[start : start + _MOST_WRITES]
+    batch: list[_Write] = []
+    length = 0
+    for write in writes:
+        if len(batch) == _MOST_WRITES or length + len(write.text) > _LONGEST_BATCH:
+            yield batch
+            batch, length = [], 0
+        batch.append(write)
+        length += len(write.text)
+    yield batch

@@ -13,7 +13,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from ponder.errors import PonderError, Unavailable
-from ponder.store import sessions, signals
+from ponder.store import notifications, sessions
 from ponder.store.commits import Commits
 from ponder.store.statements import driver_of
 from ponder.store.watchdog import limited
@@ -50,8 +50,8 @@ class Database:
         )
         # Ahead of SQLAlchemy's own first queries, which learn how the session behaves.
         event.listen(self._engine, "connect", _set_up, insert=True)
-        self.commits = Commits(self.statements)
-        self._signals = signals.Signals(self.statements)
+        self.commits = Commits(self.statements, most_alone=(connections + 1) // 2)
+        self._notifier = notifications.Notifier(self.statements)
 
     def transaction(self, *, seconds: float = 60) -> AbstractContextManager[Connection]:
         """Raises `Unavailable` for a fault of the server or the network, or after `seconds`."""
@@ -63,7 +63,7 @@ class Database:
 
     def close(self) -> None:
         self.commits.close()
-        self._signals.close()
+        self._notifier.close()
         self._engine.dispose()
 
     @contextmanager
@@ -74,8 +74,8 @@ class Database:
                 with db.begin():
                     yield db
                 db.info["used_at"] = time.monotonic()
-                if gathered := db.info["signals"]:
-                    self._signals.put(*gathered)
+                if gathered := db.info["payloads"]:
+                    self._notifier.put(*gathered)
                     gathered.clear()
         except PoolTimeout as error:
             raise self._unavailable("every connection is busy") from error
@@ -128,7 +128,7 @@ class Database:
 def _set_up(connection: psycopg.Connection[Any], entry: ConnectionPoolEntry) -> None:
     """A pooler may give each transaction another session, which lacks what the last set up."""
     connection.autocommit = True
-    entry.info["signals"] = signals.gathered_on(connection)
+    entry.info["payloads"] = notifications.gathered_on(connection)
     with limited(connection, _GREETING_SECONDS):
         query = f"{sessions.BACKEND_PID}, pg_catalog.pg_is_in_recovery()"
         [(pid, is_standby)] = connection.execute(query)

@@ -28,8 +28,8 @@ _OWN = {
     "lock_timeout": "0",
     # Compiling a query would take longer than any of those that run often.
     "jit": "off",
-    # The process sends its signals itself, after the commit.
-    "ponder.signals": "own",
+    # The process sends its notifications itself, after the commit.
+    "ponder.notifications": "own",
 }
 _BETWEEN_TRANSACTIONS = {
     "default_transaction_isolation": "'read committed'",

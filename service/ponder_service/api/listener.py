@@ -14,7 +14,7 @@ from fastapi.concurrency import run_in_threadpool
 from ponder.errors import Unavailable
 from ponder.store import sessions
 from ponder.store.database import Database
-from ponder.store.signals import CHANNEL, signal_for
+from ponder.store.notifications import CHANNEL, payload_for
 from ponder.store.work import feed
 
 logger = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ class Listener:
     @contextmanager
     def watch(self, job_id: UUID) -> Iterator[Watch]:
         """Enter this before reading the job, so that no change falls between the two."""
-        key, watch = signal_for(job_id), Watch(job_id)
+        key, watch = payload_for(job_id), Watch(job_id)
         self._watches[key].add(watch)
         try:
             yield watch

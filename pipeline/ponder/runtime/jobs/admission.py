@@ -3,7 +3,7 @@
 from uuid import UUID
 
 from ponder.runtime.context import Change, Delivery, Runtime
-from ponder.store.work import queue
+from ponder.store.work import queue, starts
 
 
 def admit(runtime: Runtime) -> None:
@@ -22,4 +22,4 @@ def admit_some(runtime: Runtime) -> bool:
 
 def start(change: Change, job_id: UUID) -> None:
     """Begin a run of a queued job, from wherever its last run stopped."""
-    change.deliveries.append(Delivery(queue.start(change.db, job_id)))
+    change.deliveries.append(Delivery(starts.start(change.db, job_id)))

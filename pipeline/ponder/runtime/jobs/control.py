@@ -106,7 +106,6 @@ def _in_batches(
 
 
 def _cancel_locked(db: Connection, job_id: UUID) -> None:
-    # All are locked before any call is closed, because that locks the tenant's spending.
     for job in _family(db, job_id):
         if job.unfinished or job.id == job_id:
             flow.halt(db, job.id, "cancelled")

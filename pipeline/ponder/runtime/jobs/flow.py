@@ -80,7 +80,7 @@ def _wind_down(change: Change, job_id: UUID, survey: Survey) -> None:
     """Stages that are running finish first, because their calls are already being paid for."""
     db = change.db
     stages.stop_pending(db, job_id)
-    # A claim takes no lock on the job, so one may have come since the survey.
+    # An earlier release's claim takes no lock on the job, so one may have come since the survey.
     if stages.survey(db, job_id).open:
         return
     if survey.failure:

@@ -70,7 +70,7 @@ class Custody:
 
 @dataclass(frozen=True)
 class Submitter:
-    """Once a method returns, Postgres alone keeps the job. `admission.admit` starts it sooner."""
+    """Once a method returns, Postgres alone keeps the job. An admission then starts it."""
 
     runtime: Runtime
     tenant: Tenant

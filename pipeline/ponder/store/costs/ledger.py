@@ -1,7 +1,8 @@
 """The ledger: a row for every attempt at a model or a tool, written before the request is sent.
 
 A call gets its `tool_call` step as it opens and its `tool_result` step as it stops being
-pending, so the two always pair. The caller holds the job's lock.
+pending, so the two always pair. A caller that gives a connection holds the job's lock, and one that
+gives `Commits` must not.
 """
 
 import json

@@ -45,7 +45,7 @@ calls = Table(
     Column("safety", Text),
     # True on the attempt at a tool whose outcome the stage is given.
     Column("final", Boolean),
-    # Messages as lists of `prompt_parts` digests.
+    # An outline of `prompt_parts` digests, as `store.costs.prompts` packs it.
     Column("prompt", Json),
     Column("prompt_version", Text),
     # A digest of the start of the prompt, if that was marked for the provider's cache.

@@ -22,6 +22,7 @@ DUE = "statement_timestamp() + interval '2 s'"
 _OWE = Statement(f"""
     UPDATE ponder.jobs j SET advance_by = {DUE} WHERE id = %(job)s RETURNING {jobs.ADDRESS}
 """)
+# `ponder.write_link` repeats this.
 _FINISH = Statement("""
     UPDATE ponder.jobs SET advancing_until = NULL, lost_advances = 0
     WHERE id = %(job)s AND status = 'running' AND advance_fence = %(fence)s

@@ -50,6 +50,7 @@ _RENEW = Statement("""
         FOR NO KEY UPDATE OF stages SKIP LOCKED
     )
 """)
+# `ponder.write_link` repeats this.
 _COMPLETE = Statement(f"""
     UPDATE ponder.stages
     SET status = 'completed', output = %(output)s, finished_at = statement_timestamp() WHERE {_HELD}

@@ -13,6 +13,7 @@ from ponder.store.tables import pauses
 
 Kind = Literal["model", "tenant"]
 
+# `ponder.write_call` repeats this.
 _HOLDS = Statement("""
     SELECT FROM ponder.pauses WHERE (kind, name) IN (('tenant', %(tenant)s), ('model', %(model)s))
 """)

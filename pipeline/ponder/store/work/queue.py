@@ -1,19 +1,18 @@
-"""Starts queued jobs, fairly between tenants.
+"""Chooses which queued jobs start, fairly between tenants.
 
 A lane is a tenant's jobs that need the same things: mode, version, models and tools. Whatever
 stops one of them stops the others, so a lane that cannot move is passed over in one step. So are
 the jobs of a user whose calls are taking turns at the last of its budget.
 """
 
-from uuid import UUID
 
 from sqlalchemy import Connection
 
 from ponder.store.statements import Statement
 from ponder.store.tenancy.users import CROWDED
-from ponder.store.work.advances import DUE
-from ponder.store.work.jobs import ADDRESS, NEEDS, Address, address_from
+from ponder.store.work.jobs import NEEDS, Address, address_from
 from ponder.store.work.stages import RESTING
+from ponder.store.work.starts import ANNOUNCE, STARTING
 from ponder.store.work.workers import ALIVE
 
 _MOST_JOBS = 256
@@ -33,24 +32,6 @@ _FIRST_TENANT = "SELECT min(tenant_id) FROM ponder.jobs WHERE status = 'queued'"
 _SLOTS_FOR = (
     "SELECT coalesce(sum(slots), 0) AS slots FROM pools WHERE (offers @> needs) IS NOT FALSE"
 )
-
-# A job that starts is owed an advance. Its failed and stopped stages get a fresh start, unless its
-# strategy has gone on past them.
-_STARTING = f"""
-    started AS (
-        UPDATE ponder.jobs j
-        SET status = 'running', advance_by = {DUE}, advancing_until = NULL, lost_advances = 0
-        WHERE id = ANY (ARRAY(SELECT id FROM chosen)) AND status = 'queued' RETURNING {ADDRESS}
-    ),
-    reopened AS (
-        UPDATE ponder.stages
-        SET status = 'pending', not_before = statement_timestamp(), due_at = 'infinity',
-            error = NULL, finished_at = NULL, lost_leases = 0
-        WHERE job_id = ANY (ARRAY(SELECT id FROM started))
-            AND status IN ('failed', 'stopped') AND NOT caught
-    )
-"""
-_ANNOUNCE = "ponder.add_event(id, 'reasoning.started')"
 
 # Admissions take turns, or two of them could both take the last slot.
 _TAKE_TURN = Statement(f"SELECT pg_advisory_xact_lock({int.from_bytes(b'admit')})")
@@ -95,13 +76,8 @@ _NEXT = Statement(f"""
             GROUP BY slots
         ) own
     ),
-    -- How far to look into each queue. Whatever is looked at is locked.
-    reach AS (
-        SELECT least(most, greatest({_MOST_JOBS} / (SELECT count(*) FROM queuing), 1)) AS depth
-        FROM total
-    ),
-    bids AS (
-        SELECT tenant.id, tenant.jobs, last_admitted_at, ids, restings FROM (
+    bidders AS MATERIALIZED (
+        SELECT * FROM (
             -- With every slot taken, a tenant still gets up to its equal share of them.
             SELECT t.id, coalesce(own.jobs, 0) AS jobs, last_admitted_at, greatest(
                 total.free,
@@ -111,8 +87,18 @@ _NEXT = Statement(f"""
             FROM total, queuing JOIN ponder.tenants t USING (id)
             LEFT JOIN loads own ON own.tenant_id = t.id
             WHERE name NOT IN (SELECT name FROM ponder.pauses WHERE kind = 'tenant')
-            ORDER BY jobs, last_admitted_at NULLS FIRST
-        ) tenant, LATERAL (
+        ) each
+        WHERE room > 0 AND (allowed > 0) IS NOT FALSE
+        ORDER BY jobs, last_admitted_at NULLS FIRST
+    ),
+    -- How far to look into each queue. Whatever is looked at is locked.
+    reach AS (
+        SELECT least(most, greatest({_MOST_JOBS} / greatest(sharing, 1), 1)) AS depth
+        FROM total, (SELECT count(*) AS sharing FROM bidders) counted
+    ),
+    bids AS (
+        SELECT tenant.id, tenant.jobs, last_admitted_at, ids, restings
+        FROM bidders tenant, LATERAL (
             WITH RECURSIVE heads AS (
                 ({_HEAD.format("")})
                 UNION ALL
@@ -150,7 +136,7 @@ _NEXT = Statement(f"""
             ) each
             WHERE place <= least(quota, (TABLE reach))
         ) bid
-        WHERE room > 0 AND (allowed > 0) IS NOT FALSE AND ids IS NOT NULL
+        WHERE ids IS NOT NULL
         LIMIT (SELECT most FROM total)
     ),
     -- A job's turn is how many its tenant would then have running. Only the first may be over the
@@ -172,12 +158,9 @@ _NEXT = Statement(f"""
         )
         WHERE id = ANY (ARRAY(SELECT tenant_id FROM chosen))
     ),
-    {_STARTING}
-    SELECT started.*, (SELECT free FROM total), {_ANNOUNCE}
+    {STARTING}
+    SELECT started.*, (SELECT free FROM total), {ANNOUNCE}
     FROM started JOIN chosen USING (id) ORDER BY number
-""")
-_START = Statement(f"""
-    WITH chosen AS (SELECT %(job)s AS id), {_STARTING} SELECT *, {_ANNOUNCE} FROM started
 """)
 _QUEUED = Statement("""
     SELECT count(*) FROM ponder.jobs WHERE status = 'queued' AND tenant_id = %(tenant)s
@@ -192,12 +175,6 @@ def start_next(db: Connection) -> tuple[list[Address], bool]:
     _TAKE_TURN.run(db)
     rows = _NEXT.records(db)
     return list(map(address_from, rows)), any(row["free"] == len(rows) for row in rows)
-
-
-def start(db: Connection, job_id: UUID) -> Address:
-    """Start a queued job out of turn. The caller holds its lock."""
-    [row] = _START.records(db, job=job_id)
-    return address_from(row)
 
 
 def backlog_of(db: Connection, tenant_id: int) -> int:

@@ -1,7 +1,8 @@
-"""A job's stages, as others than their workers change them.
+"""A job's stages, as they are added, surveyed and stopped.
 
 Only a running job has pending or running stages. A stage is pending from when it is added, but it
 is held, with no message and no time at which it is due, until `store.work.messages` lets it out.
+The link of a chain is the exception: it is added as sent.
 """
 
 from collections.abc import Collection, Mapping
@@ -25,6 +26,7 @@ HELD = "status = 'pending' AND due_at = 'infinity'"
 RESTING = "status = 'pending' AND due_at < 'infinity' AND not_before > statement_timestamp()"
 """In SQL: whether a stage is waiting to try again."""
 UNFINISHED = "status NOT IN ('completed', 'dropped') AND NOT caught"
+"""`ponder.write_link` repeats this."""
 
 _HOLDING = {"status": "pending", "not_before": NOW, "due_at": literal_column("'infinity'")}
 

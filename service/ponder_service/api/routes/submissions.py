@@ -38,6 +38,7 @@ class Desk:
         receipt = self.take(submit)
         self.response.status_code = 202 if receipt.new else 200
         self.response.headers["Location"] = f"/v1/jobs/{receipt.id}"
+        # Only after the answer, which shows a new job as queued.
         self.afterwards.add_task(self.service.runtime.may_admit.set)
         return self.service.query(self.viewer.job, receipt.id)
 

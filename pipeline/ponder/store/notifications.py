@@ -1,7 +1,7 @@
 """Tells listeners that jobs' feeds have grown, after the commits and many at a time.
 
 A transaction that notifies keeps all others that do so waiting until it is on disk. One that only
-notifies has nothing to flush. A signal is a hint, and listeners make up for one that is lost.
+notifies has nothing to flush. Each is a hint, and listeners make up for one that is lost.
 """
 
 import hashlib
@@ -21,20 +21,20 @@ from ponder.store.statements import Statement
 CHANNEL = "ponder_events"
 
 _STATE = "PN001"
-"""Of the notices in which `ponder.add_event` gives its signals."""
+"""Of the notices in which `ponder.add_event` gives its payloads."""
 _PERIOD_SECONDS = 0.05
 _BURST = 10
 """So many sendings may follow each other at once. Beyond that, there is one in each period."""
-_NOTIFY = Statement(f"SELECT pg_notify('{CHANNEL}', each) FROM unnest(%(signals)s::text[]) each")
+_NOTIFY = Statement(f"SELECT pg_notify('{CHANNEL}', each) FROM unnest(%(payloads)s::text[]) each")
 
 
-def signal_for(job_id: UUID) -> str:
+def payload_for(job_id: UUID) -> str:
     """The payload of a job's notifications, as `ponder.add_event` makes it."""
     return hashlib.sha256(job_id.bytes).hexdigest()[:16]
 
 
 def gathered_on(connection: psycopg.Connection[object]) -> set[str]:
-    """A set to which the connection adds the signal of each event that it writes."""
+    """A set to which the connection adds the payload of each event that it writes."""
     gathered: set[str] = set()
 
     def hear(notice: Diagnostic) -> None:
@@ -45,15 +45,15 @@ def gathered_on(connection: psycopg.Connection[object]) -> set[str]:
     return gathered
 
 
-class Signals(Batcher[str]):
+class Notifier(Batcher[str]):
     def __init__(self, connect: Callable[[], AbstractContextManager[Connection]]) -> None:
-        super().__init__("signals", self._send)
+        super().__init__("notifications", self._send)
         self._connect = connect
         self._next_at = 0.0
 
-    def _send(self, signals: Sequence[str]) -> None:
+    def _send(self, payloads: Sequence[str]) -> None:
         with suppress(PonderError, psycopg.Error), self._connect() as db:
-            _NOTIFY.run(db, signals=list(set(signals)))
+            _NOTIFY.run(db, payloads=list(set(payloads)))
         now = time.monotonic()
         self._next_at = max(self._next_at, now - _BURST * _PERIOD_SECONDS) + _PERIOD_SECONDS
         time.sleep(max(self._next_at - now, 0))
