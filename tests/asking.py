@@ -1,8 +1,8 @@
 """Puts one question to a model's entry through LiteLLM, with no job around it."""
 
-from ponder.models.attempts import Question
 from ponder.models.catalog import Catalog
-from ponder.models.retries import Course
+from ponder.models.requests.attempts import Question
+from ponder.models.requests.retries import Course
 from ponder.reasoning.fields import TextReply
 from ponder.reasoning.prompts import instruct
 from ponder.records.request import Task

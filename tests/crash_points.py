@@ -8,9 +8,9 @@ import signal
 import threading
 
 from ponder.runtime.stage.journal import Journal
-from ponder.runtime.stage.model_call import Asker
+from ponder.runtime.stage.models.model_call import Asker
 from ponder.runtime.stage.runner import StageRunner
-from ponder.runtime.stage.tool_call import ToolUse
+from ponder.runtime.stage.tools.tool_call import ToolUse
 from ponder_workers.canvas import Canvas
 
 BOUNDARY, STAGE = os.environ["CRASH_AT"].split()

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ponder.reasoning.grading import graders
-from ponder.reasoning.grading.answers import matches
+from ponder.reasoning.grading.matching.answers import matches
 
 CUT = "[…]"
 GRADERS: dict[str, Callable[[str, str], bool]] = {

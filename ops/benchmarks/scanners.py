@@ -24,7 +24,7 @@ from ponder.models.library import first_tokens, litellm
 from ponder.models.replies.fragments import Fragments
 from ponder.models.replies.reader import MAX_REPLY_CHARACTERS as REPLY
 from ponder.models.replies.reader import read_reply
-from ponder.reasoning.grading.answers import matches
+from ponder.reasoning.grading.matching.answers import matches
 from ponder.reasoning.grading.validator import Trace, validate
 from ponder.reasoning.move import MoveReply
 from ponder.reasoning.plans.draft import Draft

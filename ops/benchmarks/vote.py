@@ -11,7 +11,7 @@ import sys
 from collections import Counter
 from statistics import fmean
 
-from ponder.reasoning.grading.ballot import next_wave
+from ponder.reasoning.grading.statistics.ballot import next_wave
 
 SAMPLES = 40
 CERTAINTY = 0.95

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from ponder.client.operator import AsyncOperator
     from ponder.errors import PonderError
     from ponder.reasoning.engine import AsyncReasoningEngine, ReasoningEngine
-    from ponder.reasoning.grading.agreement import comparison
     from ponder.reasoning.grading.complexity import assess_complexity
+    from ponder.reasoning.grading.matching.agreement import comparison
     from ponder.reasoning.grading.validator import rule
     from ponder.reasoning.replay import GiveUp, parallel
     from ponder.reasoning.stage import StageFailed, stage
@@ -73,7 +73,7 @@ _HOMES = {
     "assess_complexity": "ponder.reasoning.grading.complexity",
     "attach": "ponder.client.attachments",
     "child": "ponder.reasoning.waits",
-    "comparison": "ponder.reasoning.grading.agreement",
+    "comparison": "ponder.reasoning.grading.matching.agreement",
     "parallel": "ponder.reasoning.replay",
     "rule": "ponder.reasoning.grading.validator",
     "sleep": "ponder.reasoning.waits",

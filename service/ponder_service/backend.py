@@ -8,7 +8,7 @@ from uuid import UUID
 from ponder.client import Client
 from ponder.client.transport import segment
 from ponder.errors import PonderError
-from ponder.reasoning.grading.agreement import is_comparison, unknown_comparison
+from ponder.reasoning.grading.matching.agreement import is_comparison, unknown_comparison
 from ponder.records.job import UNATTENDED, Job
 from ponder.records.reports import Deleted, JobFilter, Preview
 from ponder.records.request import Request

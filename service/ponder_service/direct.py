@@ -8,7 +8,7 @@ from uuid import UUID
 
 from ponder.errors import PonderError
 from ponder.models.profile import is_local
-from ponder.reasoning.grading.agreement import is_comparison, unknown_comparison
+from ponder.reasoning.grading.matching.agreement import is_comparison, unknown_comparison
 from ponder.reasoning.strategy import find_strategy
 from ponder.records.decisions import Answer, Approval, ToolOutcome
 from ponder.records.job import Job

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from ponder.client.fields import Filters, UsageFields
 from ponder.models.catalog import Catalog
-from ponder.reasoning.grading.agreement import is_comparison, unknown_comparison
+from ponder.reasoning.grading.matching.agreement import is_comparison, unknown_comparison
 from ponder.records.decisions import Answer, Approval, ToolOutcome
 from ponder.records.job import Job
 from ponder.records.reports import Evidence, JobFilter, Page, Rating, ToolList, paged

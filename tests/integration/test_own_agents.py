@@ -17,7 +17,8 @@ import media
 import ponder
 from harness import ROOT
 from ponder import PonderError, Result, Task, stage, strategy
-from ponder.runtime.stage import coroutines, uses
+from ponder.runtime.stage import coroutines
+from ponder.runtime.stage.tools import uses
 from ponder.testing import Failure, Hold, Text, ToolCalls
 
 HELLO = [{"role": "user", "content": "Hello."}]

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from ponder.models.gateway import Gateway
+from ponder.models.transport.gateway import Gateway
 from wire import Wire
 
 

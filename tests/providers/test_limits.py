@@ -8,10 +8,10 @@ import httpx
 import pytest
 
 from asking import attempt_for
-from ponder.models.attempts import for_embedding
 from ponder.models.failures import CallFailed
-from ponder.models.read_limit import MAX_BODY_BYTES
 from ponder.models.replies.reader import MAX_REPLY_CHARACTERS
+from ponder.models.requests.attempts import for_embedding
+from ponder.models.transport.read_limit import MAX_BODY_BYTES
 from strict.openai import completion
 from wire import Answer, Flood, aws_event
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from ponder.reasoning.grading.agreement import Likeness
+from ponder.reasoning.grading.matching.agreement import Likeness
 
 SUM = "How much is it?"
 CHOICE = "Which is a fruit?\n\nA. A leek\nB. A plum\nC. 12\nD. J. Smith"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ponder.reasoning.grading.answers import matches, normalise
+from ponder.reasoning.grading.matching.answers import matches, normalise
 
 SAME = [
     ["18", "#### 18", "9 * 2\n#### 18", r"So $\boxed{18}$.", "The answer is **18**.", "Eighteen"],

@@ -12,10 +12,10 @@ from celery.backends.redis import RedisBackend
 from openpyxl import Workbook, load_workbook
 
 from asking import attempt_for
-from ponder.models.attempts import for_embedding
 from ponder.models.failures import CallFailed
-from ponder.models.gateway import Gateway
 from ponder.models.library import idle_logger, lighten, litellm
+from ponder.models.requests.attempts import for_embedding
+from ponder.models.transport.gateway import Gateway
 from ponder.testing import Failure, ScriptedModel, Text
 from ponder_service.bulk.files.excel.sheet import SheetCell, SheetParser
 from ponder_workers.app import ChordBackend, RedisTransport, ReportingRequest, create_app

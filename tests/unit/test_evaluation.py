@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from ponder.errors import PonderError
-from ponder.reasoning.grading import estimates
+from ponder.reasoning.grading.statistics import estimates
 from ponder_service.bulk.charts.chart import in_characters
 from ponder_service.bulk.eval import display
 from ponder_service.bulk.eval.display import chart_of, image_of

@@ -4,9 +4,9 @@ from math import comb
 
 import pytest
 
-from ponder.reasoning.grading import bounds
-from ponder.reasoning.grading.bounds import Changes
-from ponder.reasoning.grading.panels import Contest, Response, Specimen
+from ponder.reasoning.grading.statistics import bounds
+from ponder.reasoning.grading.statistics.bounds import Changes
+from ponder.reasoning.grading.statistics.panels import Contest, Response, Specimen
 
 
 def specimens(count, wrong, *, prices=None, labelled=True):

@@ -21,8 +21,8 @@ from ponder.models.replies.reader import Unusable, read_reply
 from ponder.models.replies.scanner import scan
 from ponder.models.replies.sections import sections
 from ponder.reasoning.fields import TextReply
-from ponder.reasoning.grading.answers import matches, normalise, split_confidence
-from ponder.reasoning.grading.numerals import NUMBER, spelled, value
+from ponder.reasoning.grading.matching.answers import matches, normalise, split_confidence
+from ponder.reasoning.grading.matching.numerals import NUMBER, spelled, value
 from ponder.reasoning.move import MoveReply
 from ponder.reasoning.plans.draft import Draft
 from ponder.reasoning.plans.references import Resolver, near_misses, steps_named_in

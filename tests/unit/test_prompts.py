@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from ponder.models.schemas import response_format
+from ponder.models.requests.schemas import response_format
 from ponder.reasoning.plans.reply import PlanReply
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stages.deliberation.thought import ThoughtReply

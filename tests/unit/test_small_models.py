@@ -8,7 +8,7 @@ from asking import attempt_for
 from ponder.models import library
 from ponder.models.catalog import LocalServer
 from ponder.models.failures import TOO_LONG, CallFailed
-from ponder.models.gateway import Gateway
+from ponder.models.transport.gateway import Gateway
 from ponder.reasoning.plans.reply import PlanReply, ToolPlanReply
 from ponder.reasoning.stages.deliberation.thought import ThoughtReply
 from ponder.reasoning.stages.plain import PlainReply

@@ -5,7 +5,7 @@ import pytest
 
 from ponder import Task, rule
 from ponder.reasoning.grading import validator
-from ponder.reasoning.grading.ballot import chance_of_leading, next_wave
+from ponder.reasoning.grading.statistics.ballot import chance_of_leading, next_wave
 from ponder.reasoning.grading.validator import Trace, discounted, validate
 from ponder.reasoning.graph import graph_of
 from ponder.records.result import PathEntry

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from ponder.errors import PonderError
-from ponder.reasoning.grading.estimates import calibration
+from ponder.reasoning.grading.statistics.estimates import calibration
 from ponder.reasoning.prompts import render
 from ponder.records.job import Job
 from ponder.testing import ModelRequest, ScriptedModel, Text

@@ -6,8 +6,8 @@ from functools import cache
 from statistics import fmean
 from typing import Any
 
-from ponder.reasoning.grading.estimates import calibration
-from ponder.reasoning.grading.panels import Candidate, Contest, Specimen
+from ponder.reasoning.grading.statistics.estimates import calibration
+from ponder.reasoning.grading.statistics.panels import Candidate, Contest, Specimen
 from ponder_service.bulk.fit.findings import accuracy_by_path
 from replays.cascades.recording import Recording
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from ponder.models.replies.reader import Unusable, read_reply
-from ponder.reasoning.grading.agreement import Likeness
-from ponder.reasoning.grading.panels import Response, Specimen
+from ponder.reasoning.grading.matching.agreement import Likeness
+from ponder.reasoning.grading.statistics.panels import Response, Specimen
 from ponder.reasoning.stages.cascade import CascadeReply
 from replays.case import Row
 

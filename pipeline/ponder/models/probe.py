@@ -12,13 +12,13 @@ from pydantic import BaseModel
 
 from ponder.errors import PonderError
 from ponder.media.intake import take_in
-from ponder.models.attempts import Attempt, Question, build
 from ponder.models.catalog import Catalog, Target
-from ponder.models.completion import Completion
 from ponder.models.failures import REFUSALS, CallFailed
-from ponder.models.gateway import Gateway
 from ponder.models.replies.reader import read_reply
-from ponder.models.retries import Course, Miss
+from ponder.models.requests.attempts import Attempt, Question, build
+from ponder.models.requests.retries import Course, Miss
+from ponder.models.transport.completion import Completion
+from ponder.models.transport.gateway import Gateway
 from ponder.reasoning.fields import TextReply
 from ponder.reasoning.move import Exchange, MoveReply
 from ponder.reasoning.prompts import Prompt, compose, instruct

@@ -14,7 +14,7 @@ from ponder.models.replies.moves import read_move
 from ponder.models.replies.scanner import FENCED, Scan, scan
 from ponder.models.replies.sections import markup, sections
 from ponder.models.replies.shapes import field_for, objects_in, required_fields, stem
-from ponder.models.schemas import given_schema
+from ponder.models.requests.schemas import given_schema
 from ponder.reasoning.fields import TextReply
 from ponder.reasoning.move import MoveReply
 from ponder.records.text import nested_deeper_than, storable

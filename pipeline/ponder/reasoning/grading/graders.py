@@ -11,8 +11,8 @@ from typing import Any
 import regex  # type: ignore[import-untyped]
 
 from ponder.errors import PonderError
-from ponder.reasoning.grading.answers import final_number, normalise
-from ponder.reasoning.grading.numerals import NUMBER, agree, value
+from ponder.reasoning.grading.matching.answers import final_number, normalise
+from ponder.reasoning.grading.matching.numerals import NUMBER, agree, value
 from ponder.records.json_schema import violation
 
 MAX_PATTERN_CHARACTERS = 5_000

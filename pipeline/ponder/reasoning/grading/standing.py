@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations, starmap
 from typing import NamedTuple
 
-from ponder.reasoning.grading.agreement import Same
+from ponder.reasoning.grading.matching.agreement import Same
 from ponder.records.routes import Lineup
 
 

@@ -11,7 +11,7 @@ from ponder.errors import PonderError
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Reply, Working
 from ponder.reasoning.finding import Finding
-from ponder.reasoning.grading.agreement import Likeness, asks_for_exact_text
+from ponder.reasoning.grading.matching.agreement import Likeness, asks_for_exact_text
 from ponder.reasoning.grading.standing import standing
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import reserved_stage

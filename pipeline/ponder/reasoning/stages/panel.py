@@ -11,8 +11,8 @@ from pydantic import AliasChoices, Field
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import NUMERAL, FinalReply, Line, Lines, Names, Reply
 from ponder.reasoning.finding import Finding
-from ponder.reasoning.grading.answers import normalise
 from ponder.reasoning.grading.confidence import UNSUPPORTED
+from ponder.reasoning.grading.matching.answers import normalise
 from ponder.reasoning.grading.validator import Trace, discounted, validate
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import stage

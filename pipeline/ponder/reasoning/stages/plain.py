@@ -3,7 +3,7 @@
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Confidence, FinalReply
 from ponder.reasoning.finding import Finding
-from ponder.reasoning.grading.answers import split_confidence
+from ponder.reasoning.grading.matching.answers import split_confidence
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import stage
 from ponder.records.request import Task

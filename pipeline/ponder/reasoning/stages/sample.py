@@ -8,7 +8,7 @@ from pydantic import AliasChoices, Field
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.fields import Prose, Reply, Working
 from ponder.reasoning.finding import Finding
-from ponder.reasoning.grading.answers import normalise
+from ponder.reasoning.grading.matching.answers import normalise
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import stage
 from ponder.records.base import Record

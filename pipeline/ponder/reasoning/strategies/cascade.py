@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from ponder.reasoning.grading.agreement import is_comparison, unknown_comparison
+from ponder.reasoning.grading.matching.agreement import is_comparison, unknown_comparison
 from ponder.reasoning.replay import GiveUp, parallel
 from ponder.reasoning.stage import Means
 from ponder.reasoning.stages.cascade import (

@@ -4,7 +4,7 @@ from collections import Counter
 
 from pydantic import Field
 
-from ponder.reasoning.grading.ballot import next_wave
+from ponder.reasoning.grading.statistics.ballot import next_wave
 from ponder.reasoning.replay import parallel
 from ponder.reasoning.stages.sample import Sample, Vote, count_votes, draw
 from ponder.reasoning.strategy import Options, strategy

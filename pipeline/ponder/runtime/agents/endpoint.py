@@ -10,10 +10,10 @@ from typing import Any
 import httpx2
 
 from ponder.errors import PonderError
-from ponder.models.attempts import Question, Verbatim
-from ponder.models.completion import Completion
 from ponder.models.failures import TOO_LONG
 from ponder.models.replies.reader import require_intact
+from ponder.models.requests.attempts import Question, Verbatim
+from ponder.models.transport.completion import Completion
 from ponder.reasoning.fields import TextReply
 from ponder.records.dialogue import Dialogue
 from ponder.records.parts import ToolCall
@@ -21,7 +21,7 @@ from ponder.runtime.agents import chat, responses
 from ponder.runtime.agents.chat import AgentReply, AgentTurn
 from ponder.runtime.agents.client import REFUSAL
 from ponder.runtime.stage.journal import Journal
-from ponder.runtime.stage.questions import USUAL_MAX_TOKENS, Questions, blank
+from ponder.runtime.stage.models.questions import USUAL_MAX_TOKENS, Questions, blank
 from ponder.runtime.stage.signals import ends_the_run
 from ponder.store.costs.ledger import Asking
 

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from ponder.models.catalog import Catalog, Target
-from ponder.reasoning.grading.bounds import chance_of_at_least
+from ponder.reasoning.grading.statistics.bounds import chance_of_at_least
 from ponder.reasoning.strategies.cascade import CascadeResult
 from ponder.records.reports import Call
 from ponder.store import chains

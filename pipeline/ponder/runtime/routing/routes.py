@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from ponder.models.catalog import Catalog
-from ponder.reasoning.grading.agreement import require_fields
+from ponder.reasoning.grading.matching.agreement import require_fields
 from ponder.reasoning.strategies.cascade import CascadeOptions, Fitted
 from ponder.reasoning.strategy import Options
 from ponder.records.request import Task

@@ -9,8 +9,8 @@ from typing import Any
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError
-from ponder.models.attempts import Attempt
 from ponder.models.catalog import Catalog, Target
+from ponder.models.requests.attempts import Attempt
 from ponder.reasoning.stage import Invocation
 from ponder.reasoning.stages.output import shape_output
 from ponder.reasoning.strategy import VERSIONS

@@ -11,9 +11,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from ponder.errors import PonderError
-from ponder.models.completion import Completion
-from ponder.models.gateway import Gateway
 from ponder.models.replies.reader import read_reply
+from ponder.models.transport.completion import Completion
+from ponder.models.transport.gateway import Gateway
 from ponder.reasoning.engine import Data, MemoryStore, ReasoningEngine, WaitOpener
 from ponder.reasoning.fields import TextReply
 from ponder.reasoning.move import MoveReply
@@ -28,11 +28,11 @@ from ponder.runtime.stage.coroutines import AsyncRun
 from ponder.runtime.stage.journal import Journal
 from ponder.runtime.stage.latch import Latch
 from ponder.runtime.stage.memory import JobMemory
-from ponder.runtime.stage.model_call import Asker
-from ponder.runtime.stage.offers import offer_to
-from ponder.runtime.stage.questions import USUAL_MAX_TOKENS, Questions, blank
-from ponder.runtime.stage.tool_call import ToolUse, look_up
-from ponder.runtime.stage.uses import Uses
+from ponder.runtime.stage.models.model_call import Asker
+from ponder.runtime.stage.models.questions import USUAL_MAX_TOKENS, Questions, blank
+from ponder.runtime.stage.tools.offers import offer_to
+from ponder.runtime.stage.tools.tool_call import ToolUse, look_up
+from ponder.runtime.stage.tools.uses import Uses
 from ponder.runtime.stage.waiter import StageWaits
 from ponder.store import chains
 from ponder.tools.tool import ToolFailed

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ponder.errors import PonderError
 from ponder.media.intake import link, require_room, take_in
-from ponder.models.attempts import Attempt, Question
+from ponder.models.requests.attempts import Attempt, Question
 from ponder.records.dialogue import Utterance
 from ponder.records.message import Part, PromptMessage
 from ponder.records.parts import Attachment, FilePart, ImagePart, TextPart, ToolAnswer

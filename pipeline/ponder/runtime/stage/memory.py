@@ -12,7 +12,7 @@ from ponder.models.profile import LOCAL
 from ponder.records.memory import NewMemory, Recalled
 from ponder.records.text import clipped
 from ponder.runtime.stage.journal import Journal
-from ponder.runtime.stage.model_call import Asker
+from ponder.runtime.stage.models.model_call import Asker
 from ponder.runtime.stage.signals import Short
 from ponder.store.costs import ledger
 from ponder.store.tenancy import memories

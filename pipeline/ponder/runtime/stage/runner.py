@@ -11,8 +11,8 @@ from typing import Any
 from uuid import UUID
 
 from ponder.errors import Unavailable
-from ponder.models.gateway import Gateway
 from ponder.models.replies.reader import UNUSABLE
+from ponder.models.transport.gateway import Gateway
 from ponder.reasoning.replay import Departure, GiveUp, Wanted
 from ponder.reasoning.stage import StageFailed
 from ponder.runtime import traces

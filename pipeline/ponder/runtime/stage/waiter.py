@@ -16,8 +16,8 @@ from ponder.records.request import Request
 from ponder.runtime.jobs.submission import Custody, Submitter
 from ponder.runtime.readers.restriction import FOR_APPROVERS
 from ponder.runtime.stage.journal import Journal
-from ponder.runtime.stage.offers import granted_to
 from ponder.runtime.stage.signals import Suspended
+from ponder.runtime.stage.tools.offers import granted_to
 from ponder.store import chains
 from ponder.store.tenancy import tenants
 from ponder.store.work import children, feed, jobs, leases, waits

@@ -5,7 +5,6 @@ stops one of them stops the others, so a lane that cannot move is passed over in
 the jobs of a user whose calls are taking turns at the last of its budget.
 """
 
-
 from sqlalchemy import Connection
 
 from ponder.store.statements import Statement

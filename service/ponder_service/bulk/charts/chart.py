@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from math import ceil, floor, log10
 
-from ponder.reasoning.grading.estimates import Estimate
+from ponder.reasoning.grading.statistics.estimates import Estimate
 
 _WIDTH, _HEIGHT = 56, 10
 

@@ -6,7 +6,7 @@ from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 
 from ponder.errors import PonderError
-from ponder.reasoning.grading import estimates
+from ponder.reasoning.grading.statistics import estimates
 from ponder.records.base import Record
 from ponder.records.text import counted
 from ponder_service.bulk.eval.grades import Grade

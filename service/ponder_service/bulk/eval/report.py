@@ -6,8 +6,8 @@ from decimal import Decimal
 from statistics import fmean
 from typing import Any
 
-from ponder.reasoning.grading import estimates
-from ponder.reasoning.grading.estimates import Calibration, Estimate, Latency
+from ponder.reasoning.grading.statistics import estimates
+from ponder.reasoning.grading.statistics.estimates import Calibration, Estimate, Latency
 from ponder.records.base import Record, Usd
 from ponder_service.bulk.eval.grades import MODEL_LABELLED, Grade
 from ponder_service.bulk.eval.judges import JudgeSummary

@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from ponder.reasoning.grading.estimates import Estimate
+from ponder.reasoning.grading.statistics.estimates import Estimate
 from ponder.records.routes import Route
 from ponder.records.text import counted
 from ponder_service.bulk.charts.chart import Chart, Plot, in_characters, make_chart

@@ -6,9 +6,15 @@ from decimal import Decimal
 from math import ceil
 from statistics import fmean
 
-from ponder.reasoning.grading import bounds, estimates
-from ponder.reasoning.grading.estimates import Estimate
-from ponder.reasoning.grading.panels import Candidate, Contest, Hearing, Specimen, Verdict
+from ponder.reasoning.grading.statistics import bounds, estimates
+from ponder.reasoning.grading.statistics.estimates import Estimate
+from ponder.reasoning.grading.statistics.panels import (
+    Candidate,
+    Contest,
+    Hearing,
+    Specimen,
+    Verdict,
+)
 from ponder.records.base import Record, Usd
 from ponder.records.routes import Answerer, Lineup, Marks, Measurements, NewRoute
 from ponder.records.text import counted

@@ -5,8 +5,8 @@ from functools import cache
 
 from ponder.errors import PonderError
 from ponder.models.failures import TOO_LONG
-from ponder.reasoning.grading.agreement import Likeness
-from ponder.reasoning.grading.panels import Response, Specimen
+from ponder.reasoning.grading.matching.agreement import Likeness
+from ponder.reasoning.grading.statistics.panels import Response, Specimen
 from ponder.records.routes import Marks
 from ponder_service.bulk.eval.grades import MODEL_LABELLED, Grade
 from ponder_service.bulk.eval.plan import Entry

@@ -7,8 +7,8 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from ponder.errors import PonderError
-from ponder.reasoning.grading import bounds
-from ponder.reasoning.grading.agreement import require_fields
+from ponder.reasoning.grading.matching.agreement import require_fields
+from ponder.reasoning.grading.statistics import bounds
 from ponder.records.base import Body
 from ponder.records.routes import MAX_PANEL, ROUTE_NAME, FieldPaths, ModelName, Proportion, Route
 from ponder_service.backend import Backend

@@ -11,9 +11,9 @@ from typer import Exit, Option
 
 from ponder.errors import PonderError, Unavailable
 from ponder.models import library
-from ponder.models.gateway import Gateway
 from ponder.models.probe import Level, Probe, Verdict, greeting
 from ponder.models.profile import LOCAL, is_file, is_local
+from ponder.models.transport.gateway import Gateway
 from ponder.records.text import counted
 from ponder.records.tools import User
 from ponder.store import views, vitals

@@ -10,8 +10,8 @@ from typing import Any, Self
 
 from ponder.errors import PonderError, suggestion
 from ponder.reasoning.grading import graders
-from ponder.reasoning.grading.agreement import asks_for_exact_text
-from ponder.reasoning.grading.answers import matches
+from ponder.reasoning.grading.matching.agreement import asks_for_exact_text
+from ponder.reasoning.grading.matching.answers import matches
 from ponder.records.text import nested_deeper_than
 from ponder_service.bulk.eval.marks.expected import accepted_answers, as_written, is_blank
 from ponder_service.bulk.eval.marks.own_grader import OwnGrader

@@ -4,8 +4,8 @@ import re
 from fractions import Fraction
 from typing import NamedTuple
 
-from ponder.reasoning.grading.answers import final_part
-from ponder.reasoning.grading.numerals import NUMBER, agree, in_digits, value
+from ponder.reasoning.grading.matching.answers import final_part
+from ponder.reasoning.grading.matching.numerals import NUMBER, agree, in_digits, value
 
 _LONGEST = 200
 _BEFORE = re.compile(r"""["']?(?:about |approximately |[a-z] ?= ?)?([€£¥]?) ?""")

@@ -12,8 +12,8 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from ponder.errors import PonderError, suggestion
-from ponder.reasoning.grading.amounts import amount_of, same_amount
-from ponder.reasoning.grading.answers import final_part, matches, normalise
+from ponder.reasoning.grading.matching.amounts import amount_of, same_amount
+from ponder.reasoning.grading.matching.answers import final_part, matches, normalise
 
 F = TypeVar("F", bound=Callable[[Any, Any], bool])
 Same = Callable[[str | None, str | None], bool]

@@ -5,8 +5,8 @@ from contextlib import suppress
 from uuid import UUID
 
 from ponder.errors import Unavailable
-from ponder.models.completion import Completion
 from ponder.models.replies.fragments import Fragments
+from ponder.models.transport.completion import Completion
 from ponder.runtime.stage.journal import Journal, outcome_of
 from ponder.store.work import feed
 from ponder.store.work.leases import LeaseLost

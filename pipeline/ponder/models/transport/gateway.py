@@ -10,15 +10,15 @@ from io import StringIO
 from typing import Any
 
 from ponder.concurrency import BackgroundLoop
-from ponder.models import completion, savings
-from ponder.models.attempts import Attempt
 from ponder.models.catalog import Model
-from ponder.models.completion import Completion, cost_of, thinking_of, usage_of
-from ponder.models.direct import DirectClient
 from ponder.models.failures import TOO_LONG, BrokenStream, CallFailed, classify
 from ponder.models.library import idle_logger, lighten, litellm, table_cost
-from ponder.models.read_limit import ReadLimit
 from ponder.models.replies.reader import MAX_REPLY_CHARACTERS, OVER_THE_LIMIT, OVERLONG
+from ponder.models.requests.attempts import Attempt
+from ponder.models.transport import completion, savings
+from ponder.models.transport.completion import Completion, cost_of, thinking_of, usage_of
+from ponder.models.transport.direct import DirectClient
+from ponder.models.transport.read_limit import ReadLimit
 
 Hear = Callable[[str], None]
 """Is given each piece of a reply's text as it comes."""

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from decimal import Decimal
 
-from ponder.models.completion import Completion
 from ponder.models.pricing import FREE, Price
+from ponder.models.transport.completion import Completion
 
 _ROUNDING = Decimal("1e-8")
 """How far a provider's bill may be from the rates that it was worked out from."""

@@ -4,8 +4,8 @@ import random
 
 from sqlalchemy import Connection
 
-from ponder.models import wire
-from ponder.models.attempts import Attempt
+from ponder.models.requests import wire
+from ponder.models.requests.attempts import Attempt
 from ponder.reasoning.prompts import Prompt
 from ponder.reasoning.strategy import VERSIONS
 from ponder.runtime.stage.journal import Journal

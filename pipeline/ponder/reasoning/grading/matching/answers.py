@@ -3,8 +3,8 @@
 import re
 from fractions import Fraction
 
-from ponder.reasoning.grading import dates, leads, literals
-from ponder.reasoning.grading.numerals import NUMBER, agree, in_digits, spelled, value
+from ponder.reasoning.grading.matching import dates, leads, literals
+from ponder.reasoning.grading.matching.numerals import NUMBER, agree, in_digits, spelled, value
 from ponder.records.text import in_plain_forms
 
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*+\{")

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from ponder.models import library, native
+from ponder.models import library
 from ponder.models.catalog import Model
 from ponder.models.pricing import TokenUsage, usd
 from ponder.models.replies.reader import FAULT, MAX_REPLY_CHARACTERS, OVERLONG
+from ponder.models.requests import native
 from ponder.records.parts import ReasoningState
 from ponder.records.text import storable
 from ponder.records.tools import ToolInfo

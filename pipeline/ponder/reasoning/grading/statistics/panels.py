@@ -14,9 +14,9 @@ from math import sqrt
 from statistics import NormalDist, fmean, pstdev
 from typing import Literal, NamedTuple
 
-from ponder.reasoning.grading import bounds
-from ponder.reasoning.grading.agreement import Same
+from ponder.reasoning.grading.matching.agreement import Same
 from ponder.reasoning.grading.standing import standing
+from ponder.reasoning.grading.statistics import bounds
 from ponder.records.routes import Answerer, Lineup
 
 Verdict = Literal["within", "not shown", "outside"]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from ponder.reasoning.grading import dates
+from ponder.reasoning.grading.matching import dates
 
 _LONGEST = 1000
 _END = re.compile(r"\n|(?<!\b[A-Z])(?<!\b[DMSJ][rt])(?<!\bMrs)(?<!\bNo)(?<!\bvs)[.!?][*\"”]* ")

@@ -16,7 +16,7 @@ import aiohttp
 import httpx
 
 from ponder.models.library import idle_logger, litellm
-from ponder.models.read_limit import LONGEST_ERROR, ReadLimit
+from ponder.models.transport.read_limit import LONGEST_ERROR, ReadLimit
 
 _NO_TIMEOUT = aiohttp.ClientTimeout()
 """The gateway keeps the time."""

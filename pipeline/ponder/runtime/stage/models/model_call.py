@@ -13,23 +13,24 @@ from uuid import UUID
 
 from opentelemetry.trace import SpanKind
 
-from ponder.models import attempts
-from ponder.models.attempts import Attempt, Question
 from ponder.models.catalog import Target
-from ponder.models.completion import Completion
 from ponder.models.failures import CallFailed
-from ponder.models.gateway import Gateway
 from ponder.models.pricing import TokenUsage
 from ponder.models.replies.reader import Unusable
-from ponder.models.retries import Course, Miss
+from ponder.models.requests import attempts
+from ponder.models.requests.attempts import Attempt, Question
+from ponder.models.requests.retries import Course, Miss
+from ponder.models.transport.completion import Completion
+from ponder.models.transport.gateway import Gateway
 from ponder.reasoning.move import MoveReply
 from ponder.reasoning.prompts import Prompt
 from ponder.records.parts import ReasoningState
 from ponder.runtime import traces
-from ponder.runtime.stage import caching, files
+from ponder.runtime.stage import files
 from ponder.runtime.stage.budget import afford, full_price, is_paced
 from ponder.runtime.stage.journal import Journal, outcome_of
-from ponder.runtime.stage.relay import Relay
+from ponder.runtime.stage.models import caching
+from ponder.runtime.stage.models.relay import Relay
 from ponder.runtime.stage.signals import Postponed
 from ponder.store.costs import ledger
 from ponder.store.costs.ledger import Asking, CallOutcome, CallRow, ModelOpening, NewCall

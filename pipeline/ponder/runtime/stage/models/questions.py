@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from ponder.models.attempts import Question, digest_of
-from ponder.models.completion import Completion
+from ponder.models.requests.attempts import Question, digest_of
+from ponder.models.transport.completion import Completion
 from ponder.reasoning.prompts import Prompt
 from ponder.reasoning.prompts.transcript import Transcript
 from ponder.reasoning.strategy import VERSIONS
@@ -20,7 +20,7 @@ from ponder.records.message import PromptMessage
 from ponder.records.parts import ReasoningState
 from ponder.records.tools import ToolInfo
 from ponder.runtime.stage.files import OwnFiles
-from ponder.runtime.stage.model_call import Asker
+from ponder.runtime.stage.models.model_call import Asker
 from ponder.store.costs.ledger import Asking
 from ponder.store.tenancy import tenants
 

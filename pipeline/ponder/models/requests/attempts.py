@@ -12,7 +12,6 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from ponder.errors import PonderError
-from ponder.models import native, wire
 from ponder.models.catalog import Model
 from ponder.models.failures import (
     LIMIT_REFUSED,
@@ -24,7 +23,8 @@ from ponder.models.failures import (
 from ponder.models.library import token_count
 from ponder.models.parameters import USUAL_ROOM
 from ponder.models.replies.reader import TRUNCATED
-from ponder.models.schemas import (
+from ponder.models.requests import native, wire
+from ponder.models.requests.schemas import (
     BRIEF,
     describe,
     has_open_map,

@@ -8,8 +8,6 @@ import random
 from dataclasses import dataclass, replace
 
 from ponder.errors import PonderError
-from ponder.models import attempts
-from ponder.models.attempts import Attempt, Question
 from ponder.models.catalog import Catalog, Target
 from ponder.models.failures import (
     LIMIT_REFUSED,
@@ -21,7 +19,9 @@ from ponder.models.failures import (
     TRANSIENT,
 )
 from ponder.models.replies.reader import OVERLONG, UNUSABLE
-from ponder.models.schemas import given_schema
+from ponder.models.requests import attempts
+from ponder.models.requests.attempts import Attempt, Question
+from ponder.models.requests.schemas import given_schema
 from ponder.reasoning.prompts import render
 
 MAX_UNUSABLE_REPLIES = 3

@@ -1,0 +1,1 @@
+"""Builds each attempt at a model, as its provider wants it."""

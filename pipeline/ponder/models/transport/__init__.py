@@ -1,0 +1,1 @@
+"""Sends one request to a provider, and gives back what it completed."""
