@@ -55,7 +55,9 @@ def hub(weights, home, monkeypatch):
     for link in weights.parent.glob("*.link"):
         if link.readlink() == weights:
             (cache / "models" / link.name).symlink_to(weights)
-    (cache / "programs").symlink_to(weights.parent.parent / "programs")
+    programs = weights.parent.parent / "programs"
+    programs.mkdir(exist_ok=True)  # On a new machine, no test may have installed one yet.
+    (cache / "programs").symlink_to(programs)
     Hub.asked, Hub.weights = [], weights
     with HTTPServer(("127.0.0.1", 0), Hub) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -82,7 +82,7 @@ def test_each_recorded_reply_is_read_alike(data_folder, gateway, wire, name, pri
         ("openai/gpt-4o-mini", {"parameters": {"extra_body": {"guided": {"a": [1]}}}}),
         ("openai/gpt-4o-mini", {"parameters": {"extra_headers": {"X-Team": "a"}}}),
         ("openai/gpt-4o", {"parameters": {"service_tier": "priority"}}),
-        ("openai/o4-mini", {"parameters": {"reasoning_effort": "low"}}),
+        ("openai/o1", {"parameters": {"reasoning_effort": "low"}}),
         ("openai/gpt-5-mini", {}),
         ("openai/ours", {"base_model": "gpt-4o"}),
     ],
@@ -97,6 +97,15 @@ def test_the_request_and_its_price_are_the_same(gateway, wire, model, more, ques
         for s in wire.sent
     ]
     assert sent[0] == sent[1]
+
+
+def test_a_system_message_stays_one_where_litellm_would_make_it_a_users(gateway, wire):
+    wire.answer = lambda _: Answer(REPLY)
+    both(gateway, wire.entry("openai/o4-mini"))
+    direct, usual = (sent.body for sent in wire.sent)
+    assert direct["messages"][0]["role"] == "system"
+    direct["messages"][0]["role"] = "user"
+    assert direct == usual
 
 
 @pytest.mark.parametrize(
