@@ -14,6 +14,7 @@ _ENDS = ("reasoning.completed", "reasoning.failed", "reasoning.aborted")
 
 def violations(record: Snapshot, world: World) -> list[str]:
     found = [*_nothing_lost(record, world), *_tenants_within_caps(record, world)]
+    found += _nothing_rewritten(record, world)
     for job in record.jobs.values():
         for check in _OF_A_JOB:
             found += [f"Job {job.id}: {said}" for said in check(job, record, world)]
@@ -32,6 +33,12 @@ def _nothing_lost(record: Snapshot, world: World) -> Iterator[str]:
             yield f"{order.key} became {keys[order.key]} jobs"
     for job_id in {*world.accepted, *world.requests, *world.runs} - record.jobs.keys():
         yield f"Job {job_id} is lost"
+
+
+def _nothing_rewritten(record: Snapshot, world: World) -> Iterator[str]:
+    for job_id, key, finished_at in world.completed:
+        if (key, finished_at) not in ((s.key, s.finished_at) for s in record.stages[job_id]):
+            yield f"Job {job_id}: its stage {key} was written again once it was complete"
 
 
 def _tenants_within_caps(record: Snapshot, world: World) -> Iterator[str]:

@@ -6,7 +6,8 @@ import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 
 from fault_suite.cluster import Cluster
@@ -22,6 +23,7 @@ _HOLDER = """
     SELECT worker FROM ponder.stages WHERE job_id = %s AND key = %s AND status = 'running'
 """
 _OPEN_STAGES = "SELECT job_id, key FROM ponder.stages WHERE status IN ('pending', 'running') "
+_COMPLETED = "SELECT job_id::text, key, finished_at FROM ponder.stages WHERE status = 'completed'"
 
 
 @dataclass
@@ -31,6 +33,8 @@ class Scene:
     tools: Tools
     chance: random.Random
     lease_seconds: float
+    completed: set[tuple[str, str, datetime]] = field(default_factory=set)
+    """The stages that were complete as any frozen worker thawed: job, key and time."""
 
     @contextmanager
     def mid_call(self) -> Iterator[LoggedProcess]:
@@ -76,6 +80,7 @@ def _freeze_a_worker(scene: Scene) -> None:
     time.sleep(scene.lease_seconds)
     # It wakes to find one of its stages finished by another, and the rest at any point.
     until(lambda: not held or held - set(scene.cluster.sql(_OPEN_STAGES)), 6 * _AIM_SECONDS)
+    scene.completed.update(map(tuple, scene.cluster.sql(_COMPLETED)))
     worker.child.send_signal(signal.SIGCONT)
 
 

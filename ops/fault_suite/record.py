@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Self, TypeVar
 
 from fault_suite.cluster import Cluster
@@ -81,6 +82,8 @@ class World:
     """What the provider saw, by job."""
     runs: dict[str, list[SeenRun]]
     """What the tools did, by job."""
+    completed: set[tuple[str, str, datetime]]
+    """As `Scene.completed`."""
 
 
 def by_job(rows: Iterable[_OfAJob]) -> dict[str, list[_OfAJob]]:

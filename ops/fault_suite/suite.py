@@ -90,7 +90,7 @@ def run(plan: FaultPlan, folder: Path) -> FaultReport:
 
         record = Snapshot.read(cluster, people)
         seen = by_job(provider.requests), by_job(tools.runs)
-        world = World(orders, people.accepted, people.approved, *seen)
+        world = World(orders, people.accepted, people.approved, *seen, scene.completed)
     violations = [*exits, *people.complaints, *audit.violations(record, world)]
     return FaultReport(plan.seed, faults, time.monotonic() - started, record, world, violations)
 

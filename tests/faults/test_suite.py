@@ -23,14 +23,17 @@ def test_jobs_keep_the_guarantees_through_the_faults(tmp_path):
 @pytest.mark.soak
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize(
-    ("safeguard", "fault", "violation"),
+    ("safeguard", "fault", "times", "violation"),
     [
-        ("fencing", "worker frozen", "its stage|its last event|stage_error"),
-        ("upkeep", "worker killed", "is stuck"),
+        # A worker that thaws may hang up its call before it reads the reply, and write nothing.
+        ("fencing", "worker frozen", 6, "its stage|its last event|stage_error"),
+        ("upkeep", "worker killed", 3, "is stuck"),
     ],
 )
-def test_the_suite_fails_without_a_safeguard(tmp_path, safeguard, fault, violation):
-    plan = FaultPlan(27, 3, workers=2, without=safeguard, kinds=(fault,), patience_seconds=20)
+def test_the_suite_fails_without_a_safeguard(tmp_path, safeguard, fault, times, violation):
+    plan = FaultPlan(
+        9 * times, times, workers=2, without=safeguard, kinds=(fault,), patience_seconds=20
+    )
     report = suite.run(plan, tmp_path)
     print(report)
     assert any(re.search(violation, each) for each in report.violations)

@@ -152,12 +152,13 @@ def test_such_a_login_migrates_an_older_revision_and_analysts_get_only_the_new_v
     as_owner(f"""
         INSERT INTO ponder.analysts (login, role) VALUES ('{ann}', 'viewer'), ('gone', 'viewer');
         GRANT USAGE ON SCHEMA analytics TO {ann};
-        CREATE TABLE analytics.audit ();
         ALTER DEFAULT PRIVILEGES IN SCHEMA analytics GRANT SELECT ON TABLES TO {ann};
     """)
-    with pytest.raises(PonderError, match=r"Rename analytics\.audit"):
-        migrate(own_url)
-    as_owner("ALTER TABLE analytics.audit RENAME TO earlier")
+    if revision < "0006":  # which adds a view of that name
+        as_owner("CREATE TABLE analytics.audit ()")
+        with pytest.raises(PonderError, match=r"Rename analytics\.audit"):
+            migrate(own_url)
+        as_owner("ALTER TABLE analytics.audit RENAME TO earlier")
 
     assert migrate(own_url)
     as_owner("CREATE TABLE analytics.later ()")
