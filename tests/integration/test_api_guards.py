@@ -135,3 +135,15 @@ def test_a_revoked_key_loses_all_that_it_has_open_and_other_keys_lose_nothing(si
     for held in holds:
         held.release()
     assert unharmed.result(60) == site.events(job_id)
+
+
+def test_a_request_that_outlasts_a_shutdown_is_told_to_come_again(site):
+    api, job_id = site.spawn_api(), site.submit()
+    with closing(http.client.HTTPConnection(urlsplit(site.api_url).netloc)) as connection:
+        headers = {"Authorization": f"Bearer {site.key()}"}
+        connection.request("GET", f"/v1/jobs/{job_id}?wait=600", headers=headers)
+        assert site.client().get(job_id).status == "queued"  # By now it has read the first.
+        api.child.terminate()
+        reply = connection.getresponse()
+        assert (reply.status, json.load(reply)["code"]) == (503, "shutting_down")
+        assert reply.headers["Retry-After"] == "1"

@@ -33,6 +33,7 @@ from ponder_service.api.routes import (
     users,
     value,
 )
+from ponder_service.api.shutdown import ShutdownGuard
 from ponder_service.api.slow_reads import IN_TURN, SlowReads
 
 
@@ -62,7 +63,8 @@ def create_app(runtime: Runtime, *, default_model: str, redis_url: str) -> FastA
     app.state.service = service
     app.state.slow_reads = SlowReads()
     app.add_middleware(BodyGuard)
-    app.add_middleware(KeyGuard, runtime.database, settings.operator_key)  # The last comes first.
+    app.add_middleware(KeyGuard, runtime.database, settings.operator_key)
+    app.add_middleware(ShutdownGuard)  # The last comes first.
     problems.install(app)
     slow = (jobs, inbox, previews, tools, memories, usage, users, value)
     for module in (submissions, feeds, cascades, tenants, *slow):
