@@ -149,16 +149,16 @@ def test_such_a_login_migrates_an_older_revision_and_analysts_get_only_the_new_v
     site.sql(f"GRANT CREATE ON DATABASE {database} TO {owner}")
     migrate_as_released(own_url, revision)
     site.sql(f"REVOKE CREATE ON DATABASE {database} FROM {owner}")
-    as_owner(f"""
-        INSERT INTO ponder.analysts (login, role) VALUES ('{ann}', 'viewer'), ('gone', 'viewer');
-        GRANT USAGE ON SCHEMA analytics TO {ann};
-        ALTER DEFAULT PRIVILEGES IN SCHEMA analytics GRANT SELECT ON TABLES TO {ann};
-    """)
     if revision < "0006":  # which adds a view of that name
         as_owner("CREATE TABLE analytics.audit ()")
         with pytest.raises(PonderError, match=r"Rename analytics\.audit"):
             migrate(own_url)
         as_owner("ALTER TABLE analytics.audit RENAME TO earlier")
+    as_owner(f"""
+        INSERT INTO ponder.analysts (login, role) VALUES ('{ann}', 'viewer'), ('gone', 'viewer');
+        GRANT USAGE ON SCHEMA analytics TO {ann};
+        ALTER DEFAULT PRIVILEGES IN SCHEMA analytics GRANT SELECT ON TABLES TO {ann};
+    """)
 
     assert migrate(own_url)
     as_owner("CREATE TABLE analytics.later ()")
