@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from asking import attempt_for
 from ponder.errors import PonderError
 from ponder.models.failures import CallFailed
+from ponder.models.transport.gateway import Gateway
 from ponder.reasoning.stages.plain import PlainReply
 from strict.provider import objects_in
 from wire import Answer
@@ -140,3 +141,10 @@ def test_a_missing_package_is_named_with_its_extra(wire, monkeypatch):
     monkeypatch.setitem(sys.modules, "google.auth", None)
     with pytest.raises(PonderError, match=r'needs google\.auth .* "\.\[vertex\]"'):
         attempt_for(wire.entry("vertex_ai/gemini-2.5-flash"))
+
+
+def test_a_gateway_still_sends_after_another_has_closed(wire, body_of):
+    attempt = attempt_for(wire.entry("openai/own"))
+    before = body_of(attempt)
+    Gateway().close()
+    assert body_of(attempt) == before

@@ -65,6 +65,8 @@ class Gateway:
     async def _hang_up(self) -> None:
         await self._direct.close()
         await litellm().close_litellm_async_clients()
+        # That closes every gateway's clients, and would go on giving them out.
+        litellm().in_memory_llm_clients_cache.flush_cache()
 
 
 async def _complete(
