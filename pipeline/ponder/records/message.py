@@ -14,6 +14,7 @@ from ponder.records.parts import (
     TextPart,
     ToolAnswer,
     ToolCall,
+    as_function_call,
 )
 
 Part = Annotated[TextPart | ImagePart | FilePart | Attachment, Field(discriminator="type")]
@@ -118,7 +119,5 @@ class PromptMessage(Record):
             if isinstance(part, ToolAnswer):
                 message["tool_call_id"] = part.id
             elif isinstance(part, ToolCall):
-                function = {"name": part.name, "arguments": part.arguments}
-                call = {"id": part.id, "type": "function", "function": function}
-                message.setdefault("tool_calls", []).append(call)
+                message.setdefault("tool_calls", []).append(as_function_call(part))
         return message

@@ -106,6 +106,12 @@ class ToolCall(Record):
     """A JSON object."""
 
 
+def as_function_call(call: ToolCall) -> dict[str, Any]:
+    """As an entry of OpenAI's `tool_calls`."""
+    function = {"name": call.name, "arguments": call.arguments}
+    return {"id": call.id, "type": "function", "function": function}
+
+
 class ToolAnswer(Record):
     """Names the call whose result the rest of its message is."""
 

@@ -36,7 +36,7 @@ from ponder.reasoning.fields import TextReply
 from ponder.reasoning.move import MoveReply
 from ponder.reasoning.prompts import Prompt, render
 from ponder.records.message import PromptMessage, attachments_in
-from ponder.records.parts import Attachment, ToolCall
+from ponder.records.parts import Attachment, ToolCall, as_function_call
 from ponder.records.tools import ToolInfo
 
 LEAST_ANSWER_TOKENS = 256
@@ -286,14 +286,9 @@ def _room(prompt: Prompt, model: Model, max_tokens: int) -> int:
     room = model.context_tokens - max_tokens
     parts = [part for turn in _turns(prompt, model) for part in turn.parts]
     texts = [part for part in parts if isinstance(part, str)]
-    texts += [_as_sent(part) for part in parts if isinstance(part, ToolCall)]
+    texts += [json.dumps(as_function_call(part)) for part in parts if isinstance(part, ToolCall)]
     texts += [json.dumps(native.definitions(prompt.tools))] if prompt.tools else []
     if sum(len(text.encode()) + 2 for text in texts) <= room:
         return prompt.size
     tokens = sum(token_count(text) + 1 for text in texts)
     return prompt.size if tokens <= room else int(prompt.size * room / tokens * 0.9)
-
-
-def _as_sent(call: ToolCall) -> str:
-    function = {"name": call.name, "arguments": call.arguments}
-    return json.dumps({"id": call.id, "type": "function", "function": function})

@@ -8,7 +8,7 @@ from typing import Any
 
 from ponder.models.providers import Sight
 from ponder.records.message import PromptMessage, PromptPart
-from ponder.records.parts import Attachment, ReasoningState, ToolAnswer, ToolCall
+from ponder.records.parts import Attachment, ReasoningState, ToolAnswer, ToolCall, as_function_call
 
 Place = tuple[int, int]
 """A turn, and how many of its parts come before the place."""
@@ -86,8 +86,7 @@ def _tool_fields(turn: PromptMessage, ids: dict[str, str]) -> dict[str, Any]:
                 # LiteLLM edits the messages that it is given.
                 fields, as_written = json.loads(json.dumps([part.fields, part.calls]))
             case ToolCall():
-                function = {"name": part.name, "arguments": part.arguments}
-                call = {"id": part.id, "type": "function", "function": function}
+                call = as_function_call(part)
                 call |= as_written.pop(0) if as_written else {}
                 ids[part.id] = str(call["id"])
                 fields.setdefault("tool_calls", []).append(call)

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from ponder.errors import PonderError
 from ponder.models.pricing import TokenUsage
 from ponder.records.base import Body
-from ponder.records.parts import ToolCall
+from ponder.records.parts import ToolCall, as_function_call
 from ponder.records.tools import ToolInfo
 
 Json = dict[str, Any]
@@ -108,10 +108,7 @@ def unsupported(name: str) -> PonderError:
 
 
 def message_of(reply: AgentReply) -> Json:
-    calls = [
-        {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
-        for c in reply.calls
-    ]
+    calls = list(map(as_function_call, reply.calls))
     message = {"role": "assistant", "content": reply.text or (None if calls else "")}
     return message | ({"tool_calls": calls} if calls else {})
 
