@@ -146,6 +146,23 @@ def test_past_jobs_are_asked_again_whole_and_bound_disagreement(site, sums):
     assert "More questions are unlikely to help" in whole["reason"]
 
 
+def test_marks_that_the_default_grader_gives_to_prose_back_no_promise(site, sums):
+    """Every answer would be marked wrong, and so a useless model would be as good as any."""
+    rows = (f"Double {number}.,It is even\n" for number in range(QUESTIONS))
+    (site.folder / "sums.csv").write_text("question,expected\n" + "".join(rows))
+    said = "When one doubles any whole number, what comes of it can always be halved"
+    sums.faults = {("strong", number): {"answer": said} for number in range(QUESTIONS)}
+    site.start_worker(16)
+    done = ponder("fit", "sums.csv", *FIT, "--json")
+    found = json.loads(done.stdout)
+    assert (found["panel"], found["measured"]["marks"]) == ([], "none")
+    assert found["measured"]["accuracy"] == {}
+    assert "rejected 12 of 12 answers of strong that are prose" in " ".join(done.stderr.split())
+
+    insisted = ponder_json("fit", "sums.csv", *FIT, "--grader", "matches")
+    assert (len(insisted["panel"]), insisted["measured"]["marks"]) == (1, "expected")
+
+
 def test_a_fit_is_refused_before_anything_is_spent(site, sums):
     sums.configure(f'[models.free]\nmodel = "openai/own"\napi_base = "{site.model.url}"\n')
     causes = {

@@ -50,10 +50,10 @@ def test_a_cascade_and_a_fit_run_on_recorded_replies(data_folder):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize(("name", "most"), [("gsm8k", 0.172), ("crux", 0.692)])
-def test_fits_keep_their_promise_on_recorded_replies(data_folder, name, most):
+@pytest.mark.parametrize("name", ["gsm8k", "crux", "mmlu_pro"])
+def test_fits_keep_their_promise_on_recorded_replies(data_folder, name):
     recording = Recording.read(data_folder / f"panels/{name}.jsonl")
     found = many_fits(recording, recording.cheap, fits=60, questions=300, seed=1, labelled=True)
     assert found["broken"] <= 6
-    assert found["mean cost"] <= most
+    assert found["mean cost"] <= found["baseline mean cost"]
     assert found["mean calibration error"] <= 0.05

@@ -300,3 +300,4 @@ def test_openai_clients_reach_a_route_by_its_name(site, models):
         assert "".join(each.choices[0].delta.content or "" for each in chunks) == answer
     assert client.responses.create(model=asking["model"], input="Why?").output_text == "3"
     assert client.models.retrieve(asking["model"]).id == asking["model"]
+    assert asking["model"] in [each.id for each in client.models.list()]

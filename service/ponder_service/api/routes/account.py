@@ -3,9 +3,11 @@
 from fastapi import APIRouter
 
 from ponder.errors import PonderError
+from ponder.models.catalog import Catalog
 from ponder.reasoning.strategy import STRATEGIES
 from ponder.records.job import ALONE
 from ponder.records.reports import KeyInfo, ModelInfo, ModelList
+from ponder.records.routes import Route
 from ponder_service.api.context import Reader, TheOperations, TheService
 from ponder_service.api.parameters import ONLY_KNOWN
 from ponder_service.openai.orders import ROUTE_PREFIX
@@ -20,8 +22,8 @@ def key(caller: Reader) -> KeyInfo:
 
 
 @router.get("/models")
-def models(service: TheService, caller: Reader) -> ModelList:
-    """The models that a job may name, the default first, and then each mode as `ponder/MODE`."""
+def models(service: TheService, caller: Reader, operations: TheOperations) -> ModelList:
+    """The models that a job may name, the default first, and then the modes and the routes."""
     catalog = service.runtime.catalog
     named = [
         ModelInfo(
@@ -38,17 +40,17 @@ def models(service: TheService, caller: Reader) -> ModelList:
         for mode in sorted(STRATEGIES.keys() - set(ALONE))
         if named and caller.tenant.may_run(mode)
     ]
-    return ModelList(data=named + modes, next_cursor=None)
+    fitted = operations.routes() if caller.tenant.may_run("cascade") else []
+    routes = [_of_route(catalog, ROUTE_PREFIX + route.name, route) for route in fitted]
+    return ModelList(data=named + modes + routes, next_cursor=None)
 
 
 @router.get("/models/{model:path}")
 def model(service: TheService, caller: Reader, operations: TheOperations, model: str) -> ModelInfo:
-    """One of that list, `ponder/MODE:MODEL` for a mode on a model, or `ponder/route/NAME`."""
+    """One of that list, `ponder/MODE:MODEL` for a mode on a model, or a route's version."""
     if model.startswith(ROUTE_PREFIX):
-        route = operations.route(model.removeprefix(ROUTE_PREFIX))
-        priced = None not in map(service.catalog.price, route.named)
-        return ModelInfo(id=model, kind="mode", default=False, priced=priced)
-    listed = {each.id: each for each in models(service, caller).data}
+        return _of_route(service.catalog, model, operations.route(model.removeprefix(ROUTE_PREFIX)))
+    listed = {each.id: each for each in models(service, caller, operations).data}
     if model in listed:
         return listed[model]
     match [listed.get(name) for name in model.split(":", 1)]:
@@ -56,3 +58,8 @@ def model(service: TheService, caller: Reader, operations: TheOperations, model:
             return base.model_copy(update={"id": model, "kind": "mode", "default": False})
     message = f"model: {model[:100]!r} is not offered. GET /v1/models lists what is."
     raise PonderError("model_not_found", message)
+
+
+def _of_route(catalog: Catalog, name: str, route: Route) -> ModelInfo:
+    priced = None not in map(catalog.price, route.named)
+    return ModelInfo(id=name, kind="mode", default=False, priced=priced)

@@ -7,8 +7,7 @@ from ponder.errors import PonderError
 from ponder.models.failures import TOO_LONG
 from ponder.reasoning.grading.matching.agreement import Likeness
 from ponder.reasoning.grading.statistics.panels import Response, Specimen
-from ponder.records.routes import Marks
-from ponder_service.bulk.eval.grades import MODEL_LABELLED, Grade
+from ponder_service.bulk.eval.grades import Grade
 from ponder_service.bulk.eval.plan import Entry
 from ponder_service.bulk.fit.terms import FitTerms
 
@@ -21,11 +20,6 @@ def is_complete(grades: Sequence[Grade]) -> bool:
     """A model that refuses some questions will do so in use too. One that refuses all is broken."""
     working = {grade.model for grade in grades if grade.status == "completed"}
     return all(g.is_final or (g.error_code in _REFUSED and g.model in working) for g in grades)
-
-
-def marks_of(grades: Sequence[Grade]) -> Marks:
-    graders = {grade.graded_by for grade in grades} - {None}
-    return "model-labelled" if MODEL_LABELLED in graders else "expected" if graders else "none"
 
 
 def specimens_of(

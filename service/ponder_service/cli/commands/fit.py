@@ -21,10 +21,10 @@ from ponder_service.bulk.eval.runner import EvalRunner
 from ponder_service.bulk.files import results
 from ponder_service.bulk.files.attachments import with_files
 from ponder_service.bulk.files.reader import read_table
-from ponder_service.bulk.fit import display
+from ponder_service.bulk.fit import display, marks
 from ponder_service.bulk.fit.findings import Findings, findings_of
 from ponder_service.bulk.fit.past_jobs import ForkingRunner, past_questions
-from ponder_service.bulk.fit.specimens import is_complete, marks_of, specimens_of
+from ponder_service.bulk.fit.specimens import is_complete, specimens_of
 from ponder_service.bulk.fit.terms import FitTerms
 from ponder_service.cli import flags, inputs
 from ponder_service.cli.connection import connect
@@ -144,11 +144,15 @@ def command(
             if json:
                 print_json({"name": name, "finished": False} | advice.money(runner, limits))
             raise Exit(INTERRUPTED if stop.is_set() else 1)
-        specimens = specimens_of(terms, entries, runner.grades)
+        grades = runner.grades
+        if not grader and (doubt := marks.doubt_about(entries, grades, terms.strong)):
+            say(doubt, "yellow")
+            grades = marks.unmarked(grades)
+        specimens = specimens_of(terms, entries, grades)
         cost = runner.tally.cost_usd + (
             judge.cost_usd or 0 if (judge := runner.judges.summary()) else 0
         )
-        findings = findings_of(specimens, terms, marks_of(runner.grades), limits.name, cost)
+        findings = findings_of(specimens, terms, marks.marks_of(grades), limits.name, cost)
         route = None if dry_run else backend.add_route(findings.route)
 
     if route and last and route.version > last.version and route.described != last.described:

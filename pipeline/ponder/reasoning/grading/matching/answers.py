@@ -64,6 +64,8 @@ _LETTER = re.compile(
     r"\(([A-Za-z])\)|(?i:\b(?:option|choice) ([a-z])\b)"
     r"|(?<![\w.°-])(?![AI] (?!is\b|or\b|and\b)[a-z]|I')([A-Z])(?![\w+#-]|\.\w)"
 )
+_WORD = re.compile(r"(?<!\S)[^\W\d]{2,}+[,.]?(?!\S)")
+_MOST_WORDS_OF_A_PHRASE = 10
 _CHOSEN = re.compile(r"\b([A-Z])\)? is (?:the )?(?:correct|right|best)\b")
 
 
@@ -115,6 +117,12 @@ def final_number(answer: str) -> tuple[Fraction, bool] | None:
     if len(bold) == 1 and not marked and not _OR.search(text):
         text, marked = final_part(*bold)
     return _number_in(_IN_BRACKETS.sub(" ", text.casefold()), marked)
+
+
+def is_prose(answer: str) -> bool:
+    """Whether it is sentences that mark no part as the answer. `matches` misses many right ones."""
+    text, marked = final_part(answer)
+    return not marked and len(_WORD.findall(text)) > _MOST_WORDS_OF_A_PHRASE
 
 
 def split_confidence(answer: str) -> tuple[str, str | None]:

@@ -21,6 +21,9 @@ from ponder.records.routes import Answerer, Lineup
 
 Verdict = Literal["within", "not shown", "outside"]
 
+_FOR_TIEBREAKS = 0.8
+"""Their share of the risk. A lone model seldom passes where no tiebreak does."""
+
 
 class Response(NamedTuple):
     """One model's, to one question."""
@@ -127,11 +130,11 @@ class Contest:
                 for third in cheap
                 if tiebreaks and third not in pair
             ]
-            # A lone model may be sound where a tiebreak is not, so each kind has half of the risk.
+            # A lone model may be sound where a tiebreak is not, so the two kinds share the risk.
             # The tiebreaks hand theirs on unless one of them fails.
-            unspent = self._hear(sorted(ties, key=_most_agreed), risk / 2)
+            unspent = self._hear(sorted(ties, key=_most_agreed), risk * _FOR_TIEBREAKS)
             lone = sorted((self.candidate([each]) for each in cheap), key=lambda each: -each.usd)
-            self._hear(lone, risk if unspent else risk / 2)
+            self._hear(lone, risk if unspent else risk * (1 - _FOR_TIEBREAKS))
         return self._best
 
     def candidate(self, panel: Sequence[str], tiebreaker: str | None = None) -> Candidate:
