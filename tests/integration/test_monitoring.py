@@ -44,12 +44,12 @@ def test_metrics_agree_with_the_ledger_and_have_all_that_the_dashboard_and_alert
         assert alert in (ROOT / "docs/how-to/operators/runbook.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize("token", ["", "sesame-sesame"])
+@pytest.mark.parametrize("token", ["", "sesame-sesame", "sesame-sesame\n"])
 def test_metrics_are_the_operators_alone(site, monkeypatch, token):
     monkeypatch.setenv("PONDER_METRICS_TOKEN", token)
     proxied = {"X-Real-IP": "192.0.2.1"}
     assert site.http().get("/metrics", headers=proxied).status_code == 401
-    operator = proxied | {"Authorization": f"Bearer {token}"} if token else {}
+    operator = proxied | {"Authorization": f"Bearer {token.strip()}"} if token else {}
     assert httpx.get(f"{site.api_url}/metrics", headers=operator).status_code == 200
 
 

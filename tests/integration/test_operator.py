@@ -6,6 +6,7 @@ import pytest
 from harness import eventually, ponder, ponder_json
 from ponder import Client, Operator, PonderError
 from ponder.testing import Hold
+from ponder_service.api.bodies import MAX_BODY_BYTES
 from receiver import Receiver
 
 KEY = "an-operators-secret-0123456789"
@@ -29,6 +30,18 @@ def operator_routes(site):
     found = [(m, p.format(**ids)) for p in paths if p.startswith("/v1/tenants") for m in paths[p]]
     assert len(found) == 16
     return found
+
+
+def test_the_operators_bodies_are_read_and_bounded_like_any_other(site, operator):
+    def post(body):
+        as_curl_does = {"Content-Type": "application/x-www-form-urlencoded"}
+        headers = {"Authorization": f"Bearer {KEY}"} | as_curl_does
+        return httpx.post(f"{site.api_url}/v1/tenants", content=body, headers=headers)
+
+    assert post('{"name": "acme"}').status_code == 201
+    assert operator.tenant("acme").name == "acme"
+    assert post(" " * (MAX_BODY_BYTES + 1)).json()["code"] == "body_too_large"
+    assert post("[" * 70 + "]" * 70).json()["detail"] == "The body is nested over 64 levels deep."
 
 
 def test_a_tenant_is_signed_up_changed_and_audited(site, operator):

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ponder.errors import PonderError
 from ponder.records.text import nested_deeper_than, storable
-from ponder_service.api.keys import caller_of, route_of
+from ponder_service.api.keys import caller_of, is_operator, route_of
 from ponder_service.api.problems import problem_for
 
 MAX_BODY_BYTES = 4_000_000
@@ -33,17 +33,20 @@ class BodyGuard:
         self.app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or (caller := caller_of(Request(scope))) is None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        request = Request(scope)
+        if (caller := caller_of(request)) is None and not is_operator(request):
             return await self.app(scope, receive, send)  # No route reads a body without a key.
         # Only a key that may submit a job can make the server hold an upload.
-        may_upload = caller.role != "viewer" and _SUBMISSIONS.fullmatch(route_of(scope))
+        may_upload = caller and caller.role != "viewer" and _SUBMISSIONS.fullmatch(route_of(scope))
         try:
             body = await _read(scope, receive, MAX_UPLOAD_BYTES if may_upload else MAX_BODY_BYTES)
             clean = _upload if len(body) > MAX_BODY_BYTES else _cleaned
             is_quick = len(body) < _QUICK_BYTES
             pending = [clean(body) if is_quick else await run_in_threadpool(clean, body)]
         except PonderError as error:
-            return await problem_for(Request(scope), error)(scope, receive, send)
+            return await problem_for(request, error)(scope, receive, send)
 
         async def replay() -> Message:
             return {"type": "http.request", "body": pending.pop()} if pending else await receive()

@@ -37,6 +37,10 @@ def caller_of(request: Request) -> Caller | None:
     return getattr(request.state, "caller", None)
 
 
+def is_operator(request: Request) -> bool:
+    return getattr(request.state, "is_operator", False)
+
+
 @dataclass(eq=False)
 class _Exchange:
     """An open request, and how far its response has come."""
@@ -64,7 +68,7 @@ class _Exchange:
 class KeyGuard:
     def __init__(self, app: ASGIApp, database: Database, operator_key: str | None) -> None:
         self.app = app
-        self._operator_key = operator_key and operator_key.strip()
+        self._operator_key = operator_key or ""
         self._database = database
         self._open: set[_Exchange] = set()
 
@@ -93,13 +97,14 @@ class KeyGuard:
 
     async def _serve_operator(self, request: Request, send: Send) -> None:
         key = bearer.credentials if (bearer := await BEARER(request)) else ""
+        request.state.is_operator = is_secret(key, self._operator_key)
         answer = self.app
-        if not (self._operator_key and _is_same(key, self._operator_key)):
+        if not is_operator(request):
             answer = problem_for(request, await run_in_threadpool(self._refusal_of, key))
         await answer(request.scope, request.receive, send)
 
     def _refusal_of(self, key: str) -> PonderError:
-        if not self._operator_key:
+        if not self._operator_key.strip():
             return PonderError(
                 "forbidden", "These routes are off, until PONDER_OPERATOR_KEY is set."
             )
@@ -150,12 +155,13 @@ class KeyGuard:
         return set()
 
 
-def _is_same(given: str, secret: str) -> bool:
+def is_secret(given: str, configured: str) -> bool:
     """Digests are compared, so that the time does not tell even the secret's length."""
+    secret = configured.strip()  # One that was read from a file often ends with a newline.
     one, other = (
         hashlib.sha256(each.encode(errors="replace")).digest() for each in (given, secret)
     )
-    return hmac.compare_digest(one, other)
+    return bool(secret) and hmac.compare_digest(one, other)
 
 
 def route_of(scope: Scope) -> str:

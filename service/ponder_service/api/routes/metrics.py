@@ -1,6 +1,5 @@
 """The route that Prometheus scrapes. Every API process reports the whole deployment."""
 
-import hmac
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from ipaddress import ip_address
@@ -24,6 +23,7 @@ from ponder.runtime.meter import COUNTERS, STAGE_BUCKETS
 from ponder.store import vitals
 from ponder.store.vitals import Series, Vitals
 from ponder_service.api.context import Bearer, TheService
+from ponder_service.api.keys import is_secret
 
 router = APIRouter(tags=["health"])
 
@@ -48,7 +48,7 @@ _FROM_ZERO: dict[str, list[tuple[str, ...]]] = {"budget_alerts": [("tenant",), (
 def metrics(service: TheService, request: Request, bearer: Bearer) -> Response:
     """For the operator alone: with `PONDER_METRICS_TOKEN` if it is set, or else from loopback."""
     if token := service.settings.metrics_token:
-        allowed = bool(bearer and hmac.compare_digest(bearer.credentials.encode(), token.encode()))
+        allowed = bool(bearer and is_secret(bearer.credentials, token))
     else:
         allowed = _is_loopback(request)
     if not allowed:
