@@ -72,7 +72,9 @@ services:
   migrate:
     <<: *ponder
     command: [ponder, migrate]
-    environment: *database
+    environment:
+      <<: *database
+      PONDER_ANALYTICS_SCHEMA: ${ANALYTICS_SCHEMA:-}
     restart: "no"
     depends_on:
       postgres:
@@ -83,7 +85,7 @@ services:
     command: [ponder, api, --host, 0.0.0.0, --port, "8000"]
     environment:
       <<: [*database, *broker]
-      PONDER_OPERATOR_KEY: ${OPERATOR_KEY:-}
+      PONDER_OPERATOR_KEY: ${OPERATOR_KEY:-}  # from .env, because the workers get keys.env too
       PONDER_METRICS_TOKEN: ${METRICS_TOKEN:?set it in .env, as .env.example shows}
     ports: ["127.0.0.1:${API_PORT:-8000}:8000"]
     stop_grace_period: 20s
@@ -108,6 +110,8 @@ services:
     environment:
       <<: *broker
       PONDER_FLOWER_PASSWORD: ${FLOWER_PASSWORD:?set it in .env, as .env.example shows}
+      PONDER_LOG_LEVEL: ${FLOWER_LOG_LEVEL:-}
+      PONDER_LOG_FORMAT: ${FLOWER_LOG_FORMAT:-}
     ports: ["127.0.0.1:${FLOWER_PORT:-5555}:5555"]
     depends_on:
       redis:

@@ -70,6 +70,24 @@ def test_no_password_has_a_default(checkout):
         assert (done.returncode != 0, name in done.stderr) == (True, True)
 
 
+def test_each_optional_setting_reaches_only_the_service_that_it_is_for(checkout):
+    names = re.findall(r"^# (\w+)=$", EXAMPLE, re.MULTILINE)
+    with (checkout / ".env").open("a") as settings:
+        settings.writelines(f"{name}={name}\n" for name in names)
+    reached = {
+        (value, service, variable)
+        for service, fields in json.loads(read_compose(checkout).stdout)["services"].items()
+        for variable, value in fields.get("environment", {}).items()
+        if value in names
+    }
+    assert reached == {
+        ("OPERATOR_KEY", "api", "PONDER_OPERATOR_KEY"),
+        ("ANALYTICS_SCHEMA", "migrate", "PONDER_ANALYTICS_SCHEMA"),
+        ("FLOWER_LOG_LEVEL", "flower", "PONDER_LOG_LEVEL"),
+        ("FLOWER_LOG_FORMAT", "flower", "PONDER_LOG_FORMAT"),
+    }
+
+
 def test_services_are_checked_private_and_given_time_to_stop(checkout, services):
     for name, service in services.items():
         assert name == "migrate" or service["healthcheck"]["test"]
