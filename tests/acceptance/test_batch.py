@@ -119,6 +119,34 @@ def test_over_http_a_row_that_the_api_refuses_fails_alone(site, monkeypatch):
     assert results()[0]["status"] == "completed"
 
 
+def test_a_rows_unknown_route_or_tool_fails_that_row_but_a_flags_stops_the_batch(site, monkeypatch):
+    site.start_worker()
+    monkeypatch.setenv("PONDER_URL", site.api_url)
+    monkeypatch.setenv("PONDER_API_KEY", site.key())
+    bodies = [
+        {"model": "ponder/route/typo"},
+        {"model": "ponder/react", "ponder": {"tools": ["typo"]}},
+        {"model": "ponder/plain"},
+    ]
+    lines = [
+        {"custom_id": str(place), "url": "/v1/responses", "body": body | {"input": "Why?"}}
+        for place, body in enumerate(bodies)
+    ]
+    Path("q.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    rows = json.loads(ponder("batch", "q.jsonl", "--json").stdout)["results"]
+    assert [(row["status"], row["error_code"]) for row in rows] == [
+        ("failed", "route_not_found"),
+        ("failed", "unknown_tool"),
+        ("completed", None),
+    ]
+
+    Path("q.csv").write_text("query\nQ1\nQ2\n")
+    routed = ("--mode", "cascade", "--option", "route=typo")
+    assert "no route 'typo'" in refusal(ponder("batch", "q.csv", *routed))
+    assert "no tool 'typo'" in refusal(ponder("batch", "q.csv", "--tool", "typo"))
+    assert not Path("q.results.csv").exists()
+
+
 @pytest.mark.parametrize(
     ("row", "flags", "cause"),
     [

@@ -11,6 +11,7 @@ from ponder_service.backend import Backend, goes_on, submit
 from ponder_service.bulk.batch.items import Item
 from ponder_service.bulk.batch.outcome import RowOutcome
 from ponder_service.bulk.batch.tally import BatchTally
+from ponder_service.bulk.files.rows import Row
 
 _ROW_FAULTS = {
     *("invalid_request", "unknown_mode", "unknown_model", "unknown_price"),
@@ -18,7 +19,17 @@ _ROW_FAULTS = {
     *("body_too_large", "idempotency_conflict", "unreadable_file"),
     *("invalid_attachment", "unsupported_attachment", "attachment_not_found"),
 }
-"""Refusals of one request. Any other, such as of the API key, stops the batch."""
+"""Refusals of one request."""
+
+
+def _is_fault_of(row: Row, error: PonderError) -> bool:
+    """If not, as with a bad flag or API key, every row would be refused, so the batch stops."""
+    match error.code:
+        case "route_not_found":
+            return "route" in row.terms.get("options", {})
+        case "unknown_tool" | "tool_forbidden":
+            return bool(row.terms.get("tools"))
+    return error.code in _ROW_FAULTS
 
 
 class BatchRunner:
@@ -54,7 +65,7 @@ class BatchRunner:
         try:
             job = submit(self._backend, item.with_files(), item.key)
         except PonderError as error:
-            if error.code not in _ROW_FAULTS:
+            if not _is_fault_of(item.row, error):
                 raise
             refused = RowOutcome(status="failed", error_code=error.code, error=error.message)
             self.tally.record(index, refused)
