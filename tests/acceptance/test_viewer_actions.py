@@ -108,6 +108,15 @@ def test_one_gesture_in_the_inbox_decides_one_thing(site, model, shop, page):
     expect(page.locator(".banner")).to_contain_text("1 tool call did not succeedrefund in step")
 
 
+def test_only_the_modes_that_the_tenant_may_run_are_offered(site, page):
+    key = site.key()
+    site.sql("UPDATE ponder.tenants SET modes = '{plain,vote}'")
+    page.goto(f"{site.api_url}/#/try")
+    sign_in(page, key)
+    expect(page.locator(".options b")).to_have_text(["vote", "plain"])
+    expect(page.get_by_label("Samples until one answer leads")).to_be_checked()
+
+
 def test_money_and_typing_are_not_lost(site, model, page):
     site.start_worker()
     page.goto(f"{site.api_url}/#/try")

@@ -15,7 +15,7 @@ import { queryField } from "../parts/terms.js";
 import { planPicture } from "../pictures/plan.js";
 
 /** Each agent, and the one that usually follows it. */
-export const AGENTS = new Map([
+const AGENTS = new Map([
   ["complexity", "thought"],
   ["thought", "planner"],
   ["planner", "critic"],

@@ -9,7 +9,7 @@ import { drafted } from "../parts/drafts.js";
 import { heading } from "../parts/marks.js";
 import { empty } from "../parts/states.js";
 import { queryField, termsFields } from "../parts/terms.js";
-import { AGENTS, agentsView } from "./agents.js";
+import { agentsView } from "./agents.js";
 
 const MODES = new Map([
   ["deliberate", "Thinks, plans and hears its critics"],
@@ -53,7 +53,8 @@ function runOnShortcut(event) {
 }
 
 function jobForm(terms, offeredModes) {
-  const modes = new Set([...MODES.keys(), ...offeredModes.filter((mode) => !AGENTS.has(mode))]);
+  const usual = [...MODES.keys()].filter((mode) => offeredModes.includes(mode));
+  const modes = new Set([...usual, ...offeredModes]);
   const choice = (value, place) =>
     h(
       "label.option",
