@@ -1,8 +1,12 @@
 import asyncio
 from types import SimpleNamespace
 
+import pytest
+
+from ponder import PonderError
 from ponder_service.acp import editor
 from ponder_service.acp.preferences import Preferences
+from ponder_service.acp.session import Session
 from ponder_service.acp.wording import Wording
 
 
@@ -41,3 +45,23 @@ def test_a_thought_that_cannot_be_sent_is_all_that_is_lost():
 
     think(send, ["One", "Two", "Three"])
     assert sent == ["One", "Three"]
+
+
+def test_tools_are_left_out_only_for_a_mode_that_uses_none():
+    def tools_sent_after(refusal):
+        async def submit(*, tools, **_):
+            if tools:
+                raise refusal
+            return tools
+
+        speaker = editor.Editor(None, "session", Wording(), Preferences())
+        setup = SimpleNamespace(budget_usd=None, on_budget="fail")
+        session = Session(SimpleNamespace(submit=submit), speaker, None, setup, None, {})
+        offer = SimpleNamespace(tools={"pay": "pay"}, problems=[])
+        return asyncio.run(session._submit([{"role": "user", "content": "Pay."}], offer))
+
+    uses_none = PonderError("invalid_request", "tools: the mode 'vote' uses none.")
+    assert tools_sent_after(uses_none) == []
+    message = "tools: the mode has its own 'pay'. Give yours another name."
+    with pytest.raises(PonderError, match="has its own 'pay'"):
+        tools_sent_after(PonderError("tool_forbidden", message))

@@ -23,6 +23,7 @@ from ponder_service.acp.updates.usage import usage_of, usage_update
 from ponder_service.acp.waits import Waits
 
 _RESUME = re.compile(r"\s*/resume(?:\s+\$?(\d{1,9}(?:\.\d{1,12})?))?\s*")
+_NO_TOOLS = re.compile(r"tools: the mode \S+ uses none\.")
 _MOST_NOTED = 12
 """Of tools' names and of problems, because a job's metadata is small."""
 
@@ -146,7 +147,7 @@ class Session:
             )
         except PonderError as error:
             # Only the API knows which modes, its operator's own among them, take no tools.
-            if offer.tools and error.message.startswith("tools: the mode"):
+            if offer.tools and _NO_TOOLS.fullmatch(error.message):
                 return await self._submit(messages, JobTools())
             raise
 
