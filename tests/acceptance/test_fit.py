@@ -179,3 +179,11 @@ def test_a_fit_is_refused_before_anything_is_spent(site, sums):
         assert cause in refusal(ponder("fit", "sums.csv", *FIT, *flags))
     assert "no completed job" in refusal(ponder("fit", "--from-jobs", "5", *FIT))
     assert not site.sql("SELECT FROM ponder.jobs")
+
+
+def test_a_flag_about_the_file_is_refused_with_past_jobs(site):
+    columns = dict.fromkeys(("--column", "--expected-column", "--attach-column"), "text")
+    flags = columns | {"--judge-model": "a", "--format": "csv", "--encoding": "utf-8"}
+    for flag, value in flags.items():
+        said = refusal(ponder("fit", "--from-jobs", "5", *FIT, flag, value))
+        assert f"{flag} needs a FILE." in said

@@ -109,9 +109,15 @@ def command(
             "needs a FILE",
             grader=grader,
             rubric=rubric,
+            judge_model=judge_model,
             output=output,
             output_schema=output_schema,
             limit=limit,
+            column=column,
+            expected_column=expected_column,
+            attach_column=attach_column,
+            format=format,
+            encoding=encoding,
         )
     if svg:
         results.writable(svg, exam.table if exam else None, "--svg", [".svg"])
