@@ -10,6 +10,7 @@ import pytest
 
 from ponder.errors import PonderError
 from ponder.reasoning.grading.graders import NoVerdict
+from ponder.records.reports import Preview
 from ponder_service.bulk.eval import gates
 from ponder_service.bulk.eval.canned import read_canned
 from ponder_service.bulk.eval.grades import Grade
@@ -18,7 +19,7 @@ from ponder_service.bulk.eval.marks.checks import Grading
 from ponder_service.bulk.eval.precedent import PastVariant, read_precedent
 from ponder_service.bulk.eval.questions import read_exam
 from ponder_service.bulk.eval.report import make_report
-from ponder_service.bulk.eval.variants import requested
+from ponder_service.bulk.eval.variants import PinnedVariant, requested
 from ponder_service.bulk.files.reader import read_table
 
 
@@ -216,7 +217,8 @@ def test_an_unclear_canned_result_is_refused(text, cause):
 
 def rulings(marks, fail_under=None, before=None, max_drop=0):
     """For a mode with these marks, beside a baseline that is always wrong."""
-    variants = requested(["quick"], ["m"], {}, [])
+    asked, preview = requested(["quick"], ["m"], {}, []), Preview.model_construct(version=1)
+    variants = [PinnedVariant(**dict(each), preview=preview) for each in asked]
     grades = [
         Grade(mode="", model="m", correct=mark, status="running" if mark is None else "completed")
         for own in marks

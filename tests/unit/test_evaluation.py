@@ -9,13 +9,14 @@ import pytest
 
 from ponder.errors import PonderError
 from ponder.reasoning.grading.statistics import estimates
+from ponder.records.reports import Preview
 from ponder_service.bulk.charts.chart import in_characters
 from ponder_service.bulk.eval import display
 from ponder_service.bulk.eval.display import chart_of, image_of
 from ponder_service.bulk.eval.grades import Grade, busy_ms
 from ponder_service.bulk.eval.questions import read_exam
 from ponder_service.bulk.eval.report import make_report
-from ponder_service.bulk.eval.variants import requested
+from ponder_service.bulk.eval.variants import PinnedVariant, requested
 from ponder_service.bulk.files.reader import read_table
 from ponder_service.cli.inputs import mode_options
 
@@ -48,7 +49,8 @@ def exam(folder, text, column=None):
     ],
 )
 def test_accepted_answers_are_read_as_people_write_them(tmp_path, text, accepted):
-    assert exam(tmp_path, text).questions[0].accepted == accepted
+    [check] = exam(tmp_path, text).questions[0].checks
+    assert check.expected == accepted
 
 
 @pytest.mark.parametrize(
@@ -121,7 +123,9 @@ def test_latency_counts_overlapping_calls_once_and_pauses_not_at_all():
 
 
 def report_of(*costs, name="q", model="m"):
-    variants = requested([f"mode{n}" for n in range(1, len(costs))], [model], {}, [])
+    asked = requested([f"mode{n}" for n in range(1, len(costs))], [model], {}, [])
+    preview = Preview.model_construct(version=1)
+    variants = [PinnedVariant(**dict(each), preview=preview) for each in asked]
     grades = [
         Grade(mode="", model=model, correct=True, tokens=50, cost_usd=cost and Decimal(cost))
         for cost in costs

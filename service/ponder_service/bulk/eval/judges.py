@@ -15,7 +15,7 @@ from ponder_service.backend import Backend
 from ponder_service.bulk.eval.marks.checks import JudgeCheck
 from ponder_service.bulk.eval.plan import Entry
 from ponder_service.bulk.eval.questions import short_key
-from ponder_service.bulk.eval.variants import BASELINE, Variant, pinned
+from ponder_service.bulk.eval.variants import BASELINE, PinnedVariant, Variant, pinned
 
 _BRIEF = """\
 You grade a response against a rubric.
@@ -81,7 +81,7 @@ class Judges:
         """A judge that cannot be used is refused here, before any job runs."""
         self.appraisals: dict[str, Appraisal] = {}
         self._name = name
-        self._variants: dict[str | None, Variant] = {}
+        self._variants: dict[str | None, PinnedVariant] = {}
         for model in models:
             asked = Variant(mode=BASELINE, model=model, options={"temperature": 0}, tools=[])
             try:

@@ -12,7 +12,7 @@ from ponder.records.request import Request, Resumption
 from ponder_service.backend import Backend, every_job
 from ponder_service.bulk.batch.items import Item
 from ponder_service.bulk.eval.questions import ExamQuestion, short_key
-from ponder_service.bulk.eval.variants import Variant
+from ponder_service.bulk.eval.variants import PinnedVariant
 
 _LONGEST_LABEL = 255
 
@@ -36,7 +36,7 @@ class Entry(Item):
     """One question for one variant."""
 
     question: ExamQuestion
-    variant: Variant
+    variant: PinnedVariant
 
     def fork_metadata(self, parent_id: UUID) -> dict[str, Any]:
         """The metadata with which a fork of that job counts as this entry's job."""
@@ -44,7 +44,7 @@ class Entry(Item):
 
 
 def make_entries(
-    name: str, questions: Sequence[ExamQuestion], variants: Sequence[Variant]
+    name: str, questions: Sequence[ExamQuestion], variants: Sequence[PinnedVariant]
 ) -> list[Entry]:
     """Question by question, so that an eval that stops early has whole questions to compare."""
     keyed = [(variant, _mark(variant), _fields(variant)) for variant in variants]
@@ -69,12 +69,11 @@ def earlier_jobs(backend: Backend, name: str) -> Iterator[tuple[str, Job]]:
             yield _key(mark), job
 
 
-def _mark(variant: Variant) -> dict[str, Any]:
-    digest = {"digest": variant.preview.parts} if variant.preview else {}
-    return {"variant": variant.key, "mode": variant.mode, **digest}
+def _mark(variant: PinnedVariant) -> dict[str, Any]:
+    return {"variant": variant.key, "mode": variant.mode, "digest": variant.preview.parts}
 
 
-def _fields(variant: Variant) -> dict[str, Any]:
+def _fields(variant: PinnedVariant) -> dict[str, Any]:
     request = Request.parse(variant.terms | {"query": "Any query."})
     return {name: getattr(request, name) for name in variant.terms}
 

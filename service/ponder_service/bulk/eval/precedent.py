@@ -13,7 +13,7 @@ from ponder_service.backend import Backend
 from ponder_service.bulk.eval import plan
 from ponder_service.bulk.eval.grades import stored_grade
 from ponder_service.bulk.eval.questions import ExamQuestion
-from ponder_service.bulk.eval.variants import Variant
+from ponder_service.bulk.eval.variants import PinnedVariant
 from ponder_service.bulk.files.source import quoted
 
 MAX_BYTES = 500_000_000
@@ -33,7 +33,7 @@ def read_precedent(
     backend: Backend,
     name: str,
     questions: Sequence[ExamQuestion],
-    variants: Sequence[Variant],
+    variants: Sequence[PinnedVariant],
 ) -> list[PastVariant]:
     """The newest first. `name` and what follows are those of the eval that is about to run."""
     path = Path(given)

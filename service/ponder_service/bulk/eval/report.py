@@ -11,7 +11,7 @@ from ponder.reasoning.grading.statistics.estimates import Calibration, Estimate,
 from ponder.records.base import Record, Usd
 from ponder_service.bulk.eval.grades import MODEL_LABELLED, Grade
 from ponder_service.bulk.eval.judges import JudgeSummary
-from ponder_service.bulk.eval.variants import BASELINE, LETTERS, Variant
+from ponder_service.bulk.eval.variants import BASELINE, LETTERS, PinnedVariant
 
 
 class Score(Record):
@@ -56,7 +56,7 @@ class Report(Record):
 
 def make_report(
     name: str,
-    variants: Sequence[Variant],
+    variants: Sequence[PinnedVariant],
     grades: Sequence[Grade],
     judge: JudgeSummary | None = None,
 ) -> Report:
@@ -78,7 +78,7 @@ def make_report(
 
 def _score(
     letter: str,
-    variant: Variant,
+    variant: PinnedVariant,
     every: Sequence[Grade],
     own: list[Grade],
     baseline: list[Grade] | None,
@@ -106,7 +106,7 @@ def _score(
         calibration=estimates.calibration(
             [(each.confidence, bool(each.correct)) for each in own if each.confidence is not None]
         ),
-        version=variant.preview.version if variant.preview else None,
+        version=variant.preview.version,
         canned_tools=variant.rehearsal.tools if variant.rehearsal else [],
         model_labelled=sum(each.graded_by == MODEL_LABELLED for each in own),
         ungraded=sum(each.lacks_verdict for each in every),

@@ -66,9 +66,8 @@ class EvalRunner(BatchRunner):
 
     def launch(self, entry: Entry, budget_usd: Decimal | None) -> Job:
         """Start the entry's job. A fork in its place must carry `entry.fork_metadata`."""
-        fields: dict[str, object] = {"budget_usd": budget_usd}
-        if preview := entry.variant.preview:  # A deploy in mid-run must not mix two versions.
-            fields["mode"] = f"{preview.mode}@{preview.version}"
+        preview = entry.variant.preview  # A deploy in mid-run must not mix two versions.
+        fields = {"budget_usd": budget_usd, "mode": f"{preview.mode}@{preview.version}"}
         return submit(self._backend, entry.with_files().model_copy(update=fields), entry.key)
 
     def _take_stock(self) -> Iterator[None]:

@@ -26,8 +26,7 @@ class StaleJobs:
     def notes(self, unstarted: Iterable[Entry]) -> Iterator[str]:
         causes: Counter[tuple[str, str]] = Counter()
         for entry in unstarted:
-            if (now := entry.variant.preview) is None:
-                continue
+            now = entry.variant.preview
             if earlier := self._digests.get((entry.question.key, now.mode, now.model)):
                 label = f"{entry.variant.mode} on {now.model}"
                 causes[label, _cause(earlier, now.parts)] += 1

@@ -22,7 +22,7 @@ LETTERS = string.ascii_uppercase + string.ascii_lowercase
 
 
 class Variant(Record):
-    """All but `preview` are fields of a request."""
+    """Fields of a request."""
 
     mode: str
     """It may name a version, as `refund@1` does."""
@@ -33,15 +33,6 @@ class Variant(Record):
     output_schema: dict[str, Any] | None = None
     """With one, the answer that is graded is the result's `output`, as JSON."""
     rehearsal: Rehearsal | None = None
-    preview: Preview | None = None
-    """How the server would run it, once it is pinned."""
-
-    @property
-    def key(self) -> str:
-        """Two pinned variants share a key only if their jobs would be run alike."""
-        if self.preview:
-            return short_key(json.dumps([self.model, self.preview.digest]))
-        return short_key(json.dumps(self.model_dump(exclude_defaults=True), sort_keys=True))
 
     @property
     def terms(self) -> dict[str, Any]:
@@ -52,6 +43,16 @@ class Variant(Record):
             # A remembered job keeps its grade's comment, and a later job could recall the answer.
             "options": self.options | {"memory": "off"},
         }
+
+
+class PinnedVariant(Variant):
+    preview: Preview
+    """How the server would run it."""
+
+    @property
+    def key(self) -> str:
+        """Two share a key only if their jobs would be run alike."""
+        return short_key(json.dumps([self.model, self.preview.digest]))
 
 
 def named_modes(modes: Sequence[str]) -> list[str]:
@@ -89,12 +90,12 @@ def pinned(
     *,
     canned: Sequence[CannedResult] = (),
     allow_side_effects: bool = False,
-) -> list[Variant]:
+) -> list[PinnedVariant]:
     """Ask the server how each would be run, and refuse what can be refused before any job starts.
 
     Of variants that would be run alike, only the first is kept.
     """
-    found: dict[str, Variant] = {}
+    found: dict[str, PinnedVariant] = {}
     for variant in variants:
         preview = _preview(variant, backend)
         # Which tools a child gets is known only once it runs.
@@ -110,15 +111,15 @@ def pinned(
                 f"{', '.join(preview.side_effects)}. Give their results with --canned FILE, "
                 "or let them run with --allow-side-effects.",
             )
-        named = variant.model_copy(update={"model": preview.model, "preview": preview})
+        named = PinnedVariant(**dict(variant) | {"model": preview.model, "preview": preview})
         found.setdefault(named.key, named)
     _check_names(canned, list(found.values()))
     return list(found.values())
 
 
-def _check_names(canned: Sequence[CannedResult], variants: list[Variant]) -> None:
+def _check_names(canned: Sequence[CannedResult], variants: list[PinnedVariant]) -> None:
     """With a mistyped name, the real tool would run in place of its canned result."""
-    previews = [each.preview for each in variants if each.preview]
+    previews = [each.preview for each in variants]
     tools = {name for each in previews for name in each.tools}
     real = {name for name in tools if not any(each.is_for(name) for each in canned)}
     for name in dict.fromkeys(each.tool for each in canned if not any(map(each.is_for, tools))):

@@ -13,7 +13,7 @@ from ponder.records.base import Body
 from ponder.records.routes import MAX_PANEL, ROUTE_NAME, FieldPaths, ModelName, Proportion, Route
 from ponder_service.backend import Backend
 from ponder_service.bulk.eval.questions import ExamQuestion
-from ponder_service.bulk.eval.variants import Variant, pinned
+from ponder_service.bulk.eval.variants import PinnedVariant, Variant, pinned
 
 
 class FitTerms(Body):
@@ -64,7 +64,9 @@ class FitTerms(Body):
             raise ValueError(f"{self.strong!r} is the strong model, so leave it out of --cheap")
         return self
 
-    def variants(self, backend: Backend, output_schema: dict[str, Any] | None) -> list[Variant]:
+    def variants(
+        self, backend: Backend, output_schema: dict[str, Any] | None
+    ) -> list[PinnedVariant]:
         """The strong model first. Each is asked just as a job of the route will ask it."""
         require_fields(self.field, output_schema)
         roles: list[dict[str, Any]] = [{"fallback": self.strong}]
