@@ -9,6 +9,7 @@ from ponder.client import Client
 from ponder.client.transport import segment
 from ponder.errors import PonderError
 from ponder.reasoning.grading.matching.agreement import is_comparison, unknown_comparison
+from ponder.records.decisions import Answer, Approval, ToolOutcome
 from ponder.records.job import UNATTENDED, Job
 from ponder.records.reports import Deleted, JobFilter, Preview
 from ponder.records.request import Request
@@ -20,8 +21,10 @@ if TYPE_CHECKING:  # It imports the runtime, which a command that only calls the
 
 FOLLOWED_SLEEP = timedelta(minutes=1)
 
+_DECISION_ROUTES = {Approval: "approvals", ToolOutcome: "tool-results", Answer: "answers"}
+
 Backend: TypeAlias = "Remote | Direct"
-"""Both answer to `Client`'s methods, and to the few more that following a job needs."""
+"""Both answer to most of `Client`'s methods, and to the few more that commands need."""
 
 
 class Remote(Client):
@@ -65,6 +68,10 @@ class Remote(Client):
     def is_priced(self, model: str) -> bool:
         """A model that is not offered is refused as its first job is submitted."""
         return all(each.priced for each in self.models() if each.id == model)
+
+    def decide(self, job_id: UUID, wait_id: UUID, decision: Approval | ToolOutcome | Answer) -> Job:
+        path = f"/v1/jobs/{job_id}/{_DECISION_ROUTES[type(decision)]}/{wait_id}"
+        return Job(**self._send("POST", path, dict(decision)))
 
     def add_route(self, new: NewRoute) -> Route:
         return Route(**self._send("POST", "/v1/routes", new.model_dump(mode="json")))

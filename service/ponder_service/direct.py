@@ -74,18 +74,6 @@ class Direct(Operations):
         parent, fork = self.get(job_id), Fork.parse(fields)
         return self._admitted(self._submitter(parent.tenant, idempotency_key).fork(job_id, fork))
 
-    def approve(self, job_id: UUID, wait_id: UUID, **fields: Any) -> Job:
-        return self.decide(job_id, wait_id, Approval(decision="approve", **fields))
-
-    def reject(self, job_id: UUID, wait_id: UUID, **fields: Any) -> Job:
-        return self.decide(job_id, wait_id, Approval(decision="reject", **fields))
-
-    def tool_result(self, job_id: UUID, wait_id: UUID, **fields: Any) -> Job:
-        return self.decide(job_id, wait_id, ToolOutcome(**fields))
-
-    def answer(self, job_id: UUID, wait_id: UUID, **fields: Any) -> Job:
-        return self.decide(job_id, wait_id, Answer.parse(fields))
-
     def decide(self, job_id: UUID, wait_id: UUID, decision: Approval | ToolOutcome | Answer) -> Job:
         super().decide(job_id, wait_id, decision)
         control.reassign(self._deployment.runtime, job_id, self.private_worker_for(job_id))

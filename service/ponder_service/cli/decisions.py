@@ -22,12 +22,7 @@ def decide(
             raise _name_one(job)
         is_approval = isinstance(decision, Approval)
         wait = chosen(job, which, *(["approval"] if is_approval else ["tool_result", "operator"]))
-        if isinstance(decision, ToolOutcome):
-            decided = backend.tool_result(job.id, wait.id, **dict(decision))
-        elif decision.decision == "approve":
-            decided = backend.approve(job.id, wait.id, arguments=decision.arguments, by=decision.by)
-        else:
-            decided = backend.reject(job.id, wait.id, reason=decision.reason, by=decision.by)
+        decided = backend.decide(job.id, wait.id, decision)
         see_through(backend, decided, steps_seen=job.metrics.total_steps, as_json=as_json)
 
 

@@ -33,7 +33,5 @@ def command(
         given = (
             answer_in(text or "", asked) if value is None else inputs.from_json(value, "--value")
         )
-        answered = backend.answer(
-            job.id, asked.id, **dict(Answer.parse({"value": given, "by": by}))
-        )
+        answered = backend.decide(job.id, asked.id, Answer.parse({"value": given, "by": by}))
         see_through(backend, answered, steps_seen=job.metrics.total_steps, as_json=json)
