@@ -16,6 +16,7 @@ from typing import Any
 
 import psycopg
 
+from copies import copy_rows
 from ponder.runtime.jobs import control
 from ponder.store import retention, tables
 from ponder.store.database import Database
@@ -33,7 +34,6 @@ PROSE = "The readings at each facility are compared with those of the year befor
 
 # What differs between copies. `n` numbers them, and the lower it is, the older the copy.
 JOB_ID = "md5('job' || n)::uuid"
-AGE = "(1 - n::float / %(copies)s) * interval '29 days'"
 CHANGES = {
     tables.jobs: {
         "id": JOB_ID,
@@ -89,17 +89,7 @@ def multiply(db: psycopg.Connection[Any], steps: int) -> None:
     )
     tenants = [id for (id,) in added]
     [(each,)] = db.execute("SELECT count(*) FROM ponder.steps")
-    db.execute("SET session_replication_role = replica")  # skips the checks of foreign keys
-    for table, changes in CHANGES.items():
-        names = [column.name for column in table.columns]
-        values = [
-            f"{name} - {AGE}" if name.endswith("_at") else changes.get(name, name) for name in names
-        ]
-        db.execute(
-            f"INSERT INTO {table} ({', '.join(names)}) SELECT {', '.join(values)} "
-            f"FROM generate_series(1, %(copies)s) AS n, {table} ORDER BY n",
-            {"copies": ceil(steps / each), "tenants": tenants},
-        )
+    copy_rows(db, CHANGES, ceil(steps / each), tenants=tenants)
     db.execute("VACUUM ANALYZE")
     db.execute("CHECKPOINT")
 

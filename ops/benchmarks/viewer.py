@@ -11,11 +11,11 @@ import os
 import sys
 from pathlib import Path
 from statistics import median
-from uuid import UUID
 
 import psycopg
 from playwright.sync_api import Browser, Page
 
+from copies import copy_rows
 from ponder import ReasoningEngine, Result, Task, stage, strategy
 from ponder.store import tables
 from ponder.testing import ScriptedModel
@@ -46,7 +46,6 @@ ROUTE = {
 
 # What differs between copies, which `n` numbers.
 JOB_ID = "md5(%(job)s::text || n)::uuid"
-AGE = "(1 - n::float / %(copies)s) * interval '29 days'"
 MARK = """jsonb_build_object('eval', jsonb_build_object(
     'name', 'eval-' || mod(n, 5), 'variant', 'v' || mod(n, 4), 'question', 'q' || n / 20
 ))"""
@@ -151,21 +150,6 @@ def time_long_chain(stack: Stack, browser: Browser) -> None:
         print(f"{name}: {clock:.0f} ms, busy for {busy:.0f} ms, longest task {longest:.0f} ms")
 
 
-def copy(stack: Stack, job_id: UUID, copies: int) -> None:
-    """With its calls, grade and outcome, which are all that the reports read."""
-    with psycopg.connect(stack.url, autocommit=True) as db:
-        db.execute("SET session_replication_role = replica")  # skips the checks of foreign keys
-        for table, changes in CHANGES.items():
-            names = [column.name for column in table.columns]
-            values = [f"{n} - {AGE}" if n.endswith("_at") else changes.get(n, n) for n in names]
-            db.execute(
-                f"INSERT INTO {table} ({', '.join(names)}) SELECT {', '.join(values)} "
-                f"FROM generate_series(1, %(copies)s) AS n, {table} "
-                f"WHERE {'id' if table is tables.jobs else 'job_id'} = %(job)s ORDER BY n",
-                {"job": job_id, "copies": copies},
-            )
-
-
 def fill(stack: Stack, jobs: int) -> dict[str, str]:
     """Gives the address of each page, and what is on it once it is whole."""
     client = stack.client()
@@ -175,9 +159,9 @@ def fill(stack: Stack, jobs: int) -> dict[str, str]:
     routed = client.run("Is it late?", mode="cascade", options={"route": "support"})
     fork = client.wait(client.fork(usual.id, stage="thought.1").id)
     agent = client.wait(client.agent("thought", "Plan the upgrade.").id)
-    for job, tenths in ((usual, 7), (routed, 2), (graded, 1)):
-        copy(stack, job.id, jobs * tenths // 10)
     with psycopg.connect(stack.url, autocommit=True) as db:
+        for job, tenths in ((usual, 7), (routed, 2), (graded, 1)):
+            copy_rows(db, CHANGES, jobs * tenths // 10, job=job.id)
         db.execute("VACUUM ANALYZE")
         db.execute("CHECKPOINT")
         for table in (tables.jobs, tables.calls):
