@@ -64,3 +64,10 @@ export function region(selector) {
     },
   };
 }
+
+/** Hands bytes to the browser to save. A plain link to the API could not carry the key. */
+export function saveFile(blob, name) {
+  const href = URL.createObjectURL(blob);
+  h("a", at({ href, download: name })).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000); // Some browsers read it after the click.
+}

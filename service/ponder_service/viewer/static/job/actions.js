@@ -1,7 +1,7 @@
 // What a person may do to a job.
 
 import { offered, post, request } from "../core/api.js";
-import { at, h } from "../core/dom.js";
+import { at, h, saveFile } from "../core/dom.js";
 import { go, to, toJob } from "../core/routes.js";
 import { session } from "../core/session.js";
 import { button, dialog, dollars, field, jsonBox } from "../parts/controls.js";
@@ -9,11 +9,12 @@ import { readDollars, readObject, select, submit } from "../parts/controls.js";
 import { toast } from "../parts/states.js";
 import { feedback } from "./feedback.js";
 import { fundsOf, fundsView, isShort, refuseTooLittle } from "./funds.js";
+import { isStopped } from "./waits.js";
 
 export function actions(watch) {
-  const { id, status, waiting_for, waits, finished_at, pruned_at, parent_id } = watch.job;
+  const { id, status, finished_at, pruned_at, parent_id } = watch.job;
   const mayAct = session.canAct && !pruned_at;
-  const isStuck = status === "failed" || waiting_for === "budget" || (waiting_for && !waits.length);
+  const isStuck = status === "failed" || isStopped(watch.job);
   const does = (label, act, look) =>
     button(label, () => act(watch).catch((error) => toast(error.message)), look);
   return [
@@ -81,10 +82,7 @@ async function fork({ job, signal }) {
   );
 }
 
-/** A plain link could not carry the key, so the pack is fetched and then handed over. */
 async function evidence({ job, signal }) {
   const response = await request(`jobs/${job.id}/evidence`, { signal });
-  const href = URL.createObjectURL(await response.blob());
-  h("a", at({ href, download: `ponder-${job.id}.json` })).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  saveFile(await response.blob(), `ponder-${job.id}.json`);
 }

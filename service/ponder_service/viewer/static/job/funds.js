@@ -4,7 +4,7 @@ import { get } from "../core/api.js";
 import { at, h } from "../core/dom.js";
 import { exactUsd, shortId } from "../core/format.js";
 import { toJob } from "../core/routes.js";
-import { pill } from "../parts/marks.js";
+import { card, pill } from "../parts/marks.js";
 import { readPanel } from "./reads.js";
 
 const ROUNDING = 1e-9;
@@ -16,7 +16,7 @@ export function fundsPanel(watch) {
   return readPanel(watch, {
     inputs: ({ job, reads }) => isShort(job) && reads,
     read: () => fundsOf(watch.job, watch.signal),
-    show: (funds) => h("section.card", h("header", h("h2", "Budget")), fundsView(watch.job, funds)),
+    show: (funds) => card("Budget", null, fundsView(watch.job, funds)),
   });
 }
 

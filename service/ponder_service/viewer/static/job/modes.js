@@ -2,7 +2,7 @@
 
 import { at, h } from "../core/dom.js";
 import { clip, count, percent, plural, usd } from "../core/format.js";
-import { card, pill, stepLink, tag } from "../parts/marks.js";
+import { card, pill, stance, stepLink, tag } from "../parts/marks.js";
 
 const HIDDEN = "[hidden]";
 const SETTLERS = {
@@ -56,9 +56,8 @@ const settled = ({ votes, answered_by }) => (votes.length ? SETTLERS[answered_by
 const quoted = (text) => h("p.prose", at({ dir: "auto" }), clip(text ?? HIDDEN, 400));
 
 function agent(each, link) {
-  const stance = each.agrees ? pill("accept", "Agrees") : pill("revise", "Dissents");
   const marks = [
-    each.agrees != null && stance,
+    each.agrees != null && stance(each.agrees),
     each.verified != null && tag(each.verified ? "verified" : "not upheld"),
     each.model && h("code", each.model),
     each.confidence != null && h("small", `${percent(each.confidence)} sure`),

@@ -4,25 +4,25 @@ import { at, h } from "../core/dom.js";
 import { clip, moment, plural, shortId, words } from "../core/format.js";
 import { toJob } from "../core/routes.js";
 import { markdown } from "../parts/markdown.js";
-import { card, code, confidence, fold, stepLink } from "../parts/marks.js";
+import { card, caveats, code, confidence, fold, stepLink } from "../parts/marks.js";
 import { banner } from "../parts/states.js";
 import { withCitations } from "./citations.js";
-import { UNATTENDED } from "./waits.js";
+import { UNATTENDED, isStopped } from "./waits.js";
 
 const MOST_FAILURES = 10;
 
-export function troubles({ status, error, waits, waiting_for, missing, pruned_at }) {
+export function troubles(job) {
+  const { status, error, waits, waiting_for, missing, pruned_at } = job;
   const where = error?.stage && [" in stage ", h("code", error.stage)];
   const why = error && [h("p.prose", error.message), h("small", h("code", error.code), where)];
   const kept = "Its query, steps and result were removed. Its stages and costs remain.";
   const lacks = `No worker has ${missing.join(" and ")}. The job goes on when such a worker starts.`;
-  const isStopped = waiting_for === "budget" || (waiting_for && !waits.length);
   const unattended = waits.filter((wait) => status !== "failed" && UNATTENDED.includes(wait.waiting_for));
   return [
     missing.length > 0 && banner("warn", "Waiting for a worker", h("p", lacks)),
     pruned_at && banner("plain", `Pruned on ${moment(pruned_at)}`, h("p", kept)),
     status === "failed" && banner("bad", "The job failed", why),
-    isStopped && banner("warn", `Waiting for ${waiting_for}`, why),
+    isStopped(job) && banner("warn", `Waiting for ${waiting_for}`, why),
     unattended.length > 0 && banner("plain", "Waiting", h("ul.bullets", unattended.map(awaited))),
   ];
 }
@@ -69,8 +69,3 @@ export function answerCard({ id, mode, result, finished_at }, draft) {
 }
 
 const linksTo = (id, numbers) => [...numbers].map((number) => stepLink(id, number));
-
-function caveats(title, items) {
-  const list = h("ul.bullets", items.map((item) => h("li", item)));
-  return items.length > 0 && h(".caveats", h("h4", title), list);
-}

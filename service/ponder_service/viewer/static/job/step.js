@@ -5,7 +5,7 @@ import { count, percent, shortId, usd, words } from "../core/format.js";
 import { toJob } from "../core/routes.js";
 import { attachments } from "../parts/attachments.js";
 import { markdown } from "../parts/markdown.js";
-import { code, confidence, fold, pill, prose, stepLink, tag } from "../parts/marks.js";
+import { bullets, code, confidence, fold, pill, prose, stance, stepLink, tag } from "../parts/marks.js";
 import { edits, remark } from "./edits.js";
 import { isMechanics, kindOf, titleOf } from "./kinds.js";
 
@@ -123,7 +123,6 @@ function describe(kind, step, jobId, steps) {
 }
 
 const answers = ({ answer }) => h("p.favoured.prose", h("b", "Answers "), answer);
-const bullets = (items) => h("ul.bullets", items.map((item) => h("li", item)));
 const listed = (title, items) => items?.length > 0 && h("div", h("h4", title), bullets(items));
 const compact = (value) => (JSON.stringify(value).length < 80 ? JSON.stringify(value) : value);
 
@@ -142,7 +141,6 @@ function planLine({ id, description, tool, dependencies }) {
 }
 
 function agentLine({ agent, answer, agrees, confidence: share, step_number }, jobId) {
-  const stance = agrees ? pill("accept", "Agrees") : pill("revise", "Dissents");
-  const about = [" ", stance, " ", h("small", percent(share)), " ", stepLink(jobId, step_number)];
-  return h("li", h("b", `Agent ${agent}`), h("span", answer, about));
+  const about = [stance(agrees), " ", h("small", percent(share)), " ", stepLink(jobId, step_number)];
+  return h("li", h("b", `Agent ${agent}`), h("span", answer, " ", about));
 }

@@ -18,6 +18,10 @@ const LAPSED = "It has been decided or has expired, or its job has ended.";
 
 export const UNATTENDED = ["time", "child"];
 
+/** Whether it waits to be resumed, rather than for a decision, a timer or a child. */
+export const isStopped = ({ waiting_for, waits }) =>
+  waiting_for === "budget" || (waiting_for && !waits.length);
+
 export function waitsPanel(watch) {
   function onDecided(job) {
     watch.update(job);

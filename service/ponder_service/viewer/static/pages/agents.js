@@ -9,7 +9,7 @@ import { troubles } from "../job/outcome.js";
 import { Relay } from "../job/relay.js";
 import { stepView } from "../job/step.js";
 import { field, form, select, submit } from "../parts/controls.js";
-import { card, jobStatus, prose } from "../parts/marks.js";
+import { card, caveats, jobStatus, prose } from "../parts/marks.js";
 import { failure } from "../parts/states.js";
 import { queryField } from "../parts/terms.js";
 import { planPicture } from "../pictures/plan.js";
@@ -22,6 +22,7 @@ const AGENTS = new Map([
   ["critic", "planner"],
 ]);
 const LENSES = ["feasibility", "completeness", "risk"];
+const ISSUES = "The planner will be given these issues";
 const MOST_RESTORED = 50;
 
 export async function agentsView(terms, params, signal) {
@@ -78,7 +79,7 @@ export async function agentsView(terms, params, signal) {
     const choices = h(".buttons", [...new Set([usual, ...AGENTS.keys()])].map(choice), afresh);
     const lens = h(".fields", field("The critic's lens", select("lens", LENSES)));
     const fields = from
-      ? [openIssues(relay.issues), done.has("planner") && lens]
+      ? [caveats(ISSUES, relay.issues), done.has("planner") && lens]
       : [queryField(), terms.view];
     fill(track, [...AGENTS.keys()].map(stop));
     fill(next, form(run, fields, h("small", aboutMoney(from, jobs)), choices));
@@ -91,11 +92,6 @@ export async function agentsView(terms, params, signal) {
     if (jobs.length) offer();
   })();
   return [track, asked, results, next];
-}
-
-function openIssues(issues) {
-  const list = h("ul.bullets", issues.map((issue) => h("li", issue)));
-  return issues.length > 0 && h(".caveats", h("h4", "The planner will be given these issues"), list);
 }
 
 function aboutMoney(from, jobs) {

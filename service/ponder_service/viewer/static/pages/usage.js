@@ -1,7 +1,7 @@
 // The tenant's spend: against its budget, by day, and by model, user or mode.
 
 import { get, request } from "../core/api.js";
-import { at, h } from "../core/dom.js";
+import { at, h, saveFile } from "../core/dom.js";
 import { to } from "../core/routes.js";
 import { button } from "../parts/controls.js";
 import { empty, toast } from "../parts/states.js";
@@ -41,9 +41,7 @@ function filter(name, params) {
 async function download(asked) {
   try {
     const response = await request("usage", { params: { ...asked, format: "csv" } });
-    const href = URL.createObjectURL(await response.blob());
-    h("a", at({ href, download: `usage-${asked.days}-days-to-${today()}.csv` })).click();
-    URL.revokeObjectURL(href);
+    saveFile(await response.blob(), `usage-${asked.days}-days-to-${today()}.csv`);
   } catch (error) {
     toast(error.message);
   }

@@ -26,6 +26,7 @@ export function jobStatus({ status, waiting_for }) {
   return pill(status, need || words(status));
 }
 
+export const stance = (agrees) => (agrees ? pill("accept", "Agrees") : pill("revise", "Dissents"));
 export const tag = (text) => h("span.tag", text);
 
 export function confidence(share, isDerived) {
@@ -50,6 +51,12 @@ export function prose(text, selector = "p.prose") {
 }
 
 export const code = (value) => prose(typeof value === "string" ? value : json(value), "pre");
+
+export const bullets = (items) => h("ul.bullets", items.map((item) => h("li", item)));
+
+export function caveats(title, items) {
+  return items.length > 0 && h(".caveats", h("h4", title), bullets(items));
+}
 
 /** A disclosure whose body is made when it is first opened. */
 export function fold(summary, make, open = false) {
