@@ -21,7 +21,6 @@ class SeenRun:
     job: str
     tool: str
     key: str
-    arrived_at: float
 
 
 class Tools(Outside):
@@ -43,7 +42,7 @@ class Tools(Outside):
 
     def answer(self, path: str, headers: Message, body: Any) -> HttpReply:
         job, key = headers["X-Ponder-Request-Id"], headers["Idempotency-Key"]
-        run = SeenRun(job, path[1:], key, time.time())
+        run = SeenRun(job, path[1:], key)
         if SAFETY[run.tool] == "effect":
             self.wait_if_held(headers)
         time.sleep(_SECONDS)

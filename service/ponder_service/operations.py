@@ -21,7 +21,7 @@ from ponder.records.step import HiddenStep, Step
 from ponder.records.tenancy import UserAccount, UserChange
 from ponder.records.text import storable
 from ponder.records.tools import User
-from ponder.records.usage import Usage, UsageFilter
+from ponder.records.usage import USUAL_DAYS, Usage, UsageFilter
 from ponder.runtime.context import Runtime
 from ponder.runtime.jobs import control, waits
 from ponder.runtime.readers.visibility import Viewer
@@ -117,7 +117,7 @@ class Operations:
             audit.note(db, owner.id, self.identity, "job.erased", job_id)
         return control.erase(self.parts.database, retention.one(job_id), with_copies=with_copies)
 
-    def usage(self, *, days: int = 31, **filters: Unpack[UsageFields]) -> Usage:
+    def usage(self, *, days: int = USUAL_DAYS, **filters: Unpack[UsageFields]) -> Usage:
         wanted = UsageFilter.parse({"days": days, **filters})
         with self._for_tenant() as (db, tenant):
             return usage.usage_of(db, tenant, wanted)

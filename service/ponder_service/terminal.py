@@ -33,6 +33,11 @@ def one_line(text: str, style: str = "", *, most: int = 300) -> Text:
     return plain(line if len(line) <= most else f"{line[: most - 1]}…", style)
 
 
+def print_line(text: str, style: str = "") -> None:
+    """A sentence of a report, which the terminal wraps."""
+    out.print(one_line(text, style, most=2000), soft_wrap=True)
+
+
 def spreadsheet_cell(text: str) -> str:
     """Text that neither a spreadsheet nor a terminal will obey."""
     return _FORMULA.sub("'", plain(text).plain)

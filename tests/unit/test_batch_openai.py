@@ -129,7 +129,7 @@ def test_a_line_that_cannot_run_is_refused_with_its_number(line, cause):
 def test_an_eval_takes_the_expected_answer_and_ignores_the_model():
     [one] = read_exam(read(chat() | {"expected": "So"}), None).questions
     [other] = read_exam(read(chat(model="ponder/vote:big") | {"expected": "So"}), None).questions
-    assert (one.accepted, one.request.task.query, one.key) == (["So"], "Why?", other.key)
+    assert (one.checks[0].expected, one.request.task.query, one.key) == (["So"], "Why?", other.key)
 
 
 def test_a_row_with_a_query_of_its_own_is_no_request():

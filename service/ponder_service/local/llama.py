@@ -12,9 +12,9 @@ from ponder.settings import Settings
 from ponder_service.local.folders import private_folder
 from ponder_service.local.programs import LLAMA_CPP, program_folder
 from ponder_service.local.server import HOST, SharedServer
+from ponder_service.local.weights import CONTEXT_TOKENS
 
 _SLOTS = 2
-_CONTEXT_TOKENS = 8192
 
 
 class Llama(SharedServer):
@@ -27,7 +27,7 @@ class Llama(SharedServer):
         self._bin = program_folder(settings.cache, LLAMA_CPP)
         self._weights = weights
         self._projector = projector
-        self._context_tokens = _CONTEXT_TOKENS
+        self._context_tokens = CONTEXT_TOKENS
 
     def describe(self) -> LocalServer:
         return LocalServer(
@@ -45,7 +45,7 @@ class Llama(SharedServer):
                 *(("--mmproj", str(self._projector)) if self._projector else ()),
                 *("--host", HOST, "--port", str(self.port)),
                 *("--api-key-file", str(self.password_file)),
-                *("--parallel", str(_SLOTS), "--ctx-size", str(_SLOTS * _CONTEXT_TOKENS)),
+                *("--parallel", str(_SLOTS), "--ctx-size", str(_SLOTS * CONTEXT_TOKENS)),
                 *("--cache-ram", "512", "--offline", "--no-webui", "--no-slots"),
                 # conda-forge's x86 build has no half-precision instructions, and emulating them
                 # in attention takes most of its time.

@@ -15,8 +15,8 @@ from ponder_service.local.folders import private_folder
 from ponder_service.local.locks import exclusively
 from ponder_service.local.programs import OLLAMA, program_folder
 from ponder_service.local.server import HOST, SharedServer
+from ponder_service.local.weights import CONTEXT_TOKENS
 
-_CONTEXT_TOKENS = 8192
 _CHAT_ML = (
     "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}"
     "<|im_start|>assistant\n"
@@ -41,7 +41,7 @@ class Ollama(SharedServer):
             "HOME": str(self.folder),
             "OLLAMA_HOST": f"{HOST}:{self.port}",
             "OLLAMA_MODELS": str(self._blobs.parent),
-            "OLLAMA_CONTEXT_LENGTH": str(_CONTEXT_TOKENS),
+            "OLLAMA_CONTEXT_LENGTH": str(CONTEXT_TOKENS),
             "OLLAMA_FLASH_ATTENTION": "0",  # On a CPU it is the slower way.
             "OLLAMA_KEEP_ALIVE": "-1",
             "OLLAMA_NO_CLOUD": "1",
@@ -59,7 +59,7 @@ class Ollama(SharedServer):
             model=self._model,
             api_base=f"http://{HOST}:{self.port}/v1",
             api_key="none",
-            context_tokens=_CONTEXT_TOKENS,
+            context_tokens=CONTEXT_TOKENS,
             weight_bytes=self._weights.stat().st_size,
             cuts_prompts=True,
         )

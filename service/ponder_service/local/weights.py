@@ -15,6 +15,9 @@ from ponder_service.local.folders import cache_folder, private_folder
 from ponder_service.local.locks import exclusively
 from ponder_service.terminal import say
 
+CONTEXT_TOKENS = 8192
+"""What a local model is served with, for each request."""
+
 DEFAULT = "hf:Qwen/Qwen2.5-1.5B-Instruct-GGUF/qwen2.5-1.5b-instruct-q4_k_m.gguf"
 FALLBACKS = [f"hf:HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("1.7B", "360M", "135M")]
 """The most capable first. These repositories hold safetensors, which are converted."""

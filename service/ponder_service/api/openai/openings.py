@@ -56,7 +56,7 @@ def cancel_unless_ended(service: Service, job_id: UUID) -> None:
 def _begin(desk: Desk, order: Order) -> UUID:
     history = History(desk.service, desk.viewer)
     request = order.request(history.before(order.previous, order.items) if order.previous else [])
-    return desk.take(lambda submitter: submitter.submit(request, order.previous or order.quoted)).id
+    return desk.submitter.submit(request, order.previous or order.quoted).id
 
 
 def _hand_off(desk: Desk, order: Order, old: Job) -> UUID:
@@ -72,7 +72,7 @@ def _hand_off(desk: Desk, order: Order, old: Job) -> UUID:
     request = order.request(earlier, repeatable=service.query(desk.viewer.tools_requested, old))
     limits = _left_by(old, request)
     try:
-        receipt = desk.take(lambda submitter: submitter.succeed(old.id, request, limits))
+        receipt = desk.submitter.succeed(old.id, request, limits)
     except PonderError as error:
         if error.code != "idempotency_conflict":
             raise

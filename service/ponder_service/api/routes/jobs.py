@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, WithJsonSchema
 
 from ponder.records.job import Job
 from ponder.records.parts import Digest
-from ponder.records.reports import Evidence, Funds, JobFilter, Page, Rating
+from ponder.records.reports import Evidence, Funds, JobFilter, Page, Rating, paged
 from ponder.records.request import Feedback, Resumption
 from ponder.records.step import HiddenStep, Step
 from ponder.records.tenancy import Erased
@@ -50,8 +50,7 @@ def steps(
 ) -> Page[Step | HiddenStep]:
     """The job's chain, in order."""
     found = operations.steps(job_id, after=cursor, limit=limit + 1)
-    next_cursor = str(found[-2].number) if len(found) > limit else None
-    return Page[Step | HiddenStep](data=found[:limit], next_cursor=next_cursor)
+    return paged(found, limit, lambda step: step.number)
 
 
 @router.get("/jobs/{id}/evidence")

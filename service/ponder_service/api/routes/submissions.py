@@ -35,15 +35,12 @@ class Desk:
     traceparent: Annotated[str | None, Header()] = None
 
     def accept(self, submit: Callable[[Submitter], Receipt]) -> Job:
-        receipt = self.take(submit)
+        receipt = submit(self.submitter)
         self.response.status_code = 202 if receipt.new else 200
         self.response.headers["Location"] = f"/v1/jobs/{receipt.id}"
         # Only after the answer, which shows a new job as queued.
         self.afterwards.add_task(self.service.runtime.may_admit.set)
         return self.service.query(self.viewer.job, receipt.id)
-
-    def take(self, submit: Callable[[Submitter], Receipt]) -> Receipt:
-        return submit(self.submitter)
 
     @property
     def submitter(self) -> Submitter:

@@ -6,10 +6,9 @@ from typing import Any
 
 from ponder.errors import PonderError, suggestion
 from ponder.records.rehearsal import CannedResult, Rehearsal
-from ponder_service.bulk.eval.marks.expected import is_blank
 from ponder_service.bulk.files import columns
 from ponder_service.bulk.files.reader import read_table
-from ponder_service.bulk.files.rows import Row
+from ponder_service.bulk.files.rows import Row, is_blank
 from ponder_service.bulk.files.source import fault, quoted
 
 _COLUMNS = ("tool", "arguments", "result", "error")

@@ -6,14 +6,14 @@ from ponder.records.text import counted
 from ponder_service.bulk.charts.chart import Chart, Plot, in_characters, make_chart
 from ponder_service.bulk.eval.report import Report, Score
 from ponder_service.bulk.eval.variants import BASELINE
-from ponder_service.terminal import one_line, out, plain, print_rows, usd
+from ponder_service.terminal import out, plain, print_line, print_rows, usd
 
 
 def show(report: Report) -> None:
     if report.compared == report.questions:
-        _line(f"{report.name}: every mode was run on {_questions(report.questions)}.", "bold")
+        print_line(f"{report.name}: every mode was run on {_questions(report.questions)}.", "bold")
     else:
-        _line(
+        print_line(
             f"{report.name}: compared on {report.compared:,} of {_questions(report.questions)}, "
             "those that every mode finished.",
             "bold",
@@ -28,9 +28,9 @@ def show(report: Report) -> None:
     for score in report.variants:
         if remarks := _remarks(score):
             on = f" on {score.model}" if score.model else ""
-            _line(f"{score.letter}, {score.label}{on}: {'; '.join(remarks)}.")
+            print_line(f"{score.letter}, {score.label}{on}: {'; '.join(remarks)}.")
     if judge := report.judge:
-        _line(
+        print_line(
             f"The judge, {', '.join(judge.models)}, cost {usd(judge.cost_usd)} in "
             f"{counted(judge.jobs, 'job')}, which no mode's cost includes. "
             "Its marks are model-labelled."
@@ -115,7 +115,3 @@ def _remarks(score: Score) -> list[str]:
 
 def _questions(count: int) -> str:
     return counted(count, "question")
-
-
-def _line(text: str, style: str = "") -> None:
-    out.print(one_line(text, style, most=1000), soft_wrap=True)

@@ -12,10 +12,9 @@ from ponder.records.request import Request
 from ponder_service.bulk.batch.items import make_items, unapplied_settings
 from ponder_service.bulk.eval.marks import assertions, checks
 from ponder_service.bulk.eval.marks.checks import JUDGE, Check, Grading, JudgeCheck
-from ponder_service.bulk.eval.marks.expected import is_blank
 from ponder_service.bulk.eval.marks.own_grader import OwnGrader
 from ponder_service.bulk.files import columns
-from ponder_service.bulk.files.rows import Row, Table
+from ponder_service.bulk.files.rows import Row, Table, is_blank
 from ponder_service.bulk.files.source import fault, quoted
 
 _FLAG = "--expected-column"
@@ -41,10 +40,6 @@ class ExamQuestion:
     """Depends on the request alone, so a corrected answer is for the same question."""
     checks: list[Check]
     """An answer must pass all. With none, it is not graded."""
-
-    @property
-    def accepted(self) -> list[str]:
-        return [text for check in self.checks for text in check.expected]
 
 
 @dataclass(frozen=True)
@@ -179,7 +174,7 @@ class _AnswerKey:
             except PonderError as error:
                 raise PonderError(error.code, f"{table.path}: {error.message}") from None
         if self._named:
-            cause = f"There is no column {quoted(self._named)} among {columns.listed(spelled)}."
+            cause = columns.missing(spelled, self._named)
             raise PonderError("invalid_file", f"{table.path}: {cause}")
         return None
 

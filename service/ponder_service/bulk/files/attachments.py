@@ -26,10 +26,7 @@ def with_files(table: Table, column: str | None) -> Table:
             table, notes=[*table.notes, *(f"The column {quoted(n)} {said}" for n in likely)]
         )
     if not any(columns.fold(name) == columns.fold(column) for name in table.columns):
-        among = columns.listed(table.columns)
-        raise PonderError(
-            "invalid_file", f"{table.path}: There is no column {quoted(column)} among {among}."
-        )
+        raise PonderError("invalid_file", f"{table.path}: {columns.missing(table.columns, column)}")
     return replace(
         table, rows=[replace(row, files=_files(table, row, column)) for row in table.rows]
     )

@@ -45,10 +45,17 @@ def find(columns: Iterable[str], names: Sequence[str], *, flag: str = "") -> str
 
 
 def no_query(columns: Sequence[str], column: str | None) -> str:
-    among = f"among {listed(columns)}" if columns else "here"
     if column is not None:
-        return f"There is no column {quoted(column)} {among}."
-    return f"There is no 'query' column {among}. Name the one to use with --column."
+        return missing(columns, column)
+    return f"There is no 'query' column {_among(columns)}. Name the one to use with --column."
+
+
+def missing(columns: Sequence[str], column: str) -> str:
+    return f"There is no column {quoted(column)} {_among(columns)}."
+
+
+def _among(columns: Sequence[str]) -> str:
+    return f"among {listed(columns)}" if columns else "here"
 
 
 def listed(columns: Sequence[str]) -> str:

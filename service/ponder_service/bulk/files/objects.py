@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ponder_service.bulk.files import columns, openai_batch, promptfoo
-from ponder_service.bulk.files.rows import Row, make_row
+from ponder_service.bulk.files.rows import Row, is_blank, make_row
 from ponder_service.bulk.files.source import Source, invalid, quoted
 
 
@@ -26,7 +26,7 @@ def read_rows(
                 value = {columns.query_names(column)[0]: value}
             if not isinstance(value, dict):
                 raise invalid('A row must be an object, such as {"query": "…"}, or a string.')
-            if all(map(_blank, value.values())):
+            if all(map(is_blank, value.values())):
                 continue
             # An object with a query of its own is a plain row, whatever else it has.
             query = None if suite.is_configured else _filled_query(value, column)
@@ -48,7 +48,7 @@ def _query(cells: dict[str, Any], column: str | None) -> str:
 
 def _filled_query(cells: dict[str, Any], column: str | None) -> str | None:
     # Exports of a table give every row every key, with null where it has no value.
-    filled = [name for name, value in cells.items() if not _blank(value)]
+    filled = [name for name, value in cells.items() if not is_blank(value)]
     query = columns.find(filled, columns.query_names(column))
     messages = columns.find(filled, ["messages"]) if column is None else None
     if query and messages:
@@ -56,7 +56,3 @@ def _filled_query(cells: dict[str, Any], column: str | None) -> str | None:
             f"There are both {quoted(query)} and {quoted(messages)}. Choose one with --column."
         )
     return query or messages
-
-
-def _blank(value: Any) -> bool:
-    return value is None or value == [] or (isinstance(value, str) and not value.strip())

@@ -24,7 +24,7 @@ _HARMLESS_OPTIONS = ("disableDefaultAsserts", "disableVarExpansion", "provider",
 _PARTS = ("vars", "assert", "options")
 
 _REFERENCE = re.compile(r"\s*(?:file://[^\n]*|package:@?[\w/.-]+:[\w.]+)\s*\Z")
-_PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d]\w*)\s*\}\}")
+PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d]\w*)\s*\}\}")
 _MARKUP = re.compile(r"\{[{%#].{0,60}", re.DOTALL)
 _NAMED = re.compile(r"\{[{%]-?\s*(?:if\s+|for\s+\w+\s+in\s+)?(\w+)")
 _CONVERSATION = re.compile(r'\s*(?:\[\s*\{\s*"(?:role|content)"|- role:)')
@@ -128,7 +128,7 @@ class PromptfooSuite:
         match template:
             case str():
                 _refuse_logic(template)
-                return _PLACEHOLDER.sub(fill, template)
+                return PLACEHOLDER.sub(fill, template)
             case list():
                 return [self._filled(each, given, used) for each in template]
             case dict():
@@ -208,7 +208,7 @@ def _is_on(options: dict[str, Any], name: str) -> bool:
 
 
 def _refuse_logic(template: str) -> None:
-    if logic := _MARKUP.search(_PLACEHOLDER.sub("…", template)):
+    if logic := _MARKUP.search(PLACEHOLDER.sub("…", template)):
         raise _needs_engine(f"The template logic in {quoted(logic[0])}", "Use only plain {{var}}")
 
 

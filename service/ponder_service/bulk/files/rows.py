@@ -90,8 +90,8 @@ def make_row(
 ) -> Row:
     query = cells[query_column]
     if isinstance(query, str):
-        query = query.strip().rstrip(_PADDING).rstrip()
-    if query is None or query in ("", []):
+        query = trimmed(query)
+    if is_blank(query):
         raise source.fault(
             line, f"{quoted(query_column)} is empty. Fill it in, or delete the whole row."
         )
@@ -103,6 +103,14 @@ def make_row(
     if mode is not None:
         mode = in_plain_forms(mode).lower().rstrip(".") or mode
     return Row(line, query, id, mode, model, cells, query_column, used=used)
+
+
+def is_blank(cell: Any) -> bool:
+    return cell is None or cell == [] or (isinstance(cell, str) and not trimmed(cell))
+
+
+def trimmed(cell: str) -> str:
+    return cell.strip().rstrip(_PADDING).rstrip()
 
 
 def as_typed(value: Any) -> Any:

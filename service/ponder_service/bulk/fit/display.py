@@ -8,7 +8,7 @@ from ponder.records.text import counted
 from ponder_service.bulk.charts.chart import Chart, Plot, in_characters, make_chart
 from ponder_service.bulk.eval.variants import LETTERS
 from ponder_service.bulk.fit.findings import Contender, Findings
-from ponder_service.terminal import one_line, out, plain, print_rows, usd
+from ponder_service.terminal import out, plain, print_line, print_rows, usd
 
 _MOST_SHOWN = 12
 
@@ -19,24 +19,24 @@ def show(findings: Findings, route: Route | None) -> None:
     cost = usd(findings.fit_cost_usd)
     on = counted(measured.questions, "question")
     name = f"{route.name}@{route.version}" if route else f"{findings.route.name} (not stored)"
-    _line(f"{name}, fitted on {on}: {chosen.described}", "bold")
+    print_line(f"{name}, fitted on {on}: {chosen.described}", "bold")
     out.print()
     print_rows([_row(letter, each, findings) for letter, each in _lettered(findings)])
     out.print()
     out.print(plain(in_characters(_chart(findings))), soft_wrap=True)
     out.print()
-    _line(findings.reason)
+    print_line(findings.reason)
     if measured.marks == "model-labelled":
-        _line("A judge graded the answers, so the accuracies are model-labelled.")
+        print_line("A judge graded the answers, so the accuracies are model-labelled.")
     if findings.payback_jobs is None:
-        _line(f"The strong model is kept. The fit cost {cost}.")
+        print_line(f"The strong model is kept. The fit cost {cost}.")
     else:
-        _line(
+        print_line(
             f"It saves about {usd(Decimal(str(findings.saving_per_job_usd)))} a job. The fit cost "
             f"{cost}, and will pay for itself after {counted(findings.payback_jobs, 'job')}."
         )
     if route:
-        _line(
+        print_line(
             f"The tenant's jobs can use it with the mode cascade and the option route={route.name}."
         )
 
@@ -92,7 +92,3 @@ def _chart(findings: Findings) -> Chart:
     ]
     measure = "Accuracy" if findings.strong.accuracy else "Agreement with the strong model"
     return make_chart(plots, measure, zoom=True)
-
-
-def _line(text: str, style: str = "") -> None:
-    out.print(one_line(text, style, most=2000), soft_wrap=True)

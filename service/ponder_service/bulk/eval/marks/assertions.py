@@ -15,9 +15,9 @@ from ponder.records.text import nested_deeper_than
 from ponder.records.tools import as_text
 from ponder_service.bulk.eval.marks import checks
 from ponder_service.bulk.eval.marks.checks import Check, CodeCheck, JudgeCheck
-from ponder_service.bulk.eval.marks.expected import is_blank
 from ponder_service.bulk.files import columns
-from ponder_service.bulk.files.rows import Row, Table
+from ponder_service.bulk.files.promptfoo import PLACEHOLDER
+from ponder_service.bulk.files.rows import Row, Table, is_blank
 from ponder_service.bulk.files.source import quoted
 
 MAX_ASSERTIONS = 100
@@ -45,7 +45,6 @@ _WRITTEN = re.compile(
     r"(not-)?([a-z][a-z\d-]*+)(?:\(([\d.]+)\))? ?(:.*)?", re.DOTALL | re.IGNORECASE
 )
 _LISTS_OBJECTS = re.compile(r"\s*(?:\[\s*\{|-\s+type:)")
-_VARIABLE = re.compile(r"\{\{\s*([^\W\d]\w*)\s*\}\}")
 _TEMPLATE = re.compile(r"\{\{\s*[^\W\d].*\}\}|\{%.*%\}")
 _CHANGE_THE_TEST = ("transform", "contextTransform", "rubricPrompt", "threshold")
 
@@ -75,7 +74,7 @@ def refuse_stray(cell: Any) -> None:
 
 def variables_in(cell: Any) -> set[str]:
     """The columns that its assertions quote."""
-    return set(_VARIABLE.findall(as_text(cell)))
+    return set(PLACEHOLDER.findall(as_text(cell)))
 
 
 def read_assertions(column: str, row: Row, judge_model: str | None) -> list[Check]:
@@ -207,14 +206,14 @@ def _filled_in(value: Any, row: Row) -> Any:
         return [_filled_in(each, row) for each in value]
     if not isinstance(value, str) or "{" not in value:
         return value
-    if _TEMPLATE.search(_VARIABLE.sub("", value)[:2000]):
+    if _TEMPLATE.search(PLACEHOLDER.sub("", value)[:2000]):
         raise ValueError(f"holds the template {quoted(value)}. Only {{{{column}}}} is filled in.")
-    for name in (names := _VARIABLE.findall(value)):
+    for name in (names := PLACEHOLDER.findall(value)):
         if row.cells.get(name) is None:
             raise ValueError(f"quotes {{{{{name}}}}}, but the row has no such cell.")
     if sum(len(as_text(row.cells[name])) for name in names) > MAX_CHARACTERS:
         raise ValueError(f"is over {MAX_CHARACTERS:,} characters once it is filled in.")
-    return _VARIABLE.sub(lambda found: as_text(row.cells[found[1]]), value)
+    return PLACEHOLDER.sub(lambda found: as_text(row.cells[found[1]]), value)
 
 
 def _cannot_grade(kind: str) -> ValueError:

@@ -13,9 +13,9 @@ from ponder.reasoning.grading import graders
 from ponder.reasoning.grading.matching.agreement import asks_for_exact_text
 from ponder.reasoning.grading.matching.answers import matches
 from ponder.records.text import nested_deeper_than
-from ponder_service.bulk.eval.marks.expected import accepted_answers, as_written, is_blank
+from ponder_service.bulk.eval.marks.expected import accepted_answers, as_written
 from ponder_service.bulk.eval.marks.own_grader import OwnGrader
-from ponder_service.bulk.files.rows import Row
+from ponder_service.bulk.files.rows import Row, is_blank
 from ponder_service.bulk.files.source import quoted
 
 DEFAULT_GRADER = "matches"

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from ponder.records.text import storable
+from ponder_service.bulk.files.rows import trimmed
 from ponder_service.bulk.files.source import quoted
 
 _MOST_ANSWERS = 500
@@ -22,10 +23,6 @@ _LEDGER_NEGATIVE = re.compile(r"\([$€£]?\d+(?:,\d{3})*(?:\.\d+)?\)|\d[\d,.]*-
 _POINT_GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:\.\d{3})+")
 _GROUPED = re.compile(r"[-−+$]{0,2}[1-9]\d{0,2}(?:[ '’]\d{3})+(?:\.\d+)?")
 _ALTERNATIVES = re.compile(r"[^|()\[\]{}\n]++(?:\|[^|()\[\]{}\n]++)++")
-
-
-def is_blank(cell: Any) -> bool:
-    return cell is None or cell == [] or (isinstance(cell, str) and not _trimmed(cell))
 
 
 def accepted_answers(cell: Any, *, semicolons: bool = False, numbers: bool = True) -> list[str]:
@@ -55,12 +52,8 @@ def _checked(found: list[str]) -> list[str]:
     return answers
 
 
-def _trimmed(cell: str) -> str:
-    return cell.strip().rstrip("\x00").strip()
-
-
 def _sound(cell: str) -> str:
-    if _SPREADSHEET_ERROR.fullmatch(text := _trimmed(cell)):
+    if _SPREADSHEET_ERROR.fullmatch(text := trimmed(cell)):
         raise ValueError(f"holds the spreadsheet error {quoted(text)}. Put the answer there.")
     return text
 
