@@ -21,7 +21,6 @@ from ponder_service.api.routes import (
     cascades,
     feeds,
     health,
-    inbox,
     jobs,
     memories,
     metrics,
@@ -32,6 +31,7 @@ from ponder_service.api.routes import (
     usage,
     users,
     value,
+    waits,
 )
 from ponder_service.api.shutdown import ShutdownGuard
 from ponder_service.api.slow_reads import IN_TURN, SlowReads
@@ -66,7 +66,7 @@ def create_app(runtime: Runtime, *, default_model: str, redis_url: str) -> FastA
     app.add_middleware(KeyGuard, runtime.database, settings.operator_key)
     app.add_middleware(ShutdownGuard)  # The last comes first.
     problems.install(app)
-    slow = (jobs, inbox, previews, tools, memories, usage, users, value)
+    slow = (jobs, waits, previews, tools, memories, usage, users, value)
     for module in (submissions, feeds, cascades, tenants, *slow):
         checks = [ONLY_KNOWN, *([IN_TURN] if module in slow else [])]
         app.include_router(

@@ -10,10 +10,10 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from sse_starlette import EventSourceResponse
 
+from ponder_service.api.desk import Desk, TheDesk
 from ponder_service.api.openai.openings import open_turn
 from ponder_service.api.openai.outcomes import error_of, failure, headers_for
 from ponder_service.api.openai.turns import ClientTurn, Thinking
-from ponder_service.api.routes.submissions import Desk, TheDesk
 from ponder_service.openai.chat import ChatRequest
 from ponder_service.openai.stops import Stops
 

@@ -16,9 +16,9 @@ from ponder.runtime.jobs import control
 from ponder.runtime.jobs.waits import Decider, supply_all
 from ponder_service.api.bodies import has_too_many_values
 from ponder_service.api.context import Service
+from ponder_service.api.desk import Desk
 from ponder_service.api.openai.history import History, job_behind
 from ponder_service.api.openai.turns import ClientTurn
-from ponder_service.api.routes.submissions import Desk
 from ponder_service.openai.items import Said, results_at_end, source_of
 from ponder_service.openai.orders import Order
 from ponder_service.openai.parameters import KeptTerms, unsupported

@@ -13,12 +13,12 @@ from sse_starlette import EventSourceResponse
 from ponder.errors import PonderError, job_not_found
 from ponder_service.api.bodies import MAX_BODY_BYTES
 from ponder_service.api.context import TheService, TheViewer, Writer
+from ponder_service.api.desk import Desk, TheDesk
 from ponder_service.api.openai.history import History, whole_job
 from ponder_service.api.openai.openings import cancel_unless_ended, open_turn
 from ponder_service.api.openai.outcomes import failure, headers_for
 from ponder_service.api.openai.response_objects import events_of, response_of
 from ponder_service.api.openai.turns import ClientTurn
-from ponder_service.api.routes.submissions import Desk, TheDesk
 from ponder_service.openai.items import Called, Item, Said
 from ponder_service.openai.parameters import KeptTerms
 from ponder_service.openai.responses import ResponseRequest, is_reference, item_of

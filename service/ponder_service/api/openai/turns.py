@@ -21,7 +21,7 @@ from ponder.records.step import Step
 from ponder.runtime.readers.visibility import Viewer
 from ponder.store.costs import accounts
 from ponder_service.api.context import Service
-from ponder_service.api.routes.feeds import feed_of
+from ponder_service.api.feed import feed_of
 from ponder_service.openai.functions import output_call
 from ponder_service.openai.items import Called, call_of
 from ponder_service.openai.stops import Stops

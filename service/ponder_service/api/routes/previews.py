@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from ponder.records.reports import Preview
 from ponder.records.request import Request
-from ponder_service.api.routes.submissions import TheDesk
+from ponder_service.api.desk import TheDesk
 
 router = APIRouter(tags=["jobs"])
 
