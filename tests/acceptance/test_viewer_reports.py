@@ -10,8 +10,8 @@ from playwright.sync_api import expect
 from browsing import BROWSERS, CHROMIUM, chromium, new_page, sign_in
 from ponder import ReasoningEngine, Result, Task, stage, strategy
 from ponder.testing import Failure, Hold, Text
-from ponder_service.bulk.eval.grades import as_feedback
 from ponder_service.bulk.eval.marks.checks import CodeCheck
+from ponder_service.bulk.eval.marks.grades import as_feedback
 
 needs_browser = pytest.mark.skipif(not CHROMIUM, reason=f"none of {BROWSERS} is on the PATH")
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from ponder.errors import PonderError
+from ponder_service.bulk.batch import results
 from ponder_service.bulk.batch.items import make_items, unapplied_settings
 from ponder_service.bulk.batch.outcome import RowOutcome
 from ponder_service.bulk.batch.tally import BatchTally
-from ponder_service.bulk.files import results
 from ponder_service.bulk.files.reader import read_table
 
 

@@ -10,10 +10,10 @@ import pytest
 from openpyxl import Workbook
 
 from ponder.errors import PonderError
+from ponder_service.bulk.batch import results
 from ponder_service.bulk.batch.items import make_items
 from ponder_service.bulk.batch.outcome import RowOutcome
 from ponder_service.bulk.eval.questions import read_exam
-from ponder_service.bulk.files import results
 from ponder_service.bulk.files.excel import archive, workbook
 from ponder_service.bulk.files.reader import read_table
 

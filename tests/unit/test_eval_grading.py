@@ -13,9 +13,9 @@ from ponder.reasoning.grading.graders import NoVerdict
 from ponder.records.reports import Preview
 from ponder_service.bulk.eval import gates
 from ponder_service.bulk.eval.canned import read_canned
-from ponder_service.bulk.eval.grades import Grade
-from ponder_service.bulk.eval.judges import Appraisal
 from ponder_service.bulk.eval.marks.checks import Grading
+from ponder_service.bulk.eval.marks.grades import Grade
+from ponder_service.bulk.eval.marks.judges import Appraisal
 from ponder_service.bulk.eval.precedent import PastVariant, read_precedent
 from ponder_service.bulk.eval.questions import read_exam
 from ponder_service.bulk.eval.report import make_report

@@ -13,7 +13,7 @@ from ponder.records.reports import Preview
 from ponder_service.bulk.charts.chart import in_characters
 from ponder_service.bulk.eval import display
 from ponder_service.bulk.eval.display import chart_of, image_of
-from ponder_service.bulk.eval.grades import Grade, busy_ms
+from ponder_service.bulk.eval.marks.grades import Grade, busy_ms
 from ponder_service.bulk.eval.questions import read_exam
 from ponder_service.bulk.eval.report import make_report
 from ponder_service.bulk.eval.variants import PinnedVariant, requested

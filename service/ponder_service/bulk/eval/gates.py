@@ -9,7 +9,7 @@ from ponder.errors import PonderError
 from ponder.reasoning.grading.statistics import estimates
 from ponder.records.base import Record
 from ponder.records.text import counted
-from ponder_service.bulk.eval.grades import Grade
+from ponder_service.bulk.eval.marks.grades import Grade
 from ponder_service.bulk.eval.precedent import PastVariant
 from ponder_service.bulk.eval.report import Report, Score
 from ponder_service.bulk.eval.variants import BASELINE, Variant

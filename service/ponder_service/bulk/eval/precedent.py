@@ -11,7 +11,7 @@ from ponder.errors import PonderError
 from ponder.files import read_file
 from ponder_service.backend import Backend
 from ponder_service.bulk.eval import plan
-from ponder_service.bulk.eval.grades import stored_grade
+from ponder_service.bulk.eval.marks.grades import stored_grade
 from ponder_service.bulk.eval.questions import ExamQuestion
 from ponder_service.bulk.eval.variants import PinnedVariant
 from ponder_service.bulk.files.source import quoted

@@ -9,8 +9,8 @@ from typing import Any
 from ponder.reasoning.grading.statistics import estimates
 from ponder.reasoning.grading.statistics.estimates import Calibration, Estimate, Latency
 from ponder.records.base import Record, Usd
-from ponder_service.bulk.eval.grades import MODEL_LABELLED, Grade
-from ponder_service.bulk.eval.judges import JudgeSummary
+from ponder_service.bulk.eval.marks.grades import MODEL_LABELLED, Grade
+from ponder_service.bulk.eval.marks.judges import JudgeSummary
 from ponder_service.bulk.eval.variants import BASELINE, LETTERS, PinnedVariant
 
 

@@ -10,10 +10,10 @@ from ponder.records.job import Job, whole_cost
 from ponder_service.backend import Backend, goes_on, submit
 from ponder_service.bulk.batch.runner import BatchRunner
 from ponder_service.bulk.eval import plan
-from ponder_service.bulk.eval.grades import OUT_OF_BUDGET, Grade
-from ponder_service.bulk.eval.judges import Appraisal, Judges
-from ponder_service.bulk.eval.marking import Marking
 from ponder_service.bulk.eval.marks.checks import JudgeCheck
+from ponder_service.bulk.eval.marks.grades import OUT_OF_BUDGET, Grade
+from ponder_service.bulk.eval.marks.judges import Appraisal, Judges
+from ponder_service.bulk.eval.marks.marking import Marking
 from ponder_service.bulk.eval.plan import Entry, EvalTerms
 from ponder_service.bulk.eval.purse import Purse, may_go_on, spent
 from ponder_service.bulk.eval.staleness import StaleJobs

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from ponder.reasoning.grading.matching.answers import is_prose
 from ponder.records.routes import Marks
-from ponder_service.bulk.eval.grades import MODEL_LABELLED, Grade
 from ponder_service.bulk.eval.marks.checks import DEFAULT_GRADER
+from ponder_service.bulk.eval.marks.grades import MODEL_LABELLED, Grade
 from ponder_service.bulk.eval.plan import Entry
 
 _MOST_DOUBTED = 0.05

@@ -7,7 +7,7 @@ from ponder.errors import PonderError
 from ponder.models.failures import TOO_LONG
 from ponder.reasoning.grading.matching.agreement import Likeness
 from ponder.reasoning.grading.statistics.panels import Response, Specimen
-from ponder_service.bulk.eval.grades import Grade
+from ponder_service.bulk.eval.marks.grades import Grade
 from ponder_service.bulk.eval.plan import Entry
 from ponder_service.bulk.fit.terms import FitTerms
 

@@ -8,11 +8,10 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from ponder_service.bulk.batch import interrupts, progress
+from ponder_service.bulk.batch import interrupts, progress, results
 from ponder_service.bulk.batch.items import make_items, unapplied_settings
 from ponder_service.bulk.batch.runner import BatchRunner
 from ponder_service.bulk.batch.tally import BatchTally
-from ponder_service.bulk.files import results
 from ponder_service.bulk.files.attachments import with_files
 from ponder_service.bulk.files.reader import read_table
 from ponder_service.bulk.files.rows import Table

@@ -11,7 +11,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from ponder.errors import PonderError
-from ponder_service.bulk.batch import interrupts, progress
+from ponder_service.bulk.batch import interrupts, progress, results
 from ponder_service.bulk.eval import advice, display, gates
 from ponder_service.bulk.eval.canned import read_canned
 from ponder_service.bulk.eval.marks.checks import Grading
@@ -21,7 +21,6 @@ from ponder_service.bulk.eval.questions import read_exam
 from ponder_service.bulk.eval.report import make_report
 from ponder_service.bulk.eval.runner import EvalRunner
 from ponder_service.bulk.eval.variants import BASELINE, named_modes, pinned, requested
-from ponder_service.bulk.files import results
 from ponder_service.bulk.files.attachments import with_files
 from ponder_service.bulk.files.reader import read_table
 from ponder_service.cli import inputs

@@ -12,13 +12,12 @@ from typer import Argument, Exit, Option
 from ponder.errors import PonderError
 from ponder.records.routes import Route
 from ponder_service.backend import latest_route
-from ponder_service.bulk.batch import interrupts, progress
+from ponder_service.bulk.batch import interrupts, progress, results
 from ponder_service.bulk.eval import advice
 from ponder_service.bulk.eval.marks.checks import Grading
 from ponder_service.bulk.eval.plan import EvalTerms, make_entries
 from ponder_service.bulk.eval.questions import read_exam
 from ponder_service.bulk.eval.runner import EvalRunner
-from ponder_service.bulk.files import results
 from ponder_service.bulk.files.attachments import with_files
 from ponder_service.bulk.files.reader import read_table
 from ponder_service.bulk.fit import display, marks

@@ -6,10 +6,10 @@ from ponder.records.step import Step
 from ponder.records.text import clipped
 from ponder_service.backend import Backend
 from ponder_service.bulk.batch.outcome import RowOutcome
-from ponder_service.bulk.eval import grades
-from ponder_service.bulk.eval.grades import MODEL_LABELLED, Grade
-from ponder_service.bulk.eval.judges import Appraisal, Judges
+from ponder_service.bulk.eval.marks import grades
 from ponder_service.bulk.eval.marks.checks import CodeCheck, JudgeCheck
+from ponder_service.bulk.eval.marks.grades import MODEL_LABELLED, Grade
+from ponder_service.bulk.eval.marks.judges import Appraisal, Judges
 from ponder_service.bulk.eval.plan import Entry
 from ponder_service.openai.texts import output_text
 
