@@ -9,9 +9,9 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 
 from ponder.settings import Settings
-from ponder_service.local.conversion import SOURCE_FILES, _bfloat16_tensors, convert_smollm
 from ponder_service.local.folders import cache_folder
 from ponder_service.local.locks import exclusively
+from ponder_service.local.models.conversion import SOURCE_FILES, _bfloat16_tensors, convert_smollm
 
 REPOSITORY = "HuggingFaceTB/SmolVLM-256M-Instruct"
 

@@ -20,11 +20,11 @@ from ponder.settings import Config, Settings
 from ponder.store.database import Database
 from ponder.tools.toolbox import Toolbox
 from ponder_service.hosted import unused_key_hint
-from ponder_service.local.models import LocalModels
+from ponder_service.local.models.serving import LocalModels
+from ponder_service.local.models.weights import weights_on_disk
 from ponder_service.local.postgres import Postgres
 from ponder_service.local.server import SharedServer
 from ponder_service.local.valkey import Valkey
-from ponder_service.local.weights import weights_on_disk
 from ponder_service.telemetry import exporting_traces
 from ponder_service.terminal import say
 from ponder_workers.app import check_broker, create_app

@@ -14,7 +14,7 @@ import smolvlm
 from harness import PONDER, left_running, ponder, ponder_json, refusal
 from media import image, pdf
 from ponder.settings import Settings
-from ponder_service.local.weights import FALLBACKS, find_weights
+from ponder_service.local.models.weights import FALLBACKS, find_weights
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -162,7 +162,7 @@ def test_a_home_whose_marker_names_no_model_chooses_again(hub, home):
 def fetched(name):
     code = (
         "import sys; from ponder.settings import Settings; "
-        "from ponder_service.local.weights import find_weights; "
+        "from ponder_service.local.models.weights import find_weights; "
         "print(find_weights(Settings(), sys.argv[1]))"
     )
     done = ponder(name, command=[sys.executable, "-c", code])

@@ -8,7 +8,7 @@ from ponder.models.catalog import Catalog, Target
 from ponder.models.failures import retry_after
 from ponder.models.pricing import TokenUsage
 from ponder.settings import Config
-from ponder_service.local.weights import choose_files
+from ponder_service.local.models.weights import choose_files
 
 
 def resolve(name, **models):

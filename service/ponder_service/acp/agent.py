@@ -19,8 +19,8 @@ from ponder_service.acp.endings import UnansweredTurn
 from ponder_service.acp.endpoint import Endpoint
 from ponder_service.acp.preferences import Menu, Setup
 from ponder_service.acp.prompts import message_of
-from ponder_service.acp.servers import Servers
 from ponder_service.acp.session import Session
+from ponder_service.acp.tools.servers import Servers
 from ponder_service.acp.wording import Wording
 
 logger = logging.getLogger(__name__)

@@ -15,12 +15,12 @@ from ponder.records.job import Job, whole_cost
 from ponder.records.message import Message
 from ponder_service.acp import record
 from ponder_service.acp.editor import Editor
-from ponder_service.acp.offer import JobTools, offer_tools
 from ponder_service.acp.preferences import Menu, Setup
-from ponder_service.acp.servers import Servers
+from ponder_service.acp.tools.offer import JobTools, offer_tools
+from ponder_service.acp.tools.servers import Servers
+from ponder_service.acp.tools.waits import Waits
 from ponder_service.acp.turn import EditorTurn
 from ponder_service.acp.updates.usage import usage_of, usage_update
-from ponder_service.acp.waits import Waits
 
 _RESUME = re.compile(r"\s*/resume(?:\s+\$?(\d{1,9}(?:\.\d{1,12})?))?\s*")
 _NO_TOOLS = re.compile(r"tools: the mode \S+ uses none\.")

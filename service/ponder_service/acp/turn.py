@@ -13,9 +13,9 @@ from ponder.errors import PonderError
 from ponder.records.job import Job, Wait
 from ponder.records.step import HiddenStep, Step
 from ponder_service.acp.endings import UnansweredTurn, stop_reason_of
+from ponder_service.acp.tools.waits import Waits
 from ponder_service.acp.updates.narration import Narration
 from ponder_service.acp.updates.tool_calls import is_tool_call
-from ponder_service.acp.waits import Waits
 from ponder_service.answers import answer_in
 
 _EDITORS = ("approval", "tool_result")

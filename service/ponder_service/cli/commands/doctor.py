@@ -23,7 +23,7 @@ from ponder.store.tenancy import memories
 from ponder.store.work import demand, pauses, workers
 from ponder_service.cli.flags import Json
 from ponder_service.deployment import Deployment
-from ponder_service.local import weights
+from ponder_service.local.models import weights
 from ponder_service.terminal import out, plain, print_json
 from ponder_workers.app import broker_refusal, check_broker
 

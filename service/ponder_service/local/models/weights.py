@@ -146,7 +146,7 @@ def choose_files(listed: list[str], file: str | None, quantisation: str | None) 
 def _convert(cache: Path, name: str) -> Path:
     from huggingface_hub import hf_hub_download
 
-    from ponder_service.local.conversion import SOURCE_FILES, convert_smollm
+    from ponder_service.local.models.conversion import SOURCE_FILES, convert_smollm
 
     repository = name.removeprefix("hf:")
     weights = (cache / "models" / f"{repository.partition('/')[2]}.gguf").absolute()

@@ -7,7 +7,7 @@ from typing import Any
 from ponder.client import AsyncClient
 from ponder.records.request import MAX_TOOL_CHARACTERS, MAX_TOOLS
 from ponder.records.tools import ToolDefinition
-from ponder_service.acp.servers import Servers
+from ponder_service.acp.tools.servers import Servers
 from ponder_service.acp.wording import Wording
 
 

@@ -5,9 +5,9 @@ from contextlib import ExitStack
 
 from ponder.models.catalog import LocalServer
 from ponder.settings import ModelConfig, Settings
-from ponder_service.local.llama import Llama
-from ponder_service.local.ollama import Ollama
-from ponder_service.local.weights import find_weights, is_built_in
+from ponder_service.local.models.llama import Llama
+from ponder_service.local.models.ollama import Ollama
+from ponder_service.local.models.weights import find_weights, is_built_in
 
 
 class LocalModels(ExitStack):

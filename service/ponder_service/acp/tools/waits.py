@@ -12,7 +12,7 @@ from ponder.records.text import nested_deeper_than
 from ponder.records.tools import MAX_RESULT_CHARACTERS, as_text
 from ponder.tools.tool import ToolContext, ToolFailed
 from ponder_service.acp.editor import Choice, Editor
-from ponder_service.acp.servers import Servers, run
+from ponder_service.acp.tools.servers import Servers, run
 from ponder_service.acp.updates.tool_calls import text_content
 
 _OVERTAKEN = ("already_decided", "wrong_status")

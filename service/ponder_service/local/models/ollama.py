@@ -13,9 +13,9 @@ from ponder.models.catalog import LocalServer
 from ponder.settings import Settings
 from ponder_service.local.folders import private_folder
 from ponder_service.local.locks import exclusively
+from ponder_service.local.models.weights import CONTEXT_TOKENS
 from ponder_service.local.programs import OLLAMA, program_folder
 from ponder_service.local.server import HOST, SharedServer
-from ponder_service.local.weights import CONTEXT_TOKENS
 
 _CHAT_ML = (
     "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}"

@@ -10,9 +10,9 @@ from pathlib import Path
 from ponder.models.catalog import LocalServer
 from ponder.settings import Settings
 from ponder_service.local.folders import private_folder
+from ponder_service.local.models.weights import CONTEXT_TOKENS
 from ponder_service.local.programs import LLAMA_CPP, program_folder
 from ponder_service.local.server import HOST, SharedServer
-from ponder_service.local.weights import CONTEXT_TOKENS
 
 _SLOTS = 2
 

@@ -1,0 +1,1 @@
+"""The tools of an editor's session: which are offered, where they run and who approves."""

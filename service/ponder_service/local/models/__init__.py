@@ -1,0 +1,1 @@
+"""Local models: their weights, and the servers that run them."""
