@@ -8,7 +8,8 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from fault_suite import isolation, retention, suite, takeover, upgrade
+from fault_suite import suite, upgrade
+from fault_suite.measures import isolation, retention, takeover
 from ponder.testing.processes import forget_users_settings
 
 

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
 
+from fault_suite.outside.tools import COST_USD, NEEDS_APPROVAL, SAFETY
 from fault_suite.record import Row, Snapshot, World
-from fault_suite.tools import COST_USD, NEEDS_APPROVAL, SAFETY
 from ponder.runtime.upkeep.lost_leases import MAX_LOST_LEASES
 
 _LAST_EVENT = {"cancelled": "aborted"}

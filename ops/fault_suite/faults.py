@@ -11,8 +11,8 @@ from datetime import datetime
 from functools import partial
 
 from fault_suite.cluster import Cluster
-from fault_suite.provider import FaultyProvider
-from fault_suite.tools import Tools
+from fault_suite.outside.provider import FaultyProvider
+from fault_suite.outside.tools import Tools
 from ponder.testing.processes import LoggedProcess, until
 
 _POSTGRES, _REDIS = range(2)

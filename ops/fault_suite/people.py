@@ -11,7 +11,7 @@ from typing import Any
 import httpx
 
 from fault_suite.cluster import Cluster
-from fault_suite.tools import Tools
+from fault_suite.outside.tools import Tools
 from fault_suite.workload import Order
 from ponder.errors import Unavailable
 

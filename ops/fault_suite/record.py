@@ -7,9 +7,9 @@ from datetime import datetime
 from typing import Any, Self, TypeVar
 
 from fault_suite.cluster import Cluster
+from fault_suite.outside.provider import SeenRequest
+from fault_suite.outside.tools import SeenRun
 from fault_suite.people import People
-from fault_suite.provider import SeenRequest
-from fault_suite.tools import SeenRun
 from fault_suite.workload import Order
 
 Row = Any

@@ -10,11 +10,11 @@ from pathlib import Path
 from fault_suite import audit, upgrade, workload
 from fault_suite.cluster import Cluster
 from fault_suite.faults import KINDS, Scene, schedule
+from fault_suite.outside.provider import FaultyProvider
+from fault_suite.outside.tools import Tools
 from fault_suite.people import People
-from fault_suite.provider import FaultyProvider
 from fault_suite.record import Snapshot, World, by_job
 from fault_suite.report import FaultReport
-from fault_suite.tools import Tools
 from ponder.testing.processes import until
 
 SAFEGUARDS = ("fencing", "upkeep")

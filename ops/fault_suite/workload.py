@@ -9,7 +9,7 @@ from typing import Any
 
 from PIL import Image
 
-from fault_suite.tools import SAFETY
+from fault_suite.outside.tools import SAFETY
 
 _FIRST_MODES: dict[str, dict[str, Any]] = {
     "deliberate": {"passes": 1},

@@ -4,9 +4,10 @@ import re
 
 import pytest
 
-from fault_suite import isolation, suite, upgrade
+from fault_suite import suite, upgrade
 from fault_suite.faults import KINDS
-from fault_suite.hazards import HAZARDS
+from fault_suite.measures import isolation
+from fault_suite.measures.hazards import HAZARDS
 from fault_suite.suite import FaultPlan
 
 

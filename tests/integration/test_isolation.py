@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from fault_suite.hazards import COPY_JOB
+from fault_suite.measures.hazards import COPY_JOB
 from harness import EASY, eventually, ponder
 from ponder import ReasoningEngine, Result, Task, parallel, stage, strategy
 from ponder.runtime import guard

@@ -3,7 +3,7 @@
 import httpx
 import pytest
 
-from fault_suite.hazards import COPY_JOB
+from fault_suite.measures.hazards import COPY_JOB
 from harness import EASY, eventually
 from ponder import PonderError
 from ponder.store.tenancy import tenants

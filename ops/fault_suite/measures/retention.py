@@ -6,7 +6,7 @@ from typing import Any
 import psutil
 
 from fault_suite.cluster import Cluster
-from fault_suite.provider import FaultyProvider
+from fault_suite.outside.provider import FaultyProvider
 from ponder.testing.processes import until
 
 _POINTS = 10

@@ -9,7 +9,7 @@ from statistics import median
 import httpx
 
 from fault_suite.cluster import Cluster
-from fault_suite.provider import FaultyProvider
+from fault_suite.outside.provider import FaultyProvider
 from ponder.testing.processes import until
 
 TARGET_SECONDS = 15

@@ -6,7 +6,7 @@ from decimal import Decimal
 from email.message import Message
 from typing import Any
 
-from fault_suite.outside import HttpReply, Outside
+from fault_suite.outside.server import HttpReply, Outside
 
 SAFETY = {"find": "read", "reserve": "idempotent", "ship": "effect", "refund": "effect"}
 NEEDS_APPROVAL = "refund"

@@ -10,7 +10,7 @@ from decimal import Decimal
 from email.message import Message
 from typing import Any
 
-from fault_suite.outside import HttpReply, Outside
+from fault_suite.outside.server import HttpReply, Outside
 from ponder.testing.model import REPLIES
 
 _MICRO_USD = Decimal("0.000001")

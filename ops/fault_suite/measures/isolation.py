@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median, quantiles
 
 from fault_suite.cluster import Cluster
-from fault_suite.hazards import HAZARDS, POLITE, RUDE, Arena
+from fault_suite.measures.hazards import HAZARDS, POLITE, RUDE, Arena
 from ponder import Client
 from ponder.testing import Failure, ScriptedModel
 from ponder.testing.model import ModelRequest, Script

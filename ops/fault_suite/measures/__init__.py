@@ -1,0 +1,1 @@
+"""Measurements that run apart from the suite itself."""

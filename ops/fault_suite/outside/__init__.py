@@ -1,0 +1,1 @@
+"""The scripted provider and tools, which count what Ponder asks of them."""
