@@ -8,8 +8,8 @@ import { button, dialog, dollars, field, jsonBox } from "../parts/controls.js";
 import { readDollars, readObject, select, submit } from "../parts/controls.js";
 import { toast } from "../parts/states.js";
 import { feedback } from "./feedback.js";
-import { fundsOf, fundsView, isShort, refuseTooLittle } from "./funds.js";
-import { isStopped } from "./waits.js";
+import { fundsOf, fundsView, isShort, refuseTooLittle } from "./waits/funds.js";
+import { isStopped } from "./waits/waits.js";
 
 export function actions(watch) {
   const { id, status, finished_at, pruned_at, parent_id } = watch.job;

@@ -7,7 +7,7 @@ import { markdown } from "../parts/markdown.js";
 import { card, caveats, code, confidence, fold, stepLink } from "../parts/marks.js";
 import { banner } from "../parts/states.js";
 import { withCitations } from "./citations.js";
-import { UNATTENDED, isStopped } from "./waits.js";
+import { UNATTENDED, isStopped } from "./waits/waits.js";
 
 const MOST_FAILURES = 10;
 

@@ -4,7 +4,7 @@ import { at, h, region } from "../core/dom.js";
 import { NONE, duration, plural, usd, words } from "../core/format.js";
 import { toJob } from "../core/routes.js";
 import { card, toneOf } from "../parts/marks.js";
-import { roleOf } from "./roles.js";
+import { roleOf } from "./steps/roles.js";
 
 const STAGES_A_BLOCK = 50;
 

@@ -2,7 +2,7 @@
 
 import { get } from "../core/api.js";
 import { follow, pause } from "../core/feed.js";
-import { kindOf } from "./kinds.js";
+import { kindOf } from "./steps/kinds.js";
 
 // Each read counts against the tenant's rate limit.
 const SECONDS_BETWEEN_READS = 1;

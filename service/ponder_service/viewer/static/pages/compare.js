@@ -1,12 +1,12 @@
 // A job beside its parent: their totals, their answers, and each stage.
 
+import { changesBetween, contentsOf } from "../comparison/contents.js";
+import { difference } from "../comparison/difference.js";
 import { get } from "../core/api.js";
 import { at, h } from "../core/dom.js";
 import { count, elapsed, percent, plural, shortId, usd } from "../core/format.js";
 import { to, toJob } from "../core/routes.js";
-import { changesBetween, contentsOf } from "../job/contents.js";
-import { difference } from "../job/difference.js";
-import { stepView } from "../job/step.js";
+import { stepView } from "../job/steps/step.js";
 import { crumbs, question } from "../job/summary.js";
 import { card, fold, jobStatus, pill, row, table } from "../parts/marks.js";
 import { banner, empty } from "../parts/states.js";

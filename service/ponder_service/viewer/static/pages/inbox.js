@@ -5,7 +5,7 @@ import { every } from "../core/clock.js";
 import { at, h, region } from "../core/dom.js";
 import { ago, clip, count, moment, shortId } from "../core/format.js";
 import { to, toJob } from "../core/routes.js";
-import { waitCards } from "../job/waits.js";
+import { waitCards } from "../job/waits/waits.js";
 import { button } from "../parts/controls.js";
 import { showCount } from "../parts/count.js";
 import { heading } from "../parts/marks.js";

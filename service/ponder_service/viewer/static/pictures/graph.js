@@ -3,8 +3,8 @@
 import { at, h, svg } from "../core/dom.js";
 import { clip, count } from "../core/format.js";
 import { toJob } from "../core/routes.js";
-import { isMechanics, titleOf } from "../job/kinds.js";
-import { roleOf } from "../job/roles.js";
+import { isMechanics, titleOf } from "../job/steps/kinds.js";
+import { roleOf } from "../job/steps/roles.js";
 import { confidence } from "../parts/marks.js";
 
 const ROW = 30;

@@ -1,11 +1,11 @@
 // What waits for a person: approvals, results, outcomes lost in a crash, and questions.
 
-import { post } from "../core/api.js";
-import { at, fill, h } from "../core/dom.js";
-import { moment } from "../core/format.js";
-import { session } from "../core/session.js";
-import { recount } from "../parts/count.js";
-import { code, stepLink } from "../parts/marks.js";
+import { post } from "../../core/api.js";
+import { at, fill, h } from "../../core/dom.js";
+import { moment } from "../../core/format.js";
+import { session } from "../../core/session.js";
+import { recount } from "../../parts/count.js";
+import { code, stepLink } from "../../parts/marks.js";
 import { answerForm, approvalForm, outcomeForm } from "./decisions.js";
 
 const KINDS = {

@@ -1,11 +1,11 @@
 // One step of a chain.
 
-import { at, h } from "../core/dom.js";
-import { count, percent, shortId, usd, words } from "../core/format.js";
-import { toJob } from "../core/routes.js";
-import { attachments } from "../parts/attachments.js";
-import { markdown } from "../parts/markdown.js";
-import { bullets, code, confidence, fold, pill, prose, stance, stepLink, tag } from "../parts/marks.js";
+import { at, h } from "../../core/dom.js";
+import { count, percent, shortId, usd, words } from "../../core/format.js";
+import { toJob } from "../../core/routes.js";
+import { attachments } from "../../parts/attachments.js";
+import { markdown } from "../../parts/markdown.js";
+import { bullets, code, confidence, fold, pill, prose, stance, stepLink, tag } from "../../parts/marks.js";
 import { edits, remark } from "./edits.js";
 import { isMechanics, kindOf, titleOf } from "./kinds.js";
 

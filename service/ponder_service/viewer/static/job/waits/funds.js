@@ -1,11 +1,11 @@
 // Why a job is short of money, and what would let it go on.
 
-import { get } from "../core/api.js";
-import { at, h } from "../core/dom.js";
-import { exactUsd, shortId } from "../core/format.js";
-import { toJob } from "../core/routes.js";
-import { card, pill } from "../parts/marks.js";
-import { readPanel } from "./reads.js";
+import { get } from "../../core/api.js";
+import { at, h } from "../../core/dom.js";
+import { exactUsd, shortId } from "../../core/format.js";
+import { toJob } from "../../core/routes.js";
+import { card, pill } from "../../parts/marks.js";
+import { readPanel } from "../reads.js";
 
 const ROUNDING = 1e-9;
 

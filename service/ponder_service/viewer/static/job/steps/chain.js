@@ -1,10 +1,10 @@
 // The list of a job's steps. It only grows, a slice to a frame, so a long one never blocks input.
 
-import { h, region } from "../core/dom.js";
-import { plural } from "../core/format.js";
-import { check } from "../parts/controls.js";
-import { card } from "../parts/marks.js";
-import { empty, loading } from "../parts/states.js";
+import { h, region } from "../../core/dom.js";
+import { plural } from "../../core/format.js";
+import { check } from "../../parts/controls.js";
+import { card } from "../../parts/marks.js";
+import { empty, loading } from "../../parts/states.js";
 import { labeller } from "./roles.js";
 import { stepView } from "./step.js";
 

@@ -1,10 +1,10 @@
 // The forms that decide a wait. Each gives `send` the request's body, and what to show afterwards.
 
-import { at, h } from "../core/dom.js";
-import { json } from "../core/format.js";
-import { field, form, jsonBox, readJson, readObject, select, submit } from "../parts/controls.js";
-import { code } from "../parts/marks.js";
-import { edits, remark } from "./edits.js";
+import { at, h } from "../../core/dom.js";
+import { json } from "../../core/format.js";
+import { field, form, jsonBox, readJson, readObject, select, submit } from "../../parts/controls.js";
+import { code } from "../../parts/marks.js";
+import { edits, remark } from "../steps/edits.js";
 
 export function approvalForm(wait, shown, send) {
   const proposed = wait.arguments && json(wait.arguments);

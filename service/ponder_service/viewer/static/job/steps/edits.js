@@ -1,6 +1,6 @@
 // What a person changed in a tool's arguments, and why.
 
-import { at, h } from "../core/dom.js";
+import { at, h } from "../../core/dom.js";
 
 /** Null if nothing differs. */
 export function edits(before, after) {

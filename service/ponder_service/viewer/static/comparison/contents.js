@@ -1,7 +1,7 @@
 // What each stage of a job recorded, and the fields in which two jobs' records differ.
 
 import { words } from "../core/format.js";
-import { isMechanics, titleOf } from "./kinds.js";
+import { isMechanics, titleOf } from "../job/steps/kinds.js";
 
 // These say where a step is in its chain, which one more step or retry before it changes.
 const PLACES = /^((\w+_)?step_numbers?|citations)$/;

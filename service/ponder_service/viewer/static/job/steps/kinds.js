@@ -1,6 +1,6 @@
 // Tells what a step is. Users' stages may put anything in `data`, so shapes are checked.
 
-import { words } from "../core/format.js";
+import { words } from "../../core/format.js";
 
 const isList = Array.isArray;
 
