@@ -7,6 +7,8 @@ import pytest
 from harness import HARD, eventually, ponder_json
 from ponder import PonderError
 from ponder.runtime.jobs import control
+from ponder.runtime.upkeep import deadlines
+from ponder.runtime.upkeep.budget_waiters import BudgetWaiters
 from ponder.testing import Disconnect, Hold, Text
 
 REPLY = '{"reasoning": "r", "goal": "g", "steps": ["s"], "verdict": "accept", "answer": "Yes."}'
@@ -153,6 +155,18 @@ def test_near_its_deadline_a_job_drops_what_it_can(site, model):
     job = site.finish(job_id)
     assert [request.kind for request in model.requests] == ["thought", "answer"]
     assert {each.code for each in job.result.dropped} == {"deadline_near"}
+
+
+def test_money_that_comes_after_the_deadline_does_not_lift_it(site):
+    job_id = site.submit(deadline_seconds=600)
+    site.sql(
+        "UPDATE ponder.jobs SET status = 'waiting', waiting_for = 'budget', deadline = now(), "
+        """error = '{"code": "budget_exceeded", "message": "Short."}', needed_usd = 0"""
+    )
+    BudgetWaiters(site.runtime)()
+    assert site.job(job_id).status == "queued"
+    deadlines.enforce(site.runtime)
+    assert site.job(job_id).error.code == "deadline_exceeded"
 
 
 def test_past_its_deadline_a_job_fails_whether_running_or_queued(site, model):

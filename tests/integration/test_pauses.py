@@ -1,5 +1,6 @@
 """`sleep`, `ask` and `child`: waits that hold no worker."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 import pytest
@@ -10,7 +11,9 @@ from harness import eventually
 from ponder import PonderError, Result, StageFailed, Task, parallel, stage, strategy
 from ponder.runtime.jobs import control
 from ponder.runtime.stage import waiter
+from ponder.store.work import jobs
 from ponder.testing import Hold, Text
+from receiver import Receiver
 
 SECRET = "MARKER-7431"
 
@@ -154,6 +157,27 @@ def test_children_stop_and_go_with_their_parent_and_keep_to_its_deadline(site, m
     family = site.client().jobs(root_id=job_id).data
     assert len(family) == 8
     assert {(job.status, job.deadline) for job in family} == {("cancelled", family[-1].deadline)}
+
+
+def test_an_erasure_locks_a_family_from_the_top_and_tells_of_each_child(site, model, monkeypatch):
+    monkeypatch.setattr(control, "_PRUNED_AT_ONCE", 3)
+    receiver = site.enter_context(Receiver(site))
+    receiver.statuses, receiver.retry_after = [500] * 100, "3600"
+    model.script("plain", *(holds := [Hold() for _ in range(6)]))
+    site.start_worker()
+    top = site.submit("grandparent", mode="pausing", user="ann")
+    for hold in holds:
+        hold.wait()
+    with ThreadPoolExecutor() as pool, site.database.transaction() as db:
+        jobs.lock(db, top)
+        erased = pool.submit(site.client().erase_user, "ann")
+        eventually(lambda: site.sql("SELECT FROM pg_locks WHERE NOT granted"))
+        db.exec_driver_sql(
+            "SELECT FROM ponder.jobs ORDER BY cardinality(lineage) FOR NO KEY UPDATE"
+        )
+    assert erased.result() == 8
+    told = site.sql("SELECT DISTINCT job_id FROM ponder.outbox WHERE event = 'reasoning.aborted'")
+    assert len(told) == 8
 
 
 def test_children_are_limited_in_depth_and_number(site, monkeypatch):

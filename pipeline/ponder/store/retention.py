@@ -50,9 +50,19 @@ def count(db: Connection, choice: Choice) -> int:
     return db.scalar(select(func.count()).select_from(jobs).where(choice)) or 0
 
 
-def lock_batch(db: Connection, choice: Choice, *, after: UUID | None, size: int) -> list[UUID]:
+def page(db: Connection, choice: Choice, *, after: UUID | None, size: int) -> list[UUID]:
     chosen = select(jobs.c.id).where(choice, *([jobs.c.id > after] if after else []))
-    return list(db.scalars(chosen.order_by(jobs.c.id).limit(size).with_for_update(key_share=True)))
+    return list(db.scalars(chosen.order_by(jobs.c.id).limit(size)))
+
+
+def lock(db: Connection, job_ids: Sequence[UUID], choice: Choice) -> list[UUID]:
+    """From the top of each family down. Gives those that are still chosen."""
+    own = jobs.c.id.in_(job_ids)
+    above = db.scalars(select(func.unnest(jobs.c.lineage)).where(own)).all()
+    family = select(jobs.c.id).where(jobs.c.id.in_({*job_ids, *above}))
+    downward = family.order_by(func.cardinality(jobs.c.lineage), jobs.c.id)
+    db.execute(downward.with_for_update(key_share=True))
+    return list(db.scalars(select(jobs.c.id).where(own, choice)))
 
 
 def unfinished(db: Connection, job_ids: Sequence[UUID]) -> list[UUID]:

@@ -31,7 +31,7 @@ def resume(
         if jobs.lock(change.db, job_id).require_content().active:
             messages.end_rests(change.db, job_id)
         else:
-            jobs.reopen(change.db, job_id)
+            jobs.reopen(change.db, job_id, lift_deadline=True)
         _resume_children(change.db, job_id)
         if budget_usd is not None:
             jobs.amend(change.db, job_id, budget_usd=budget_usd)
@@ -73,10 +73,19 @@ def erase(database: Database, choice: retention.Choice, *, with_copies: bool = T
 
     Nothing can be made from a job once it is erased, so each one's copies are looked for after it.
     """
-    done: set[UUID] = set()
+    done, cancelled = set[UUID](), set[UUID]()
+
+    def remove(db: Connection, batch: Sequence[UUID]) -> None:
+        for job_id in retention.unfinished(db, batch):
+            if job_id not in cancelled:  # It may have gone with its parent.
+                cancelled.update(_cancel_locked(db, job_id))
+        retention.erase(db, batch)
+        for job_id in cancelled.intersection(batch):  # The message that had its text has gone.
+            outbox.enqueue(db, job_id, "reasoning.aborted")
+
     choices = [choice]
     while choices:
-        for batch in _in_batches(database, choices.pop(), retention.erase, done):
+        for batch in _in_batches(database, choices.pop(), remove, done):
             choices += [retention.made_from(batch)] if with_copies and batch else []
     return len(done)
 
@@ -91,32 +100,29 @@ def _in_batches(
     last = None
     while True:
         with database.transaction(seconds=600) as db:
-            if not (found := retention.lock_batch(db, choice, after=last, size=_PRUNED_AT_ONCE)):
+            if not (found := retention.page(db, choice, after=last, size=_PRUNED_AT_ONCE)):
                 return
-            batch = [job_id for job_id in found if job_id not in done]
-            for job_id in (cancelled := retention.unfinished(db, batch)):
-                if jobs.read(db, job_id).unfinished:  # It may have gone with its parent.
-                    _cancel_locked(db, job_id)
+            batch = retention.lock(db, [each for each in found if each not in done], choice)
             remove(db, batch)
-            for job_id in cancelled:  # The message that had its text has gone.
-                outbox.enqueue(db, job_id, "reasoning.aborted")
         done.update(batch)
         last = found[-1]
         yield batch
 
 
-def _cancel_locked(db: Connection, job_id: UUID) -> None:
-    for job in _family(db, job_id):
-        if job.unfinished or job.id == job_id:
-            flow.halt(db, job.id, "cancelled")
-            jobs.cancel(db, job.id)
+def _cancel_locked(db: Connection, job_id: UUID) -> list[UUID]:
+    """Gives the jobs that it ends."""
+    ended = [job.id for job in _family(db, job_id) if job.unfinished or job.id == job_id]
+    for each in ended:
+        flow.halt(db, each, "cancelled")
+        jobs.cancel(db, each)
+    return ended
 
 
 def _resume_children(db: Connection, job_id: UUID) -> None:
     for child in _family(db, job_id)[1:]:
         error = chains.job(db, child.id).error if child.waiting_for == "operator" else None
         if child.waiting_for == "budget" or (error and error.code == _INTERRUPTED):
-            jobs.reopen(db, child.id)
+            jobs.reopen(db, child.id, lift_deadline=True)
 
 
 def _family(db: Connection, job_id: UUID) -> list[JobRow]:

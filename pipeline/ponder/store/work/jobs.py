@@ -11,6 +11,7 @@ from sqlalchemy import Connection, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from ponder.errors import PonderError, job_not_found
+from ponder.reasoning.strategy import VERSIONS, Strategy
 from ponder.records.base import Fault
 from ponder.records.event import EventType
 from ponder.records.job import ACTIVE, OnBudget, Role, Status, WaitingFor
@@ -70,6 +71,11 @@ class JobRow(Address):
     @property
     def unfinished(self) -> bool:
         return self.active or self.status == "waiting"
+
+    @property
+    def strategy(self) -> Strategy:
+        """Only a process that meets the job's needs has it."""
+        return VERSIONS[self.mode, self.strategy_version]
 
     def require_content(self) -> Self:
         if self.pruned:
@@ -139,7 +145,7 @@ _REOPEN = Statement("""
     UPDATE ponder.jobs
     SET status = 'queued', waiting_for = NULL, error = NULL, finished_at = NULL,
         run = run + (status = 'failed')::integer,
-        deadline = CASE WHEN deadline > statement_timestamp() THEN deadline END
+        deadline = CASE WHEN deadline > statement_timestamp() OR NOT %(lift)s THEN deadline END
     WHERE id = %(job)s AND status IN ('failed', 'waiting')
 """)
 
@@ -249,9 +255,9 @@ def cancel(db: Connection, job_id: UUID) -> None:
     _move(db, job_id, (*ACTIVE, "waiting"), "cancelled", "reasoning.aborted")
 
 
-def reopen(db: Connection, job_id: UUID) -> None:
-    """Queue a waiting job, or a failed one as a new run. A deadline that has passed is lifted."""
-    if not _REOPEN.run(db, job=job_id).rowcount:
+def reopen(db: Connection, job_id: UUID, *, lift_deadline: bool = False) -> None:
+    """Queue a waiting job, or a failed one as a new run. Only a deadline that has passed lifts."""
+    if not _REOPEN.run(db, job=job_id, lift=lift_deadline).rowcount:
         raise _wrong_status(db, job_id, ("failed", "waiting"), "resumed")
 
 

@@ -71,7 +71,7 @@ _ROW = select(
 _EXPIRED = Statement("""
     SELECT DISTINCT job_id FROM ponder.waits w JOIN ponder.jobs j ON j.id = job_id
     WHERE decision IS NULL AND expires_at < statement_timestamp() AND finished_at IS NULL
-        -- To wake a job lifts a deadline that has passed, so such a job is left to fail.
+        -- A job that is past its deadline is left to fail.
         AND (deadline < statement_timestamp()) IS NOT TRUE
     LIMIT %(limit)s
 """)
