@@ -3,7 +3,7 @@
 import pytest
 
 from harness import eventually
-from ponder.runtime.stage.journal import Abort
+from ponder.runtime.stage.abort import Abort
 from ponder.runtime.upkeep import lost_leases
 from ponder.testing import Hold, ToolCalls
 from shop import Gate

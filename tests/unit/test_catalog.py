@@ -6,7 +6,7 @@ import pytest
 
 from ponder.models.catalog import Catalog, Target
 from ponder.models.failures import retry_after
-from ponder.models.pricing import TokenUsage
+from ponder.records.tokens import TokenUsage
 from ponder.settings import Config
 from ponder_service.local.models.weights import choose_files
 

@@ -4,6 +4,7 @@ from pydantic import ValidationError
 from ponder.reasoning.stages.output import reply_under
 from ponder.records.json_schema import checked_schema, violation, without_nullable
 from ponder.records.parameters import fit_arguments, parameters_schema, require_valid
+from ponder.runtime.agents import functions
 from ponder.settings.tools import ToolConfig
 from ponder.tools.tool import Tool
 from ponder.tools.toolbox import Offer
@@ -97,3 +98,18 @@ def test_a_format_is_checked_behind_a_reference():
 def test_a_tool_may_take_what_its_formats_standard_does_not():
     schema = parameters_schema({"properties": {"at": {"type": "string", "format": "date-time"}}})
     assert require_valid(schema, {"at": "2026-01-31T10:00"}) == {"at": "2026-01-31T10:00"}
+
+
+@pytest.mark.parametrize("reference", ["#/$defs/My%20Count", "#/properties/first"])
+def test_any_pointer_gives_an_argument_its_type(reference):
+    properties = {"first": {"type": "integer"}, "second": {"$ref": reference}}
+    schema = {
+        "type": "object",
+        "properties": properties,
+        "$defs": {"My Count": {"type": "integer"}},
+    }
+    assert fit_arguments(schema, {"second": "7"}) == {"second": 7}
+    signature, _ = functions._from_schema(schema)
+    assert {"type": "integer"} in signature.parameters["second"].annotation.__metadata__[
+        0
+    ].json_schema["anyOf"]

@@ -1,14 +1,11 @@
 """Flower on a thread of the calling process: read-only, and behind a password."""
 
-import asyncio
 import hmac
 import logging
 import socket
-import threading
 from base64 import b64encode
-from collections.abc import Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import closing, contextmanager
 from typing import Any
 
 from celery import Celery
@@ -20,6 +17,7 @@ from tornado.httputil import HTTPServerRequest
 from tornado.ioloop import IOLoop, PeriodicCallback
 from tornado.web import RequestHandler
 
+from ponder.concurrency import BackgroundLoop
 from ponder_workers.app import create_app
 from ponder_workers.flower_feed import DiscreetInspector, Feed
 
@@ -76,40 +74,29 @@ def serving_flower(redis_url: str, listening: socket.socket, password: str) -> I
     """Serve on a socket that is already bound, until the block ends."""
     for chatty in ("tornado.access", "flower.inspector"):
         logging.getLogger(chatty).setLevel(logging.ERROR)
-    started: Future[None] = Future()
-    stopping: Future[None] = Future()
 
-    async def serve() -> None:
+    async def start() -> Callable[[], Coroutine[Any, Any, None]]:
         site = _Site(app, password)
         server, tidying = HTTPServer(site), PeriodicCallback(site.tidy, TIDY_SECONDS * 1000)
         listening.setblocking(False)
         server.add_socket(listening)
         site.events.start()
         tidying.start()
-        started.set_result(None)
-        await asyncio.wrap_future(stopping)
-        tidying.stop()
-        server.stop()
-        await server.close_all_connections()
-        site.events.stop()
 
-    def run() -> None:
-        try:
-            asyncio.run(serve())
-        except Exception as error:
-            if started.done():
-                raise
-            started.set_exception(error)
+        async def stop() -> None:
+            tidying.stop()
+            server.stop()
+            await server.close_all_connections()
+            site.events.stop()
 
-    with _watching_app(redis_url) as app:
-        thread = threading.Thread(target=run, name="flower", daemon=True)
-        thread.start()
+        return stop
+
+    with _watching_app(redis_url) as app, closing(BackgroundLoop("flower")) as loop:
+        stop = loop.submit(start()).result()
         try:
-            started.result()
             yield
         finally:
-            stopping.set_result(None)
-            thread.join()
+            loop.submit(stop()).result()
 
 
 def _watching_app(redis_url: str) -> Celery:

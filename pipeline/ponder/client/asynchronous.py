@@ -6,7 +6,6 @@ import time
 from collections.abc import AsyncGenerator
 from decimal import Decimal
 from typing import Any, Literal, Self, Unpack
-from urllib.parse import quote
 from uuid import UUID, uuid4
 
 import httpx
@@ -306,7 +305,7 @@ class AsyncClient:
         return [each for each in page.data if each.kind == kind]
 
     async def _decide(self, job_id: JobId, route: str, wait_id: JobId, body: Any) -> Job:
-        path = _path(job_id, f"/{route}/{quote(str(wait_id), safe='')}")
+        path = _path(job_id, f"/{route}/{segment(str(wait_id))}")
         return Job(**await self._transport.send("POST", path, body=body, repeatable=False))
 
     async def _create(self, path: str, body: Any, key: str | None) -> Job:

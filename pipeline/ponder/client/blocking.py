@@ -1,6 +1,5 @@
 """The clients for code without asyncio. They run the asynchronous ones on a background loop."""
 
-import asyncio
 import os
 import threading
 from collections.abc import Awaitable, Callable, Iterator
@@ -9,6 +8,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from ponder.client.asynchronous import AsyncClient, JobId
 from ponder.client.operator import AsyncOperator
+from ponder.concurrency import BackgroundLoop
 from ponder.records.event import Event
 
 P = ParamSpec("P")
@@ -18,11 +18,9 @@ _STARTING = threading.Lock()
 
 
 @cache
-def _loop(_process: int) -> asyncio.AbstractEventLoop:
+def _loop(_process: int) -> BackgroundLoop:
     """One for each process, because a thread does not survive a fork."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="ponder-client", daemon=True).start()
-    return loop
+    return BackgroundLoop("ponder-client")
 
 
 def _finish(work: Awaitable[T]) -> T:
@@ -31,7 +29,7 @@ def _finish(work: Awaitable[T]) -> T:
 
     with _STARTING:
         loop = _loop(os.getpid())
-    future = asyncio.run_coroutine_threadsafe(as_coroutine(), loop)
+    future = loop.submit(as_coroutine())
     try:
         return future.result()
     finally:

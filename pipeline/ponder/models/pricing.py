@@ -2,34 +2,17 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 from ponder.models.providers import Rules
+from ponder.records.tokens import TokenUsage
 from ponder.settings import ModelConfig
 
 _MILLION = 1_000_000
 _HOUR_WRITE = 2
 """A write that a cache keeps for an hour costs this multiple of the input price."""
-
-
-@dataclass(frozen=True)
-class TokenUsage:
-    input_tokens: int
-    """Includes the tokens that were read from a cache, or written to one."""
-    output_tokens: int
-    """Includes the reasoning tokens."""
-    cached_tokens: int
-    reasoning_tokens: int
-    cache_write_tokens: int = 0
-    hour_write_tokens: int = 0
-    """Those of the written tokens that are kept for an hour."""
-
-    @property
-    def uncached(self) -> "TokenUsage":
-        """As it would have been with no cache."""
-        return replace(self, cached_tokens=0, cache_write_tokens=0, hour_write_tokens=0)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The entries in a job's feed, each with a type of its own."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 from uuid import UUID
 
 from pydantic import Field
@@ -91,16 +91,8 @@ class Aborted(Event):
     type: Literal["reasoning.aborted"]
 
 
-_BY_TYPE: dict[str, type[Event]] = {
-    "reasoning.started": Started,
-    "reasoning.step": StepAdded,
-    "reasoning.waiting": Waiting,
-    "reasoning.answer.delta": AnswerDelta,
-    "reasoning.consensus": ConsensusReached,
-    "reasoning.graph.updated": GraphUpdated,
-    "reasoning.completed": Completed,
-    "reasoning.failed": Failed,
-    "reasoning.aborted": Aborted,
+_BY_TYPE = {
+    get_args(kind.model_fields["type"].annotation)[0]: kind for kind in Event.__subclasses__()
 }
 
 

@@ -1,5 +1,6 @@
 """The record of a job: its steps, metrics and result."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, Literal
@@ -48,8 +49,13 @@ class Metrics(Record):
 
 def whole_cost(metrics: Metrics) -> Decimal | None:
     """With the job's children. None if any price is unknown."""
-    own, others = metrics.total_cost_usd, metrics.children_usd
-    return None if own is None or others is None else own + others
+    return total_usd([metrics.total_cost_usd, metrics.children_usd])
+
+
+def total_usd(costs: Iterable[Decimal | None]) -> Decimal | None:
+    """A sum with an unknown part is unknown."""
+    parts = list(costs)
+    return None if None in parts else sum(filter(None, parts), Decimal(0))
 
 
 def charged(metrics: Metrics) -> Decimal:

@@ -216,6 +216,11 @@ def place_of(reference: Any) -> Place | None:
     return tuple(key.replace("~1", "/").replace("~0", "~") for key in keys)
 
 
+def target_of(reference: Any, root: Schema) -> Any:
+    """None if it leads nowhere in `root`."""
+    return None if (place := place_of(reference)) is None else at(root, place)
+
+
 def reference_to(place: Place) -> str:
     keys = (key.replace("~", "~0").replace("/", "~1") for key in place)
     return "#" + "".join(f"/{quote(key, safe='$')}" for key in keys)

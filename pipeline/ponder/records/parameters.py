@@ -6,11 +6,16 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from ponder.records.json_schema import Schema, checked_schema, violation, without_nullable
-from ponder.records.text import nested_deeper_than
+from ponder.records.json_schema import (
+    Schema,
+    checked_schema,
+    target_of,
+    violation,
+    without_nullable,
+)
+from ponder.records.text import MAX_DEPTH, nested_deeper_than
 
 MAX_ARGUMENT_CHARACTERS = 200_000
-MAX_DEPTH = 64
 
 _TYPES = {
     "dict": "object",
@@ -140,8 +145,8 @@ def _types_of(node: Any, root: Schema) -> set[str]:
 
 
 def _options(node: Schema, root: Schema) -> list[Any]:
-    if local := re.fullmatch(r"#/(\$defs|definitions)/([^/]+)", str(node.get("$ref"))):
-        return [root.get(local[1], {}).get(local[2])]
+    if "$ref" in node:
+        return [target_of(node["$ref"], root)]
     return (node.get("anyOf") or node.get("oneOf") or node.get("allOf") or [])[:20]
 
 

@@ -3,8 +3,11 @@
 import math
 import re
 import unicodedata
-from collections.abc import ValuesView
+from collections.abc import Iterator, ValuesView
 from typing import Any
+
+MAX_DEPTH = 64
+"""Of any JSON value that Ponder takes in or stores."""
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _PIECE = re.compile(r".{1,200}[^\x00-\x7f]{0,200}", re.DOTALL)
@@ -26,6 +29,15 @@ def storable(value: Any) -> Any:
         case list() | tuple():
             return [storable(item) for item in value]
     return value
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Of a JSON value, without its keys."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
 
 
 def nested_deeper_than(levels: int, value: Any) -> bool:

@@ -9,6 +9,7 @@ from pydantic import Field, JsonValue, PrivateAttr, ValidationError, model_valid
 
 from ponder.errors import PonderError, explain
 from ponder.files import read_file
+from ponder.records.step import Visibility
 from ponder.records.tools import ToolName
 from ponder.settings.fields import GgufName, Price, TomlTable, VariableName, WebAddress
 from ponder.settings.tools import AnyToolConfig, SandboxConfig
@@ -99,22 +100,19 @@ class StageConfig(TomlTable):
     queue: str | None = Field(None, pattern=r"^[\w.-]{1,100}$")
 
 
-_Visibility = Literal["full", "summary", "hidden"]
-
-
 class VisibilityConfig(TomlTable):
     """The `[visibility]` tables: how much of a step those who are not admins may see."""
 
-    steps: dict[str, _Visibility] = {}
+    steps: dict[str, Visibility] = {}
     """By step type."""
-    tools: dict[str, _Visibility] = {}
+    tools: dict[str, Visibility] = {}
     """By the tool that a step's data names. This wins over its type."""
 
-    def of(self, step_type: str, tool: object = None) -> _Visibility | None:
+    def of(self, step_type: str, tool: object = None) -> Visibility | None:
         """None where no rule names the step, which then inherits from its job."""
         return self.tools.get(str(tool)) or self.steps.get(step_type)
 
-    def of_step(self, step_type: str, data: dict[str, Any]) -> _Visibility | None:
+    def of_step(self, step_type: str, data: dict[str, Any]) -> Visibility | None:
         """A step that names a restricted tool, as a plan does, may hold its arguments."""
         own = self.of(step_type, data.get("tool"))
         if own or not self.restricts:
@@ -122,7 +120,7 @@ class VisibilityConfig(TomlTable):
         uses = (self.of("tool_call", tool) for tool in _tools_named(data))
         return "summary" if any(each not in (None, "full") for each in uses) else None
 
-    def of_remark(self, step_type: str) -> _Visibility | None:
+    def of_remark(self, step_type: str) -> Visibility | None:
         """For words about a model's reply, which come before the step that the reply becomes."""
         return self.of(step_type) or ("summary" if self.restricts else None)
 
@@ -180,6 +178,9 @@ class Config(TomlTable):
 
     def stage(self, kind: str) -> StageConfig:
         return self.stages.get(kind) or StageConfig()
+
+    def model_of(self, kind: str, jobs_model: str) -> str:
+        return self.stage(kind).model or jobs_model
 
     def queue_of(self, kind: str) -> str:
         return self.stage(kind).queue or DEFAULT_QUEUE

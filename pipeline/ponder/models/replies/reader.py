@@ -17,7 +17,7 @@ from ponder.models.replies.shapes import field_for, objects_in, required_fields,
 from ponder.models.requests.schemas import given_schema
 from ponder.reasoning.fields import TextReply
 from ponder.reasoning.move import MoveReply
-from ponder.records.text import nested_deeper_than, storable
+from ponder.records.text import MAX_DEPTH, nested_deeper_than, storable
 
 R = TypeVar("R", bound=BaseModel)
 
@@ -36,7 +36,6 @@ OVER_THE_LIMIT = (
     f"the limit is {MAX_REPLY_CHARACTERS:,} characters. "
     "Check that its provider keeps to max_tokens."
 )
-_DEEPEST_VALUE = 64
 _MOST_CHECKS = 20
 """Against a caller's schema, because each may take a process of its own."""
 _MOST_ENCODINGS = 8
@@ -95,7 +94,7 @@ def _read_move(text: str, cut_off: bool, shape: type[R]) -> R:
     reading = read_move(text)
     if cut_off and not reading.whole:
         raise _truncated()
-    if nested_deeper_than(_DEEPEST_VALUE, vars(reading)):
+    if nested_deeper_than(MAX_DEPTH, vars(reading)):
         raise _malformed("it is nested too deeply.")
     try:
         return shape.model_validate(storable(vars(reading)))
@@ -114,7 +113,7 @@ def _read(text: str, cut_off: bool, shape: type[R]) -> R:
 
     faults = []
     for reading in _as_given(found) if given else _as_fields(found, shape, cut_off):
-        if nested_deeper_than(_DEEPEST_VALUE, reading):
+        if nested_deeper_than(MAX_DEPTH, reading):
             raise _malformed("it is nested too deeply.")
         try:
             return shape.model_validate(storable(reading))

@@ -13,6 +13,7 @@ import regex  # type: ignore[import-untyped]
 from ponder.errors import PonderError
 from ponder.reasoning.grading.matching.answers import final_number, normalise
 from ponder.reasoning.grading.matching.numerals import NUMBER, agree, value
+from ponder.reasoning.grading.matching.values import equal, holds
 from ponder.records.json_schema import violation
 
 MAX_PATTERN_CHARACTERS = 5_000
@@ -113,11 +114,11 @@ def _written_out(pattern: str) -> int:
 
 def has_fields(answer: str, expected: Any) -> bool:
     """Whether the answer's JSON, or the last in its prose, has every field of `expected`."""
-    return any(_holds(given, expected) for given in (_whole(answer) or [*_within(answer)][-1:]))
+    return any(holds(given, expected) for given in (_whole(answer) or [*_within(answer)][-1:]))
 
 
 def equals_json(answer: str, expected: Any) -> bool:
-    return any(_holds(given, expected) and _holds(expected, given) for given in _whole(answer))
+    return any(equal(given, expected) for given in _whole(answer))
 
 
 def is_json(answer: str, schema: dict[str, Any] | None) -> bool:
@@ -154,12 +155,3 @@ def _within(answer: str) -> Iterator[Any]:
             position = start.start() + 1
         else:
             yield found
-
-
-def _holds(given: Any, expected: Any) -> bool:
-    match given, expected:
-        case dict(), dict():
-            return all(key in given and _holds(given[key], expected[key]) for key in expected)
-        case list(), list():
-            return len(given) == len(expected) and all(map(_holds, given, expected))
-    return bool(given == expected) and isinstance(given, bool) == isinstance(expected, bool)

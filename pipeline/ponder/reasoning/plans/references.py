@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from ponder.reasoning.plans.dependencies import bare_id
+from ponder.records.text import texts_in
 from ponder.records.tools import MAX_RESULT_CHARACTERS, as_text
 
 # A key neither starts with a digit nor ends with a space, so "$1.50 or $2" stays money.
@@ -25,7 +26,7 @@ _MOST_CHARACTERS = 10 * MAX_RESULT_CHARACTERS
 
 def steps_named_in(value: Any, ids: Collection[str]) -> Iterator[str]:
     """The ID of each step that `value` refers to, whether or not there is such a step."""
-    for text in _texts(value):
+    for text in texts_in(value):
         for reference in _REFERENCE.finditer(text):
             name, _ = _parts(reference)
             if step := _step(name, ids) or (_LIKE_AN_ID.fullmatch(name) and name):
@@ -39,7 +40,7 @@ def near_misses(value: Any, ids: Collection[str]) -> Iterator[str]:
         name, _ = _parts(reference)
         return " " if _step(name, ids) or _LIKE_AN_ID.fullmatch(name) else reference[0]
 
-    for text in _texts(value):
+    for text in texts_in(value):
         yield from _NEAR_MISS.findall(_REFERENCE.sub(unless_sound, text))
 
 
@@ -70,14 +71,6 @@ class Resolver:
         if self.room < 0:
             raise LookupError(f"its references come to over {_MOST_CHARACTERS:,} characters.")
         return found
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
 
 
 def _parts(reference: re.Match[str]) -> tuple[str, str]:

@@ -7,9 +7,9 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from ponder.errors import PonderError
-from ponder.models.pricing import TokenUsage
 from ponder.records.base import Body
 from ponder.records.parts import ToolCall, as_function_call
+from ponder.records.tokens import TokenUsage
 from ponder.records.tools import ToolInfo
 
 Json = dict[str, Any]
@@ -140,12 +140,4 @@ def _ending(reply: AgentReply) -> str:
 
 
 def _usage(reply: AgentReply) -> Json | None:
-    if (usage := reply.usage) is None:
-        return None
-    return {
-        "prompt_tokens": usage.input_tokens,
-        "completion_tokens": usage.output_tokens,
-        "total_tokens": usage.input_tokens + usage.output_tokens,
-        "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
-        "completion_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
-    }
+    return reply.usage.for_chat() if reply.usage else None

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from pydantic import WithJsonSchema
 from pydantic_core import to_jsonable_python
 
+from ponder.records.json_schema import target_of
 from ponder.tools.tool import Tool
 
 _MOST_REFERENCES = 200
@@ -73,8 +74,7 @@ def _inlined(node: Any, root: dict[str, Any], left: list[int], within: tuple[str
     match node:
         case {"$ref": str(reference), **others}:
             left[0] -= 1
-            local = re.fullmatch(r"#/(\$defs|definitions)/([^/]+)", reference)
-            target = root.get(local[1], {}).get(local[2]) if local else None
+            target = target_of(reference, root)
             if not (isinstance(target, dict) and left[0] > 0 and reference not in within):
                 target = {}
             return _inlined(target | others, root, left, (*within, reference))

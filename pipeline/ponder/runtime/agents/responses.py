@@ -135,14 +135,7 @@ def _response(turn: AgentTurn, reply: AgentReply) -> Json:
         "parallel_tool_calls": turn.parallel_tool_calls is not False,
         "tool_choice": "auto",
         "tools": [],
-        "usage": usage
-        and {
-            "input_tokens": usage.input_tokens,
-            "output_tokens": usage.output_tokens,
-            "total_tokens": usage.input_tokens + usage.output_tokens,
-            "input_tokens_details": {"cached_tokens": usage.cached_tokens},
-            "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
-        },
+        "usage": usage and usage.for_responses(),
     }
 
 

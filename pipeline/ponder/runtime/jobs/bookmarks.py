@@ -58,7 +58,7 @@ class Bookmark:
     def progress(self) -> Progress[Result]:
         """Raises `GiveUp` or `Departure`. The caller has checked that the job's version is here."""
         job = self.job
-        self.strategy = strategy = VERSIONS[job.mode, job.strategy_version]
+        self.strategy = strategy = job.strategy
         outputs = outputs_of(self.record)
         unfinished = [stage.key for stage in self.record if stage.key not in outputs]
         with guarded("The strategy"):
@@ -77,11 +77,10 @@ class Bookmark:
         if any(error["code"] in _NEVER_CAUGHT for error in failed.values()):
             return False
         record = [replace(s, caught=True) if s.key in failed else s for s in self.record]
-        strategy = VERSIONS[self.job.mode, self.job.strategy_version]
         # Whatever else goes wrong here also does in the replay that follows.
         with suppress(GiveUp, Departure), guarded("The strategy"):
             try:
-                start = strategy.start(self.job.task, self.job.options)
+                start = self.job.strategy.start(self.job.task, self.job.options)
                 Replay(start, hasty=True).given(outputs_of(record))
             except StageFailed:
                 return False

@@ -12,7 +12,6 @@ from ponder.reasoning.grading.validator import Trace, discounted, validate
 from ponder.reasoning.graph import graph_of
 from ponder.reasoning.strategies.cascade import CascadeResult
 from ponder.reasoning.strategies.cascade import cascade as built_in_cascade
-from ponder.reasoning.strategy import VERSIONS
 from ponder.records.result import PathEntry, Result, Violation
 from ponder.records.step import Step
 from ponder.records.text import nested_deeper_than
@@ -57,7 +56,7 @@ class Closing:
                 task=job.task, path=path, answer=result.answer, max_unsupported_claims=limit
             )
             violations = validate(trace)
-        is_built_in = VERSIONS[job.mode, job.strategy_version].function is built_in_cascade
+        is_built_in = job.strategy.function is built_in_cascade
         cascade = returned if is_built_in and isinstance(returned, CascadeResult) else None
         return cls(job, result.model_copy(update={"path": path}), steps, violations, cascade)
 

@@ -262,9 +262,9 @@ class Submitter:
                 return earlier
             if custody:
                 custody.adopt(change.db, job_id)
-            uploads.store(change.db, job_id, self.tenant.id)
-            if new.parent_id and reused:
+            if new.parent_id and reused:  # First, so that the files are locked in one order.
                 forks.reuse(change.db, new.parent_id, job_id, reused)
+            uploads.store(change.db, job_id, self.tenant.id)
             if new.parent_id and (reused or new.inherited or new.sealed):
                 jobs.inherit_restriction(change.db, job_id, new.parent_id)
             if new.private_worker:
@@ -311,7 +311,7 @@ class Submitter:
     ) -> None:
         files, config = [each.attachment for each in uploads.each], self.runtime.config
         kinds = strategy.asks or [strategy.mode]
-        asked = [config.stage(kind).model or model for kind in kinds]
+        asked = [config.model_of(kind, model) for kind in kinds]
         for name in dict.fromkeys([*asked, *named]) if files else ():
             if why := self.runtime.catalog.blind_spot(name, files):
                 raise PonderError("unsupported_attachment", why)

@@ -15,7 +15,7 @@ from ponder.records.decisions import Answer, Approval, ToolOutcome
 from ponder.records.job import UNATTENDED, Decision, Role, WaitKind
 from ponder.records.json_schema import violation
 from ponder.records.parameters import require_valid
-from ponder.records.text import nested_deeper_than
+from ponder.records.text import MAX_DEPTH, nested_deeper_than
 from ponder.records.tools import shown
 from ponder.runtime.context import Change, Runtime
 from ponder.runtime.jobs import admission, flow
@@ -25,7 +25,6 @@ from ponder.store.work.jobs import JobRow
 from ponder.store.work.waits import WaitRow
 
 MAX_ANSWER_CHARACTERS = 200_000
-_DEEPEST_ANSWER = 64
 
 _SOUGHT = {"approval": "approval", "tool_result": "tool result", "answer": "question"}
 _TOLD: dict[Decision, str] = {
@@ -143,8 +142,8 @@ def _deciding(runtime: Runtime, job_id: UUID) -> Iterator[Connection]:
 
 
 def _flaw_in(value: Any, schema: dict[str, Any] | None) -> str | None:
-    if nested_deeper_than(_DEEPEST_ANSWER, value):
-        return f"it is nested more than {_DEEPEST_ANSWER} deep"
+    if nested_deeper_than(MAX_DEPTH, value):
+        return f"it is nested more than {MAX_DEPTH} deep"
     if len(json.dumps(value, ensure_ascii=False)) > MAX_ANSWER_CHARACTERS:
         return f"it is over {MAX_ANSWER_CHARACTERS:,} characters of JSON"
     return None if schema is None else violation(schema, value)

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from importlib.resources import files
 from typing import Any
@@ -19,6 +18,7 @@ from ponder.reasoning.strategy import STRATEGIES, VERSIONS, Options, Strategy
 from ponder.records.rehearsal import Rehearsal
 from ponder.records.reports import Preview
 from ponder.records.request import Request
+from ponder.records.text import texts_in
 from ponder.records.tools import User
 from ponder.runtime.context import Runtime
 from ponder.runtime.previews.reach import CodeReach
@@ -96,7 +96,7 @@ def _reach(
         each, options = due.pop()
         found.append(each)
         reach.add((each.function, each.options))
-        reach.texts.update(chosen := set(_texts(options)))
+        reach.texts.update(chosen := set(texts_in(options)))
         for kind in sorted(chosen & STAGES.keys()):  # An option may name a stage of the user's.
             reach.add(STAGES[kind])
         if reach.starts_children and not due:
@@ -155,15 +155,6 @@ def _template(name: str) -> str:
 def _defaults(strategy: Strategy) -> dict[str, Any]:
     fields = (strategy.options or Options).model_fields.items()
     return {n: f.default for n, f in fields if isinstance(f.default, str | int | float | list)}
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        items: Iterable[Any] = value.values() if isinstance(value, dict) else value
-        for item in items:
-            yield from _texts(item)
 
 
 def _digest(value: Any) -> str:

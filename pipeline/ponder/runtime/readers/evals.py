@@ -22,7 +22,8 @@ def scores(db: Connection, tenant: Tenant, role: Role, name: str) -> list[EvalSc
 def mistakes(db: Connection, tenant: Tenant, role: Role, wanted: MistakeFilter) -> Page[Mistake]:
     marks = value.wrong_marks(db, tenant, wanted)
     ids = [mark.request_id for mark in marks]
-    shown = Viewer(tenant.id, role).shown(db, [chains.job(db, job_id) for job_id in ids])
+    by_id = {job.id: job for job in chains.jobs_among(db, ids)}
+    shown = Viewer(tenant.id, role).shown(db, [by_id[job_id] for job_id in ids])
     reaches = {} if role == "admin" else chains.restricted(db, ids)
     found = []
     for mark, job in zip(marks, shown, strict=True):

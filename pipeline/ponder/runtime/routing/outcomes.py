@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from ponder.models.catalog import Catalog, Target
 from ponder.reasoning.grading.statistics.bounds import chance_of_at_least
 from ponder.reasoning.strategies.cascade import CascadeResult
+from ponder.records.job import total_usd
 from ponder.records.reports import Call
 from ponder.store import chains
 from ponder.store.costs import accounts
@@ -30,7 +31,7 @@ def record(db: Connection, catalog: Catalog, job: JobRow, result: CascadeResult)
     row = None
     if used := result.route:
         row = routes.as_taken(db, tenants.named(db, job.user.tenant).id, used.name, used.version)
-    calls = [call for call in accounts.calls_of(db, job.id) if call.status == "settled"]
+    calls = [call for call in accounts.bare_calls_of(db, job.id) if call.status == "settled"]
     strong = [
         call for call in calls if call.stage.startswith(("cascade-fallback", "cascade-audit"))
     ]
@@ -65,8 +66,7 @@ def _reuses(db: Connection, job: JobRow) -> bool:
 
 
 def _cost(calls: Sequence[Call]) -> Decimal | None:
-    costs = [call.cost_usd for call in calls if call.cost_usd is not None]
-    return sum(costs, Decimal(0)) if len(costs) == len(calls) else None
+    return total_usd(call.cost_usd for call in calls)
 
 
 def _estimate(

@@ -13,7 +13,6 @@ from ponder.models.catalog import Catalog, Target
 from ponder.models.requests.attempts import Attempt
 from ponder.reasoning.stage import Invocation
 from ponder.reasoning.stages.output import shape_output
-from ponder.reasoning.strategy import VERSIONS
 from ponder.records.text import counted
 from ponder.runtime.stage.signals import Postponed, Short
 from ponder.store.costs import pace, spending
@@ -148,8 +147,7 @@ def unknown_price(model: str, unbounded: str | None = None) -> PonderError:
 
 
 def _output_follows(job: JobRow, invocation: Invocation[Any]) -> bool:
-    strategy = VERSIONS[job.mode, job.strategy_version]
-    return strategy.output_follows(job.task) and invocation.stage is not shape_output
+    return job.strategy.output_follows(job.task) and invocation.stage is not shape_output
 
 
 def _kept(catalog: Catalog, job: JobRow, invocation: Invocation[Any], prompt: int) -> Decimal:
@@ -158,7 +156,7 @@ def _kept(catalog: Catalog, job: JobRow, invocation: Invocation[Any], prompt: in
         return Decimal(0)
 
     def one(kind: str, more_input: int) -> Decimal:
-        model = catalog.config.stage(kind).model or job.model
+        model = catalog.config.model_of(kind, job.model)
         profile = catalog.profile(Target(model))
         if profile.price is None:
             raise unknown_price(model)

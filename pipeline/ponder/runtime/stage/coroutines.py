@@ -14,7 +14,7 @@ from inspect import CORO_CREATED, getcoroutinestate
 from typing import Any, NoReturn, TypeVar
 
 from ponder.concurrency import BackgroundLoop, interrupt
-from ponder.runtime.stage.journal import Abort
+from ponder.runtime.stage.abort import Abort
 from ponder.runtime.stage.latch import Latch
 from ponder.runtime.stage.signals import Postponed
 

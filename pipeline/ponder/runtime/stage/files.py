@@ -12,13 +12,12 @@ from ponder.models.requests.attempts import Attempt, Question
 from ponder.records.dialogue import Utterance
 from ponder.records.message import Part, PromptMessage
 from ponder.records.parts import Attachment, FilePart, ImagePart, TextPart, ToolAnswer
-from ponder.records.text import nested_deeper_than
+from ponder.records.text import MAX_DEPTH, nested_deeper_than
 from ponder.runtime.stage.journal import Journal
 from ponder.store import attachments
 from ponder.store.work import jobs
 
 _FILE: TypeAdapter[ImagePart | FilePart] = TypeAdapter(ImagePart | FilePart)
-_DEEPEST_VALUE = 64
 
 
 def with_mentioned(journal: Journal, question: Question) -> Question:
@@ -63,7 +62,7 @@ def keep_from(journal: Journal, value: Any) -> tuple[Any, list[Attachment]]:
         kept.append(new)
         return new.mention
 
-    return (value if nested_deeper_than(_DEEPEST_VALUE, value) else _swapped(value, keep)), kept
+    return (value if nested_deeper_than(MAX_DEPTH, value) else _swapped(value, keep)), kept
 
 
 @dataclass

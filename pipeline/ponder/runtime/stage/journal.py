@@ -4,10 +4,9 @@ import json
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
 from sqlalchemy import Connection
@@ -19,7 +18,7 @@ from ponder.records.step import Step, Visibility
 from ponder.runtime import traces
 from ponder.runtime.context import Runtime
 from ponder.runtime.jobs import waits
-from ponder.runtime.stage.signals import Postponed
+from ponder.runtime.stage.abort import Abort
 from ponder.store import chains
 from ponder.store.costs import ledger
 from ponder.store.costs.ledger import CallOutcome
@@ -28,45 +27,6 @@ from ponder.store.work import feed, jobs, leases
 from ponder.store.work.feed import NewStep
 from ponder.store.work.jobs import JobRow
 from ponder.store.work.leases import Lease
-
-T = TypeVar("T")
-
-
-class Abort:
-    """Lets another thread stop a stage's calls, whether they are in flight or yet to be sent."""
-
-    def __init__(self) -> None:
-        self.requested = threading.Event()
-        self.calls: dict[UUID, Future[Any]] = {}
-        """Those in flight, by their rows in the ledger."""
-        self.effects: set[Future[Any]] = set()
-        """The tools with side effects that are running, which nothing here stops."""
-
-    def __call__(self) -> None:
-        self.requested.set()
-        for call in list(self.calls.values()):
-            call.cancel()
-
-    def check(self) -> None:
-        if self.requested.is_set():
-            raise Postponed
-
-    def watch(self, call_id: UUID, call: Future[Any]) -> None:
-        self.calls[call_id] = call
-        call.add_done_callback(lambda _: self.calls.pop(call_id))
-        if self.requested.is_set():
-            call.cancel()
-
-    def spare(self, effect: Future[Any]) -> None:
-        self.effects.add(effect)
-        effect.add_done_callback(self.effects.discard)
-
-
-def outcome_of(call: Future[T], seconds: float | None = None) -> T:
-    try:
-        return call.result(seconds)
-    except CancelledError:
-        raise Postponed from None
 
 
 class Journal:

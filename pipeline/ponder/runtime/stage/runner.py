@@ -21,10 +21,11 @@ from ponder.runtime.context import Runtime
 from ponder.runtime.guard import fault_of
 from ponder.runtime.jobs import flow
 from ponder.runtime.jobs.advance import Advancer
+from ponder.runtime.stage.abort import Abort
 from ponder.runtime.stage.coroutines import AsyncRun, StageLoop
 from ponder.runtime.stage.ending import Ending
 from ponder.runtime.stage.engine import Engine
-from ponder.runtime.stage.journal import Abort, Journal
+from ponder.runtime.stage.journal import Journal
 from ponder.runtime.stage.latch import Latch
 from ponder.runtime.stage.signals import Postponed, Short, Suspended, is_outage
 from ponder.store.costs import ledger

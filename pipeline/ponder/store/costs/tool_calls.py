@@ -11,7 +11,7 @@ from sqlalchemy import Connection, func, select
 
 from ponder.records.job import CallStatus
 from ponder.records.step import Phase, Step, Visibility
-from ponder.records.text import nested_deeper_than, storable
+from ponder.records.text import MAX_DEPTH, nested_deeper_than, storable
 from ponder.records.tools import MAX_RESULT_CHARACTERS, Action, Safety, as_text, shown
 from ponder.store.costs import ledger
 from ponder.store.costs.ledger import CallOutcome, NewCall
@@ -19,8 +19,6 @@ from ponder.store.statements import Statement
 from ponder.store.tables import calls, jobs
 from ponder.store.work.feed import NewStep
 from ponder.store.work.leases import Lease
-
-_DEEPEST_VALUE = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,8 +122,8 @@ def open_call(
 
 def succeeded(value: Any, cost_usd: Decimal) -> CallOutcome:
     """A value too large or too deep to store whole is kept as the start of its text."""
-    if nested_deeper_than(_DEEPEST_VALUE, value):
-        value = f"[… a value nested more than {_DEEPEST_VALUE} deep, which was not kept …]"
+    if nested_deeper_than(MAX_DEPTH, value):
+        value = f"[… a value nested more than {MAX_DEPTH} deep, which was not kept …]"
     if len(text := as_text(value := storable(value))) > MAX_RESULT_CHARACTERS:
         value = f"{text[:MAX_RESULT_CHARACTERS]}\n[… cut at {MAX_RESULT_CHARACTERS:,} characters …]"
     reply = json.dumps(value, ensure_ascii=False)

@@ -22,7 +22,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from ponder.errors import PonderError
 from ponder.records.memory import Memory, MemoryKind, NewMemory
-from ponder.records.reports import Page
+from ponder.records.reports import Page, paged
 from ponder.records.text import storable
 from ponder.store.tables import feedback, memories
 
@@ -147,8 +147,7 @@ def page(
     query = _ROWS.where(*(memories.c[name] == value for name, value in equal.items() if value))
     query = query.where(memories.c.id < cursor) if cursor else query
     found = _read(db, query.order_by(memories.c.id.desc()).limit(limit + 1))
-    more = len(found) > limit
-    return Page[Memory](data=found[:limit], next_cursor=str(found[-2].id) if more else None)
+    return paged(found, limit, lambda memory: memory.id)
 
 
 def forget(db: Connection, tenant_id: int, memory_id: int) -> int:

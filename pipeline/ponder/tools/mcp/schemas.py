@@ -24,8 +24,8 @@ from ponder.records.json_schema import (
     reference_to,
     rewritten,
 )
-from ponder.records.parameters import MAX_DEPTH, mended, parameters_schema
-from ponder.records.text import nested_deeper_than
+from ponder.records.parameters import mended, parameters_schema
+from ponder.records.text import MAX_DEPTH, nested_deeper_than
 from ponder.tools.mcp.trimming import trimmed
 
 _DEFINITIONS = ("$defs", "definitions")
@@ -126,9 +126,9 @@ def _plainest(node: Schema, _place: Place) -> Schema:
     return {key: value for key, value in node.items() if key in kept}
 
 
-def _nodes(schema: Any, start: Place = ()) -> dict[Place, Schema]:
+def _nodes(schema: Any) -> dict[Place, Schema]:
     found: dict[Place, Schema] = {}
-    rewritten(schema, lambda node, place: found.setdefault(place, node), start)
+    rewritten(schema, lambda node, place: found.setdefault(place, node))
     return found
 
 

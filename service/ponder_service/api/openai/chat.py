@@ -10,6 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from sse_starlette import EventSourceResponse
 
+from ponder.records.parts import ToolCall, as_function_call
 from ponder_service.api.desk import Desk, TheDesk
 from ponder_service.api.openai.openings import open_turn
 from ponder_service.api.openai.outcomes import error_of, failure, headers_for
@@ -76,14 +77,7 @@ async def _chunks(
 
 
 def _calls(turn: ClientTurn) -> Any:
-    return [
-        {
-            "id": call.id,
-            "type": "function",
-            "function": {"name": call.name, "arguments": call.arguments},
-        }
-        for call in turn.calls
-    ]
+    return [as_function_call(ToolCall(**vars(call))) for call in turn.calls]
 
 
 def _finish_reason(turn: ClientTurn) -> str:
@@ -91,11 +85,4 @@ def _finish_reason(turn: ClientTurn) -> str:
 
 
 async def _usage(turn: ClientTurn) -> dict[str, Any]:
-    tokens = await turn.usage()
-    return {
-        "prompt_tokens": tokens.input,
-        "completion_tokens": tokens.output,
-        "total_tokens": tokens.input + tokens.output,
-        "prompt_tokens_details": {"cached_tokens": tokens.cached},
-        "completion_tokens_details": {"reasoning_tokens": tokens.reasoning},
-    }
+    return (await turn.usage()).for_chat()

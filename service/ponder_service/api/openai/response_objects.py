@@ -19,23 +19,13 @@ def response_id(turn: ClientTurn) -> str:
 
 async def response_of(turn: ClientTurn) -> Json:
     job, tokens = await turn.job(), await turn.usage()
-    usage = {
-        "input_tokens": tokens.input,
-        "output_tokens": tokens.output,
-        "total_tokens": tokens.input + tokens.output,
-        "input_tokens_details": {
-            "cached_tokens": tokens.cached,
-            "cache_write_tokens": tokens.cache_write,
-        },
-        "output_tokens_details": {"reasoning_tokens": tokens.reasoning},
-    }
     status = _status(turn, job)
     return await _unfinished(turn, job) | {
         "status": status,
         "output": [*([_message(turn)] if turn.text else []), *_calls(turn)],
         "error": error_of(turn) if status == "failed" else None,
         "incomplete_details": {"reason": "max_output_tokens"} if status == "incomplete" else None,
-        "usage": usage,
+        "usage": tokens.for_responses(),
     }
 
 

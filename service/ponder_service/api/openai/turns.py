@@ -18,6 +18,7 @@ from ponder.records.event import Completed, Event, Failed, Waiting
 from ponder.records.job import Job
 from ponder.records.request import Task
 from ponder.records.step import Step
+from ponder.records.tokens import TokenUsage
 from ponder.runtime.readers.visibility import Viewer
 from ponder.store.costs import accounts
 from ponder_service.api.context import Service
@@ -94,7 +95,7 @@ class ClientTurn:
     async def task(self) -> Task:
         return await self._read(self.viewer.task)
 
-    async def usage(self) -> accounts.Tokens:
+    async def usage(self) -> TokenUsage:
         """Its own alone, because clients add up the usage of a loop's replies."""
         between = partial(accounts.tokens_between, after=self.after, until=self.until)
         return await self._read(between)

@@ -9,11 +9,13 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import starmap
 from typing import Any, TypeVar
 
 from ponder.errors import PonderError, suggestion
 from ponder.reasoning.grading.matching.amounts import amount_of, same_amount
 from ponder.reasoning.grading.matching.answers import final_part, matches, normalise
+from ponder.reasoning.grading.matching.values import equal
 
 F = TypeVar("F", bound=Callable[[Any, Any], bool])
 Same = Callable[[str | None, str | None], bool]
@@ -183,7 +185,7 @@ class Likeness:
             return False
         pairs = [(_at(one, path), _at(other, path)) for path in self.fields] or [(one, other)]
         # A path that neither has may be misspelt, and would let any two answers agree.
-        return any(each is not _MISSING for each, _ in pairs) and all(_equal(*p) for p in pairs)
+        return any(each is not _MISSING for each, _ in pairs) and all(starmap(equal, pairs))
 
 
 def _as_written(answer: str) -> str:
@@ -218,12 +220,3 @@ def _at(whole: Any, path: str) -> Any:
         return _MISSING if found and all(each is _MISSING for each in found) else found
     part = whole.get(name, _MISSING) if isinstance(whole, dict) else _MISSING
     return _at(part, rest) if rest else part
-
-
-def _equal(one: Any, other: Any) -> bool:
-    """As JSON has it: 1 is 1.0, but is not true."""
-    if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(_equal(one[key], other[key]) for key in one)
-    if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(_equal, one, other))
-    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)

@@ -7,7 +7,6 @@ from sqlalchemy import Connection
 from ponder.models.requests import wire
 from ponder.models.requests.attempts import Attempt
 from ponder.reasoning.prompts import Prompt
-from ponder.reasoning.strategy import VERSIONS
 from ponder.runtime.stage.journal import Journal
 from ponder.runtime.stage.signals import Postponed
 from ponder.store.costs import prefixes
@@ -50,9 +49,9 @@ def with_marks(db: Connection, journal: Journal, attempt: Attempt, turns_left: i
 
 def _is_asked_again(journal: Journal, model: str) -> bool:
     job, config = journal.job, journal.runtime.config
-    strategy = VERSIONS[job.mode, job.strategy_version]
+    strategy = job.strategy
     later = strategy.kinds_after(journal.invocation.stage.kind, job.task)
-    return any((config.stage(kind).model or job.model) == model for kind in later)
+    return any(config.model_of(kind, job.model) == model for kind in later)
 
 
 def _trail_marks(attempt: Attempt, turns_left: int) -> list[wire.Place]:

@@ -15,7 +15,6 @@ from opentelemetry.trace import SpanKind
 
 from ponder.models.catalog import Target
 from ponder.models.failures import CallFailed
-from ponder.models.pricing import TokenUsage
 from ponder.models.replies.reader import Unusable
 from ponder.models.requests import attempts
 from ponder.models.requests.attempts import Attempt, Question
@@ -25,10 +24,12 @@ from ponder.models.transport.gateway import Gateway
 from ponder.reasoning.move import MoveReply
 from ponder.reasoning.prompts import Prompt
 from ponder.records.parts import ReasoningState
+from ponder.records.tokens import TokenUsage
 from ponder.runtime import traces
 from ponder.runtime.stage import files
+from ponder.runtime.stage.abort import outcome_of
 from ponder.runtime.stage.budget import afford, full_price, is_paced
-from ponder.runtime.stage.journal import Journal, outcome_of
+from ponder.runtime.stage.journal import Journal
 from ponder.runtime.stage.models import caching
 from ponder.runtime.stage.models.relay import Relay
 from ponder.runtime.stage.signals import Postponed

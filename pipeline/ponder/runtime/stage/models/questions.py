@@ -14,7 +14,6 @@ from ponder.models.requests.attempts import Question, digest_of
 from ponder.models.transport.completion import Completion
 from ponder.reasoning.prompts import Prompt
 from ponder.reasoning.prompts.transcript import Transcript
-from ponder.reasoning.strategy import VERSIONS
 from ponder.records.dialogue import Dialogue
 from ponder.records.message import PromptMessage
 from ponder.records.parts import ReasoningState
@@ -70,7 +69,7 @@ class Questions:
             replies=(replies := self._journal.invocation.means.replies),
             # A fit would count a reply that its budget had cut short against the model.
             keeps_limit=replies == 1 and job.on_budget != "adapt",
-            tuning=VERSIONS[job.mode, job.strategy_version].tuning(job.options),
+            tuning=job.strategy.tuning(job.options),
         )
 
     def name(self, question: Question, dialogue: Dialogue | None) -> Asking:

@@ -7,7 +7,8 @@ from uuid import UUID
 from ponder.errors import Unavailable
 from ponder.models.replies.fragments import Fragments
 from ponder.models.transport.completion import Completion
-from ponder.runtime.stage.journal import Journal, outcome_of
+from ponder.runtime.stage.abort import outcome_of
+from ponder.runtime.stage.journal import Journal
 from ponder.store.work import feed
 from ponder.store.work.leases import LeaseLost
 

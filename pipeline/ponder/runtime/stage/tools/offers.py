@@ -8,7 +8,7 @@ from ponder.tools.toolbox import Offer
 
 def offer_to(journal: Journal) -> Offer:
     job = journal.job
-    wanted = [*VERSIONS[job.mode, job.strategy_version].tools, *job.task.tools]
+    wanted = [*job.strategy.tools, *job.task.tools]
     if not wanted:
         return Offer()
     offer = journal.runtime.toolbox.offer(wanted, job.user.granting(granted_to(journal)))

@@ -22,8 +22,9 @@ from ponder.records.tools import Action, ToolResult, match_tool, shown
 from ponder.redaction import scrubbed
 from ponder.runtime import traces
 from ponder.runtime.stage import files
+from ponder.runtime.stage.abort import outcome_of
 from ponder.runtime.stage.budget import afford_tool
-from ponder.runtime.stage.journal import Journal, outcome_of
+from ponder.runtime.stage.journal import Journal
 from ponder.runtime.stage.signals import Postponed, Suspended
 from ponder.runtime.stage.tools.approvals import approved_action
 from ponder.runtime.stage.tools.uses import Uses
