@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import Field, PrivateAttr, model_validator
 
 from ponder.reasoning.fields import Confidence, Line, Prose, Reply
-from ponder.records.base import Record
+from ponder.records.lasting import Lasting
 from ponder.records.parts import ReasoningState
 from ponder.records.tools import Action
 
@@ -39,7 +39,7 @@ class MoveReply(Reply):
         return self
 
 
-class Exchange(Record):
+class Exchange(Lasting):
     thought: str
     actions: list[Action]
     observations: list[str]

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from ponder.records.base import Record
+from ponder.records.lasting import Lasting, once_each
 from ponder.records.parts import (
     Attachment,
     FilePart,
@@ -95,7 +96,7 @@ def attachments_in(parts: Iterable[object]) -> list[Attachment]:
 PromptPart = str | Attachment | ToolCall | ToolAnswer | ReasoningState
 
 
-class PromptMessage(Record):
+class PromptMessage(Lasting):
     """A message in parts. Each distinct part is stored once for a job."""
 
     role: str
@@ -105,11 +106,15 @@ class PromptMessage(Record):
     def text(self) -> str:
         return "\n\n".join(part for part in self.parts if isinstance(part, str))
 
+    @once_each
+    def attachments(self) -> list[Attachment]:
+        return attachments_in(self.parts)
+
     @property
     def shown(self) -> dict[str, Any]:
         """In OpenAI's form, with attachments by digest and without any reasoning state."""
         message: dict[str, Any] = {"role": self.role, "content": self.text}
-        if attachments_in(self.parts):
+        if self.attachments():
             message["content"] = [
                 (TextPart(text=part) if isinstance(part, str) else part).model_dump()
                 for part in self.parts

@@ -24,6 +24,7 @@ from ponder.models.library import token_count
 from ponder.models.parameters import USUAL_ROOM
 from ponder.models.replies.reader import TRUNCATED
 from ponder.models.requests import native, wire
+from ponder.models.requests.digests import digest_of_prompt
 from ponder.models.requests.schemas import (
     BRIEF,
     describe,
@@ -34,8 +35,9 @@ from ponder.models.requests.schemas import (
 )
 from ponder.reasoning.fields import TextReply
 from ponder.reasoning.move import MoveReply
-from ponder.reasoning.prompts import Prompt, render
-from ponder.records.message import PromptMessage, attachments_in
+from ponder.reasoning.prompts import Prompt, fixed, render
+from ponder.records.lasting import once_each
+from ponder.records.message import PromptMessage
 from ponder.records.parts import Attachment, ToolCall, as_function_call
 from ponder.records.tools import ToolInfo
 
@@ -86,9 +88,8 @@ class Question:
         """Of all that it asks. How an attempt words or shortens that for a model is no part."""
         prompt, settings = self.prompt, (self.model, self.temperature, self.max_tokens)
         shape = (self.reply.__name__, describe(self.reply))
-        records = [each.model_dump() for each in (*prompt.turns(), *prompt.tools, *prompt.trail)]
         own = [each for each in (self.tuning, self.verbatim and vars(self.verbatim)) if each]
-        return digest_of([settings, shape, records, *own])
+        return digest_of_prompt([settings, shape], prompt, own)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,7 +115,7 @@ class Attempt:
 
     @property
     def attachments(self) -> list[Attachment]:
-        return attachments_in(part for turn in self.turns for part in turn.parts)
+        return [each for turn in self.turns for each in turn.attachments()]
 
     def arguments(self, files: Mapping[str, bytes]) -> dict[str, Any]:
         """For LiteLLM, which adds only the address and the key."""
@@ -173,10 +174,6 @@ class Attempt:
         return profile.price.at_most(*tokens, hour=profile.parameters.marks_cache)
 
 
-def digest_of(asked: object) -> str:
-    return hashlib.sha256(json.dumps(asked, sort_keys=True, default=str).encode()).hexdigest()[:32]
-
-
 def build(model: Model, question: Question, met: Sequence[str]) -> Attempt:
     """`met` has the code of each refusal and each unusable reply that the model has given."""
     prompt, form = _posed(question, model, met)
@@ -228,9 +225,9 @@ def _posed(
         elif dialect and (model.rules.takes_open_maps or not has_open_map(question.reply)):
             form = response_format(question.reply, dialect)
     elif model.native_tools and prompt.tools and TOOLS_REFUSED not in met:
-        return prompt.adding(render("react_native")), None
+        return prompt.adding(fixed("react_native")), None
     elif dialect and dialect != "strict":
-        words, form = render("react_json"), move_format(prompt.tools, dialect)
+        words, form = fixed("react_json"), move_format(prompt.tools, dialect)
     else:
         words = render("react_text", tools=prompt.tools)
     # A tiny model writes about whatever it read last, and its grammar supplies the shape.
@@ -284,11 +281,27 @@ def _room(prompt: Prompt, model: Model, max_tokens: int) -> int:
     if model.context_tokens is None:
         return prompt.size
     room = model.context_tokens - max_tokens
-    parts = [part for turn in _turns(prompt, model) for part in turn.parts]
-    texts = [part for part in parts if isinstance(part, str)]
-    texts += [json.dumps(as_function_call(part)) for part in parts if isinstance(part, ToolCall)]
-    texts += [json.dumps(native.definitions(prompt.tools))] if prompt.tools else []
-    if sum(len(text.encode()) + 2 for text in texts) <= room:
+    turns = _turns(prompt, model)
+    if prompt.tools:
+        turns += [
+            PromptMessage(role="system", parts=[json.dumps(native.definitions(prompt.tools))])
+        ]
+    if sum(map(_bytes_in, turns)) <= room:
         return prompt.size
-    tokens = sum(token_count(text) + 1 for text in texts)
+    tokens = sum(map(_tokens_in, turns))
     return prompt.size if tokens <= room else int(prompt.size * room / tokens * 0.9)
+
+
+@once_each
+def _bytes_in(turn: PromptMessage) -> int:
+    return sum(len(text.encode()) + 2 for text in _texts(turn))
+
+
+@once_each
+def _tokens_in(turn: PromptMessage) -> int:
+    return sum(token_count(text) + 1 for text in _texts(turn))
+
+
+def _texts(turn: PromptMessage) -> list[str]:
+    calls = (as_function_call(part) for part in turn.parts if isinstance(part, ToolCall))
+    return [*(part for part in turn.parts if isinstance(part, str)), *map(json.dumps, calls)]

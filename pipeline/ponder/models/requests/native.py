@@ -7,7 +7,9 @@ from itertools import count
 from typing import Any
 
 from ponder.models.catalog import Model
+from ponder.reasoning.move import Exchange
 from ponder.reasoning.prompts import Prompt
+from ponder.records.lasting import once_each
 from ponder.records.message import PromptMessage, PromptPart
 from ponder.records.parts import ReasoningState, ToolAnswer, ToolCall
 from ponder.records.tools import ToolInfo
@@ -30,22 +32,10 @@ def definitions(tools: Sequence[ToolInfo]) -> list[dict[str, Any]]:
 
 
 def trail_turns(prompt: Prompt, model: Model) -> Iterator[PromptMessage]:
-    names, numbers = _wire_names(prompt.tools), count(1)
+    names, number = tuple(_wire_names(prompt.tools).items()), 1
     for exchange, shown in zip(prompt.trail, prompt.shown_with_trail(), strict=True):
-        calls = [
-            ToolCall(
-                id=_call_id(next(numbers)),
-                name=names.get(action.tool) or _plain(action.tool),
-                arguments=_object(action.arguments),
-            )
-            for action in exchange.actions
-        ]
-        state = exchange.state
-        said: list[PromptPart] = [state] if state and state.model == model.litellm_name else []
-        said += [exchange.thought] if exchange.thought else []
-        yield PromptMessage(role="assistant", parts=[*said, *calls])
-        for call, text in zip(calls, exchange.observations, strict=True):
-            yield PromptMessage(role="tool", parts=[ToolAnswer(id=call.id), text or '""'])
+        yield from _turns_of(exchange, number, names, model.litellm_name)
+        number += len(exchange.actions)
         if shown:  # Few providers take a file in a tool's own message.
             if not model.rules.takes_user_after_tool:
                 yield PromptMessage(role="assistant", parts=["Show me the files."])
@@ -84,6 +74,28 @@ def reply_text(
         ids = (call.id if _PLAIN_ID.fullmatch(call.id or "") else None for call in tool_calls)
         calls = [each | {"id": id} for each, id in zip(calls, ids, strict=True)]
     return json.dumps({"content": content, "tool_calls": calls}, ensure_ascii=False)
+
+
+@once_each
+def _turns_of(
+    exchange: Exchange, first_number: int, names: tuple[tuple[str, str], ...], model: str
+) -> list[PromptMessage]:
+    calls = [
+        ToolCall(
+            id=_call_id(number),
+            name=dict(names).get(action.tool) or _plain(action.tool),
+            arguments=_object(action.arguments),
+        )
+        for number, action in enumerate(exchange.actions, first_number)
+    ]
+    state = exchange.state
+    said: list[PromptPart] = [state] if state and state.model == model else []
+    said += [exchange.thought] if exchange.thought else []
+    results = (
+        PromptMessage(role="tool", parts=[ToolAnswer(id=call.id), text or '""'])
+        for call, text in zip(calls, exchange.observations, strict=True)
+    )
+    return [PromptMessage(role="assistant", parts=[*said, *calls]), *results]
 
 
 def _wire_names(tools: Sequence[ToolInfo]) -> dict[str, str]:

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from ponder.models.providers import Sight
+from ponder.records.lasting import once_each
 from ponder.records.message import PromptMessage, PromptPart
 from ponder.records.parts import Attachment, ReasoningState, ToolAnswer, ToolCall, as_function_call
 
@@ -25,12 +26,13 @@ def messages(
     """The provider is asked to cache whatever comes before each of the `marks`."""
     written: list[dict[str, Any]] = []
     ids: dict[str, str] = {}
+    cuts = dict(reversed([*marks]))
     for number, turn in enumerate(turns):
         message: dict[str, Any] = {"role": turn.role, "content": turn.text}
-        cut = next((parts for at, parts in marks if at == number), None)
+        cut = cuts.get(number)
         if cut is not None and turn.role == "tool":  # A mark goes on the result, not inside it.
             message |= _MARK
-        elif cut is not None or any(isinstance(part, Attachment) for part in turn.parts):
+        elif cut is not None or turn.attachments():
             before, after = _blocks(turn.parts[:cut], files), turn.parts[cut or len(turn.parts) :]
             if cut is not None and before:
                 before[-1] |= _MARK
@@ -41,7 +43,11 @@ def messages(
 
 def most_tokens(turns: Sequence[PromptMessage], sight: Sight) -> int:
     """An upper bound, and no estimate: no tokenizer makes more than one token of a byte."""
+    return sum(_most_tokens(turn, sight) for turn in turns)
 
+
+@once_each
+def _most_tokens(turn: PromptMessage, sight: Sight) -> int:
     def of(part: PromptPart) -> int:
         match part:
             case str():
@@ -52,7 +58,7 @@ def most_tokens(turns: Sequence[PromptMessage], sight: Sight) -> int:
                 return max(part.tokens, len(json.dumps([part.fields, part.calls])))
         return len(json.dumps(part.model_dump())) + _TOKENS_FOR_A_PART
 
-    return sum(_TOKENS_FOR_A_TURN + sum(map(of, turn.parts)) for turn in turns)
+    return _TOKENS_FOR_A_TURN + sum(map(of, turn.parts))
 
 
 def _blocks(parts: Sequence[PromptPart], files: Mapping[str, bytes]) -> list[dict[str, Any]]:

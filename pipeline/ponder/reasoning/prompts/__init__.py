@@ -59,6 +59,8 @@ class Prompt:
 
     def as_text(self) -> Self:
         """With the tools and the trail as notes, for a call that is not offered native tools."""
+        if not (self.tools or self.trail):
+            return self
         tools = [render("tools_note", tools=self.tools)] if self.tools else []
         trail = [render("exchange_note", exchange=exchange) for exchange in self.trail]
         return replace(self, notes=[*tools, *self.notes, *trail], tools=(), trail=())
@@ -68,8 +70,12 @@ class Prompt:
 
     def turns(self) -> list[PromptMessage]:
         """One system turn, then the conversation: the order that every chat template accepts."""
+        return [*self._turns]
+
+    @cached_property
+    def _turns(self) -> list[PromptMessage]:
         *history, last = self.task.messages
-        system = [self.system or render("system"), *(m.text for m in history if m.instructs)]
+        system = [self.system or fixed("system"), *(m.text for m in history if m.instructs)]
         shown = labelled(self._mentioned([*self.notes, *self.instructions]))
         return [
             PromptMessage(role="system", parts=[*system]),
@@ -81,6 +87,9 @@ class Prompt:
 
     def shown_with_trail(self) -> Iterator[list[PromptPart]]:
         """For each exchange, the files that its results are the first to mention."""
+        if not self.files:
+            yield from [[]] * len(self.trail)
+            return
         seen = self._mentioned([*self.notes, *self.instructions])
         for exchange in self.trail:
             new = [each for each in self._mentioned(exchange.observations) if each not in seen]
@@ -183,6 +192,12 @@ def instruct(instruction: str, task: Task, system: str | None = None) -> Prompt:
 
 def render(template: str, **values: Any) -> str:
     return _TEMPLATES.get_template(f"{template}.j2").render(values).strip()
+
+
+@cache
+def fixed(template: str) -> str:
+    """The text of a template that takes no values."""
+    return render(template)
 
 
 @cache

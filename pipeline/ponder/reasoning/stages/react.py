@@ -9,7 +9,7 @@ from ponder.reasoning.move import Exchange, MoveReply
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import Unchanged, stage
 from ponder.reasoning.stages.tool import Observation, exactly
-from ponder.records.base import Record
+from ponder.records.lasting import Lasting, once_each
 from ponder.records.parts import ReasoningState
 from ponder.records.request import Task
 from ponder.records.result import PathEntry
@@ -30,7 +30,7 @@ class Move(Finding):
     state: ReasoningState | None = None
 
 
-class Turn(Record):
+class Turn(Lasting):
     move: Move
     observations: list[Observation]
 
@@ -41,6 +41,7 @@ class Turn(Record):
             return seen
         return [PathEntry(step_number=number, type="thought", content=said), *seen]
 
+    @once_each
     def exchange(self) -> Exchange:
         move, texts = self.move, [each.text for each in self.observations]
         thought = move.thought or ""

@@ -79,7 +79,8 @@ def use_tool(
 
 
 def repeats(earlier: Iterable[Observation], *spellings: Action) -> list[Observation]:
-    return [each for each in earlier if each.asked in spellings or each.action in spellings]
+    sought = list(map(vars, spellings))  # Records are slow to compare.
+    return [each for each in earlier if vars(each.asked) in sought or vars(each.action) in sought]
 
 
 def succeeded(observations: Iterable[Observation]) -> Observation | None:

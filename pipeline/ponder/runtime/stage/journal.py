@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from typing import Any
@@ -110,9 +110,9 @@ class Journal:
             if not chains.has_notice(db, self.job.id, content):
                 self.note(db, code, content)
 
-    def traced(self, content: Any) -> str | None:
+    def traced(self, content: Callable[[], Any]) -> str | None:
         """Content for a span, if the operator has asked for that."""
-        return json.dumps(content, ensure_ascii=False) if self.runtime.traces_content else None
+        return json.dumps(content(), ensure_ascii=False) if self.runtime.traces_content else None
 
     def close_call(
         self,

@@ -9,6 +9,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from ponder.records.lasting import once_each
 from ponder.records.message import PromptMessage, PromptPart
 
 Outline = list[dict[str, Any]]
@@ -22,33 +23,12 @@ _MOST_PARTS = 16
 
 def packed(turns: Sequence[PromptMessage]) -> tuple[Outline, dict[str, str]]:
     """The prompt's outline, and the texts that it names, by digest."""
+    entries: list[str] = []
     stored: dict[str, str] = {}
-
-    def kept(text: str) -> str:
-        stored[digest := hashlib.sha256(text.encode()).hexdigest()[:32]] = text
-        return digest
-
-    def named(part: PromptPart) -> str | dict[str, str]:
-        return (
-            kept(part) if isinstance(part, str) else {"json": kept(json.dumps(part.model_dump()))}
-        )
-
-    def folded(entries: Outline) -> Outline:
-        if len(entries) <= _BLOCK:
-            return entries
-        whole = len(entries) - len(entries) % _BLOCK
-        blocks = (json.dumps(entries[at : at + _BLOCK]) for at in range(0, whole, _BLOCK))
-        # An earlier release shows a block as an empty message.
-        standing = [{"role": "", "parts": [], "block": kept(block)} for block in blocks]
-        return folded(standing) + entries[whole:]
-
-    outline = [
-        {"role": turn.role, "parts": list(map(named, turn.parts[at : at + _MOST_PARTS]))}
-        | ({"more": True} if at else {})
-        for turn in turns
-        for at in range(0, len(turn.parts) or 1, _MOST_PARTS)
-    ]
-    return folded(outline), stored
+    for own, texts in map(_entries_of, turns):
+        entries += own
+        stored |= texts
+    return json.loads(_listed(_folded(entries, stored))), stored
 
 
 def shown(outline: Outline, stored: Mapping[str, str]) -> list[dict[str, Any]]:
@@ -67,6 +47,43 @@ def shown(outline: Outline, stored: Mapping[str, str]) -> list[dict[str, Any]]:
         | json.loads(stored.get(turn.get("extra", ""), "{}"))
         for turn in turns
     ]
+
+
+@once_each
+def _entries_of(turn: PromptMessage) -> tuple[list[str], dict[str, str]]:
+    """Each as JSON, with the texts that they name."""
+    stored: dict[str, str] = {}
+
+    def named(part: PromptPart) -> str | dict[str, str]:
+        if isinstance(part, str):
+            return _kept(part, stored)
+        return {"json": _kept(json.dumps(part.model_dump()), stored)}
+
+    entries = (
+        {"role": turn.role, "parts": list(map(named, turn.parts[at : at + _MOST_PARTS]))}
+        | ({"more": True} if at else {})
+        for at in range(0, len(turn.parts) or 1, _MOST_PARTS)
+    )
+    return list(map(json.dumps, entries)), stored
+
+
+def _folded(entries: list[str], stored: dict[str, str]) -> list[str]:
+    if len(entries) <= _BLOCK:
+        return entries
+    whole = len(entries) - len(entries) % _BLOCK
+    blocks = (_listed(entries[at : at + _BLOCK]) for at in range(0, whole, _BLOCK))
+    # An earlier release shows a block as an empty message.
+    standing = [f'{{"role": "", "parts": [], "block": "{_kept(each, stored)}"}}' for each in blocks]
+    return _folded(standing, stored) + entries[whole:]
+
+
+def _listed(entries: Sequence[str]) -> str:
+    return f"[{', '.join(entries)}]"
+
+
+def _kept(text: str, stored: dict[str, str]) -> str:
+    stored[digest := hashlib.sha256(text.encode()).hexdigest()[:32]] = text
+    return digest
 
 
 def _unfolded(outline: Outline, stored: Mapping[str, str]) -> Iterator[dict[str, Any]]:

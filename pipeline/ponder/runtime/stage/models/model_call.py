@@ -140,7 +140,7 @@ class Asker:
             "gen_ai.request.max_tokens": attempt.max_tokens,
             "gen_ai.request.temperature": attempt.temperature,
             "gen_ai.conversation.id": str(journal.job.id),
-            "ponder.prompt": journal.traced([turn.shown for turn in attempt.turns]),
+            "ponder.prompt": journal.traced(lambda: [turn.shown for turn in attempt.turns]),
         }
         with traces.span(f"{task} {model.name}", attributes, kind=SpanKind.CLIENT):
             if prompt:

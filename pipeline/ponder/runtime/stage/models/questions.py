@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from ponder.models.requests.attempts import Question, digest_of
+from ponder.models.requests.attempts import Question
+from ponder.models.requests.digests import digest_of
 from ponder.models.transport.completion import Completion
 from ponder.reasoning.prompts import Prompt
 from ponder.reasoning.prompts.transcript import Transcript

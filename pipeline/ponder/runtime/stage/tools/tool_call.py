@@ -127,7 +127,7 @@ class ToolUse:
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": tool.name,
             "gen_ai.tool.call.id": str(call_id),
-            "gen_ai.tool.call.arguments": journal.traced(action.arguments),
+            "gen_ai.tool.call.arguments": journal.traced(lambda: action.arguments),
         }
         with traces.span(f"execute_tool {tool.name}", attributes):
             try:
