@@ -12,6 +12,7 @@ from ponder.runtime.stage.models.model_call import Asker
 from ponder.runtime.stage.runner import StageRunner
 from ponder.runtime.stage.tools.tool_call import ToolUse
 from ponder_workers.canvas import Canvas
+from ponder_workers.slots import CelerySlots
 
 BOUNDARY, STAGE = os.environ["CRASH_AT"].split()
 
@@ -49,3 +50,4 @@ _wrap(Asker, "_open", after="reservation")
 _wrap(ToolUse, "_run", before="reservation")
 _wrap(Journal, "close_call", before="reply", after="commit")
 _wrap(Canvas, "dispatch", before="publish")
+_wrap(CelerySlots, "keep", before="publish")

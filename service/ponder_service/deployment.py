@@ -148,7 +148,7 @@ class Deployment(ExitStack):
         return server
 
     def worker(self, *, queues: Sequence[str], concurrency: int) -> Worker:
-        return Worker(self.runtime, self.canvas.app, queues=queues, concurrency=concurrency)
+        return Worker(self.runtime, self.canvas, queues=queues, concurrency=concurrency)
 
 
 def _missing(variable: str) -> NoReturn:

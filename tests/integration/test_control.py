@@ -11,9 +11,11 @@ from ponder.reasoning.stages.deliberation.thought import think
 from ponder.records.result import Result
 from ponder.runtime.jobs import control
 from ponder.runtime.jobs.advance import Advancer
+from ponder.runtime.jobs.handover import Handover
 from ponder.store.work import advances
 from ponder.store.work.workers import Abilities
 from ponder.testing import Failure, Hold
+from ponder_workers.slots import CelerySlots
 
 
 @stage("remark")
@@ -72,7 +74,8 @@ def test_advancing_at_once_from_many_threads_adds_each_stage_once(site):
     site.start_worker()
     job_id = site.submit()
 
-    advancer = Advancer(site.runtime, Abilities([], None))
+    slots = CelerySlots(site.deployment.canvas, [], 0)
+    advancer = Advancer(site.runtime, Abilities([], None), Handover("none", slots))
 
     def keep_advancing(_):
         while site.job(job_id).active:

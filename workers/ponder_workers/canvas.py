@@ -86,6 +86,10 @@ class Canvas:
         except Exception as error:  # Kombu, redis-py and Celery each raise types of their own.
             logger.warning("Flower will not show that job %s failed: %s", job_id, error)
 
+    def queue_for(self, job: Address, kind: str) -> str | None:
+        """None if no worker can take such a task."""
+        return self.roster.choose(job, self.config.queue_of(kind), anywhere=kind == ADVANCE)
+
     def _waiting_in(self, queue: str) -> set[str]:
         """The arguments of each task in a queue, which holds about one task for each slot."""
         backend: Any = self.app.backend
@@ -94,8 +98,7 @@ class Canvas:
 
     def _routed(self, job: Address, task: _Task) -> "Signature[Any] | None":
         kind, arguments = task
-        queue = self.roster.choose(job, self.config.queue_of(kind), anywhere=kind == ADVANCE)
-        if queue is None:
+        if (queue := self.queue_for(job, kind)) is None:
             return None
         options = {"queue": queue, "root_id": str(job.id), "argsrepr": repr(arguments)}
         # A queue on Redis is a list, which needs no declaring.

@@ -8,10 +8,9 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
-from celery import Celery
 from celery.worker import state
 
 from ponder.errors import Unavailable
@@ -20,7 +19,9 @@ from ponder.runtime.context import Runtime
 from ponder.runtime.roster import offers_of, private_queue
 from ponder.runtime.stage.runner import StageRunner
 from ponder.store.work.workers import WorkerRow
+from ponder_workers.canvas import Canvas
 from ponder_workers.periodic import every, housekeeping
+from ponder_workers.slots import CelerySlots
 from ponder_workers.tasks import parking_unknown_stages, register_tasks
 
 logger = logging.getLogger(__name__)
@@ -37,14 +38,16 @@ class Worker:
     """Celery keeps a worker's state in globals, so a process may run one at a time."""
 
     def __init__(
-        self, runtime: Runtime, app: Celery, *, queues: Sequence[str], concurrency: int
+        self, runtime: Runtime, canvas: Canvas, *, queues: Sequence[str], concurrency: int
     ) -> None:
         """With no `queues` the worker is private: it runs only the jobs assigned to its name."""
         self.name = f"ponder-{secrets.token_hex(4)}@{socket.gethostname()}"
-        self._app = app
+        self._app = app = canvas.app
         _load_for_good()
         row = WorkerRow(queues, offers_of(runtime.config, runtime.toolbox), self.name, concurrency)
-        self._runner = StageRunner(runtime, row)
+        served = [*queues, str(row.pool_queue)] if queues else [private_queue(self.name)]
+        self._slots = CelerySlots(canvas, served, concurrency)
+        self._runner = StageRunner(runtime, row, self._slots)
         self._ready = threading.Event()
         register_tasks(app, self._runner)
         app.set_default()
@@ -52,10 +55,10 @@ class Worker:
             hostname=self.name,
             pool_cls="threads",
             concurrency=concurrency,
-            queues=[*queues, row.pool_queue] if queues else [private_queue(self.name)],
+            queues=served,
             without_mingle=True,
             without_gossip=True,
-            ready_callback=lambda _consumer: self._ready.set(),
+            ready_callback=self._note_ready,
         )
         self._thread = threading.Thread(target=self._celery.start, name="celery", daemon=True)
 
@@ -72,6 +75,8 @@ class Worker:
             stack.callback(self._retire)
             beat_seconds = min(1, runner.runtime.lease_seconds / 5)
             stack.enter_context(every(beat_seconds, self._beat, name="heartbeat"))
+            unstarted = partial(runner.release_unstarted, beat_seconds)
+            stack.enter_context(every(beat_seconds, unstarted, name="release of stages"))
             stack.enter_context(parking_unknown_stages(runner))
             state.should_stop = None
             self._thread.start()
@@ -87,6 +92,10 @@ class Worker:
         if hub := self._celery.hub:
             hub.call_soon(lambda: None)  # wakes Celery's loop to see the flag
         self._thread.join(seconds)
+
+    def _note_ready(self, consumer: Any) -> None:
+        self._slots.consumer = consumer
+        self._ready.set()
 
     def _beat(self) -> None:
         usual = sys.getswitchinterval()

@@ -15,7 +15,7 @@ from ponder.records.message import PromptMessage
 from ponder.store.costs import ledger
 from ponder.store.database import Database
 from ponder.store.tables import DEFAULT_TENANT
-from ponder.store.work import advances, leases, stages
+from ponder.store.work import advances, links
 from speed.workload import MAX_TOKENS, MODEL, PROSE, TEMPERATURE
 
 CALLS = 20
@@ -40,15 +40,13 @@ _OPENING = ledger.ModelOpening(
 
 
 def _run(database: Database, job_id: UUID) -> None:
-    commits, resend = database.commits, {"resend_seconds": _LEASE_SECONDS}
+    commits = database.commits
     advance = advances.claim(commits, job_id, seconds=_LEASE_SECONDS)
-    assert advance
-    stage = stages.add_sole(commits, advance[0], "improve.1", "improve", **resend)
+    link = advance and links.after_advance(commits, advance[0], _link(1))
     for number in range(2, CALLS + 2):
-        assert stage
-        claimed = leases.claim(commits, job_id, stage.key, worker="", seconds=_LEASE_SECONDS)
-        assert claimed
-        lease, text = claimed[0], f"In {stage.key}: {PROSE}"
+        assert link
+        assert link.claim
+        lease, text = link.claim.lease, f"In {link.stage.key}: {PROSE}"
         turns = [PromptMessage(role="user", parts=[PROSE, text])]
         call = ledger.model_call(lease, _OPENING, turns, "execution", "full")
         if not ledger.open_if_clear(
@@ -57,7 +55,11 @@ def _run(database: Database, job_id: UUID) -> None:
             raise RuntimeError("A call was not opened.")
         outcome = ledger.CallOutcome(status="settled", reply=text, cost_usd=_COST)
         ledger.close_model_call(commits, job_id, call.id, outcome, "full", None)
-        stage = stages.add_after(commits, lease, text, f"improve.{number}", "improve", **resend)
+        link = links.after_stage(commits, lease, text, _link(number))
+
+
+def _link(number: int) -> links.NewLink:
+    return links.NewLink(f"improve.{number}", "improve", "writer", _LEASE_SECONDS, _LEASE_SECONDS)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Lets a worker write to a stage that has been taken from it."""
 
 from ponder.runtime.context import Runtime
+from ponder.runtime.jobs.handover import Slots
 from ponder.runtime.stage.runner import StageRunner
 from ponder.store.work.workers import WorkerRow
 
@@ -12,11 +13,13 @@ _ALWAYS_HOLDS = """
 _set_up = StageRunner.__init__
 
 
-def _without_fencing(runner: StageRunner, runtime: Runtime, worker: WorkerRow) -> None:
+def _without_fencing(
+    runner: StageRunner, runtime: Runtime, worker: WorkerRow, slots: Slots
+) -> None:
     with runtime.database.transaction() as db:
         db.exec_driver_sql("SELECT pg_advisory_xact_lock(0)")  # Workers start together.
         db.exec_driver_sql(_ALWAYS_HOLDS)
-    _set_up(runner, runtime, worker)
+    _set_up(runner, runtime, worker, slots)
 
 
 StageRunner.__init__ = _without_fencing  # type: ignore[assignment]

@@ -8,10 +8,10 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from decimal import Decimal
+from queue import SimpleQueue
 from typing import Any, Literal
 from uuid import UUID
 
@@ -45,7 +45,8 @@ _NOT_MADE = (False, None)
 @dataclass(frozen=True)
 class _Write:
     text: str
-    outcome: Future[_Outcome] = field(default_factory=Future)
+    outcome: SimpleQueue[_Outcome | Exception] = field(default_factory=SimpleQueue)
+    """Only the first that is put counts. A future would take several times the CPU."""
 
 
 class Commits:
@@ -67,7 +68,9 @@ class Commits:
         write = _Write(as_json({"name": name, "job": job_id, "given": given, "usd": usd}))
         if len(write.text) <= _LONGEST_SHARED:
             self._batcher.put(write)
-            made, result = write.outcome.result()
+            if isinstance(outcome := write.outcome.get(), Exception):
+                raise outcome
+            made, result = outcome
             if made:
                 return result
         with self._alone, self._connect() as db:
@@ -81,11 +84,10 @@ class Commits:
         try:
             for batch in _batches(writes):
                 for write, outcome in zip(batch, self._commit(batch), strict=True):
-                    write.outcome.set_result(outcome)
+                    write.outcome.put(outcome)
         except Exception as error:  # After an outage, the batches that are left would only wait.
             for write in writes:
-                if not write.outcome.done():
-                    write.outcome.set_exception(error)
+                write.outcome.put(error)
         if len(writes) >= _BUSY_WRITES:
             time.sleep(_GATHERING_SECONDS)
 

@@ -20,11 +20,12 @@ from ponder.runtime.context import Change, Delivery, Runtime
 from ponder.runtime.jobs import flow
 from ponder.runtime.jobs.bookmarks import Bookmark
 from ponder.runtime.jobs.conclusion import Closing
-from ponder.store.work import advances, feed, leases, stages
+from ponder.runtime.jobs.handover import Handover
+from ponder.store.work import advances, feed, leases, links, stages
 from ponder.store.work.advances import AdvanceLease
 from ponder.store.work.jobs import JobRow
 from ponder.store.work.leases import Lease
-from ponder.store.work.stages import StageRow
+from ponder.store.work.links import Link, NewLink
 from ponder.store.work.workers import Abilities
 
 _Ending = Closing | GiveUp | Departure
@@ -34,9 +35,10 @@ _RENEWED_SECONDS = 3 * guard.MAX_SECONDS
 
 
 class Advancer:
-    def __init__(self, runtime: Runtime, worker: Abilities) -> None:
+    def __init__(self, runtime: Runtime, worker: Abilities, handover: Handover) -> None:
         self._runtime = runtime
         self._worker = worker
+        self._handover = handover
         self._lock = threading.Lock()
         self._held: dict[AdvanceLease, float] = {}
 
@@ -54,15 +56,12 @@ class Advancer:
         if not (bookmark := runtime.bookmarks.take_past(job, lease, output)):
             return False
         ending = self._replay(bookmark)
-        if ending or not (link := bookmark.link):
+        if ending or not (new := self._new_link(bookmark)):
             with runtime.change() as change:
                 leases.complete(change.db, lease, output)
                 self._record(change, bookmark, ending)
             return True
-        commits, seconds = runtime.database.commits, runtime.resend_seconds
-        self._send(
-            bookmark, stages.add_after(commits, lease, output, *link, resend_seconds=seconds)
-        )
+        self._start(bookmark, links.after_stage(runtime.database.commits, lease, output, new))
         return True
 
     def renew(self, db: Connection) -> None:
@@ -99,15 +98,24 @@ class Advancer:
 
     def _add_link(self, lease: AdvanceLease, bookmark: Bookmark) -> bool:
         """Most advances only add the next link of a chain, which a shared commit can do."""
-        commits, seconds = self._runtime.database.commits, self._runtime.resend_seconds
-        link = bookmark.link
-        if added := link and stages.add_sole(commits, lease, *link, resend_seconds=seconds):
-            self._send(bookmark, added)
-        return bool(added)
+        new = self._new_link(bookmark)
+        if link := new and links.after_advance(self._runtime.database.commits, lease, new):
+            self._start(bookmark, link)
+        return bool(link)
 
-    def _send(self, bookmark: Bookmark, added: StageRow) -> None:
-        self._runtime.bookmarks.keep(replace(bookmark, record=[*bookmark.record, added]))
-        self._runtime.broker.dispatch(Delivery(bookmark.job, bookmark.kinds))
+    def _new_link(self, bookmark: Bookmark) -> NewLink | None:
+        if not bookmark.link:
+            return None
+        (key, kind), runtime = bookmark.link, self._runtime
+        worker = self._handover.worker_for(bookmark.job, kind)
+        return NewLink(key, kind, worker, runtime.lease_seconds, runtime.resend_seconds)
+
+    def _start(self, bookmark: Bookmark, link: Link) -> None:
+        self._runtime.bookmarks.keep(replace(bookmark, record=[*bookmark.record, link.stage]))
+        if link.claim:
+            self._handover.give(link.claim, link.stage.kind)
+        else:
+            self._runtime.broker.dispatch(Delivery(bookmark.job, bookmark.kinds))
 
     @contextmanager
     def _renewing(self, lease: AdvanceLease) -> Iterator[None]:

@@ -21,6 +21,7 @@ from ponder.runtime.context import Runtime
 from ponder.runtime.guard import fault_of
 from ponder.runtime.jobs import flow
 from ponder.runtime.jobs.advance import Advancer
+from ponder.runtime.jobs.handover import Handover, Slots
 from ponder.runtime.stage.abort import Abort
 from ponder.runtime.stage.coroutines import AsyncRun, StageLoop
 from ponder.runtime.stage.ending import Ending
@@ -33,7 +34,7 @@ from ponder.store.database import Database
 from ponder.store.tenancy import users
 from ponder.store.work import leases, workers
 from ponder.store.work.jobs import JobRow
-from ponder.store.work.leases import Lease, LeaseLost
+from ponder.store.work.leases import Claim, Lease, LeaseLost
 from ponder.store.work.workers import WorkerRow
 
 logger = logging.getLogger(__name__)
@@ -57,10 +58,11 @@ class _Work:
 
 
 class StageRunner:
-    def __init__(self, runtime: Runtime, worker: WorkerRow) -> None:
+    def __init__(self, runtime: Runtime, worker: WorkerRow, slots: Slots) -> None:
         self.runtime = runtime
         self.worker = worker
-        self.advancer = Advancer(runtime, worker)
+        self._handover = Handover(worker.name, slots)
+        self.advancer = Advancer(runtime, worker, self._handover)
         self._gateway = Gateway()
         self._loop = StageLoop()
         # The heartbeat never queues for a connection behind the stages that depend on it.
@@ -72,9 +74,7 @@ class StageRunner:
     def run(self, job_id: UUID, key: str, *, in_chord: bool) -> bool:
         """Run a stage if it is still to be run. Returns whether its chord may count it as done."""
         try:
-            commits, seconds = self.runtime.database.commits, self.runtime.lease_seconds
-            claimed = leases.claim(commits, job_id, key, worker=self.worker.name, seconds=seconds)
-            if claimed is None:
+            if not (claimed := self._handover.take(job_id, key) or self._claim(job_id, key)):
                 return False
             lease, job = claimed
             with self._keeping(lease) as work:
@@ -109,6 +109,12 @@ class StageRunner:
         for call_id in aborted:
             calls[call_id]()
 
+    def release_unstarted(self, seconds: float) -> None:
+        """Give back the stages that were handed over that long ago, and have not begun."""
+        for lease, job in self._handover.take_unstarted(seconds):
+            with suppress(LeaseLost):
+                self._release(lease, job)
+
     def hand_back(self) -> None:
         """Abort every call, now and from now on, so that its stage returns to the queue."""
         with self._lock:
@@ -125,11 +131,16 @@ class StageRunner:
         self._loop.close()
         self._gateway.close()
         try:
+            self.release_unstarted(0)
             self.runtime.meter.save(self._beats)
             with self._beats.transaction() as db:
                 workers.retire(db, self.worker.name)
         finally:
             self._beats.close()
+
+    def _claim(self, job_id: UUID, key: str) -> Claim | None:
+        commits, seconds = self.runtime.database.commits, self.runtime.lease_seconds
+        return leases.claim(commits, job_id, key, worker=self.worker.name, seconds=seconds)
 
     @contextmanager
     def _keeping(self, lease: Lease) -> Iterator[_Work]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Self
 from uuid import UUID
 
 from sqlalchemy import Connection
@@ -30,6 +30,18 @@ class Lease:
     @property
     def values(self) -> dict[str, Any]:
         return {"job": self.job_id, "stage": self.key, "fence": self.fence}
+
+
+class Claim(NamedTuple):
+    lease: Lease
+    job: JobRow
+
+    @classmethod
+    def of(cls, key: str, claimed: dict[str, Any]) -> Self:
+        """Given what `ponder.claimed` makes."""
+        job, own = jobs.from_json(claimed["job"]), claimed["lease"]
+        added_at, setbacks = datetime.fromisoformat(own["created_at"]), claimed["setbacks"]
+        return cls(Lease(job.id, key, own["fence"], own["lost_leases"], added_at, setbacks), job)
 
 
 class LeaseLost(BaseException):
@@ -69,17 +81,10 @@ _RELEASE = Statement(f"""
 """)
 
 
-def claim(
-    commits: Commits, job_id: UUID, key: str, *, worker: str, seconds: float
-) -> tuple[Lease, JobRow] | None:
+def claim(commits: Commits, job_id: UUID, key: str, *, worker: str, seconds: float) -> Claim | None:
     """Lease a stage, if it is pending and its time has come."""
-    given = {"stage": key, "worker": worker, "seconds": seconds}
-    if not (claimed := commits.write("claim", job_id, given)):
-        return None
-    own = claimed["lease"]
-    created_at = datetime.fromisoformat(own["created_at"])
-    lease = Lease(job_id, key, own["fence"], own["lost_leases"], created_at, claimed["setbacks"])
-    return lease, jobs.from_json(claimed["job"])
+    claimed = commits.write("claim", job_id, {"stage": key, "worker": worker, "seconds": seconds})
+    return Claim.of(key, claimed) if claimed else None
 
 
 def hold(db: Connection, lease: Lease) -> None:

@@ -2,7 +2,7 @@
 
 Only a running job has pending or running stages. A stage is pending from when it is added, but it
 is held, with no message and no time at which it is due, until `store.work.messages` lets it out.
-The link of a chain is the exception: it is added as sent.
+The link of a chain is the exception: `store.work.links` adds it.
 """
 
 from collections.abc import Collection, Mapping
@@ -16,11 +16,9 @@ from sqlalchemy import Connection, func, insert, literal_column, null, select, u
 from ponder.records.base import Fault
 from ponder.records.job import StageStatus
 from ponder.store.clock import NOW
-from ponder.store.commits import Commits
 from ponder.store.statements import Statement, as_json
 from ponder.store.tables import stages, waits
-from ponder.store.work.advances import AdvanceLease
-from ponder.store.work.leases import Lease, LeaseLost
+from ponder.store.work.leases import Lease
 
 HELD = "status = 'pending' AND due_at = 'infinity'"
 RESTING = "status = 'pending' AND due_at < 'infinity' AND not_before > statement_timestamp()"
@@ -124,26 +122,6 @@ def add(db: Connection, job_id: UUID, kinds: Mapping[str, str]) -> list[StageRow
     return [StageRow(*row) for row in _ADD.run(db, job=job_id, kinds=as_json(kinds)).fetchall()]
 
 
-def add_after(
-    commits: Commits, lease: Lease, output: Any, key: str, kind: str, *, resend_seconds: float
-) -> StageRow:
-    """Complete a stage and add the one that follows it. The caller sends that."""
-    ended = {**lease.values, "output": as_json(output)}
-    if added := _link(commits, lease.job_id, ended, key, kind, resend_seconds):
-        return added
-    raise LeaseLost
-
-
-def add_sole(
-    commits: Commits, lease: AdvanceLease, key: str, kind: str, *, resend_seconds: float
-) -> StageRow | None:
-    """Finish an advance with one new stage, which the caller sends.
-
-    It does nothing if the lease is lost, a stage is unfinished, or another advance is owed.
-    """
-    return _link(commits, lease.job_id, {"fence": lease.fence}, key, kind, resend_seconds)
-
-
 def add_reused(db: Connection, job_id: UUID, stage: StageRow, *, position: int) -> None:
     """Add a stage as another job finished it."""
     fields = vars(stage) | ({} if stage.status == "completed" else {"output": null()})
@@ -188,16 +166,6 @@ def expire(db: Connection, job_id: UUID) -> list[Lease]:
         .returning(*stages.c["key", "fence", "lost_leases", "created_at"])
     )
     return [Lease(job_id, *row) for row in expired]
-
-
-def _link(
-    commits: Commits, job_id: UUID, ended: dict[str, Any], key: str, kind: str, seconds: float
-) -> StageRow | None:
-    given = {**ended, "key": key, "kind": kind, "resend_seconds": seconds}
-    if not (added := commits.write("link", job_id, given)):
-        return None
-    created_at = datetime.fromisoformat(added["created_at"])
-    return StageRow(key, kind, added["position"], created_at, "pending", None, None, False)
 
 
 def _stop(db: Connection, job_id: UUID, statuses: Collection[str]) -> None:

@@ -1,0 +1,87 @@
+"""Starts a task on this worker with no trip through Redis, in the slot of the task that asks.
+
+It goes through Celery's consumer as a message would, so it has its own events and signals. A slot
+is a message that is not yet acknowledged, so the last task of the run acknowledges the first's.
+"""
+
+import json
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+from uuid import uuid4
+
+import redis
+from celery import current_task
+from celery.worker import state
+from kombu import Message
+
+from ponder.store.work.jobs import Address
+from ponder_workers.canvas import Canvas, task_name
+
+logger = logging.getLogger(__name__)
+
+_LOOKED_SECONDS = 0.05
+"""For how long a look at the queues stands."""
+
+
+class CelerySlots:
+    def __init__(self, canvas: Canvas, queues: Sequence[str], concurrency: int) -> None:
+        self.consumer: Any = None
+        """Celery's, once it is ready."""
+        self._canvas = canvas
+        self._queues = queues
+        self._concurrency = concurrency
+        self._looking = threading.Lock()
+        self._looked_at = 0.0
+        self._were_empty = False
+
+    def may_keep(self, job: Address, kind: str) -> bool:
+        request, is_draining = _current_request(), state.should_stop is not None
+        if is_draining or request is None or request.acknowledged:
+            return False
+        if self._canvas.queue_for(job, kind) not in self._queues:
+            return False
+        # A slot that is free would have taken whatever was in the queues.
+        free = self._concurrency - len(state.reserved_requests)
+        return free > 0 or (free == 0 and self._queues_are_empty())
+
+    def keep(self, job: Address, key: str, kind: str) -> None:
+        if (request := _current_request()) is None:  # Celery has reconnected, and forgotten it.
+            return
+        name, arguments = task_name(kind), (str(job.id), key)
+        headers = {"id": str(uuid4()), "task": name, "argsrepr": repr(arguments)}
+        headers |= {"root_id": str(job.id), "parent_id": request.id, "kwargsrepr": "{}"}
+        message = Message(
+            json.dumps([arguments, {}, None]),
+            content_type="application/json",
+            content_encoding="utf-8",
+            headers=headers,
+            delivery_info=request.delivery_info,
+        )
+        try:
+            self.consumer.strategies[name](message, None, request.on_ack, request.on_reject, ())
+        except Exception as error:  # The pool raises once it has begun to stop.
+            logger.warning("Stage %s of job %s will be handed back: %s", key, job.id, error)
+        else:
+            request.acknowledged = True
+            state.reserved_requests.discard(request)
+
+    def _queues_are_empty(self) -> bool:
+        """One thread looks, and the others go by the last look."""
+        is_old = time.monotonic() > self._looked_at + _LOOKED_SECONDS
+        if is_old and self._looking.acquire(blocking=False):
+            try:
+                with suppress(redis.RedisError):
+                    backend: Any = self._canvas.app.backend
+                    self._were_empty = not backend.client.exists(*self._queues)
+                self._looked_at = time.monotonic()
+            finally:
+                self._looking.release()
+        return self._were_empty
+
+
+def _current_request() -> Any:
+    return state.requests.get(str(current_task.request.id)) if current_task else None
