@@ -18,7 +18,8 @@ HANDED_OUT = {
     "ponder.records.job": ("Job", "Metrics", "StageSummary", "Wait"),
     "ponder.records.base": ("Fault",),
     "ponder.records.step": ("Step", "HiddenStep"),
-    "ponder.records.reports": ("Page", "Evidence"),
+    "ponder.records.reports.pages": ("Page",),
+    "ponder.records.reports.evidence": ("Evidence",),
     "ponder.records.tools": ("ToolInfo", "ToolResult"),
     "ponder.reasoning.grading.complexity": ("Complexity",),
     "ponder.reasoning.grading.validator": ("Trace",),
@@ -34,8 +35,8 @@ HANDED_OUT = {
         "UsageFields",
         "LimitFields",
     ),
-    "ponder.records.usage": ("Usage", "Account", "Spend", "SpendGroup"),
-    "ponder.records.tenancy": (
+    "ponder.records.reports.usage": ("Usage", "Account", "Spend", "SpendGroup"),
+    "ponder.records.reports.tenancy": (
         "TenantAccount",
         "UserAccount",
         "Key",

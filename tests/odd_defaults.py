@@ -11,7 +11,7 @@ from sqlalchemy import make_url
 from harness import EASY, ponder, ponder_json
 from ponder.errors import PonderError
 from ponder.settings.tools import SqlConfig
-from ponder.store.database import Database
+from ponder.store.postgres.database import Database
 from ponder.tools.sql.query import sql_tool
 from ponder.tools.tool import ToolContext
 from ponder_service.cli.commands import sql

@@ -19,7 +19,7 @@ import psycopg
 from copies import copy_rows
 from ponder.runtime.jobs import control
 from ponder.store import retention, tables
-from ponder.store.database import Database
+from ponder.store.postgres.database import Database
 from ponder.store.tenancy import analysts
 from ponder.store.tenancy.analysts import Analyst
 from ponder.testing import ScriptedModel

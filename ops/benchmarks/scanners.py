@@ -33,11 +33,11 @@ from ponder.reasoning.stages.deliberation.answer import AnswerReply, cited_numbe
 from ponder.reasoning.stages.deliberation.thought import ThoughtReply
 from ponder.reasoning.stages.output import reply_under
 from ponder.reasoning.stages.program import code_in
-from ponder.records.json_schema import MAX_SCHEMA_CHARACTERS as SCHEMA
-from ponder.records.json_schema import checked_schema, violation
-from ponder.records.parameters import fit_arguments, parameters_schema
 from ponder.records.request import MAX_CHARACTERS as QUERY
 from ponder.records.request import Task
+from ponder.records.schemas.json_schema import MAX_SCHEMA_CHARACTERS as SCHEMA
+from ponder.records.schemas.json_schema import checked_schema, violation
+from ponder.records.schemas.parameters import fit_arguments, parameters_schema
 from ponder.records.tools import ToolInfo
 from ponder.redaction import scrubbed
 from ponder.tools.sandbox.pool import MAX_CODE_CHARACTERS

@@ -14,8 +14,8 @@ from sqlalchemy import Connection
 
 from ponder.errors import PonderError, suggestion
 from ponder.reasoning.strategy import find_strategy
-from ponder.records.reports import Page, paged
-from ponder.records.tenancy import (
+from ponder.records.reports.pages import Page, paged
+from ponder.records.reports.tenancy import (
     AddedTenant,
     Destination,
     FailedDelivery,
@@ -32,9 +32,9 @@ from ponder.records.tenancy import (
 from ponder.runtime.jobs import control
 from ponder.store import retention
 from ponder.store.costs import alerts, usage
+from ponder.store.deployment import pauses
 from ponder.store.tenancy import audit, destinations, outbox, tenants
 from ponder.store.tenancy.tenants import Tenant
-from ponder.store.work import pauses
 from ponder_service.operations import Parts
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from ponder.records.job import Wait
-from ponder.records.json_schema import violation
+from ponder.records.schemas.json_schema import violation
 
 _IN_JSON = {"yes": "true", "true": "true", "no": "false", "false": "false"}
 

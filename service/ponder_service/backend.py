@@ -11,7 +11,8 @@ from ponder.errors import PonderError
 from ponder.reasoning.grading.matching.agreement import is_comparison, unknown_comparison
 from ponder.records.decisions import Answer, Approval, ToolOutcome
 from ponder.records.job import UNATTENDED, Job
-from ponder.records.reports import Deleted, JobFilter, Preview
+from ponder.records.reports.offers import Preview
+from ponder.records.reports.pages import Deleted, JobFilter
 from ponder.records.request import Request
 from ponder.records.routes import NewRoute, Route, RouteChange
 from ponder.settings import Config, Settings

@@ -17,7 +17,7 @@ from ponder.runtime import plugins
 from ponder.runtime.context import Runtime
 from ponder.runtime.roster import Roster
 from ponder.settings import Config, Settings
-from ponder.store.database import Database
+from ponder.store.postgres.database import Database
 from ponder.tools.toolbox import Toolbox
 from ponder_service.hosted import unused_key_hint
 from ponder_service.local.models.serving import LocalModels
@@ -27,8 +27,9 @@ from ponder_service.local.server import SharedServer
 from ponder_service.local.valkey import Valkey
 from ponder_service.telemetry import exporting_traces
 from ponder_service.terminal import say
-from ponder_workers.app import check_broker, create_app
+from ponder_workers.app import create_app
 from ponder_workers.canvas import Canvas
+from ponder_workers.health import check_broker
 from ponder_workers.worker import Worker
 
 S = TypeVar("S", bound=SharedServer)

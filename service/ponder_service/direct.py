@@ -12,15 +12,16 @@ from ponder.reasoning.grading.matching.agreement import is_comparison, unknown_c
 from ponder.reasoning.strategy import find_strategy
 from ponder.records.decisions import Answer, Approval, ToolOutcome
 from ponder.records.job import Job
-from ponder.records.reports import Preview
+from ponder.records.reports.offers import Preview
 from ponder.records.request import Fork, Request
 from ponder.records.tools import User
 from ponder.runtime.jobs import admission, control
-from ponder.runtime.jobs.submission import Receipt, Submitter
 from ponder.runtime.readers.visibility import OPERATOR
+from ponder.runtime.submission.submitter import Receipt, Submitter
+from ponder.store.deployment import workers
 from ponder.store.tables import DEFAULT_TENANT
 from ponder.store.tenancy import tenants
-from ponder.store.work import jobs, workers
+from ponder.store.work import jobs
 from ponder_service import logs
 from ponder_service.deployment import Deployment
 from ponder_service.operations import Operations

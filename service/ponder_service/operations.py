@@ -14,21 +14,23 @@ from ponder.models.catalog import Catalog
 from ponder.reasoning.grading.matching.agreement import is_comparison, unknown_comparison
 from ponder.records.decisions import Answer, Approval, ToolOutcome
 from ponder.records.job import Job
-from ponder.records.reports import Evidence, JobFilter, Page, Rating, ToolList, paged
+from ponder.records.reports.evidence import Evidence, Rating
+from ponder.records.reports.offers import ToolList
+from ponder.records.reports.pages import JobFilter, Page, paged
+from ponder.records.reports.tenancy import UserAccount, UserChange
+from ponder.records.reports.usage import USUAL_DAYS, Usage, UsageFilter
 from ponder.records.request import Feedback
 from ponder.records.routes import NewRoute, Route, RouteChange
 from ponder.records.step import HiddenStep, Step
-from ponder.records.tenancy import UserAccount, UserChange
 from ponder.records.text import storable
 from ponder.records.tools import User
-from ponder.records.usage import USUAL_DAYS, Usage, UsageFilter
 from ponder.runtime.context import Runtime
 from ponder.runtime.jobs import control, waits
 from ponder.runtime.readers.visibility import Viewer
 from ponder.runtime.routing.routes import reviewed
 from ponder.store import retention
 from ponder.store.costs import alerts, usage
-from ponder.store.database import Database
+from ponder.store.postgres.database import Database
 from ponder.store.tenancy import audit, ratings, routes, tenants, users
 from ponder.store.tenancy.routes import RouteRow
 from ponder.store.tenancy.tenants import Tenant

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from io import StringIO
 
-from ponder.records.usage import Dimension, SpendGroup
+from ponder.records.reports.usage import Dimension, SpendGroup
 from ponder_service.terminal import spreadsheet_cell
 
 FOR_BILLING: tuple[Dimension, ...] = ("user", "model", "mode")

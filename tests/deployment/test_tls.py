@@ -12,11 +12,12 @@ import pytest
 from harness import EASY, Site, eventually, ponder
 from ponder.errors import Unavailable
 from ponder.settings import Settings
-from ponder.store.database import Database
+from ponder.store.postgres.database import Database
 from ponder_service.local.postgres import Postgres
 from ponder_service.local.programs import program_folder
-from ponder_workers.app import check_broker, create_app
+from ponder_workers.app import create_app
 from ponder_workers.flower_site import serving_flower
+from ponder_workers.health import check_broker
 
 pytestmark = pytest.mark.deployment
 

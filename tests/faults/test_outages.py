@@ -7,7 +7,7 @@ import pytest
 from fault_suite.relay import TcpRelay
 from harness import eventually
 from ponder.errors import Unavailable
-from ponder.store.database import Database
+from ponder.store.postgres.database import Database
 from ponder.testing import Hold
 
 

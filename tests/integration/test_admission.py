@@ -6,7 +6,8 @@ import pytest
 
 from ponder.records.request import Request
 from ponder.runtime.roster import offers_of
-from ponder.store.work import queue, workers
+from ponder.store.deployment import workers
+from ponder.store.work import queue
 
 
 def with_slots(site, slots):

@@ -11,7 +11,7 @@ import pytest
 
 from harness import EASY, HARD, eventually
 from ponder import AsyncClient, Client, PonderError
-from ponder.store import notifications
+from ponder.store.postgres import notifications
 from ponder.testing import Failure, Hold
 
 

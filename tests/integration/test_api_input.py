@@ -52,7 +52,7 @@ def test_nul_and_lone_surrogates_are_replaced_wherever_they_come(site):
 
 
 def test_a_full_backlog_is_refused(site, monkeypatch):
-    monkeypatch.setattr("ponder.runtime.jobs.backlogs.MAX_BACKLOG", 2)
+    monkeypatch.setattr("ponder.runtime.submission.backlogs.MAX_BACKLOG", 2)
     http = site.http()
     *_, refused = [http.post("/v1/jobs", json={"query": "x"}) for _ in range(3)]
     assert (refused.status_code, refused.json()["code"]) == (429, "backlog_full")

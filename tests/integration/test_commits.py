@@ -10,10 +10,10 @@ import pytest
 
 from harness import UNBOOKED, eventually
 from ponder.errors import Unavailable
-from ponder.records.message import PromptMessage
-from ponder.store import notifications
+from ponder.records.messages.message import PromptMessage
 from ponder.store.costs import ledger, spending
-from ponder.store.database import Database
+from ponder.store.postgres import notifications
+from ponder.store.postgres.database import Database
 from ponder.store.work import feed, leases, stages
 
 WAITING = (

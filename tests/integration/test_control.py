@@ -12,8 +12,8 @@ from ponder.records.result import Result
 from ponder.runtime.jobs import control
 from ponder.runtime.jobs.advance import Advancer
 from ponder.runtime.jobs.handover import Handover
+from ponder.store.deployment.workers import Abilities
 from ponder.store.work import advances
-from ponder.store.work.workers import Abilities
 from ponder.testing import Failure, Hold
 from ponder_workers.slots import CelerySlots
 

@@ -13,7 +13,8 @@ from ponder.runtime import guard
 from ponder.runtime.jobs.advance import Advancer
 from ponder.runtime.upkeep import deadlines
 from ponder.store import chains
-from ponder.store.work import pauses, queue
+from ponder.store.deployment import pauses
+from ponder.store.work import queue
 from ponder.testing import Failure, Hold
 from ponder.testing.processes import until
 

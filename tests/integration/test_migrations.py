@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import ponder_migrations
-from ponder.store.database import Database
+from ponder.store.postgres.database import Database
 from ponder.store.tables import metadata
 
 # Postgres's own account of a schema covers what Alembic's comparison skips: checks and predicates.

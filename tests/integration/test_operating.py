@@ -6,7 +6,7 @@ from harness import eventually, ponder, ponder_json, refusal
 from ponder import PonderError
 from ponder.runtime.jobs import control
 from ponder.store import retention
-from ponder.store.work import pauses
+from ponder.store.deployment import pauses
 from ponder.testing import Failure, Hold, ToolCalls
 
 SECRET = "the secret plan"

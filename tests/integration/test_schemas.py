@@ -15,7 +15,7 @@ from sqlalchemy import make_url
 import ponder_migrations
 from harness import EASY, ponder, ponder_json, refusal
 from ponder.errors import PonderError
-from ponder.store.database import Database
+from ponder.store.postgres.database import Database
 from ponder.store.tenancy import analysts
 from ponder.store.tenancy.analysts import Analyst
 from ponder_service.cli.commands import sql

@@ -10,7 +10,7 @@ import pytest
 
 from ponder.errors import PonderError
 from ponder.reasoning.grading.graders import NoVerdict
-from ponder.records.reports import Preview
+from ponder.records.reports.offers import Preview
 from ponder_service.bulk.eval import gates
 from ponder_service.bulk.eval.canned import read_canned
 from ponder_service.bulk.eval.marks.checks import Grading

@@ -9,7 +9,7 @@ import pytest
 
 from ponder.errors import PonderError
 from ponder.reasoning.grading.statistics import estimates
-from ponder.records.reports import Preview
+from ponder.records.reports.offers import Preview
 from ponder_service.bulk.charts.chart import in_characters
 from ponder_service.bulk.eval import display
 from ponder_service.bulk.eval.display import chart_of, image_of

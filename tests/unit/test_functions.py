@@ -8,7 +8,7 @@ import pytest
 from pydantic import Field
 
 from ponder import ToolContext, tool
-from ponder.records.parameters import fit_arguments
+from ponder.records.schemas.parameters import fit_arguments
 from ponder.tools import functions
 from ponder.tools.tool import OutcomeUnknown, ToolFailed
 

@@ -10,7 +10,7 @@ from media import data_url, image, noise, pdf
 from ponder.errors import PonderError
 from ponder.media import intake
 from ponder.models.providers import rules_for
-from ponder.records.parts import FilePart, ImagePart
+from ponder.records.messages.parts import FilePart, ImagePart
 
 
 def file(text, name="scan"):

@@ -2,8 +2,8 @@ import pytest
 from pydantic import ValidationError
 
 from ponder.reasoning.stages.output import reply_under
-from ponder.records.json_schema import checked_schema, violation, without_nullable
-from ponder.records.parameters import fit_arguments, parameters_schema, require_valid
+from ponder.records.schemas.json_schema import checked_schema, violation, without_nullable
+from ponder.records.schemas.parameters import fit_arguments, parameters_schema, require_valid
 from ponder.runtime.agents import functions
 from ponder.settings.tools import ToolConfig
 from ponder.tools.tool import Tool

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ponder.records.json_schema import violation
-from ponder.records.parameters import fit_arguments, parameters_schema
+from ponder.records.schemas.json_schema import violation
+from ponder.records.schemas.parameters import fit_arguments, parameters_schema
 from ponder.tools.mcp.schemas import usable_schema
 
 CITY = {"type": "string", "description": "Where.", "enum": ["Ghent", "Lima"]}

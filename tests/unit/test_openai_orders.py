@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ponder.errors import PonderError
 from ponder.reasoning.strategy import STRATEGIES
-from ponder.records.json_schema import violation
+from ponder.records.schemas.json_schema import violation
 from ponder_service.openai.items import Said
 from ponder_service.openai.orders import Order
 from ponder_service.openai.parameters import Asked

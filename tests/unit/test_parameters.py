@@ -2,8 +2,8 @@ import pytest
 
 from ponder.errors import PonderError
 from ponder.reasoning.plans.references import Resolver, near_misses, steps_named_in
-from ponder.records.parameters import fit_arguments, parameters_schema, require_valid
 from ponder.records.request import Request
+from ponder.records.schemas.parameters import fit_arguments, parameters_schema, require_valid
 from ponder.records.tools import match_tool
 
 SCHEMA = parameters_schema(

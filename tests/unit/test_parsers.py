@@ -33,7 +33,7 @@ from ponder.reasoning.stages.deliberation.thought import ThoughtReply
 from ponder.reasoning.stages.plain import PlainReply
 from ponder.reasoning.stages.program import code_in
 from ponder.reasoning.stages.tree import ProposalsReply, ScoreReply
-from ponder.records.parameters import fit_arguments, parameters_schema
+from ponder.records.schemas.parameters import fit_arguments, parameters_schema
 from ponder.records.text import storable
 from ponder.records.tools import ToolInfo
 from ponder.tools.sandbox.program import WatchedProgram

@@ -5,7 +5,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ponder.records.message import PromptMessage
+from ponder.records.messages.message import PromptMessage
 from ponder.store.costs import prompts
 
 sizes = st.lists(st.sampled_from([0, 1, 2, 15, 16, 17, 33, 200]), max_size=80)

@@ -7,7 +7,7 @@ from ponder.models.requests.schemas import response_format
 from ponder.reasoning.plans.reply import PlanReply
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stages.deliberation.thought import ThoughtReply
-from ponder.records.message import Message
+from ponder.records.messages.message import Message
 from ponder.records.request import Task
 
 HISTORY = [

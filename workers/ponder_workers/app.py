@@ -12,11 +12,9 @@ from kombu.transport import redis as kombu_redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from ponder.errors import Unavailable
 from ponder.settings.config import DEFAULT_QUEUE
-from ponder_workers.refusals import refusal_in, refusal_of
+from ponder_workers.health import SOCKET_SECONDS, refusal_of
 
-_SOCKET_SECONDS = 5
 _EVENTS_SECONDS = 0.25
 
 
@@ -135,47 +133,16 @@ def create_app(redis_url: str) -> Celery:
         broker_transport_options={
             # Upkeep resends a dead worker's messages long before Kombu's copies would return.
             "ack_emulation": False,
-            "socket_timeout": _SOCKET_SECONDS,
-            "socket_connect_timeout": _SOCKET_SECONDS,
+            "socket_timeout": SOCKET_SECONDS,
+            "socket_connect_timeout": SOCKET_SECONDS,
             "socket_keepalive": True,
-            "health_check_interval": _SOCKET_SECONDS,
+            "health_check_interval": SOCKET_SECONDS,
             "max_retries": 1,
             "interval_start": 0,
         },
-        redis_socket_timeout=_SOCKET_SECONDS,
-        redis_socket_connect_timeout=_SOCKET_SECONDS,
+        redis_socket_timeout=SOCKET_SECONDS,
+        redis_socket_connect_timeout=SOCKET_SECONDS,
         redis_socket_keepalive=True,
-        redis_backend_health_check_interval=_SOCKET_SECONDS,
+        redis_backend_health_check_interval=SOCKET_SECONDS,
     )
     return app
-
-
-def check_broker(redis_url: str, *, seconds: float = _SOCKET_SECONDS) -> str:
-    """The server's address without its password, or `Unavailable` if it does not answer."""
-    parts = urlsplit(redis_url)
-    address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-    try:
-        with _client(redis_url, seconds) as client:
-            client.ping()
-    except (redis.RedisError, TypeError, ValueError) as error:
-        if refusal := refusal_in(error):
-            raise Unavailable("redis_refuses_writes", refusal) from error
-        raise Unavailable(
-            "redis_unreachable",
-            f"Cannot reach Redis at {address}: {str(error).rstrip('.')}. "
-            "Check that it is running, and check PONDER_REDIS_URL.",
-        ) from error
-    return address
-
-
-def broker_refusal(redis_url: str, *, seconds: float = _SOCKET_SECONDS) -> str | None:
-    """Why Redis refuses writes, if it answers and does."""
-    try:
-        with _client(redis_url, seconds) as client:
-            return refusal_of(client)
-    except (redis.RedisError, TypeError, ValueError):
-        return None
-
-
-def _client(redis_url: str, seconds: float) -> redis.Redis:
-    return redis.Redis.from_url(redis_url, socket_timeout=seconds, socket_connect_timeout=seconds)

@@ -18,7 +18,7 @@ from ponder.models.library import litellm
 from ponder.runtime.context import Runtime
 from ponder.runtime.roster import offers_of, private_queue
 from ponder.runtime.stage.runner import StageRunner
-from ponder.store.work.workers import WorkerRow
+from ponder.store.deployment.workers import WorkerRow
 from ponder_workers.canvas import Canvas
 from ponder_workers.periodic import every, housekeeping
 from ponder_workers.slots import CelerySlots

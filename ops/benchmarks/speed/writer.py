@@ -11,9 +11,9 @@ from decimal import Decimal
 from functools import partial
 from uuid import UUID
 
-from ponder.records.message import PromptMessage
+from ponder.records.messages.message import PromptMessage
 from ponder.store.costs import ledger
-from ponder.store.database import Database
+from ponder.store.postgres.database import Database
 from ponder.store.tables import DEFAULT_TENANT
 from ponder.store.work import advances, links
 from speed.workload import MAX_TOKENS, MODEL, PROSE, TEMPERATURE

@@ -13,8 +13,8 @@ from uuid import UUID
 
 from fault_suite.cluster import Cluster
 from ponder import Client
+from ponder.store.deployment import pauses
 from ponder.store.tenancy import destinations
-from ponder.store.work import pauses
 from ponder.testing.processes import Broken
 
 POLITE, RUDE = "polite", "rude"

@@ -3,7 +3,7 @@
 from ponder.runtime.context import Runtime
 from ponder.runtime.jobs.handover import Slots
 from ponder.runtime.stage.runner import StageRunner
-from ponder.store.work.workers import WorkerRow
+from ponder.store.deployment.workers import WorkerRow
 
 _ALWAYS_HOLDS = """
     CREATE OR REPLACE FUNCTION ponder.hold(job uuid, stage text, claimed integer) RETURNS boolean

@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from ponder.records.parameters import fit_arguments, parameters_schema, require_valid
+from ponder.records.schemas.parameters import fit_arguments, parameters_schema, require_valid
 from replays.bench import ReplayBench
 from replays.case import Case, CaseCall, Played, Row
 from replays.report import ReplayReport

@@ -18,11 +18,13 @@ from ponder.errors import PonderError, Unavailable
 from ponder.records.event import Event, parse_event
 from ponder.records.job import UNATTENDED, Job
 from ponder.records.memory import Memory, MemoryKind
-from ponder.records.reports import Evidence, JobFilter, ModelInfo, Page, ToolList
+from ponder.records.reports.evidence import Evidence
+from ponder.records.reports.offers import ModelInfo, ToolList
+from ponder.records.reports.pages import JobFilter, Page
+from ponder.records.reports.tenancy import Erased, UserAccount
+from ponder.records.reports.usage import Usage
 from ponder.records.routes import Route
 from ponder.records.step import HiddenStep, Step
-from ponder.records.tenancy import Erased, UserAccount
-from ponder.records.usage import Usage
 
 JobId = UUID | str
 

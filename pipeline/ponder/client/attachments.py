@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ponder.errors import PonderError
-from ponder.records.parts import MAX_ATTACHMENT_BYTES
+from ponder.records.messages.parts import MAX_ATTACHMENT_BYTES
 
 Attachable = str | os.PathLike[str] | bytes
 

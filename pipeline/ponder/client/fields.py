@@ -8,7 +8,7 @@ from uuid import UUID
 
 from ponder.client.attachments import Attachable
 from ponder.records.job import OnBudget, Period, Status
-from ponder.records.usage import Dimension
+from ponder.records.reports.usage import Dimension
 
 
 class TermFields(TypedDict, total=False):

@@ -6,8 +6,8 @@ from uuid import UUID
 from ponder.client.fields import LimitFields, UsageFields
 from ponder.client.transport import Transport, segment
 from ponder.records.job import Role
-from ponder.records.reports import Page
-from ponder.records.tenancy import (
+from ponder.records.reports.pages import Page
+from ponder.records.reports.tenancy import (
     AddedTenant,
     Destination,
     Erased,
@@ -18,7 +18,7 @@ from ponder.records.tenancy import (
     SigningDestination,
     TenantAccount,
 )
-from ponder.records.usage import Usage
+from ponder.records.reports.usage import Usage
 
 
 class AsyncOperator:

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 
 from ponder.errors import PonderError
 from ponder.media import gauge
-from ponder.records.parts import (
+from ponder.records.messages.parts import (
     MAX_ATTACHMENT_BYTES,
     MAX_ATTACHMENTS,
     Attachment,

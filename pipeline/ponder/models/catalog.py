@@ -15,7 +15,7 @@ from ponder.models.pricing import Price
 from ponder.models.profile import LOCAL, Profile, is_local
 from ponder.models.providers import Rules
 from ponder.models.requests.schemas import Dialect
-from ponder.records.parts import Attachment
+from ponder.records.messages.parts import Attachment
 from ponder.settings import Config, ModelConfig
 
 _NO_KEY = "none"

@@ -22,7 +22,7 @@ from ponder.models.transport.gateway import Gateway
 from ponder.reasoning.fields import TextReply
 from ponder.reasoning.move import Exchange, MoveReply
 from ponder.reasoning.prompts import Prompt, compose, instruct
-from ponder.records.parts import FilePart, FileSource, TextPart
+from ponder.records.messages.parts import FilePart, FileSource, TextPart
 from ponder.records.request import Task
 from ponder.records.text import counted
 from ponder.records.tools import ToolInfo

@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from ponder.records.parts import Attachment
+from ponder.records.messages.parts import Attachment
 
 
 @dataclass(frozen=True)

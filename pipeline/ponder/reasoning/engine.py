@@ -19,7 +19,7 @@ from pydantic import BaseModel
 from ponder.reasoning.prompts import Prompt
 from ponder.records.job import Job
 from ponder.records.memory import NewMemory, Recalled
-from ponder.records.message import Message
+from ponder.records.messages.message import Message
 from ponder.records.step import Step
 from ponder.records.tools import ToolInfo, ToolResult
 

@@ -7,7 +7,7 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from ponder.reasoning.fields import Confidence, Line, Prose, Reply
 from ponder.records.lasting import Lasting
-from ponder.records.parts import ReasoningState
+from ponder.records.messages.parts import ReasoningState
 from ponder.records.tools import Action
 
 MAX_PARALLEL_ACTIONS = 32

@@ -15,7 +15,7 @@ from pydantic import TypeAdapter
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.stage import Invocation, reserved_stage
 from ponder.records.job import Job, OnBudget
-from ponder.records.message import Message
+from ponder.records.messages.message import Message
 from ponder.records.tools import ToolDefinition
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from uuid import UUID
 from pydantic import Field
 
 from ponder.records.base import Fault, Record, Usd
-from ponder.records.parts import Attachment
+from ponder.records.messages.parts import Attachment
 from ponder.records.result import Result
 
 Status = Literal["queued", "running", "waiting", "completed", "failed", "cancelled"]

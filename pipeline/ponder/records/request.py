@@ -14,11 +14,11 @@ from pydantic import (
 
 from ponder.records.base import Body, Budget, Record
 from ponder.records.job import OnBudget
-from ponder.records.json_schema import checked_schema
-from ponder.records.message import Message, Part
-from ponder.records.parameters import parameters_schema
-from ponder.records.parts import MAX_ATTACHMENTS, Attachment, TextPart
+from ponder.records.messages.message import Message, Part
+from ponder.records.messages.parts import MAX_ATTACHMENTS, Attachment, TextPart
 from ponder.records.rehearsal import Rehearsal
+from ponder.records.schemas.json_schema import checked_schema
+from ponder.records.schemas.parameters import parameters_schema
 from ponder.records.tools import ToolDefinition
 
 MAX_CHARACTERS = 400_000

@@ -16,7 +16,7 @@ from pydantic import (
 
 from ponder.records.base import Record
 from ponder.records.job import Role
-from ponder.records.parts import MAX_ATTACHMENTS, mention_of, mentioned_in
+from ponder.records.messages.parts import MAX_ATTACHMENTS, mention_of, mentioned_in
 from ponder.records.step import Step
 from ponder.records.text import clipped
 

@@ -10,11 +10,11 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.models.catalog import Catalog
-from ponder.runtime.jobs.backlogs import Backlogs
 from ponder.runtime.jobs.bookmarks import Bookmark, Bookmarks
 from ponder.runtime.meter import Meter
+from ponder.runtime.submission.backlogs import Backlogs
 from ponder.settings import Config
-from ponder.store.database import Database
+from ponder.store.postgres.database import Database
 from ponder.store.work.jobs import Address
 from ponder.tools.toolbox import Toolbox
 

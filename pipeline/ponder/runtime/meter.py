@@ -3,9 +3,9 @@
 import threading
 from collections import defaultdict
 
-from ponder.store import vitals
-from ponder.store.database import Database
-from ponder.store.vitals import Series
+from ponder.store.deployment import vitals
+from ponder.store.deployment.vitals import Series
+from ponder.store.postgres.database import Database
 
 COUNTERS: dict[str, tuple[str, tuple[str, ...]]] = {
     "stages": ("Runs of stages, by how they ended.", ("kind", "outcome")),

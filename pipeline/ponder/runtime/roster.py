@@ -11,10 +11,10 @@ from dataclasses import dataclass
 
 from ponder.reasoning.strategy import VERSIONS
 from ponder.settings import Config
-from ponder.store.database import Database
-from ponder.store.work import workers
+from ponder.store.deployment import workers
+from ponder.store.deployment.workers import Pool
+from ponder.store.postgres.database import Database
 from ponder.store.work.jobs import Address
-from ponder.store.work.workers import Pool
 from ponder.tools.toolbox import Toolbox
 
 REHEARSALS = "rehearsals"

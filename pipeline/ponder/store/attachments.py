@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, exists, literal, select, tuple_
 from sqlalchemy.dialects.postgresql import insert
 
 from ponder.errors import PonderError
-from ponder.records.parts import Attachment
+from ponder.records.messages.parts import Attachment
 from ponder.store.tables import attachments, files
 
 _KEY = (files.c.tenant_id, files.c.digest)

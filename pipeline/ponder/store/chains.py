@@ -25,9 +25,9 @@ from sqlalchemy.dialects.postgresql import JSONPATH, aggregate_order_by
 
 from ponder.errors import job_not_found
 from ponder.records.job import ACTIVE, Job, Metrics, StageSummary, Status, Wait
-from ponder.records.reports import JobFilter, Page
+from ponder.records.reports.pages import JobFilter, Page
 from ponder.records.step import Step
-from ponder.store.statements import Statement
+from ponder.store.postgres.statements import Statement
 from ponder.store.tables import calls, jobs, stages, steps, tenants, waits
 
 SEARCHED_AT_ONCE = 5_000

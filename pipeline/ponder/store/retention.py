@@ -7,7 +7,7 @@ from uuid import UUID
 from sqlalchemy import ColumnElement, Connection, Table, case, delete, func, null, select, update
 
 from ponder.store import attachments
-from ponder.store.clock import NOW
+from ponder.store.postgres.clock import NOW
 from ponder.store.tables import (
     calls,
     events,

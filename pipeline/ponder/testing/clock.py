@@ -2,8 +2,8 @@
 
 from datetime import timedelta
 
-from ponder.store.database import Database
-from ponder.store.statements import Statement
+from ponder.store.postgres.database import Database
+from ponder.store.postgres.statements import Statement
 
 _SHIFTS = [
     Statement("UPDATE ponder.jobs SET deadline = deadline - %(span)s WHERE finished_at IS NULL"),

@@ -12,7 +12,7 @@ from ponder.reasoning.stage import Stage
 from ponder.runtime.stage.engine import Engine
 from ponder.runtime.stage.journal import Journal
 from ponder.runtime.upkeep.lost_leases import reclaim_stages
-from ponder.store.clock import after
+from ponder.store.postgres.clock import after
 from ponder.store.tables import stages
 from ponder.store.work import jobs
 from ponder.store.work.leases import LeaseLost

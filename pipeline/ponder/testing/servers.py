@@ -12,7 +12,7 @@ from psycopg.rows import namedtuple_row
 
 import ponder_migrations
 from ponder.settings import Settings
-from ponder.store.database import Database
+from ponder.store.postgres.database import Database
 from ponder_service.local.postgres import Postgres
 from ponder_service.local.valkey import Valkey
 

@@ -17,14 +17,14 @@ from ponder.records.request import Request
 from ponder.records.step import Step
 from ponder.records.tools import User
 from ponder.runtime.jobs import admission
-from ponder.runtime.jobs.submission import Submitter
 from ponder.runtime.readers.visibility import OPERATOR
+from ponder.runtime.submission.submitter import Submitter
 from ponder.settings import Settings
 from ponder.store import chains
-from ponder.store.database import Database
+from ponder.store.deployment import demand
+from ponder.store.postgres.database import Database
 from ponder.store.tables import DEFAULT_TENANT
 from ponder.store.tenancy import tenants
-from ponder.store.work import demand
 from ponder.testing.processes import PONDER, LoggedProcess, Starter, bare_environment
 from ponder.testing.servers import fresh_database, migrated, migrated_template, running_servers
 from ponder_service.api import create_app

@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from ponder.records.parameters import parameters_schema
+from ponder.records.schemas.parameters import parameters_schema
 from ponder.records.tools import MAX_RESULT_CHARACTERS, as_text
 from ponder.settings.tools import HttpConfig
 from ponder.tools.tool import Tool, ToolContext, ToolFailed, headers_from

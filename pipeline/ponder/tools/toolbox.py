@@ -11,8 +11,8 @@ from ponder.concurrency import BackgroundLoop
 from ponder.errors import PonderError, suggestion
 from ponder.reasoning.strategy import owned_tools
 from ponder.records.base import Fault
-from ponder.records.parameters import parameters_schema, with_nulls
-from ponder.records.reports import ToolList
+from ponder.records.reports.offers import ToolList
+from ponder.records.schemas.parameters import parameters_schema, with_nulls
 from ponder.records.tools import ToolDefinition, ToolInfo, User, match_tool
 from ponder.settings import Config
 from ponder.settings.tools import (

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from acp import schema
 
 from ponder.errors import PonderError
-from ponder.records.message import Message
+from ponder.records.messages.message import Message
 
 
 def message_of(blocks: Sequence[object]) -> Message:

@@ -9,8 +9,8 @@ from pydantic import ValidationError
 from ponder.client import AsyncClient
 from ponder.records.base import Record
 from ponder.records.job import Job, whole_cost
-from ponder.records.message import Message
-from ponder.records.parts import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, FilePart, TextPart
+from ponder.records.messages.message import Message
+from ponder.records.messages.parts import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, FilePart, TextPart
 from ponder.records.request import MAX_CHARACTERS, MAX_MESSAGES
 from ponder_service.acp.endings import stop_reason_of
 

@@ -12,7 +12,7 @@ from acp.schema import PromptResponse, TextContentBlock, Usage, UserMessageChunk
 from ponder.client import AsyncClient
 from ponder.errors import PonderError
 from ponder.records.job import Job, whole_cost
-from ponder.records.message import Message
+from ponder.records.messages.message import Message
 from ponder_service.acp import record
 from ponder_service.acp.editor import Editor
 from ponder_service.acp.preferences import Menu, Setup

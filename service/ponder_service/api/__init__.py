@@ -8,7 +8,7 @@ from fastapi import FastAPI
 
 from ponder.runtime.context import Runtime
 from ponder.settings import Settings
-from ponder.store.database import Database
+from ponder.store.postgres.database import Database
 from ponder_service import viewer
 from ponder_service.api import openai, problems
 from ponder_service.api.bodies import BodyGuard

@@ -15,7 +15,7 @@ from ponder.records.tools import User
 from ponder.runtime.context import Runtime
 from ponder.runtime.readers.visibility import Viewer
 from ponder.settings import Settings
-from ponder.store.database import Database
+from ponder.store.postgres.database import Database
 from ponder.store.tenancy.tenants import Caller, Tenant
 from ponder.tools.toolbox import Toolbox
 from ponder_service.api.keys import BEARER, caller_of

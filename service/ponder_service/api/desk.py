@@ -9,7 +9,7 @@ from fastapi import Request as HttpRequest
 
 from ponder.errors import PonderError, suggestion
 from ponder.records.job import Job
-from ponder.runtime.jobs.submission import Receipt, Submitter
+from ponder.runtime.submission.submitter import Receipt, Submitter
 from ponder_service.api.context import TheService, TheViewer, Writer
 
 

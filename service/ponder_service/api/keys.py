@@ -15,7 +15,7 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ponder.errors import PonderError, Unavailable
-from ponder.store.database import Database
+from ponder.store.postgres.database import Database
 from ponder.store.tenancy import tenants
 from ponder.store.tenancy.tenants import Caller
 from ponder_service.api import problems

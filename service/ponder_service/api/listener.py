@@ -12,9 +12,9 @@ import psycopg
 from fastapi.concurrency import run_in_threadpool
 
 from ponder.errors import Unavailable
-from ponder.store import sessions
-from ponder.store.database import Database
-from ponder.store.notifications import CHANNEL, payload_for
+from ponder.store.postgres import sessions
+from ponder.store.postgres.database import Database
+from ponder.store.postgres.notifications import CHANNEL, payload_for
 from ponder.store.work import feed
 
 logger = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from ponder.settings import Settings
 from ponder_service.local.folders import private_folder
 from ponder_service.local.programs import VALKEY, program_folder
 from ponder_service.local.server import HOST, SharedServer
-from ponder_workers.app import check_broker
+from ponder_workers.health import check_broker
 
 
 class Valkey(SharedServer):

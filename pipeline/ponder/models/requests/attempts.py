@@ -37,8 +37,8 @@ from ponder.reasoning.fields import TextReply
 from ponder.reasoning.move import MoveReply
 from ponder.reasoning.prompts import Prompt, fixed, render
 from ponder.records.lasting import once_each
-from ponder.records.message import PromptMessage
-from ponder.records.parts import Attachment, ToolCall, as_function_call
+from ponder.records.messages.message import PromptMessage
+from ponder.records.messages.parts import Attachment, ToolCall, as_function_call
 from ponder.records.tools import ToolInfo
 
 LEAST_ANSWER_TOKENS = 256

@@ -10,8 +10,8 @@ from ponder.models.catalog import Model
 from ponder.reasoning.move import Exchange
 from ponder.reasoning.prompts import Prompt
 from ponder.records.lasting import once_each
-from ponder.records.message import PromptMessage, PromptPart
-from ponder.records.parts import ReasoningState, ToolAnswer, ToolCall
+from ponder.records.messages.message import PromptMessage, PromptPart
+from ponder.records.messages.parts import ReasoningState, ToolAnswer, ToolCall
 from ponder.records.tools import ToolInfo
 
 _LONGEST_NAME = 64

@@ -8,8 +8,14 @@ from typing import Any
 
 from ponder.models.providers import Sight
 from ponder.records.lasting import once_each
-from ponder.records.message import PromptMessage, PromptPart
-from ponder.records.parts import Attachment, ReasoningState, ToolAnswer, ToolCall, as_function_call
+from ponder.records.messages.message import PromptMessage, PromptPart
+from ponder.records.messages.parts import (
+    Attachment,
+    ReasoningState,
+    ToolAnswer,
+    ToolCall,
+    as_function_call,
+)
 
 Place = tuple[int, int]
 """A turn, and how many of its parts come before the place."""

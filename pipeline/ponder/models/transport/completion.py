@@ -10,7 +10,7 @@ from ponder.models.catalog import Model
 from ponder.models.pricing import usd
 from ponder.models.replies.reader import FAULT, MAX_REPLY_CHARACTERS, OVERLONG
 from ponder.models.requests import native
-from ponder.records.parts import ReasoningState
+from ponder.records.messages.parts import ReasoningState
 from ponder.records.text import storable
 from ponder.records.tokens import TokenUsage
 from ponder.records.tools import ToolInfo

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ponder.reasoning.grading import lexicon
 from ponder.records.base import Record
-from ponder.records.message import Message
+from ponder.records.messages.message import Message
 from ponder.records.text import in_plain_forms
 
 _WEIGHTS = {

@@ -14,7 +14,7 @@ from ponder.errors import PonderError
 from ponder.reasoning.grading.matching.answers import final_number, normalise
 from ponder.reasoning.grading.matching.numerals import NUMBER, agree, value
 from ponder.reasoning.grading.matching.values import equal, holds
-from ponder.records.json_schema import violation
+from ponder.records.schemas.json_schema import violation
 
 MAX_PATTERN_CHARACTERS = 5_000
 MAX_PATTERN_REPEATS = 50_000

@@ -10,7 +10,7 @@ from ponder.reasoning.plans.dependencies import arrange
 from ponder.reasoning.plans.plan import PlanStep
 from ponder.reasoning.plans.references import near_misses, steps_named_in
 from ponder.reasoning.plans.reply import PlanReply, StepReply
-from ponder.records.parameters import fit_arguments, require_valid
+from ponder.records.schemas.parameters import fit_arguments, require_valid
 from ponder.records.tools import ToolInfo, match_tool
 
 _LIKE_A_TOOL = re.compile(r"\w++\.\w++|\w[^\W_]*+_\w++")

@@ -14,8 +14,8 @@ from typing import Any, ClassVar, Self
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ponder.reasoning.move import Exchange
-from ponder.records.message import Message, PromptMessage, PromptPart
-from ponder.records.parts import Attachment, TextPart, mentioned_in
+from ponder.records.messages.message import Message, PromptMessage, PromptPart
+from ponder.records.messages.parts import Attachment, TextPart, mentioned_in
 from ponder.records.request import Task
 from ponder.records.text import clipped, counted
 from ponder.records.tools import ToolInfo

@@ -6,8 +6,8 @@ from itertools import groupby
 from typing import ClassVar, Self
 
 from ponder.reasoning.prompts import OWN, Prompt, labelled
-from ponder.records.message import PromptMessage, attachments_in
-from ponder.records.parts import Attachment, mentioned_in
+from ponder.records.messages.message import PromptMessage, attachments_in
+from ponder.records.messages.parts import Attachment, mentioned_in
 from ponder.records.request import Task
 from ponder.records.tools import ToolInfo
 

@@ -10,8 +10,8 @@ from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import stage
 from ponder.records.base import Record
-from ponder.records.json_schema import violation, without_nullable
 from ponder.records.request import Task
+from ponder.records.schemas.json_schema import violation, without_nullable
 
 
 class Output(Record):

@@ -10,7 +10,7 @@ from ponder.reasoning.prompts import compose
 from ponder.reasoning.stage import Unchanged, stage
 from ponder.reasoning.stages.tool import Observation, exactly
 from ponder.records.lasting import Lasting, once_each
-from ponder.records.parts import ReasoningState
+from ponder.records.messages.parts import ReasoningState
 from ponder.records.request import Task
 from ponder.records.result import PathEntry
 from ponder.records.tools import Action

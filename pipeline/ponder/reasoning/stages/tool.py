@@ -6,8 +6,8 @@ from typing import Any
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.finding import Finding
 from ponder.reasoning.stage import Unchanged, stage
-from ponder.records.parameters import fit_arguments
 from ponder.records.result import PathEntry
+from ponder.records.schemas.parameters import fit_arguments
 from ponder.records.tools import Action, ToolInfo, ToolResult, match_tool, shown
 
 

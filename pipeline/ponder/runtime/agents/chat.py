@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from ponder.errors import PonderError
 from ponder.records.base import Body
-from ponder.records.parts import ToolCall, as_function_call
+from ponder.records.messages.parts import ToolCall, as_function_call
 from ponder.records.tokens import TokenUsage
 from ponder.records.tools import ToolInfo
 

@@ -15,8 +15,8 @@ from ponder.models.replies.reader import require_intact
 from ponder.models.requests.attempts import Question, Verbatim
 from ponder.models.transport.completion import Completion
 from ponder.reasoning.fields import TextReply
-from ponder.records.dialogue import Dialogue
-from ponder.records.parts import ToolCall
+from ponder.records.messages.dialogue import Dialogue
+from ponder.records.messages.parts import ToolCall
 from ponder.runtime.agents import chat, responses
 from ponder.runtime.agents.chat import AgentReply, AgentTurn
 from ponder.runtime.agents.client import REFUSAL

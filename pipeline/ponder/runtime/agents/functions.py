@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import WithJsonSchema
 from pydantic_core import to_jsonable_python
 
-from ponder.records.json_schema import target_of
+from ponder.records.schemas.json_schema import target_of
 from ponder.tools.tool import Tool
 
 _MOST_REFERENCES = 200

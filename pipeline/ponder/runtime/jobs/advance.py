@@ -21,12 +21,12 @@ from ponder.runtime.jobs import flow
 from ponder.runtime.jobs.bookmarks import Bookmark
 from ponder.runtime.jobs.conclusion import Closing
 from ponder.runtime.jobs.handover import Handover
+from ponder.store.deployment.workers import Abilities
 from ponder.store.work import advances, feed, leases, links, stages
 from ponder.store.work.advances import AdvanceLease
 from ponder.store.work.jobs import JobRow
 from ponder.store.work.leases import Lease
 from ponder.store.work.links import Link, NewLink
-from ponder.store.work.workers import Abilities
 
 _Ending = Closing | GiveUp | Departure
 

@@ -19,8 +19,8 @@ from ponder.runtime.guard import guarded
 from ponder.runtime.routing import outcomes
 from ponder.settings import Config
 from ponder.store import chains
-from ponder.store.database import Database
-from ponder.store.statements import as_json
+from ponder.store.postgres.database import Database
+from ponder.store.postgres.statements import as_json
 from ponder.store.work import feed, jobs, stages
 from ponder.store.work.feed import NewStep
 from ponder.store.work.jobs import JobRow

@@ -10,7 +10,7 @@ from ponder.errors import PonderError
 from ponder.runtime.context import Runtime
 from ponder.runtime.jobs import admission, flow
 from ponder.store import chains, retention
-from ponder.store.database import Database
+from ponder.store.postgres.database import Database
 from ponder.store.tenancy import outbox
 from ponder.store.work import children, jobs, messages
 from ponder.store.work.jobs import JobRow

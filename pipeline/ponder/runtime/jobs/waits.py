@@ -13,8 +13,8 @@ from sqlalchemy import Connection
 from ponder.errors import PonderError
 from ponder.records.decisions import Answer, Approval, ToolOutcome
 from ponder.records.job import UNATTENDED, Decision, Role, WaitKind
-from ponder.records.json_schema import violation
-from ponder.records.parameters import require_valid
+from ponder.records.schemas.json_schema import violation
+from ponder.records.schemas.parameters import require_valid
 from ponder.records.text import MAX_DEPTH, nested_deeper_than
 from ponder.records.tools import shown
 from ponder.runtime.context import Change, Runtime

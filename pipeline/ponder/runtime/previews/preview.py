@@ -16,7 +16,7 @@ from ponder.reasoning.strategies.plain import plain
 from ponder.reasoning.strategies.react import ReactOptions, react
 from ponder.reasoning.strategy import STRATEGIES, VERSIONS, Options, Strategy
 from ponder.records.rehearsal import Rehearsal
-from ponder.records.reports import Preview
+from ponder.records.reports.offers import Preview
 from ponder.records.request import Request
 from ponder.records.text import texts_in
 from ponder.records.tools import User

@@ -3,8 +3,8 @@
 from sqlalchemy import Connection
 
 from ponder.records.job import Role
-from ponder.records.reports import Page, paged
-from ponder.records.value import EvalScore, Mistake, MistakeFilter
+from ponder.records.reports.pages import Page, paged
+from ponder.records.reports.value import EvalScore, Mistake, MistakeFilter
 from ponder.runtime.readers.restriction import WITHHELD
 from ponder.runtime.readers.visibility import Viewer
 from ponder.store import chains

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from ponder.records.base import Fault
 from ponder.records.job import ALONE, Job, Role, Wait
-from ponder.records.reports import Call
+from ponder.records.reports.evidence import Call
 from ponder.records.result import PathEntry, Result, Violation
 from ponder.records.step import HiddenStep, Step
 

@@ -16,8 +16,9 @@ from ponder.records.base import Fault
 from ponder.records.event import Event, parse_event
 from ponder.records.job import Job, Role, Status, Wait
 from ponder.records.memory import Memory
-from ponder.records.parts import Attachment
-from ponder.records.reports import Evidence, Funds, Inbox, JobFilter, OpenWait, Page, Rating, paged
+from ponder.records.messages.parts import Attachment
+from ponder.records.reports.evidence import Evidence, Funds, Inbox, OpenWait, Rating
+from ponder.records.reports.pages import JobFilter, Page, paged
 from ponder.records.request import Feedback, Task
 from ponder.records.result import Consensus, Result
 from ponder.records.step import HiddenStep, Step

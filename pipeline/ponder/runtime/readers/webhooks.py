@@ -19,7 +19,7 @@ from ponder.concurrency import BackgroundLoop
 from ponder.errors import Unavailable
 from ponder.models.failures import retry_after
 from ponder.runtime.readers.visibility import Viewer
-from ponder.store.database import Database
+from ponder.store.postgres.database import Database
 from ponder.store.tenancy import destinations, outbox
 from ponder.store.tenancy.outbox import WebhookMessage
 

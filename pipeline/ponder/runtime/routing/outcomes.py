@@ -10,7 +10,7 @@ from ponder.models.catalog import Catalog, Target
 from ponder.reasoning.grading.statistics.bounds import chance_of_at_least
 from ponder.reasoning.strategies.cascade import CascadeResult
 from ponder.records.job import total_usd
-from ponder.records.reports import Call
+from ponder.records.reports.evidence import Call
 from ponder.store import chains
 from ponder.store.costs import accounts
 from ponder.store.tenancy import outbox, routes, tenants

@@ -17,7 +17,7 @@ from ponder.records.text import counted
 from ponder.runtime.stage.signals import Postponed, Short
 from ponder.store.costs import pace, spending
 from ponder.store.costs.spending import Allowance
-from ponder.store.work import pauses
+from ponder.store.deployment import pauses
 from ponder.store.work.jobs import JobRow
 from ponder.tools.tool import Tool
 

@@ -18,7 +18,7 @@ from ponder.reasoning.engine import Data, MemoryStore, ReasoningEngine, WaitOpen
 from ponder.reasoning.fields import TextReply
 from ponder.reasoning.move import MoveReply
 from ponder.reasoning.prompts import Prompt, instruct
-from ponder.records.dialogue import Dialogue
+from ponder.records.messages.dialogue import Dialogue
 from ponder.records.request import Task
 from ponder.records.step import Step
 from ponder.records.tools import Action, ToolResult

@@ -9,9 +9,9 @@ from pydantic import TypeAdapter, ValidationError
 from ponder.errors import PonderError
 from ponder.media.intake import link, require_room, take_in
 from ponder.models.requests.attempts import Attempt, Question
-from ponder.records.dialogue import Utterance
-from ponder.records.message import Part, PromptMessage
-from ponder.records.parts import Attachment, FilePart, ImagePart, TextPart, ToolAnswer
+from ponder.records.messages.dialogue import Utterance
+from ponder.records.messages.message import Part, PromptMessage
+from ponder.records.messages.parts import Attachment, FilePart, ImagePart, TextPart, ToolAnswer
 from ponder.records.text import MAX_DEPTH, nested_deeper_than
 from ponder.runtime.stage.journal import Journal
 from ponder.store import attachments

@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 
 from ponder.errors import PonderError, Unavailable, suggestion
 from ponder.reasoning.stage import Invocation
-from ponder.records.parts import Attachment
+from ponder.records.messages.parts import Attachment
 from ponder.records.step import Step, Visibility
 from ponder.runtime import traces
 from ponder.runtime.context import Runtime
@@ -22,7 +22,7 @@ from ponder.runtime.stage.abort import Abort
 from ponder.store import chains
 from ponder.store.costs import ledger
 from ponder.store.costs.ledger import CallOutcome
-from ponder.store.statements import as_json
+from ponder.store.postgres.statements import as_json
 from ponder.store.work import feed, jobs, leases
 from ponder.store.work.feed import NewStep
 from ponder.store.work.jobs import JobRow

@@ -30,12 +30,13 @@ from ponder.runtime.stage.journal import Journal
 from ponder.runtime.stage.latch import Latch
 from ponder.runtime.stage.signals import Postponed, Short, Suspended, is_outage
 from ponder.store.costs import ledger
-from ponder.store.database import Database
+from ponder.store.deployment import workers
+from ponder.store.deployment.workers import WorkerRow
+from ponder.store.postgres.database import Database
 from ponder.store.tenancy import users
-from ponder.store.work import leases, workers
+from ponder.store.work import leases
 from ponder.store.work.jobs import JobRow
 from ponder.store.work.leases import Claim, Lease, LeaseLost
-from ponder.store.work.workers import WorkerRow
 
 logger = logging.getLogger(__name__)
 

@@ -11,13 +11,13 @@ from sqlalchemy import Connection
 
 from ponder.errors import PonderError, explain
 from ponder.records.job import Job, WaitKind
-from ponder.records.json_schema import checked_schema
 from ponder.records.request import Request
-from ponder.runtime.jobs.submission import Custody, Submitter
+from ponder.records.schemas.json_schema import checked_schema
 from ponder.runtime.readers.restriction import FOR_APPROVERS
 from ponder.runtime.stage.journal import Journal
 from ponder.runtime.stage.signals import Suspended
 from ponder.runtime.stage.tools.offers import granted_to
+from ponder.runtime.submission.submitter import Custody, Submitter
 from ponder.store import chains
 from ponder.store.tenancy import tenants
 from ponder.store.work import children, feed, jobs, leases, waits

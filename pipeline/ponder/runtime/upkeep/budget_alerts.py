@@ -3,8 +3,8 @@
 from collections import Counter
 
 from ponder.runtime.context import Runtime
-from ponder.store import vitals
 from ponder.store.costs import alerts
+from ponder.store.deployment import vitals
 from ponder.store.tenancy import outbox
 
 _CALLS = 10_000

@@ -10,7 +10,8 @@ from ponder.runtime.context import Change, Runtime
 from ponder.runtime.jobs import flow
 from ponder.runtime.upkeep.rounds import BATCH, visit
 from ponder.store.costs import ledger
-from ponder.store.work import advances, leases, stages, workers
+from ponder.store.deployment import workers
+from ponder.store.work import advances, leases, stages
 from ponder.store.work.jobs import JobRow
 
 logger = logging.getLogger(__name__)

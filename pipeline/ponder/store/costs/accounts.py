@@ -7,11 +7,11 @@ from uuid import UUID
 
 from sqlalchemy import Connection, ScalarSelect, Select, func, select
 
-from ponder.records.reports import Call
+from ponder.records.reports.evidence import Call
 from ponder.records.tokens import TokenUsage
-from ponder.store.clock import NOW
 from ponder.store.costs import prompts
 from ponder.store.costs.ledger import UNCOSTED
+from ponder.store.postgres.clock import NOW
 from ponder.store.tables import calls, events, jobs, prompt_parts
 
 _CALLS = select(calls, calls.c.job_id.label("request_id")).order_by(calls.c.started_at)

@@ -2,8 +2,8 @@
 
 from sqlalchemy import Connection, insert, select
 
-from ponder.records.tenancy import BudgetAlert
-from ponder.store.statements import Statement
+from ponder.records.reports.tenancy import BudgetAlert
+from ponder.store.postgres.statements import Statement
 from ponder.store.tables import budget_checks, user_spending
 
 _ANY = Statement("SELECT true FROM ponder.budget_checks LIMIT 1")

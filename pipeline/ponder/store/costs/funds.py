@@ -5,9 +5,9 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.records.job import Job
-from ponder.records.reports import Cap, Funds
+from ponder.records.reports.evidence import Cap, Funds
 from ponder.store.costs import usage
-from ponder.store.statements import Statement
+from ponder.store.postgres.statements import Statement
 from ponder.store.tenancy import tenants
 
 _NEEDED = Statement("SELECT needed_usd FROM ponder.jobs WHERE id = %(job)s")

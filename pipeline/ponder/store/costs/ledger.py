@@ -15,13 +15,13 @@ from uuid import UUID, uuid4
 from sqlalchemy import Connection, select
 
 from ponder.records.job import CallStatus
-from ponder.records.message import PromptMessage
-from ponder.records.parts import Attachment
+from ponder.records.messages.message import PromptMessage
+from ponder.records.messages.parts import Attachment
 from ponder.records.step import Phase, Step, Visibility
 from ponder.records.tools import as_text, shown
-from ponder.store.commits import Commits
 from ponder.store.costs import prompts
-from ponder.store.statements import Statement, as_json
+from ponder.store.postgres.commits import Commits
+from ponder.store.postgres.statements import Statement, as_json
 from ponder.store.tables import calls
 from ponder.store.work.feed import NewStep
 from ponder.store.work.leases import Lease

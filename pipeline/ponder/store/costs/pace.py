@@ -6,7 +6,7 @@ from uuid import UUID
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from ponder.settings import ModelConfig
-from ponder.store.clock import NOW, after
+from ponder.store.postgres.clock import NOW, after
 from ponder.store.tables import calls
 
 _MINUTE = timedelta(minutes=1)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from ponder.store.statements import Statement
+from ponder.store.postgres.statements import Statement
 from ponder.store.work.leases import Lease
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ponder.records.lasting import once_each
-from ponder.records.message import PromptMessage, PromptPart
+from ponder.records.messages.message import PromptMessage, PromptPart
 
 Outline = list[dict[str, Any]]
 """Each entry has a `role` and `parts`. It may be `more` of the last, or stand for a `block`."""

@@ -8,7 +8,7 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.records.job import Period
-from ponder.store.statements import Statement
+from ponder.store.postgres.statements import Statement
 
 _OF_TENANT = Statement("""
     SELECT committed, in_flight FROM ponder.tenants, ponder.spent(id, budget_period)

@@ -15,7 +15,7 @@ from ponder.records.text import MAX_DEPTH, nested_deeper_than, storable
 from ponder.records.tools import MAX_RESULT_CHARACTERS, Action, Safety, as_text, shown
 from ponder.store.costs import ledger
 from ponder.store.costs.ledger import CallOutcome, NewCall
-from ponder.store.statements import Statement
+from ponder.store.postgres.statements import Statement
 from ponder.store.tables import calls, jobs
 from ponder.store.work.feed import NewStep
 from ponder.store.work.leases import Lease

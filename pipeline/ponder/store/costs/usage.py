@@ -8,9 +8,16 @@ from sqlalchemy import Boolean, ColumnElement, Connection, Select, column, func,
 
 from ponder.errors import PonderError
 from ponder.records.job import Period
-from ponder.records.usage import Account, DailyUsage, Dimension, SpendGroup, Usage, UsageFilter
-from ponder.store.clock import NOW, utc_day
+from ponder.records.reports.usage import (
+    Account,
+    DailyUsage,
+    Dimension,
+    SpendGroup,
+    Usage,
+    UsageFilter,
+)
 from ponder.store.costs import spending
+from ponder.store.postgres.clock import NOW, utc_day
 from ponder.store.tables import jobs
 from ponder.store.tenancy.tenants import Tenant
 

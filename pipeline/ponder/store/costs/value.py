@@ -9,9 +9,15 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, Select, Text, column, exists, func, select, table
 
-from ponder.records.value import EvalEntry, EvalScore, MistakeFilter, RouteDay, RouteDayFilter
+from ponder.records.reports.value import (
+    EvalEntry,
+    EvalScore,
+    MistakeFilter,
+    RouteDay,
+    RouteDayFilter,
+)
 from ponder.store import views
-from ponder.store.clock import NOW, utc_day
+from ponder.store.postgres.clock import NOW, utc_day
 from ponder.store.tables import jobs
 from ponder.store.tenancy.tenants import Tenant
 

@@ -18,8 +18,8 @@ from sqlalchemy.exc import DBAPIError
 from ponder.errors import PonderError, suggestion
 from ponder.records.job import Role
 from ponder.store import views
-from ponder.store.database import Database
-from ponder.store.statements import driver_of
+from ponder.store.postgres.database import Database
+from ponder.store.postgres.statements import driver_of
 from ponder.store.tables import analysts, tenants
 from ponder.store.tenancy.tenants import named
 

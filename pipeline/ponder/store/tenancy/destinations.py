@@ -8,8 +8,8 @@ from sqlalchemy.dialects.postgresql import insert
 
 from ponder.errors import PonderError
 from ponder.records.job import Role
-from ponder.records.tenancy import Destination, SigningDestination
-from ponder.store.clock import NOW, after
+from ponder.records.reports.tenancy import Destination, SigningDestination
+from ponder.store.postgres.clock import NOW, after
 from ponder.store.tables import outbox, webhooks
 
 _LISTED = (

@@ -22,7 +22,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from ponder.errors import PonderError
 from ponder.records.memory import Memory, MemoryKind, NewMemory
-from ponder.records.reports import Page, paged
+from ponder.records.reports.pages import Page, paged
 from ponder.records.text import storable
 from ponder.store.tables import feedback, memories
 

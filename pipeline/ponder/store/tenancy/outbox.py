@@ -11,11 +11,11 @@ from sqlalchemy.dialects.postgresql import insert
 from ponder.records.base import Record
 from ponder.records.event import EventType
 from ponder.records.job import Job, Role
-from ponder.records.tenancy import FailedDelivery
+from ponder.records.reports.tenancy import FailedDelivery
 from ponder.records.text import storable
 from ponder.store import chains
-from ponder.store.clock import NOW, after
-from ponder.store.statements import Statement, as_json
+from ponder.store.postgres.clock import NOW, after
+from ponder.store.postgres.statements import Statement, as_json
 from ponder.store.tables import jobs, outbox, webhooks
 
 _ANY_DUE = Statement("SELECT true FROM ponder.outbox WHERE due_at <= statement_timestamp() LIMIT 1")

@@ -5,7 +5,7 @@ from uuid import UUID
 from sqlalchemy import Connection, delete, insert, select
 
 from ponder.errors import PonderError
-from ponder.records.reports import Rating
+from ponder.records.reports.evidence import Rating
 from ponder.records.request import Feedback
 from ponder.store import retention
 from ponder.store.tables import feedback

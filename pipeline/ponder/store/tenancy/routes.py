@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Select, exists, func, insert, select, update
 
 from ponder.errors import PonderError, suggestion
 from ponder.records.routes import ROUTE_REFERENCE, Answerer, NewRoute, Route
-from ponder.store.clock import NOW
+from ponder.store.postgres.clock import NOW
 from ponder.store.tables import cascades, routes, tenants
 
 MAX_ROUTES = 1000

@@ -13,9 +13,9 @@ from sqlalchemy.dialects.postgresql import insert
 from ponder.errors import PonderError, suggestion
 from ponder.records.base import Record, Usd
 from ponder.records.job import Period, Role
-from ponder.records.tenancy import Key
+from ponder.records.reports.tenancy import Key
 from ponder.records.text import storable
-from ponder.store.clock import NOW, after
+from ponder.store.postgres.clock import NOW, after
 from ponder.store.tables import api_keys, request_windows, tenants
 
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 from sqlalchemy import Connection, select, union
 from sqlalchemy.dialects.postgresql import insert
 
-from ponder.store.clock import after
+from ponder.store.postgres.clock import after
 from ponder.store.tables import user_spending, users
 
 CROWDED = """

@@ -11,8 +11,8 @@ from uuid import UUID
 
 from sqlalchemy import Connection
 
-from ponder.store.commits import Commits
-from ponder.store.statements import Statement, as_json
+from ponder.store.postgres.commits import Commits
+from ponder.store.postgres.statements import Statement, as_json
 from ponder.store.work import jobs
 from ponder.store.work.jobs import Address, JobRow
 

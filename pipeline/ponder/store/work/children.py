@@ -8,7 +8,7 @@ from uuid import UUID
 
 from sqlalchemy import Connection
 
-from ponder.store.statements import Statement
+from ponder.store.postgres.statements import Statement
 
 _BELOW = """
     FROM ponder.jobs

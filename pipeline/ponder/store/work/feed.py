@@ -10,8 +10,8 @@ from sqlalchemy import Connection
 from ponder.records.event import EventType
 from ponder.records.step import Phase, Step, Visibility
 from ponder.records.text import storable
-from ponder.store.commits import Commits
-from ponder.store.statements import Statement, as_json
+from ponder.store.postgres.commits import Commits
+from ponder.store.postgres.statements import Statement, as_json
 from ponder.store.work.leases import Lease, LeaseLost
 
 _ADD_STEP = Statement("SELECT ponder.add_step(%(step)s)")

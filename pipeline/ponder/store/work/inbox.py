@@ -5,7 +5,7 @@ from uuid import UUID
 
 from sqlalchemy import Connection, func, select, text, tuple_
 
-from ponder.store.clock import NOW
+from ponder.store.postgres.clock import NOW
 from ponder.store.tables import jobs, waits
 from ponder.store.tables.work import FOR_PEOPLE
 

@@ -20,8 +20,8 @@ from ponder.records.request import Request, Task
 from ponder.records.result import Result
 from ponder.records.tools import User
 from ponder.store.chains import RESTRICTED
-from ponder.store.clock import after
-from ponder.store.statements import Statement, as_json
+from ponder.store.postgres.clock import after
+from ponder.store.postgres.statements import Statement, as_json
 from ponder.store.tables import jobs
 from ponder.store.tenancy import outbox
 

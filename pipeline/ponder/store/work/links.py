@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from ponder.store.commits import Commits
-from ponder.store.statements import as_json
+from ponder.store.postgres.commits import Commits
+from ponder.store.postgres.statements import as_json
 from ponder.store.work.advances import AdvanceLease
 from ponder.store.work.leases import Claim, Lease, LeaseLost
 from ponder.store.work.stages import StageRow

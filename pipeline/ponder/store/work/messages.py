@@ -11,11 +11,11 @@ from uuid import UUID
 
 from sqlalchemy import Connection
 
-from ponder.store.statements import Statement, as_json
+from ponder.store.deployment.workers import ALIVE
+from ponder.store.postgres.statements import Statement, as_json
 from ponder.store.work import jobs
 from ponder.store.work.jobs import Address
 from ponder.store.work.stages import HELD, RESTING, UNFINISHED
-from ponder.store.work.workers import ALIVE
 
 _SENT = "due_at = statement_timestamp() + %(resend)s"
 

@@ -7,12 +7,12 @@ the jobs of a user whose calls are taking turns at the last of its budget.
 
 from sqlalchemy import Connection
 
-from ponder.store.statements import Statement
+from ponder.store.deployment.workers import ALIVE
+from ponder.store.postgres.statements import Statement
 from ponder.store.tenancy.users import CROWDED
 from ponder.store.work.jobs import NEEDS, Address, address_from
 from ponder.store.work.stages import RESTING
 from ponder.store.work.starts import ANNOUNCE, STARTING
-from ponder.store.work.workers import ALIVE
 
 _MOST_JOBS = 256
 """In one admission."""

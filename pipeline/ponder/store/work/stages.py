@@ -15,8 +15,8 @@ from sqlalchemy import Connection, func, insert, literal_column, null, select, u
 
 from ponder.records.base import Fault
 from ponder.records.job import StageStatus
-from ponder.store.clock import NOW
-from ponder.store.statements import Statement, as_json
+from ponder.store.postgres.clock import NOW
+from ponder.store.postgres.statements import Statement, as_json
 from ponder.store.tables import stages, waits
 from ponder.store.work.leases import Lease
 

@@ -4,7 +4,7 @@ from uuid import UUID
 
 from sqlalchemy import Connection
 
-from ponder.store.statements import Statement
+from ponder.store.postgres.statements import Statement
 from ponder.store.work.advances import DUE
 from ponder.store.work.jobs import ADDRESS, Address, address_from
 

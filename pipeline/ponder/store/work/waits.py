@@ -11,8 +11,8 @@ from sqlalchemy import Connection, func, insert, select, update
 from ponder.records.base import Fault
 from ponder.records.job import Decision, Wait, WaitKind
 from ponder.records.text import storable
-from ponder.store.clock import NOW, after
-from ponder.store.statements import Statement
+from ponder.store.postgres.clock import NOW, after
+from ponder.store.postgres.statements import Statement
 from ponder.store.tables import events, jobs, waits
 from ponder.store.work.leases import Lease
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from mcp import types
 from mcp.client import MCPMessage, SendNext
 
-from ponder.records.parts import PDF
+from ponder.records.messages.parts import PDF
 from ponder.records.tools import as_text, shown
 
 _REPEATED_LEVELS = 4

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from ponder.records.json_schema import (
+from ponder.records.schemas.json_schema import (
     BY_NAME,
     HOLD_DATA,
     IN_A_LIST,
@@ -24,7 +24,7 @@ from ponder.records.json_schema import (
     reference_to,
     rewritten,
 )
-from ponder.records.parameters import mended, parameters_schema
+from ponder.records.schemas.parameters import mended, parameters_schema
 from ponder.records.text import MAX_DEPTH, nested_deeper_than
 from ponder.tools.mcp.trimming import trimmed
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from ponder.records.json_schema import BY_NAME, HOLD_DATA, IN_A_LIST, Schema
+from ponder.records.schemas.json_schema import BY_NAME, HOLD_DATA, IN_A_LIST, Schema
 from ponder.records.text import nested_deeper_than
 
 _LONGEST_DESCRIPTION = 2000

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from acp.schema import Cost, Usage, UsageUpdate
 
-from ponder.records.reports import Call
+from ponder.records.reports.evidence import Call
 
 
 def usage_of(calls: Sequence[Call]) -> Usage:

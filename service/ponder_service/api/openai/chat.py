@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from sse_starlette import EventSourceResponse
 
-from ponder.records.parts import ToolCall, as_function_call
+from ponder.records.messages.parts import ToolCall, as_function_call
 from ponder_service.api.desk import Desk, TheDesk
 from ponder_service.api.openai.openings import open_turn
 from ponder_service.api.openai.outcomes import error_of, failure, headers_for

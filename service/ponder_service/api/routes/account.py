@@ -6,7 +6,7 @@ from ponder.errors import PonderError
 from ponder.models.catalog import Catalog
 from ponder.reasoning.strategy import STRATEGIES
 from ponder.records.job import ALONE
-from ponder.records.reports import KeyInfo, ModelInfo, ModelList
+from ponder.records.reports.offers import KeyInfo, ModelInfo, ModelList
 from ponder.records.routes import Route
 from ponder_service.api.context import Reader, TheOperations, TheService
 from ponder_service.api.parameters import ONLY_KNOWN

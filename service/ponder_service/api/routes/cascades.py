@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from ponder.errors import PonderError
-from ponder.records.reports import Deleted, Page
+from ponder.records.reports.pages import Deleted, Page
 from ponder.records.routes import NewRoute, Route, RouteChange
 from ponder_service.api.context import FOR_ADMINS, Reader, TheOperations, TheService
 

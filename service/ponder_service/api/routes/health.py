@@ -7,11 +7,11 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from ponder.errors import Unavailable
-from ponder.store.database import Database
-from ponder.store.refusals import write_refusal
-from ponder.store.work import workers
+from ponder.store.deployment import workers
+from ponder.store.postgres.database import Database
+from ponder.store.postgres.refusals import write_refusal
 from ponder_service.api.context import TheService
-from ponder_workers.app import broker_refusal, check_broker
+from ponder_workers.health import broker_refusal, check_broker
 
 router = APIRouter(tags=["health"])
 

@@ -7,11 +7,12 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BeforeValidator, WithJsonSchema
 
 from ponder.records.job import Job
-from ponder.records.parts import Digest
-from ponder.records.reports import Evidence, Funds, JobFilter, Page, Rating, paged
+from ponder.records.messages.parts import Digest
+from ponder.records.reports.evidence import Evidence, Funds, Rating
+from ponder.records.reports.pages import JobFilter, Page, paged
+from ponder.records.reports.tenancy import Erased
 from ponder.records.request import Feedback, Resumption
 from ponder.records.step import HiddenStep, Step
-from ponder.records.tenancy import Erased
 from ponder_service.api.bodies import parse_json
 from ponder_service.api.context import (
     FOR_ADMINS,

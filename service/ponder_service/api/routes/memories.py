@@ -8,7 +8,7 @@ from fastapi import APIRouter, Path, Query
 from ponder.errors import PonderError
 from ponder.records.base import Body
 from ponder.records.memory import Memory, MemoryKind
-from ponder.records.reports import Deleted, Page
+from ponder.records.reports.pages import Deleted, Page
 from ponder.store.tenancy import memories
 from ponder_service.api.context import TheService, TheViewer, Writer
 

@@ -20,8 +20,8 @@ from prometheus_client.utils import floatToGoString
 from ponder.errors import PonderError
 from ponder.records.job import WaitingFor
 from ponder.runtime.meter import COUNTERS, STAGE_BUCKETS
-from ponder.store import vitals
-from ponder.store.vitals import Series, Vitals
+from ponder.store.deployment import vitals
+from ponder.store.deployment.vitals import Series, Vitals
 from ponder_service.api.context import Bearer, TheService
 from ponder_service.api.keys import is_secret
 

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from ponder.records.reports import Preview
+from ponder.records.reports.offers import Preview
 from ponder.records.request import Request
 from ponder_service.api.desk import TheDesk
 

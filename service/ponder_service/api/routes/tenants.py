@@ -5,8 +5,8 @@ from uuid import UUID
 
 from fastapi import APIRouter, Depends, Path, Query, Response
 
-from ponder.records.reports import Deleted, Page
-from ponder.records.tenancy import (
+from ponder.records.reports.pages import Deleted, Page
+from ponder.records.reports.tenancy import (
     AddedTenant,
     Destination,
     Erased,
@@ -22,7 +22,7 @@ from ponder.records.tenancy import (
     SigningDestination,
     TenantAccount,
 )
-from ponder.records.usage import Usage
+from ponder.records.reports.usage import Usage
 from ponder.store.tenancy import tenants
 from ponder_service.administration import Administration
 from ponder_service.api.context import Bearer, TheService

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from ponder.records.reports import ToolList
+from ponder.records.reports.offers import ToolList
 from ponder_service.api.context import TheOperations
 
 router = APIRouter(tags=["tools"])

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from ponder.records.usage import Usage, UsageFilter
+from ponder.records.reports.usage import Usage, UsageFilter
 from ponder.store.costs import usage as sums
 from ponder.store.tenancy.tenants import Tenant
 from ponder_service.api.context import Reader, TheService

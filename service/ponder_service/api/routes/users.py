@@ -6,8 +6,8 @@ from fastapi import APIRouter, Path, Query
 from pydantic import AfterValidator
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from ponder.records.reports import Page
-from ponder.records.tenancy import Erased, UserAccount, UserChange
+from ponder.records.reports.pages import Page
+from ponder.records.reports.tenancy import Erased, UserAccount, UserChange
 from ponder.records.text import storable
 from ponder_service.api.context import FOR_ADMINS, TheOperations
 

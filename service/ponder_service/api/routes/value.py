@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from ponder.records.reports import Page
-from ponder.records.value import (
+from ponder.records.reports.pages import Page
+from ponder.records.reports.value import (
     EvalEntry,
     EvalScore,
     Label,

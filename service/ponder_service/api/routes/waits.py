@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query
 
 from ponder.records.decisions import Answer, Approval, ToolOutcome
 from ponder.records.job import Job
-from ponder.records.reports import Inbox
+from ponder.records.reports.evidence import Inbox
 from ponder_service.api.context import OwnJob, TheOperations, TheService, TheViewer, Writer
 
 router = APIRouter()

@@ -8,7 +8,7 @@ from typing import Any
 from ponder.errors import PonderError, suggestion
 from ponder.records.base import Record
 from ponder.records.rehearsal import CannedResult, Rehearsal
-from ponder.records.reports import Preview
+from ponder.records.reports.offers import Preview
 from ponder.records.request import Request
 from ponder.records.tools import match_tool
 from ponder_service.backend import Backend

@@ -16,16 +16,16 @@ from ponder.models.profile import LOCAL, is_file, is_local
 from ponder.models.transport.gateway import Gateway
 from ponder.records.text import counted
 from ponder.records.tools import User
-from ponder.store import views, vitals
-from ponder.store.refusals import write_refusal
+from ponder.store import views
+from ponder.store.deployment import demand, pauses, vitals, workers
+from ponder.store.postgres.refusals import write_refusal
 from ponder.store.tables import DEFAULT_TENANT
 from ponder.store.tenancy import memories
-from ponder.store.work import demand, pauses, workers
 from ponder_service.cli.flags import Json
 from ponder_service.deployment import Deployment
 from ponder_service.local.models import weights
 from ponder_service.terminal import out, plain, print_json
-from ponder_workers.app import broker_refusal, check_broker
+from ponder_workers.health import broker_refusal, check_broker
 
 _STYLES = {"ok": "green", "warning": "yellow", "error": "red"}
 

@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from ponder.errors import PonderError
+from ponder.store.deployment import pauses
 from ponder.store.tenancy import tenants
-from ponder.store.work import pauses
 from ponder_service.cli.flags import Json
 from ponder_service.deployment import Deployment
 from ponder_service.terminal import print_json, print_rows, say

@@ -18,8 +18,8 @@ from typer import Argument, Option
 from ponder.errors import PonderError, Unavailable
 from ponder.files import read_file, read_stream
 from ponder.store import views
-from ponder.store.database import Database
-from ponder.store.statements import driver_of
+from ponder.store.postgres.database import Database
+from ponder.store.postgres.statements import driver_of
 from ponder_service.cli import rows
 from ponder_service.cli.flags import Json
 from ponder_service.deployment import Deployment

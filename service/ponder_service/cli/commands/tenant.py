@@ -9,7 +9,14 @@ from typer import Argument, Option, Typer
 
 from ponder.errors import PonderError
 from ponder.records.base import Record
-from ponder.records.tenancy import Grant, Limits, NewDestination, NewTenant, Rotation, TenantAccount
+from ponder.records.reports.tenancy import (
+    Grant,
+    Limits,
+    NewDestination,
+    NewTenant,
+    Rotation,
+    TenantAccount,
+)
 from ponder.records.text import counted
 from ponder_service.administration import Administration
 from ponder_service.cli.flags import Json

@@ -7,7 +7,7 @@ from ponder_service.cli import servers
 from ponder_service.cli.flags import Grace, Host, Port, Slots
 from ponder_service.deployment import Deployment
 from ponder_service.terminal import say
-from ponder_workers.app import check_broker
+from ponder_workers.health import check_broker
 
 
 def command(

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from ponder.errors import PonderError
-from ponder.records.usage import USUAL_DAYS, Usage, UsageFilter
+from ponder.records.reports.usage import USUAL_DAYS, Usage, UsageFilter
 from ponder_service.cli.connection import connect
 from ponder_service.cli.flags import Json
 from ponder_service.terminal import print_json, print_rows, say, usd

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from ponder.records.text import counted
-from ponder.store.work import demand, workers
+from ponder.store.deployment import demand, workers
 from ponder_service.cli.flags import Json
 from ponder_service.deployment import Deployment
 from ponder_service.terminal import print_json, print_rows, say

@@ -23,7 +23,7 @@ from ponder.models.transport.completion import Completion
 from ponder.models.transport.gateway import Gateway
 from ponder.reasoning.move import MoveReply
 from ponder.reasoning.prompts import Prompt
-from ponder.records.parts import ReasoningState
+from ponder.records.messages.parts import ReasoningState
 from ponder.records.tokens import TokenUsage
 from ponder.runtime import traces
 from ponder.runtime.stage import files
@@ -35,7 +35,7 @@ from ponder.runtime.stage.models.relay import Relay
 from ponder.runtime.stage.signals import Postponed
 from ponder.store.costs import ledger
 from ponder.store.costs.ledger import Asking, CallOutcome, CallRow, ModelOpening, NewCall
-from ponder.store.work import setbacks
+from ponder.store.deployment import setbacks
 
 T = TypeVar("T")
 

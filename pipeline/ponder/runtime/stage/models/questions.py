@@ -15,9 +15,9 @@ from ponder.models.requests.digests import digest_of
 from ponder.models.transport.completion import Completion
 from ponder.reasoning.prompts import Prompt
 from ponder.reasoning.prompts.transcript import Transcript
-from ponder.records.dialogue import Dialogue
-from ponder.records.message import PromptMessage
-from ponder.records.parts import ReasoningState
+from ponder.records.messages.dialogue import Dialogue
+from ponder.records.messages.message import PromptMessage
+from ponder.records.messages.parts import ReasoningState
 from ponder.records.tools import ToolInfo
 from ponder.runtime.stage.files import OwnFiles
 from ponder.runtime.stage.models.model_call import Asker

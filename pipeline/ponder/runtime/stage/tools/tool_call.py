@@ -16,7 +16,7 @@ from uuid import UUID, uuid5
 from sqlalchemy import Connection
 
 from ponder.errors import suggestion
-from ponder.records.parameters import fit_arguments, require_valid
+from ponder.records.schemas.parameters import fit_arguments, require_valid
 from ponder.records.step import Step
 from ponder.records.tools import Action, ToolResult, match_tool, shown
 from ponder.redaction import scrubbed

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from ponder.reasoning.grading import graders
-from ponder.records.json_schema import checked_schema
+from ponder.records.schemas.json_schema import checked_schema
 from ponder.records.text import nested_deeper_than
 from ponder.records.tools import as_text
 from ponder_service.bulk.eval.marks import checks

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Literal
 
 from ponder.records.job import Job
-from ponder.records.reports import Call
+from ponder.records.reports.evidence import Call
 from ponder.records.request import Feedback
 from ponder.records.text import clipped
 from ponder_service.backend import Backend

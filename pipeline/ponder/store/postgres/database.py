@@ -13,10 +13,10 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from ponder.errors import PonderError, Unavailable
-from ponder.store import notifications, sessions
-from ponder.store.commits import Commits
-from ponder.store.statements import driver_of
-from ponder.store.watchdog import limited
+from ponder.store.postgres import notifications, sessions
+from ponder.store.postgres.commits import Commits
+from ponder.store.postgres.statements import driver_of
+from ponder.store.postgres.watchdog import limited
 
 # Without these, a half-open connection hangs its thread for many minutes.
 _TIMEOUTS = {

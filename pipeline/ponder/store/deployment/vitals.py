@@ -7,10 +7,10 @@ from typing import Any
 from sqlalchemy import Connection, func, literal_column, select
 from sqlalchemy.dialects.postgresql import insert
 
-from ponder.store.clock import NOW
+from ponder.store.deployment import demand, pauses, workers
+from ponder.store.postgres.clock import NOW
 from ponder.store.tables import calls, counters, jobs, outbox, stages
 from ponder.store.tenancy import routes
-from ponder.store.work import demand, pauses, workers
 
 Series = tuple[str, tuple[str, ...]]
 """A counter's name, and the values of its labels."""

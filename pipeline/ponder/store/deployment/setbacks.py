@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from sqlalchemy import Connection
 
-from ponder.store.statements import Statement
+from ponder.store.postgres.statements import Statement
 
 _NOTE = Statement("""
     INSERT INTO ponder.setbacks VALUES (%(subject)s, statement_timestamp() + %(span)s)

@@ -6,8 +6,8 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from ponder.records.base import Body, Record
-from ponder.records.message import Content
-from ponder.records.parts import TextPart, ToolCall
+from ponder.records.messages.message import Content
+from ponder.records.messages.parts import TextPart, ToolCall
 
 MAX_MESSAGES = 10_000
 MAX_CHARACTERS = 4_000_000

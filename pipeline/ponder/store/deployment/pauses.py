@@ -8,7 +8,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from ponder.records.base import Record
 from ponder.records.text import storable
-from ponder.store.statements import Statement
+from ponder.store.postgres.statements import Statement
 from ponder.store.tables import pauses
 
 Kind = Literal["model", "tenant"]

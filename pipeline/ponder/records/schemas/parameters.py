@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from ponder.records.json_schema import (
+from ponder.records.schemas.json_schema import (
     Schema,
     checked_schema,
     target_of,

@@ -16,7 +16,7 @@ from sqlalchemy import Connection
 
 from ponder.concurrency import Batcher
 from ponder.errors import PonderError
-from ponder.store.statements import Statement
+from ponder.store.postgres.statements import Statement
 
 CHANNEL = "ponder_events"
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from ponder.store.statements import Statement
+from ponder.store.deployment.workers import ALIVE
+from ponder.store.postgres.statements import Statement
 from ponder.store.work.stages import RESTING
-from ponder.store.work.workers import ALIVE
 
 _UNMET = Statement("""
     SELECT need, sum(jobs)::integer FROM (

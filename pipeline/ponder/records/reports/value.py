@@ -7,8 +7,8 @@ from uuid import UUID
 from pydantic import Field
 
 from ponder.records.base import Body, Record, Usd
+from ponder.records.reports.usage import MAX_DAYS, USUAL_DAYS
 from ponder.records.routes import ROUTE_NAME
-from ponder.records.usage import MAX_DAYS, USUAL_DAYS
 
 Label = Annotated[str, Field(min_length=1, max_length=16_000)]
 """Any text that a job's metadata can hold."""

@@ -3,7 +3,7 @@
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError
-from ponder.records.message import Message
+from ponder.records.messages.message import Message
 from ponder.records.request import Request
 from ponder.runtime.readers.visibility import Viewer
 

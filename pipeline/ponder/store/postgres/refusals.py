@@ -3,8 +3,8 @@
 import psycopg
 from sqlalchemy import Connection
 
-from ponder.store.database import Database
-from ponder.store.statements import Statement
+from ponder.store.postgres.database import Database
+from ponder.store.postgres.statements import Statement
 
 _IS_STANDBY = Statement("SELECT pg_is_in_recovery()")
 _STANDBY = "it is a standby, and Ponder needs the primary"

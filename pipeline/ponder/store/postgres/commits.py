@@ -19,7 +19,7 @@ import psycopg
 from sqlalchemy import Connection
 
 from ponder.concurrency import Batcher
-from ponder.store.statements import Statement, as_json, driver_of
+from ponder.store.postgres.statements import Statement, as_json, driver_of
 
 logger = logging.getLogger(__name__)
 

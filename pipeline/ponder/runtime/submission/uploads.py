@@ -8,11 +8,11 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.media.intake import Upload, link, require_room, take_in
-from ponder.records.message import Part
-from ponder.records.parts import Attachment, FilePart, ImagePart, TextPart
+from ponder.records.messages.message import Part
+from ponder.records.messages.parts import Attachment, FilePart, ImagePart, TextPart
 from ponder.records.request import Request
 from ponder.store import attachments
-from ponder.store.database import Database
+from ponder.store.postgres.database import Database
 
 
 @dataclass(frozen=True)

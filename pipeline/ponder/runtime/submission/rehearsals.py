@@ -2,8 +2,8 @@
 
 from ponder.errors import PonderError
 from ponder.records.job import Role
-from ponder.store.database import Database
-from ponder.store.work import workers
+from ponder.store.deployment import workers
+from ponder.store.postgres.database import Database
 
 
 def require_may_can(database: Database, role: Role) -> None:

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from ponder.records.base import Record
 from ponder.records.lasting import Lasting, once_each
-from ponder.records.parts import (
+from ponder.records.messages.parts import (
     Attachment,
     FilePart,
     ImagePart,

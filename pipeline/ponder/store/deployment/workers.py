@@ -7,8 +7,8 @@ from datetime import timedelta
 
 from sqlalchemy import Connection, delete, func, select
 
-from ponder.store.clock import NOW
-from ponder.store.statements import Statement, as_json
+from ponder.store.postgres.clock import NOW
+from ponder.store.postgres.statements import Statement, as_json
 from ponder.store.tables import workers
 
 ALIVE = "SELECT * FROM ponder.workers WHERE expires_at > statement_timestamp()"

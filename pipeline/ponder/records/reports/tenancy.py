@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, HttpUrl, PlainSerializer
 
 from ponder.records.base import Body, Budget, Record, Usd
 from ponder.records.job import Period, Role
-from ponder.records.usage import Account
+from ponder.records.reports.usage import Account
 
 MAX_OVERLAP_SECONDS = 30 * 24 * 3600
 

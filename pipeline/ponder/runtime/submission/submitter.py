@@ -14,17 +14,18 @@ from ponder.models.catalog import Target
 from ponder.reasoning.strategies.agents import Inheritance
 from ponder.reasoning.strategy import Options, Strategy, find_strategy
 from ponder.records.job import Role
-from ponder.records.reports import Preview
+from ponder.records.reports.offers import Preview
 from ponder.records.request import AgentRequest, Fork, Request, Task
 from ponder.records.tools import User
 from ponder.runtime import roster, traces
 from ponder.runtime.context import Runtime
-from ponder.runtime.jobs import admission, conversations, forks, rehearsals
-from ponder.runtime.jobs.uploads import Uploads
+from ponder.runtime.jobs import admission
 from ponder.runtime.previews.preview import preview_of
 from ponder.runtime.readers.visibility import Viewer
 from ponder.runtime.routing import routes
 from ponder.runtime.stage.budget import unknown_price
+from ponder.runtime.submission import conversations, forks, rehearsals
+from ponder.runtime.submission.uploads import Uploads
 from ponder.store import chains
 from ponder.store.tenancy.tenants import Tenant
 from ponder.store.work import jobs, stages

@@ -1,0 +1,1 @@
+"""What callers ask of the record beyond one job, and the answers."""

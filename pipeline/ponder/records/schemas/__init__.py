@@ -1,0 +1,1 @@
+"""Users' JSON Schemas, and the values that must fit them."""

@@ -1,0 +1,1 @@
+"""Connections, statements and commits, whatever the tables."""
