@@ -8,7 +8,7 @@ from uuid import UUID
 from ponder.client import Client
 from ponder.client.transport import segment
 from ponder.errors import PonderError
-from ponder.reasoning.grading.matching.agreement import is_comparison, unknown_comparison
+from ponder.reasoning.grading.matching.agreement import is_comparison, require_comparison
 from ponder.records.decisions import Answer, Approval, ToolOutcome
 from ponder.records.job import UNATTENDED, Job
 from ponder.records.reports.offers import Preview
@@ -63,8 +63,7 @@ class Remote(Client):
             from ponder.runtime import plugins
 
             plugins.load(Config.load(self._config))
-        if not is_comparison(compare):
-            raise unknown_comparison(compare)
+        require_comparison(compare)
 
     def is_priced(self, model: str) -> bool:
         """A model that is not offered is refused as its first job is submitted."""

@@ -8,7 +8,7 @@ from uuid import UUID
 
 from ponder.errors import PonderError
 from ponder.models.profile import is_local
-from ponder.reasoning.grading.matching.agreement import is_comparison, unknown_comparison
+from ponder.reasoning.grading.matching.agreement import require_comparison
 from ponder.reasoning.strategy import find_strategy
 from ponder.records.decisions import Answer, Approval, ToolOutcome
 from ponder.records.job import Job
@@ -65,8 +65,7 @@ class Direct(Operations):
 
     def require_fitter(self, compare: str) -> None:
         _ = self._deployment.config  # This loads the operator's own comparisons.
-        if not is_comparison(compare):
-            raise unknown_comparison(compare)
+        require_comparison(compare)
 
     def is_priced(self, model: str) -> bool:
         return self._deployment.catalog.price(self._deployment.choose_model(model)) is not None

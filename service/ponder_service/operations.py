@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from ponder.client.fields import Filters, UsageFields
 from ponder.models.catalog import Catalog
-from ponder.reasoning.grading.matching.agreement import is_comparison, unknown_comparison
+from ponder.reasoning.grading.matching.agreement import require_comparison
 from ponder.records.decisions import Answer, Approval, ToolOutcome
 from ponder.records.job import Job
 from ponder.records.reports.evidence import Evidence, Rating
@@ -156,8 +156,7 @@ class Operations:
             return self._reviewed(db, routes.find(db, tenant.id, name))
 
     def add_route(self, new: NewRoute) -> Route:
-        if not is_comparison(new.compare):
-            raise unknown_comparison(new.compare)
+        require_comparison(new.compare)
         models = {name: self.parts.catalog.described(name) for name in new.named}
         with self._for_tenant() as (db, tenant):
             return routes.add(db, tenant.id, new, models).route

@@ -58,3 +58,8 @@ class HiddenStep(Record):
 
     number: int
     visibility: Literal["hidden"] = "hidden"
+
+
+def kind_in(key: str) -> str:
+    """Of a stage: `critic`, in `parallel.1/0/critic.1`."""
+    return key.rpartition("/")[2].partition(".")[0]

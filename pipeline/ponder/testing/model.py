@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
+from ponder.records.step import kind_in
 from ponder.testing.loopback import LoopbackServer, QuietHandler
 
 REPLIES: dict[str, dict[str, Any]] = {
@@ -61,7 +62,7 @@ class ModelRequest:
 
     @property
     def kind(self) -> str:
-        return self.stage.rpartition("/")[2].partition(".")[0]
+        return kind_in(self.stage)
 
     @property
     def prompt(self) -> str:

@@ -16,7 +16,7 @@ from ponder.errors import PonderError, suggestion
 from ponder.records.decisions import Answer, Approval, ToolOutcome
 from ponder.records.job import Job, Wait
 from ponder.records.request import Resumption
-from ponder.records.step import Step
+from ponder.records.step import Step, kind_in
 from ponder.testing.model import ScriptedModel
 
 if TYPE_CHECKING:
@@ -138,7 +138,7 @@ class Trial:
         from ponder.reasoning.stage import STAGES
         from ponder.testing.crashes import Crash
 
-        if (kind := stage.rpartition("/")[2].partition(".")[0]) not in STAGES:
+        if (kind := kind_in(stage)) not in STAGES:
             message = f"There is no stage of the kind {kind!r}.{suggestion(kind, STAGES)}"
             raise PonderError("invalid_request", message)
         self._parts.enter_context(Crash(stage, after_calls).awaiting(STAGES[kind]))

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from ponder.client import AsyncClient
 from ponder.records.base import Record
-from ponder.records.job import Job, whole_cost
+from ponder.records.job import Job, total_usd, whole_cost
 from ponder.records.messages.message import Message
 from ponder.records.messages.parts import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, FilePart, TextPart
 from ponder.records.request import MAX_CHARACTERS, MAX_MESSAGES
@@ -77,5 +77,4 @@ def conversation(jobs: Sequence[Job], last: Message) -> list[dict[str, Any]]:
 
 def cost_of(jobs: Sequence[Job]) -> Decimal | None:
     """None if any price is unknown."""
-    costs = [whole_cost(job.metrics) for job in jobs]
-    return None if None in costs else sum(filter(None, costs), Decimal(0))
+    return total_usd(whole_cost(job.metrics) for job in jobs)

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ponder.errors import PonderError
-from ponder.records.text import nested_deeper_than, storable
+from ponder.records.text import MAX_DEPTH, nested_deeper_than, storable
 from ponder_service.api.keys import caller_of, is_operator, route_of
 from ponder_service.api.problems import problem_for
 
@@ -18,7 +18,6 @@ MAX_BODY_BYTES = 4_000_000
 """Apart from attachments."""
 MAX_UPLOAD_BYTES = 50_000_000
 """With them: room for the most that a job may have, in base64."""
-MAX_DEPTH = 64
 MAX_VALUES = 100_000
 """The cost of parsing and checking a body goes by its values, far more than by its bytes."""
 

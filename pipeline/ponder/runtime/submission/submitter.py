@@ -10,7 +10,6 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.errors import PonderError
-from ponder.models.catalog import Target
 from ponder.reasoning.strategies.agents import Inheritance
 from ponder.reasoning.strategy import Options, Strategy, find_strategy
 from ponder.records.job import Role
@@ -23,8 +22,7 @@ from ponder.runtime.jobs import admission
 from ponder.runtime.previews.preview import preview_of
 from ponder.runtime.readers.visibility import Viewer
 from ponder.runtime.routing import routes
-from ponder.runtime.stage.budget import unknown_price
-from ponder.runtime.submission import conversations, forks, rehearsals
+from ponder.runtime.submission import checks, conversations, forks
 from ponder.runtime.submission.uploads import Uploads
 from ponder.store import chains
 from ponder.store.tenancy.tenants import Tenant
@@ -190,7 +188,7 @@ class Submitter:
         strategy, options, model, named = self._checked(request, descent)
         request, custody = request.model_copy(update={"mode": strategy.mode}), descent.custody
         uploads = Uploads.of(request, self.runtime.database, self.tenant.id)
-        self._require_sight(uploads, strategy, model, named)
+        checks.require_sight(self.runtime.catalog, uploads, strategy, model, named)
         pinned = options.model_dump(mode="json")
         task = uploads.request.task.model_copy(update={"inherited": descent.inherited})
         reused = forks.reusable(descent.stages, strategy, task, pinned)
@@ -236,13 +234,14 @@ class Submitter:
         if custody is None:  # A child's mode is its strategy's choice.
             self.tenant.require_mode(strategy.mode)
         if is_canned := bool(request.rehearsal and request.rehearsal.canned):
-            rehearsals.require_may_can(self.runtime.database, self.role)
+            checks.require_may_can(self.runtime.database, self.role)
         # All of a tenant's keys can read a memory, and real jobs would recall a canned result.
         forgets = {"memory": "off"} if descent.sealed or is_canned else {}
         options = routes.with_route(
             self.runtime, self.tenant.id, strategy.pin(request.options | forgets), request.task
         )
-        self._require_tools(request, strategy, options, custody.granted if custody else ())
+        user = self._user.granting([*(custody.granted if custody else ()), *strategy.tools])
+        checks.require_tools(self.runtime.toolbox, user, request, strategy, options)
         model = self._model(request, routes.main_model(options, request.model))
         return strategy, options, model, [self._model(request, n) for n in options.models_named()]
 
@@ -282,40 +281,11 @@ class Submitter:
                 )
         return None
 
-    def _require_tools(
-        self, request: Request, strategy: Strategy, options: Options, granted: Sequence[str]
-    ) -> None:
-        if request.tools and not strategy.uses_tools:
-            raise PonderError("invalid_request", f"tools: the mode {strategy.mode!r} uses none.")
-        wanted = [*strategy.tools, *request.tools]
-        self.runtime.toolbox.require(wanted, self._user.granting([*granted, *strategy.tools]))
-        names = {tool if isinstance(tool, str) else tool.name for tool in wanted}
-        for name in options.tools_named():
-            if not names & {name, name.partition(".")[0]}:
-                raise PonderError(
-                    "invalid_request", f"options: {name!r} is not in the job's tools."
-                )
-
     def _model(self, request: Request, name: str | None) -> str:
-        model = self.choose_model(name)
-        self.tenant.require_model(model)
-        caps = [request.budget_usd, self.tenant.budget_usd]
-        caps += [self.tenant.user_budget_usd] if request.user else []
-        capped = any(cap is not None for cap in caps)
-        profile = self.runtime.catalog.profile(Target(model))
-        if capped and (profile.unbounded or profile.price is None):
-            raise unknown_price(model, profile.unbounded)
+        checks.require_model(
+            self.runtime.catalog, self.tenant, request, model := self.choose_model(name)
+        )
         return model
-
-    def _require_sight(
-        self, uploads: Uploads, strategy: Strategy, model: str, named: list[str]
-    ) -> None:
-        files, config = [each.attachment for each in uploads.each], self.runtime.config
-        kinds = strategy.asks or [strategy.mode]
-        asked = [config.model_of(kind, model) for kind in kinds]
-        for name in dict.fromkeys([*asked, *named]) if files else ():
-            if why := self.runtime.catalog.blind_spot(name, files):
-                raise PonderError("unsupported_attachment", why)
 
 
 def _subject(task: Task) -> dict[str, Any]:

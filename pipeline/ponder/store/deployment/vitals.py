@@ -58,14 +58,14 @@ def read(db: Connection) -> Vitals:
         )
     ).one()
     waiting = select(jobs.c.waiting_for, func.count()).where(jobs.c.waiting_for.is_not(None))
-    alive = workers.shared(db)
+    pools = workers.pools(db)
     stale, broken = routes.troubled(db)
     return Vitals(
         **row._asdict(),
         waiting={r.waiting_for: r[1] for r in db.execute(waiting.group_by(jobs.c.waiting_for))},
         missing=demand.unmet(db),
-        workers=len(alive),
-        slots=sum(worker.concurrency for worker in alive),
+        workers=sum(pool.workers for pool in pools),
+        slots=sum(pool.slots for pool in pools),
         pauses=len(pauses.every(db)),
         stale_routes=stale,
         broken_routes=broken,

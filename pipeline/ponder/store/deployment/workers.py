@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import Connection, delete, func, select
+from sqlalchemy import Connection, delete
 
-from ponder.store.postgres.clock import NOW
 from ponder.store.postgres.statements import Statement, as_json
 from ponder.store.tables import workers
 
 ALIVE = "SELECT * FROM ponder.workers WHERE expires_at > statement_timestamp()"
 
-_ALIVE_AND_SHARED = (workers.c.expires_at > NOW, func.cardinality(workers.c.queues) > 0)
 _ANNOUNCE = Statement("""
     INSERT INTO ponder.workers (name, queues, concurrency, offers, expires_at)
     VALUES (%(name)s, %(queues)s, %(concurrency)s, %(offers)s, statement_timestamp() + %(life)s)
@@ -75,11 +73,6 @@ def retire(db: Connection, name: str) -> None:
 
 def forget_dead(db: Connection) -> None:
     _FORGET.run(db)
-
-
-def shared(db: Connection) -> list[WorkerRow]:
-    columns = workers.c[tuple(WorkerRow.__dataclass_fields__)]
-    return [WorkerRow(*row) for row in db.execute(select(*columns).where(*_ALIVE_AND_SHARED))]
 
 
 def pools(db: Connection) -> list[Pool]:

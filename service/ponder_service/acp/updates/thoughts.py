@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from ponder.records.job import Job
-from ponder.records.step import HiddenStep, Phase, Step
+from ponder.records.step import HiddenStep, Phase, Step, kind_in
 from ponder_service.acp.editor import Editor
 from ponder_service.acp.record import Notes
 from ponder_service.acp.updates.prose import readable
@@ -28,7 +28,7 @@ class ThoughtUpdate:
 
 
 def kind_of(step: Step) -> str:
-    return step.stage.rpartition("/")[2].partition(".")[0]
+    return kind_in(step.stage)
 
 
 class Thoughts:

@@ -36,7 +36,7 @@ def readyz(service: TheService) -> Readiness:
 
     It is also degraded, with a `reason`, while Postgres or Redis refuses writes.
     """
-    alive = len(service.query(workers.shared))
+    alive = sum(pool.workers for pool in service.query(workers.pools))
     try:
         redis = bool(check_broker(service.redis_url, seconds=0.5))
     except Unavailable:

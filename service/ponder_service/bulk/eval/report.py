@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from decimal import Decimal
 from statistics import fmean
 from typing import Any
 
 from ponder.reasoning.grading.statistics import estimates
 from ponder.reasoning.grading.statistics.estimates import Calibration, Estimate, Latency
 from ponder.records.base import Record, Usd
+from ponder.records.job import total_usd
 from ponder_service.bulk.eval.marks.grades import MODEL_LABELLED, Grade
 from ponder_service.bulk.eval.marks.judges import JudgeSummary
 from ponder_service.bulk.eval.variants import BASELINE, LETTERS, PinnedVariant
@@ -84,8 +84,7 @@ def _score(
     baseline: list[Grade] | None,
 ) -> Score:
     correct = [bool(each.correct) for each in own]
-    costs = [each.cost_usd for each in own if each.cost_usd is not None]
-    cost = sum(costs, Decimal(0)) if len(costs) == len(own) else None
+    cost = total_usd(each.cost_usd for each in own)
     difference = None
     if baseline and variant.mode != BASELINE:
         difference = estimates.paired_difference(correct, [bool(each.correct) for each in baseline])

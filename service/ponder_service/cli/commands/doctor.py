@@ -119,15 +119,15 @@ def _redis(deployment: Deployment) -> Verdict:
 
 def _workers(deployment: Deployment) -> Verdict:
     with deployment.database.transaction() as db:
-        alive = workers.shared(db)
-    if not alive:
+        pools = workers.pools(db)
+    if not pools:
         level: Level = "ok" if deployment.embedded else "warning"
         return level, "None is running, so `ponder run` starts its own. `ponder worker` starts one."
     for queue in deployment.catalog.config.queues:
-        if not any(queue in worker.queues for worker in alive):
+        if not any(queue in pool.queues for pool in pools):
             return "error", f"No worker serves {queue}. Run `ponder worker --queues {queue}`."
-    slots = counted(sum(worker.concurrency for worker in alive), "slot")
-    return "ok", f"{len(alive)} running, with {slots}."
+    slots = counted(sum(pool.slots for pool in pools), "slot")
+    return "ok", f"{sum(pool.workers for pool in pools)} running, with {slots}."
 
 
 def _jobs(deployment: Deployment, *, has_redis: bool) -> Verdict:

@@ -73,6 +73,11 @@ def unknown_comparison(name: str) -> PonderError:
     )
 
 
+def require_comparison(name: str) -> None:
+    if not is_comparison(name):
+        raise unknown_comparison(name)
+
+
 def require_fields(paths: Sequence[str], schema: dict[str, Any] | None) -> None:
     """A misspelt field would have every job escalate."""
     known = (schema or {}).get("properties")

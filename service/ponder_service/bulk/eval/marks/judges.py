@@ -9,7 +9,7 @@ from decimal import Decimal
 from ponder.errors import PonderError
 from ponder.reasoning.grading.graders import NoVerdict
 from ponder.records.base import Record, Usd
-from ponder.records.job import Job, whole_cost
+from ponder.records.job import Job, total_usd, whole_cost
 from ponder.records.request import Request
 from ponder_service.backend import Backend
 from ponder_service.bulk.eval.marks.checks import JudgeCheck
@@ -134,9 +134,8 @@ class Judges:
         if not self._variants:
             return None
         costs = [cost for key in self.appraisals for cost in self._costs.get(key, {}).values()]
-        known = [cost for cost in costs if cost is not None]
         return JudgeSummary(
             models=sorted({str(judge.model) for judge in self._variants.values()}),
             jobs=len(costs),
-            cost_usd=sum(known, Decimal(0)) if len(known) == len(costs) else None,
+            cost_usd=total_usd(costs),
         )
