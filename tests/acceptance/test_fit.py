@@ -73,6 +73,7 @@ def test_a_fit_asks_each_model_once_and_its_route_answers_with_measured_confiden
     assert cost["value"] < cost["high"]
     assert found["payback_jobs"] == 57  # The fit cost 264 units, and a job saves 4⅔.
     assert found["candidates"][0]["verdict"] == "within"
+    assert not [each for each in found["caveats"] if "marked right" in each]
     assert "a + b, else strong (chosen)" in "".join(
         ElementTree.parse("fit.svg").getroot().itertext()
     )
@@ -153,14 +154,15 @@ def test_marks_that_the_default_grader_gives_to_prose_back_no_promise(site, sums
     said = "When one doubles any whole number, what comes of it can always be halved"
     sums.faults = {("strong", number): {"answer": said} for number in range(QUESTIONS)}
     site.start_worker(16)
-    done = ponder("fit", "sums.csv", *FIT, "--json")
-    found = json.loads(done.stdout)
+    found = ponder_json("fit", "sums.csv", *FIT, "--grader", "matches")
     assert (found["panel"], found["measured"]["marks"]) == ([], "none")
     assert found["measured"]["accuracy"] == {}
-    assert "rejected 12 of 12 answers of strong that are prose" in " ".join(done.stderr.split())
+    assert "'strong' answered 12 of 12 questions in prose" in found["caveats"][0]
 
-    insisted = ponder_json("fit", "sums.csv", *FIT, "--grader", "matches")
-    assert (len(insisted["panel"]), insisted["measured"]["marks"]) == (1, "expected")
+    report = " ".join(ponder("fit", "sums.csv", *FIT, "--grader", "exact").stdout.split())
+    assert "The strong model was marked right on only 0% of the questions." in report
+    assert "must allow 100% of them to differ" in report
+    assert "100.0%" in ponder("route", "show", "sums").stdout
 
 
 def test_a_fit_is_refused_before_anything_is_spent(site, sums):

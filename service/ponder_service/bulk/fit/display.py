@@ -26,6 +26,8 @@ def show(findings: Findings, route: Route | None) -> None:
     out.print(plain(in_characters(_chart(findings))), soft_wrap=True)
     out.print()
     print_line(findings.reason)
+    for caveat in findings.caveats:
+        print_line(caveat, "yellow")
     if measured.marks == "model-labelled":
         print_line("A judge graded the answers, so the accuracies are model-labelled.")
     if findings.payback_jobs is None:

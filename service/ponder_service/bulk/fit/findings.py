@@ -18,6 +18,7 @@ from ponder.reasoning.grading.statistics.panels import (
 from ponder.records.base import Record, Usd
 from ponder.records.routes import Answerer, Lineup, Marks, Measurements, NewRoute
 from ponder.records.text import counted
+from ponder_service.bulk.fit.caveats import caveats_of
 from ponder_service.bulk.fit.terms import FitTerms
 
 _FEWEST_FOR_A_PATH = 10
@@ -47,6 +48,8 @@ class Findings(Record):
     candidates: list[Contender]
     """Those that were tested, in that order."""
     reason: str
+    caveats: list[str]
+    """Why the promise, or its audits, may be worth less than they seem."""
     questions_needed: int | None
     """With about so many, a cheaper cascade would probably pass."""
     saving_per_job_usd: float
@@ -55,7 +58,12 @@ class Findings(Record):
 
 
 def findings_of(
-    specimens: Sequence[Specimen], terms: FitTerms, marks: Marks, eval: str, cost: Decimal
+    specimens: Sequence[Specimen],
+    terms: FitTerms,
+    marks: Marks,
+    eval: str,
+    cost: Decimal,
+    doubt: str | None,
 ) -> Findings:
     contest = Contest(specimens, terms.strong, terms.tolerance / 100)
     winner, alone = (
@@ -75,16 +83,18 @@ def findings_of(
     ]
     needed = _rounded_up(max(min(needs), len(alone.passages) + 1)) if needs else None
     saving = (alone.usd - winner.usd) / len(alone.passages)
+    measured = _measurements(contest, winner, terms.risk, marks, eval)
     return Findings(
         route=NewRoute(
             **dict(winner.lineup) | {"compare": terms.compare, "fields": terms.field},
             **terms.model_dump(include={"name", "tolerance", "confidence", "audit"}),
-            measured=_measurements(contest, winner, terms.risk, marks, eval),
+            measured=measured,
         ),
         chosen=passed[-1] if passed else _contender(alone, alone),
         strong=_contender(alone, alone),
         candidates=heard,
         reason=_reason(terms, heard, needed, len(alone.passages), marks),
+        caveats=[*filter(None, [doubt]), *caveats_of(contest, winner, terms.cheap, measured)],
         questions_needed=needed,
         saving_per_job_usd=round(saving, 12),
         fit_cost_usd=cost,

@@ -32,10 +32,9 @@ def doubt_about(entries: Sequence[Entry], grades: Sequence[Grade], strong: str) 
     if doubted <= _MOST_DOUBTED * len(own):
         return None
     return (
-        f"The default grader rejected {doubted:,} of {len(own):,} answers of {strong} that are "
-        f"prose, which it cannot judge. So the promise is to differ little from {strong}, and the "
-        "route gives no confidence. To have a model mark them, run this again with --grader judge. "
-        f"To use these marks all the same, give --grader {DEFAULT_GRADER}."
+        f"The model {strong!r} answered {doubted:,} of {len(own):,} questions in prose that the "
+        "default grader rejected, so this fit ignores the expected answers. To have a model mark "
+        "them, run it again with --grader judge. The answers are reused, so only the judge costs."
     )
 
 

@@ -91,7 +91,7 @@ class FitTerms(Body):
         flawless = bounds.Changes(None, 0, len(questions))
         least = bounds.questions_needed(flawless, self.tolerance / 100, self.risk) or 0
         if len(questions) < least:
-            yield f"Even a flawless cascade needs {least:,} questions to show this promise."
+            yield f"A cascade that only equals {self.strong} needs {least:,} questions to pass."
 
     def eval_name(self, given: str | None, last: Route | None) -> str:
         """A refit reuses the last one's answers, unless audits have shown them out of date."""

@@ -149,15 +149,13 @@ def command(
             if json:
                 print_json({"name": name, "finished": False} | advice.money(runner, limits))
             raise Exit(INTERRUPTED if stop.is_set() else 1)
-        grades = runner.grades
-        if not grader and (doubt := marks.doubt_about(entries, grades, terms.strong)):
-            say(doubt, "yellow")
-            grades = marks.unmarked(grades)
+        doubt = marks.doubt_about(entries, runner.grades, terms.strong)
+        grades = marks.unmarked(runner.grades) if doubt else runner.grades
         specimens = specimens_of(terms, entries, grades)
         cost = runner.tally.cost_usd + (
             judge.cost_usd or 0 if (judge := runner.judges.summary()) else 0
         )
-        findings = findings_of(specimens, terms, marks.marks_of(grades), limits.name, cost)
+        findings = findings_of(specimens, terms, marks.marks_of(grades), limits.name, cost, doubt)
         route = None if dry_run else backend.add_route(findings.route)
 
     if route and last and route.version > last.version and route.described != last.described:

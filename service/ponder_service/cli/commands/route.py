@@ -29,13 +29,14 @@ def list_routes(tenant: Owner = None, json: Json = False) -> None:
 
 @command.command()
 def show(name: Name, tenant: Owner = None, json: Json = False) -> None:
-    """Show a route, and the models that it was fitted on."""
+    """Show a route, what its fit measured, and the models that it was fitted on."""
     with connect(tenant=tenant) as backend:
         route = backend.route(name)
     if json:
         print_json(route.model_dump(mode="json"))
     else:
         _show([route])
+        print_rows([_measured(route)])
         print_rows([{"model": name, "fitted as": was} for name, was in route.models.items()])
 
 
@@ -73,6 +74,14 @@ def _show(routes: list[Route]) -> None:
             for route in routes
         ]
     )
+
+
+def _measured(route: Route) -> dict[str, object]:
+    measured = route.measured
+    shares = {f"right by {path}": share for path, share in measured.accuracy.items()}
+    shares |= {"allowed disagreement": measured.allowed_disagreement}
+    percents = {name: f"{share:.1%}" for name, share in shares.items()}
+    return {"questions": measured.questions, "marks": measured.marks, **percents}
 
 
 def _state(route: Route) -> str:
