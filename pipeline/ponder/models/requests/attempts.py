@@ -193,7 +193,7 @@ def build(model: Model, question: Question, met: Sequence[str]) -> Attempt:
         model=model,
         turns=_turns(prompt, model),
         response_format=form,
-        tools=prompt.tools,
+        tools=prompt.tools or (),  # The `prefix` tells an empty list from a tuple.
         temperature=None if TEMPERATURE_REFUSED in met else _temperature(model, question),
         max_tokens=max_tokens,
         limit_name="max_completion_tokens" if LIMIT_REFUSED in met else "max_tokens",
