@@ -24,10 +24,12 @@ def once_each(function: Callable[Concatenate[L, P], T]) -> Callable[Concatenate[
     def recalled(record: L, /, *arguments: Any) -> Any:
         try:
             derived = object.__getattribute__(record, "_derived")
+            return derived[function, arguments]
         except AttributeError:
             object.__setattr__(record, "_derived", derived := {})
-        if (key := (function, arguments)) not in derived:
-            derived[key] = function(record, *arguments)  # type: ignore[call-arg]
-        return derived[key]
+        except KeyError:
+            pass
+        derived[function, arguments] = found = function(record, *arguments)  # type: ignore[call-arg]
+        return found
 
     return recalled  # type: ignore[return-value]

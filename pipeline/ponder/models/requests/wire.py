@@ -94,6 +94,8 @@ def _tool_fields(turn: PromptMessage, ids: dict[str, str]) -> dict[str, Any]:
     as_written: list[dict[str, Any]] = []
     for part in turn.parts:
         match part:
+            case str():  # Most are, and each test for a record's class is slow.
+                pass
             case ReasoningState():
                 # LiteLLM edits the messages that it is given.
                 fields, as_written = json.loads(json.dumps([part.fields, part.calls]))

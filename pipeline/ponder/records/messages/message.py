@@ -103,6 +103,7 @@ class PromptMessage(Lasting):
     parts: list[PromptPart]
 
     @property
+    @once_each
     def text(self) -> str:
         return "\n\n".join(part for part in self.parts if isinstance(part, str))
 
