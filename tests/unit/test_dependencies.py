@@ -1,4 +1,7 @@
-"""Each private part of a library that Ponder relies on. Run these before raising a cap."""
+"""Each private part of a library that Ponder relies on. Run these before raising a cap.
+
+Those of Celery's consumer need a worker, and are in `integration/test_handover.py`.
+"""
 
 import asyncio
 import subprocess
