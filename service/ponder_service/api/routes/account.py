@@ -24,6 +24,32 @@ def key(caller: Reader) -> KeyInfo:
 @router.get("/models")
 def models(service: TheService, caller: Reader, operations: TheOperations) -> ModelList:
     """The models that a job may name, the default first, and then the modes and the routes."""
+    fitted = operations.routes() if caller.tenant.may_run("cascade") else []
+    routes = [_of_route(service.catalog, ROUTE_PREFIX + route.name, route) for route in fitted]
+    return ModelList(data=_models_and_modes(service, caller) + routes, next_cursor=None)
+
+
+@router.get("/models/{model:path}")
+def model(service: TheService, caller: Reader, operations: TheOperations, model: str) -> ModelInfo:
+    """One of that list, `ponder/MODE:MODEL` for a mode on a model, or a route's version."""
+    if model.startswith(ROUTE_PREFIX):
+        return _of_route(service.catalog, model, operations.route(model.removeprefix(ROUTE_PREFIX)))
+    listed = {each.id: each for each in _models_and_modes(service, caller)}
+    if model in listed:
+        return listed[model]
+    match [listed.get(name) for name in model.split(":", 1)]:
+        case [ModelInfo(kind="mode"), ModelInfo(kind="model") as base]:
+            return base.model_copy(update={"id": model, "kind": "mode", "default": False})
+    message = f"model: {model[:100]!r} is not offered. GET /v1/models lists what is."
+    raise PonderError("model_not_found", message)
+
+
+def _of_route(catalog: Catalog, name: str, route: Route) -> ModelInfo:
+    priced = None not in map(catalog.price, route.named)
+    return ModelInfo(id=name, kind="mode", default=False, priced=priced)
+
+
+def _models_and_modes(service: TheService, caller: Reader) -> list[ModelInfo]:
     catalog = service.runtime.catalog
     named = [
         ModelInfo(
@@ -40,26 +66,4 @@ def models(service: TheService, caller: Reader, operations: TheOperations) -> Mo
         for mode in sorted(STRATEGIES.keys() - set(ALONE))
         if named and caller.tenant.may_run(mode)
     ]
-    fitted = operations.routes() if caller.tenant.may_run("cascade") else []
-    routes = [_of_route(catalog, ROUTE_PREFIX + route.name, route) for route in fitted]
-    return ModelList(data=named + modes + routes, next_cursor=None)
-
-
-@router.get("/models/{model:path}")
-def model(service: TheService, caller: Reader, operations: TheOperations, model: str) -> ModelInfo:
-    """One of that list, `ponder/MODE:MODEL` for a mode on a model, or a route's version."""
-    if model.startswith(ROUTE_PREFIX):
-        return _of_route(service.catalog, model, operations.route(model.removeprefix(ROUTE_PREFIX)))
-    listed = {each.id: each for each in models(service, caller, operations).data}
-    if model in listed:
-        return listed[model]
-    match [listed.get(name) for name in model.split(":", 1)]:
-        case [ModelInfo(kind="mode"), ModelInfo(kind="model") as base]:
-            return base.model_copy(update={"id": model, "kind": "mode", "default": False})
-    message = f"model: {model[:100]!r} is not offered. GET /v1/models lists what is."
-    raise PonderError("model_not_found", message)
-
-
-def _of_route(catalog: Catalog, name: str, route: Route) -> ModelInfo:
-    priced = None not in map(catalog.price, route.named)
-    return ModelInfo(id=name, kind="mode", default=False, priced=priced)
+    return named + modes
