@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, ValuesView
+from collections.abc import Iterable, Iterator, ValuesView
 from typing import Any
 
 MAX_DEPTH = 64
@@ -29,6 +29,11 @@ def storable(value: Any) -> Any:
         case list() | tuple():
             return [storable(item) for item in value]
     return value
+
+
+def json_list(items: Iterable[str]) -> str:
+    """Of items that are JSON already, spelt as `json.dumps` would."""
+    return f"[{', '.join(items)}]"
 
 
 def texts_in(value: Any) -> Iterator[str]:

@@ -146,7 +146,8 @@ class Attempt:
     def prefix(self) -> str:
         """A digest of all that a provider's cache must match, up to the `shared` place."""
         turn, parts = self.shared
-        start = [self.model.target, self.tools, self.turns[:turn], self.turns[turn].parts[:parts]]
+        tools = self.tools or ()  # An empty list must be spelt as an empty tuple is.
+        start = [self.model.target, tools, self.turns[:turn], self.turns[turn].parts[:parts]]
         return hashlib.sha256(repr(start).encode()).hexdigest()[:32]
 
     @cached_property
@@ -193,7 +194,7 @@ def build(model: Model, question: Question, met: Sequence[str]) -> Attempt:
         model=model,
         turns=_turns(prompt, model),
         response_format=form,
-        tools=prompt.tools or (),  # The `prefix` tells an empty list from a tuple.
+        tools=prompt.tools,
         temperature=None if TEMPERATURE_REFUSED in met else _temperature(model, question),
         max_tokens=max_tokens,
         limit_name="max_completion_tokens" if LIMIT_REFUSED in met else "max_tokens",

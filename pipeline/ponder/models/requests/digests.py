@@ -2,11 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from ponder.reasoning.move import Exchange
 from ponder.reasoning.prompts import Prompt
 from ponder.records.lasting import once_each
+from ponder.records.text import json_list
 
 _spelled = json.JSONEncoder(sort_keys=True, default=str).encode
 
@@ -19,16 +20,12 @@ def digest_of_prompt(before: Sequence[object], prompt: Prompt, after: Sequence[o
     """That of a list with the prompt's records in its middle. A long trail is not spelt again."""
     records = [_spelled(each.model_dump()) for each in (*prompt.turns(), *prompt.tools)]
     records += map(_spelled_once, prompt.trail)
-    return _digest(_listed([*map(_spelled, before), _listed(records), *map(_spelled, after)]))
+    return _digest(json_list([*map(_spelled, before), json_list(records), *map(_spelled, after)]))
 
 
 @once_each
 def _spelled_once(exchange: Exchange) -> str:
     return _spelled(exchange.model_dump())
-
-
-def _listed(spelled: Iterable[str]) -> str:
-    return f"[{', '.join(spelled)}]"
 
 
 def _digest(text: str) -> str:

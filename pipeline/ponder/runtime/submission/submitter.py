@@ -282,9 +282,8 @@ class Submitter:
         return None
 
     def _model(self, request: Request, name: str | None) -> str:
-        checks.require_model(
-            self.runtime.catalog, self.tenant, request, model := self.choose_model(name)
-        )
+        model = self.choose_model(name)
+        checks.require_model(self.runtime.catalog, self.tenant, request, model)
         return model
 
 

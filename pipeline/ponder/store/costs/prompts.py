@@ -11,6 +11,7 @@ from typing import Any
 
 from ponder.records.lasting import once_each
 from ponder.records.messages.message import PromptMessage, PromptPart
+from ponder.records.text import json_list
 
 Outline = list[dict[str, Any]]
 """Each entry has a `role` and `parts`. It may be `more` of the last, or stand for a `block`."""
@@ -28,7 +29,7 @@ def packed(turns: Sequence[PromptMessage]) -> tuple[Outline, dict[str, str]]:
     for own, texts in map(_entries_of, turns):
         entries += own
         stored |= texts
-    return json.loads(_listed(_folded(entries, stored))), stored
+    return json.loads(json_list(_folded(entries, stored))), stored
 
 
 def shown(outline: Outline, stored: Mapping[str, str]) -> list[dict[str, Any]]:
@@ -71,14 +72,10 @@ def _folded(entries: list[str], stored: dict[str, str]) -> list[str]:
     if len(entries) <= _BLOCK:
         return entries
     whole = len(entries) - len(entries) % _BLOCK
-    blocks = (_listed(entries[at : at + _BLOCK]) for at in range(0, whole, _BLOCK))
+    blocks = (json_list(entries[at : at + _BLOCK]) for at in range(0, whole, _BLOCK))
     # An earlier release shows a block as an empty message.
     standing = [f'{{"role": "", "parts": [], "block": "{_kept(each, stored)}"}}' for each in blocks]
     return _folded(standing, stored) + entries[whole:]
-
-
-def _listed(entries: Sequence[str]) -> str:
-    return f"[{', '.join(entries)}]"
 
 
 def _kept(text: str, stored: dict[str, str]) -> str:

@@ -46,7 +46,7 @@ _NOT_MADE = (False, None)
 class _Write:
     text: str
     outcome: SimpleQueue[_Outcome | Exception] = field(default_factory=SimpleQueue)
-    """Only the first that is put counts. A future would take several times the CPU."""
+    """Only the first that is put counts."""
 
 
 class Commits:

@@ -49,8 +49,7 @@ def with_marks(db: Connection, journal: Journal, attempt: Attempt, turns_left: i
 
 def _is_asked_again(journal: Journal, model: str) -> bool:
     job, config = journal.job, journal.runtime.config
-    strategy = job.strategy
-    later = strategy.kinds_after(journal.invocation.stage.kind, job.task)
+    later = job.strategy.kinds_after(journal.invocation.stage.kind, job.task)
     return any(config.model_of(kind, job.model) == model for kind in later)
 
 
