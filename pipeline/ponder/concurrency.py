@@ -25,8 +25,14 @@ _DEADLINES: dict[Callable[[], None], float] = {}
 class BackgroundLoop:
     """An event loop on a thread of its own, which any number of threads may share."""
 
-    def __init__(self, name: str, *, at_close: Callable[[], Awaitable[None]] | None = None) -> None:
-        self._loop = asyncio.new_event_loop()
+    def __init__(
+        self,
+        name: str,
+        *,
+        at_close: Callable[[], Awaitable[None]] | None = None,
+        make: Callable[[], asyncio.AbstractEventLoop] = asyncio.new_event_loop,
+    ) -> None:
+        self._loop = make()
         self._closing = asyncio.Event()
         self._at_close = at_close
         self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
@@ -68,7 +74,18 @@ class Batcher(Generic[T]):
         self._changed = threading.Condition(threading.Lock())
         self._items: list[T] = []
         self._thread: threading.Thread | None = None
+        self._busy = False
         self._closing = False
+
+    def handle_or_put(self, item: T) -> None:
+        """If there is no batch to join, handle it on this thread, which saves waking another."""
+        with self._changed:
+            is_idle = not (self._busy or self._items)
+            self._busy |= is_idle
+        if is_idle:
+            self._handle_all([item])
+        else:
+            self.put(item)
 
     def put(self, *items: T) -> None:
         with self._changed:
@@ -89,17 +106,34 @@ class Batcher(Generic[T]):
 
     def _serve(self) -> None:
         while items := self._take():
-            try:
-                self._handle(items)
-            except Exception:
-                logger.exception("A batch of %s failed.", self._name)
+            self._handle_all(items)
+
+    def _handle_all(self, items: list[T]) -> None:
+        try:
+            self._handle(items)
+        except Exception:
+            logger.exception("A batch of %s failed.", self._name)
+        finally:
+            with self._changed:
+                self._busy = False
+                if self._items or self._closing:
+                    self._changed.notify()
 
     def _take(self) -> list[T]:
         with self._changed:
             self._changed.wait_for(lambda: self._items or self._closing, _IDLE_SECONDS)
+            self._changed.wait_for(lambda: not (self._items and self._busy))
             items, self._items = self._items, []
-            if not items:
+            if items:
+                self._busy = True
+            else:
                 self._thread, self._closing = None, False
+            return items
+
+    def _take_more(self) -> list[T]:
+        """For `handle`: what has been put since it was called."""
+        with self._changed:
+            items, self._items = self._items, []
             return items
 
 

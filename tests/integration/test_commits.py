@@ -72,7 +72,7 @@ def gathering(site, monkeypatch, count):
         if len(held) == count:
             put(*held)
 
-    monkeypatch.setattr(batcher, "put", put)
+    monkeypatch.setattr(batcher, "handle_or_put", put)
     with ThreadPoolExecutor(count) as threads:
         yield threads
 

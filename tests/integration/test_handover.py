@@ -53,6 +53,7 @@ def test_a_chain_crosses_no_broker_and_gives_its_slot_back(site, model, publishe
 
 def test_a_chain_gives_way_to_a_task_that_waits_for_its_slot(site, model, published, monkeypatch):
     monkeypatch.setattr("ponder_workers.slots._LOOKED_SECONDS", 0)
+    monkeypatch.setattr("ponder_workers.slots._TURN_SECONDS", 0)
     model.script("link", *(holds := [Hold("Yes.") for _ in range(3)]), *["Yes."] * 5)
     site.start_worker(concurrency=2)
     site.tenant("other")

@@ -16,6 +16,7 @@ from ponder.settings.config import DEFAULT_QUEUE
 from ponder_workers.health import SOCKET_SECONDS, refusal_of
 
 _EVENTS_SECONDS = 0.25
+_MOST_EVENTS = 500
 
 
 class _DeafConsumer(RedisBackend.ResultConsumer):  # type: ignore[misc,valid-type]
@@ -92,7 +93,7 @@ class BatchedEvents(bootsteps.StartStopStep):
 
     def start(self, consumer: Any) -> None:
         events = consumer.event_dispatcher
-        events.on_send_buffered = None
+        events.on_send_buffered, events.buffer_limit = None, _MOST_EVENTS
         self._timer = consumer.timer.call_repeatedly(_EVENTS_SECONDS, events.flush)
 
     def stop(self, consumer: Any) -> None:

@@ -67,6 +67,9 @@ class Canvas:
                     if (link := self._routed(delivery.job, (kind, arguments))) is not None:
                         link.apply_async()
 
+    def prepare(self) -> None:
+        self.roster.refresh()
+
     def report_failure(self, job_id: UUID, code: str) -> None:
         """As the event of a failed task, which is all that Flower and its like understand."""
         code = code if _CODE.fullmatch(code) else "job_failed"

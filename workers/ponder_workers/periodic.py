@@ -61,6 +61,7 @@ def housekeeping(runtime: Runtime) -> Iterator[None]:
 
     with ExitStack() as chores:
         chores.enter_context(every(0.5, admit, name="admission", sooner=runtime.may_admit))
+        chores.enter_context(every(0.8, runtime.broker.prepare, name="roster"))
         courier = chores.enter_context(closing(Courier(runtime.database)))
         for name, duty in (duties(runtime) | {"webhooks": courier}).items():
             chores.enter_context(every(0.5, duty, name=f"upkeep of {name}"))

@@ -25,6 +25,9 @@ logger = logging.getLogger(__name__)
 
 _LOOKED_SECONDS = 0.05
 """For how long a look at the queues stands."""
+_TURN_SECONDS = 0.5
+"""For how long a slot may be passed on although other tasks wait for it."""
+_SINCE = "slot_since"
 
 
 class CelerySlots:
@@ -39,21 +42,36 @@ class CelerySlots:
         self._were_empty = False
 
     def may_keep(self, job: Address, kind: str) -> bool:
+        return self.may_start(self._canvas.queue_for(job, kind))
+
+    def keep(self, job: Address, key: str, kind: str) -> None:
+        self.start(kind, (str(job.id), key))
+
+    def may_start(self, queue: str | None) -> bool:
+        """Whether a task that belongs on that queue may have the slot."""
         request, is_draining = _current_request(), state.should_stop is not None
-        if is_draining or request is None or request.acknowledged:
-            return False
-        if self._canvas.queue_for(job, kind) not in self._queues:
+        if is_draining or request is None or request.acknowledged or queue not in self._queues:
             return False
         # A slot that is free would have taken whatever was in the queues.
         free = self._concurrency - len(state.reserved_requests)
-        return free > 0 or (free == 0 and self._queues_are_empty())
+        if free > 0 or time.time() < _held_since(request) + _TURN_SECONDS:
+            return True
+        return free == 0 and self._queues_are_empty()
 
-    def keep(self, job: Address, key: str, kind: str) -> None:
+    def start(self, kind: str, arguments: Sequence[str]) -> None:
+        """The first of the `arguments` is the request ID."""
         if (request := _current_request()) is None:  # Celery has reconnected, and forgotten it.
             return
-        name, arguments = task_name(kind), (str(job.id), key)
-        headers = {"id": str(uuid4()), "task": name, "argsrepr": repr(arguments)}
-        headers |= {"root_id": str(job.id), "parent_id": request.id, "kwargsrepr": "{}"}
+        name, job_id = task_name(kind), arguments[0]
+        headers: dict[str, Any] = {
+            "id": str(uuid4()),
+            "task": name,
+            "argsrepr": repr(tuple(arguments)),
+            "kwargsrepr": "{}",
+            "root_id": job_id,
+            "parent_id": request.id,
+            _SINCE: _held_since(request),
+        }
         message = Message(
             json.dumps([arguments, {}, None]),
             content_type="application/json",
@@ -64,7 +82,7 @@ class CelerySlots:
         try:
             self.consumer.strategies[name](message, None, request.on_ack, request.on_reject, ())
         except Exception as error:  # The pool raises once it has begun to stop.
-            logger.warning("Stage %s of job %s will be handed back: %s", key, job.id, error)
+            logger.warning("Task %s of job %s is left to upkeep: %s", name, job_id, error)
         else:
             request.acknowledged = True
             state.reserved_requests.discard(request)
@@ -81,6 +99,11 @@ class CelerySlots:
             finally:
                 self._looking.release()
         return self._were_empty
+
+
+def _held_since(request: Any) -> float:
+    since: float = request.request_dict.get(_SINCE, request.time_start)
+    return since
 
 
 def _current_request() -> Any:

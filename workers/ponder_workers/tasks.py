@@ -14,9 +14,17 @@ from ponder.reasoning.stage import STAGES, StageFailed
 from ponder.runtime.stage.runner import StageRunner
 from ponder.store.work import advances
 from ponder_workers.canvas import ADVANCE, task_name
+from ponder_workers.slots import CelerySlots
 
 
-def register_tasks(app: Celery, runner: StageRunner) -> None:
+def register_tasks(app: Celery, runner: StageRunner, slots: CelerySlots) -> None:
+    class Advance(Task):  # type: ignore[type-arg]
+        def apply_async(self, args: Any = None, *more: Any, **options: Any) -> Any:
+            """A chord's body starts in the slot of its last member."""
+            if slots.may_start(options.get("queue")):
+                return slots.start(ADVANCE, args)
+            return super().apply_async(args, *more, **options)
+
     def run_stage(task: "Task[Any, None]", request_id: str, key: str) -> None:
         if not runner.run(UUID(request_id), key, in_chord=bool(task.request.chord)):
             # Returning would count this task as a finished member of its chord.
@@ -27,7 +35,7 @@ def register_tasks(app: Celery, runner: StageRunner) -> None:
 
     for kind in STAGES:
         app.task(name=task_name(kind), bind=True, shared=False, throws=(StageFailed,))(run_stage)
-    app.task(name=task_name(ADVANCE), shared=False, throws=(Unavailable,))(advance)
+    app.task(name=task_name(ADVANCE), base=Advance, shared=False, throws=(Unavailable,))(advance)
 
 
 @contextmanager

@@ -49,7 +49,7 @@ class Worker:
         self._slots = CelerySlots(canvas, served, concurrency)
         self._runner = StageRunner(runtime, row, self._slots)
         self._ready = threading.Event()
-        register_tasks(app, self._runner)
+        register_tasks(app, self._runner, self._slots)
         app.set_default()
         self._celery: Any = app.WorkController(
             hostname=self.name,

@@ -5,7 +5,6 @@ from collections.abc import Callable, Coroutine, Generator, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import (
-    Annotated,
     Any,
     Concatenate,
     Generic,
@@ -13,7 +12,6 @@ from typing import (
     Protocol,
     TypeVar,
     cast,
-    get_args,
     get_type_hints,
     overload,
 )
@@ -31,10 +29,6 @@ T = TypeVar("T")
 
 MAX_RETRIES = 100
 MAX_BACKOFF_SECONDS = 3600
-
-_UNCHANGED = object()
-Unchanged = Annotated[T, _UNCHANGED]
-"""Marks an argument that its stage only reads, so that a long one is not copied for each run."""
 
 STAGES: dict[str, "Stage[..., Any]"] = {}
 """Every declared stage, by kind."""
@@ -68,7 +62,7 @@ class Stage(Generic[P, T]):
         self._signature = inspect.Signature(parameters)
         fields: dict[str, Any] = {p.name: (hints.get(p.name, Any), ...) for p in parameters}
         self.input: type[BaseModel] = create_model(f"{kind.title()}Input", **fields)
-        self.only_reads = {name for name, hint in hints.items() if _UNCHANGED in get_args(hint)}
+        self.is_built_in = function.__module__.startswith("ponder.")
         self.output: TypeAdapter[T] = TypeAdapter(hints.get("return", Any))
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> "Invocation[T]":
@@ -173,10 +167,10 @@ class Invocation(Generic[T]):
 
     def call(self, engine: ReasoningEngine) -> Any:
         """For an async stage, this gives its coroutine."""
-        # The strategy lives on, and must not see what a stage does to its arguments.
-        given, only_reads = dict(self.input), self.stage.only_reads
-        copies = deepcopy({name: value for name, value in given.items() if name not in only_reads})
-        return self.stage.function(engine, **given | copies)
+        # The strategy lives on, and must not see what a stage does to its arguments. Ponder's own
+        # stages only read theirs.
+        given = dict(self.input)
+        return self.stage.function(engine, **given if self.stage.is_built_in else deepcopy(given))
 
 
 class _Declaring(Protocol):

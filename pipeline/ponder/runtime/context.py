@@ -14,6 +14,7 @@ from ponder.runtime.jobs.bookmarks import Bookmark, Bookmarks
 from ponder.runtime.meter import Meter
 from ponder.runtime.submission.backlogs import Backlogs
 from ponder.settings import Config
+from ponder.store.costs.parts import LastParts
 from ponder.store.postgres.database import Database
 from ponder.store.work.jobs import Address
 from ponder.tools.toolbox import Toolbox
@@ -37,6 +38,9 @@ class Broker(Protocol):
 
     def redispatch(self, deliveries: Sequence[Delivery]) -> None:
         """Send only the tasks that are not already in a queue."""
+
+    def prepare(self) -> None:
+        """Look up where tasks can go, so that no dispatch has to wait for that."""
 
     def report_failure(self, job_id: UUID, code: str) -> None:
         """Tell whoever watches the tasks that a job has failed, which no task may show."""
@@ -66,6 +70,7 @@ class Runtime:
     meter: Meter = field(default_factory=Meter)
     backlogs: Backlogs = field(default_factory=Backlogs)
     bookmarks: Bookmarks = field(default_factory=Bookmarks)
+    last_parts: LastParts = field(default_factory=LastParts)
     may_admit: threading.Event = field(default_factory=threading.Event)
     """Set when a job is queued or a slot is freed. One admission then serves all who set it."""
 

@@ -73,9 +73,12 @@ class Roster:
             return [private_queue(job.private_worker)]
         return [queue, *filter(None, (pool.pool_queue for pool in self._read()))]
 
+    def refresh(self) -> None:
+        with self.database.statements() as db:
+            self._pools = workers.pools(db)
+        self._stale_at = time.monotonic() + _FRESH_SECONDS
+
     def _read(self) -> Sequence[Pool]:
         if not self._pools or time.monotonic() > self._stale_at:
-            with self.database.statements() as db:
-                self._pools = workers.pools(db)
-            self._stale_at = time.monotonic() + _FRESH_SECONDS
+            self.refresh()
         return self._pools

@@ -73,7 +73,8 @@ def working_on(job: JobRow, stage: str, kind: str) -> Iterator[Span]:
 
 def describe_outcome(outcome: CallOutcome, *, is_tool: bool, with_content: bool) -> None:
     """Add a call's outcome to its span, which is the current one."""
-    current = trace.get_current_span()
+    if not (current := trace.get_current_span()).is_recording():
+        return
     attributes: dict[str, Any] = {"ponder.cost_usd": outcome.cost_usd and float(outcome.cost_usd)}
     if not is_tool:
         attributes |= {

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import BackgroundTasks, Depends, Header, Response
+from fastapi import Depends, Header, Response
 from fastapi import Request as HttpRequest
 
 from ponder.errors import PonderError, suggestion
@@ -22,7 +22,6 @@ class Desk:
     viewer: TheViewer
     http: HttpRequest
     response: Response
-    afterwards: BackgroundTasks
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None
     traceparent: Annotated[str | None, Header()] = None
 
@@ -30,9 +29,9 @@ class Desk:
         receipt = submit(self.submitter)
         self.response.status_code = 202 if receipt.new else 200
         self.response.headers["Location"] = f"/v1/jobs/{receipt.id}"
-        # Only after the answer, which shows a new job as queued.
-        self.afterwards.add_task(self.service.runtime.may_admit.set)
-        return self.service.query(self.viewer.job, receipt.id)
+        job = self.service.query(self.viewer.job, receipt.id)
+        self.service.runtime.may_admit.set()  # Only now, so that a new job is shown as queued.
+        return job
 
     @property
     def submitter(self) -> Submitter:

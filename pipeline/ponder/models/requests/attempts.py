@@ -7,6 +7,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 from pydantic import BaseModel
@@ -36,7 +37,7 @@ from ponder.models.requests.schemas import (
 from ponder.reasoning.fields import TextReply
 from ponder.reasoning.move import MoveReply
 from ponder.reasoning.prompts import Prompt, fixed, render
-from ponder.records.lasting import once_each
+from ponder.records.lasting import of_each
 from ponder.records.messages.message import PromptMessage
 from ponder.records.messages.parts import Attachment, ToolCall, as_function_call
 from ponder.records.tools import ToolInfo
@@ -113,15 +114,15 @@ class Attempt:
     marks: tuple[wire.Place, ...] = ()
     verbatim: Verbatim | None = None
 
-    @property
+    @cached_property
     def attachments(self) -> list[Attachment]:
-        return [each for turn in self.turns for each in turn.attachments()]
+        return list(chain.from_iterable(of_each(PromptMessage.attachments, self.turns)))
 
-    def arguments(self, files: Mapping[str, bytes]) -> dict[str, Any]:
+    def arguments(self, files: Mapping[str, bytes], *, read_only: bool = False) -> dict[str, Any]:
         """For LiteLLM, which adds only the address and the key."""
         passed = self.model.profile.parameters.passed
         arguments = passed | {
-            "messages": wire.messages(self.turns, files, self.marks),
+            "messages": wire.messages(self.turns, files, self.marks, read_only=read_only),
             "temperature": self.temperature,
             self.limit_name: self.max_tokens,
             "response_format": self.response_format,
@@ -180,19 +181,23 @@ def build(model: Model, question: Question, met: Sequence[str]) -> Attempt:
     prompt, form = _posed(question, model, met)
     room = model.thinking_room or (USUAL_ROOM if LIMIT_REFUSED in met else 0)
     max_tokens = _limit(model, question, room, doublings=met.count(TRUNCATED))
-    size = prompt.size if prompt.is_exact else _room(prompt, model, max_tokens)
+    turns = _turns(prompt, model)
+    size = prompt.size if prompt.is_exact else _room(prompt, turns, model, max_tokens)
     if overflows := met.count(TOO_LONG):
         size = int(size * _SHRINK**overflows)
         # Some servers count the output limit against the window, which no shortening mends.
         max_tokens = max(min(max_tokens, 512), int(max_tokens * _SHRINK ** (overflows - 1)))
-    prompt, shortening = prompt.shortened(size) if size < prompt.size else (prompt, "")
+    shortening = ""
+    if size < prompt.size:
+        prompt, shortening = prompt.shortened(size)
+        turns = _turns(prompt, model)
 
     least = LEAST_ANSWER_TOKENS + model.profile.least_thinking
     is_last = question.keeps_limit or TRUNCATED in met
     is_fixed = is_last or (question.verbatim and question.verbatim.sets_limit)
     return Attempt(
         model=model,
-        turns=_turns(prompt, model),
+        turns=turns,
         response_format=form,
         tools=prompt.tools,
         temperature=None if TEMPERATURE_REFUSED in met else _temperature(model, question),
@@ -277,28 +282,24 @@ def _turns(prompt: Prompt, model: Model) -> list[PromptMessage]:
     return [*prompt.turns(), *native.trail_turns(prompt, model)]
 
 
-def _room(prompt: Prompt, model: Model, max_tokens: int) -> int:
+def _room(prompt: Prompt, turns: list[PromptMessage], model: Model, max_tokens: int) -> int:
     """How many of the prompt's characters fit beside the reply, by an estimate."""
     if model.context_tokens is None:
         return prompt.size
     room = model.context_tokens - max_tokens
-    turns = _turns(prompt, model)
     if prompt.tools:
-        turns += [
-            PromptMessage(role="system", parts=[json.dumps(native.definitions(prompt.tools))])
-        ]
-    if sum(map(_bytes_in, turns)) <= room:
+        offered = json.dumps(native.definitions(prompt.tools))
+        turns = [PromptMessage(role="system", parts=[offered]), *turns]
+    if sum(of_each(_bytes_in, turns)) <= room:
         return prompt.size
-    tokens = sum(map(_tokens_in, turns))
+    tokens = sum(of_each(_tokens_in, turns))
     return prompt.size if tokens <= room else int(prompt.size * room / tokens * 0.9)
 
 
-@once_each
 def _bytes_in(turn: PromptMessage) -> int:
     return sum(len(text.encode()) + 2 for text in _texts(turn))
 
 
-@once_each
 def _tokens_in(turn: PromptMessage) -> int:
     return sum(token_count(text) + 1 for text in _texts(turn))
 

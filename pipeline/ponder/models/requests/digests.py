@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ponder.reasoning.move import Exchange
 from ponder.reasoning.prompts import Prompt
-from ponder.records.lasting import once_each
+from ponder.records.lasting import of_each
 from ponder.records.text import json_list
 
 _spelled = json.JSONEncoder(sort_keys=True, default=str).encode
@@ -19,12 +19,11 @@ def digest_of(asked: object) -> str:
 def digest_of_prompt(before: Sequence[object], prompt: Prompt, after: Sequence[object]) -> str:
     """That of a list with the prompt's records in its middle. A long trail is not spelt again."""
     records = [_spelled(each.model_dump()) for each in (*prompt.turns(), *prompt.tools)]
-    records += map(_spelled_once, prompt.trail)
+    records += of_each(_spelled_exchange, prompt.trail)
     return _digest(json_list([*map(_spelled, before), json_list(records), *map(_spelled, after)]))
 
 
-@once_each
-def _spelled_once(exchange: Exchange) -> str:
+def _spelled_exchange(exchange: Exchange) -> str:
     return _spelled(exchange.model_dump())
 
 

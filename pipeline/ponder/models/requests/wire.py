@@ -2,12 +2,13 @@
 
 import json
 from base64 import b64encode
-from collections.abc import Collection, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import deepcopy
+from itertools import compress, count, groupby
 from typing import Any
 
 from ponder.models.providers import Sight
-from ponder.records.lasting import once_each
+from ponder.records.lasting import of_each
 from ponder.records.messages.message import PromptMessage, PromptPart
 from ponder.records.messages.parts import (
     Attachment,
@@ -27,32 +28,30 @@ _MARK = {"cache_control": {"type": "ephemeral"}}
 
 
 def messages(
-    turns: Sequence[PromptMessage], files: Mapping[str, bytes], marks: Collection[Place]
+    turns: Sequence[PromptMessage],
+    files: Mapping[str, bytes],
+    marks: Collection[Place],
+    *,
+    read_only: bool = False,
 ) -> list[dict[str, Any]]:
-    """The provider is asked to cache whatever comes before each of the `marks`."""
-    written: list[dict[str, Any]] = []
-    ids: dict[str, str] = {}
+    """The provider is asked to cache whatever comes before each of the `marks`.
+
+    LiteLLM edits the messages that it is given. Those that are `read_only` may be an earlier call's.
+    """
+    written = of_each(_as_text, turns) if read_only else list(map(_as_text, turns))
+    if any(of_each(_has_state, turns)):
+        written = list(_with_own_ids(turns, written))
     cuts = dict(reversed([*marks]))
-    for number, turn in enumerate(turns):
-        message: dict[str, Any] = {"role": turn.role, "content": turn.text}
-        cut = cuts.get(number)
-        if cut is not None and turn.role == "tool":  # A mark goes on the result, not inside it.
-            message |= _MARK
-        elif cut is not None or turn.attachments():
-            before, after = _blocks(turn.parts[:cut], files), turn.parts[cut or len(turn.parts) :]
-            if cut is not None and before:
-                before[-1] |= _MARK
-            message["content"] = [*before, *_blocks(after, files)]
-        written.append(message | _tool_fields(turn, ids))
+    for number in {*cuts, *compress(count(), of_each(PromptMessage.attachments, turns))}:
+        written[number] = written[number] | _in_blocks(turns[number], files, cuts.get(number))
     return written
 
 
 def most_tokens(turns: Sequence[PromptMessage], sight: Sight) -> int:
     """An upper bound, and no estimate: no tokenizer makes more than one token of a byte."""
-    return sum(_most_tokens(turn, sight) for turn in turns)
+    return sum(of_each(_most_tokens, turns, sight))
 
 
-@once_each
 def _most_tokens(turn: PromptMessage, sight: Sight) -> int:
     def of(part: PromptPart) -> int:
         match part:
@@ -65,6 +64,15 @@ def _most_tokens(turn: PromptMessage, sight: Sight) -> int:
         return len(json.dumps(part.model_dump())) + _TOKENS_FOR_A_PART
 
     return _TOKENS_FOR_A_TURN + sum(map(of, turn.parts))
+
+
+def _in_blocks(turn: PromptMessage, files: Mapping[str, bytes], cut: int | None) -> dict[str, Any]:
+    if cut is not None and turn.role == "tool":  # A mark goes on the result, not inside it.
+        return _MARK
+    before, after = _blocks(turn.parts[:cut], files), turn.parts[cut or len(turn.parts) :]
+    if cut is not None and before:
+        before[-1] |= _MARK
+    return {"content": [*before, *_blocks(after, files)]}
 
 
 def _blocks(parts: Sequence[PromptPart], files: Mapping[str, bytes]) -> list[dict[str, Any]]:
@@ -88,8 +96,8 @@ def _file(attachment: Attachment, files: Mapping[str, bytes]) -> dict[str, Any]:
     return {"type": "image_url", "image_url": {"url": url, **detail}}
 
 
-def _tool_fields(turn: PromptMessage, ids: dict[str, str]) -> dict[str, Any]:
-    """A turn that has its state gets its own IDs back. `ids` keeps those for the results."""
+def _as_text(turn: PromptMessage) -> dict[str, Any]:
+    """A turn that has its state gets its tool calls back as the provider wrote them."""
     fields: dict[str, Any] = {}
     as_written: list[dict[str, Any]] = []
     for part in turn.parts:
@@ -97,13 +105,27 @@ def _tool_fields(turn: PromptMessage, ids: dict[str, str]) -> dict[str, Any]:
             case str():  # Most are, and each test for a record's class is slow.
                 pass
             case ReasoningState():
-                # LiteLLM edits the messages that it is given.
-                fields, as_written = json.loads(json.dumps([part.fields, part.calls]))
+                fields, as_written = deepcopy((part.fields, part.calls))
             case ToolCall():
-                call = as_function_call(part)
-                call |= as_written.pop(0) if as_written else {}
-                ids[part.id] = str(call["id"])
+                call = as_function_call(part) | (as_written.pop(0) if as_written else {})
                 fields.setdefault("tool_calls", []).append(call)
             case ToolAnswer():
-                fields["tool_call_id"] = ids[part.id]
-    return fields
+                fields["tool_call_id"] = part.id
+    return {"role": turn.role, "content": turn.text, **fields}
+
+
+def _has_state(turn: PromptMessage) -> bool:
+    return any(isinstance(part, ReasoningState) for part in turn.parts)
+
+
+def _with_own_ids(
+    turns: Sequence[PromptMessage], written: Sequence[dict[str, Any]]
+) -> Iterator[dict[str, Any]]:
+    """Each result names its call as that was written."""
+    ids: dict[str, str] = {}
+    for turn, message in zip(turns, written, strict=True):
+        if calls := message.get("tool_calls"):
+            own = (part.id for part in turn.parts if isinstance(part, ToolCall))
+            ids.update(zip(own, (str(call["id"]) for call in calls), strict=True))
+        answered = message.get("tool_call_id")
+        yield message if answered is None else message | {"tool_call_id": ids[answered]}

@@ -14,6 +14,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import httpx
+from pydantic_core import to_json
 
 from ponder.models.library import idle_logger, litellm
 from ponder.models.transport.read_limit import LONGEST_ERROR, ReadLimit
@@ -47,7 +48,8 @@ class DirectClient:
         body = {"model": name, "messages": messages} | _worded(name, json.dumps(options))
         url = f"{api_base.rstrip('/')}/chat/completions"
         headers = {"Authorization": f"Bearer {api_key}", **extra_headers}
-        async with self._session.post(url, json=body, headers=headers, proxy=_proxy(url)) as reply:
+        sent = aiohttp.BytesPayload(to_json(body), content_type="application/json")
+        async with self._session.post(url, data=sent, headers=headers, proxy=_proxy(url)) as reply:
             content = await _read(reply, limit)
         try:
             response = _as_response(reply, content)

@@ -9,6 +9,8 @@ from functools import partial
 from io import StringIO
 from typing import Any
 
+import uvloop
+
 from ponder.concurrency import BackgroundLoop
 from ponder.models.catalog import Model
 from ponder.models.failures import TOO_LONG, BrokenStream, CallFailed, classify
@@ -30,7 +32,7 @@ class Gateway:
     def __init__(self) -> None:
         litellm()  # It is imported now, so that no call's deadline pays for it.
         self._direct = DirectClient()
-        self._loop = BackgroundLoop("models", at_close=self._hang_up)
+        self._loop = BackgroundLoop("models", at_close=self._hang_up, make=uvloop.new_event_loop)
 
     def send(
         self,
@@ -45,14 +47,15 @@ class Gateway:
         """
         model, limit = attempt.model, ReadLimit()
         listed = bool(model.price and model.price.listed)
+        is_direct = model.profile.entry.transport == "direct" and not hear
         send: _Send
         if hear:
             send = partial(_streamed, hear, limit)
-        elif model.profile.entry.transport == "direct":
+        elif is_direct:
             send = partial(self._direct.complete, limit, listed)
         else:
             send = partial(_whole, listed)
-        arguments = attempt.arguments(files or {})
+        arguments = attempt.arguments(files or {}, read_only=is_direct)
         return self._loop.submit(_complete(attempt, send, arguments, headers, limit))
 
     def embed(self, attempt: Attempt, headers: dict[str, str]) -> Future[Completion]:

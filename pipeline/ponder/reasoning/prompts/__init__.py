@@ -9,11 +9,13 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
+from itertools import chain
 from typing import Any, ClassVar, Self
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ponder.reasoning.move import Exchange
+from ponder.records.lasting import of_each
 from ponder.records.messages.message import Message, PromptMessage, PromptPart
 from ponder.records.messages.parts import Attachment, TextPart, mentioned_in
 from ponder.records.request import Task
@@ -104,7 +106,8 @@ class Prompt:
 
     @property
     def mentions(self) -> list[str]:
-        return mentioned_in([*self.notes, *self.instructions, *self._observations])
+        texts = chain.from_iterable(of_each(_mentioning, self.trail))
+        return mentioned_in([*self.notes, *self.instructions, *texts])
 
     @property
     def own_attachments(self) -> list[Attachment]:
@@ -119,7 +122,7 @@ class Prompt:
     def size(self) -> int:
         """The length of its text, in characters."""
         parts = [part for turn in self.turns() for part in turn.parts if isinstance(part, str)]
-        return sum(map(len, [*parts, *self._observations]))
+        return sum(map(len, parts)) + sum(of_each(_length, self.trail))
 
     def _mentioned(self, texts: Sequence[str]) -> list[Attachment]:
         starts = mentioned_in(texts) if self.files else []
@@ -162,10 +165,7 @@ class Prompt:
             which = "the query among them" if len(self.task.query) > limit else "not the query"
             losses.append(f"cut the middle from {cut} of its parts, {which}")
         notes = [_clip(note, limit) for note in self.notes]
-        trail = [
-            each.model_copy(update={"observations": [_clip(o, limit) for o in each.observations]})
-            for each in self.trail
-        ]
+        trail = of_each(_with_clipped, self.trail, limit)
         return replace(self, task=task, notes=notes, trail=trail), " and ".join(losses)
 
 
@@ -235,6 +235,19 @@ def _rounded_down(limit: int) -> int:
     """
     step = 2 ** (limit.bit_length() - 2)
     return max(limit // step * step, _SHORTEST_PART) if limit > _SHORTEST_PART else limit
+
+
+def _mentioning(exchange: Exchange) -> list[str]:
+    return [text for text in exchange.observations if mentioned_in([text])]
+
+
+def _length(exchange: Exchange) -> int:
+    return sum(map(len, exchange.observations))
+
+
+def _with_clipped(exchange: Exchange, limit: int) -> Exchange:
+    observations = [_clip(text, limit) for text in exchange.observations]
+    return exchange.model_copy(update={"observations": observations})
 
 
 def _clip(text: str, limit: int) -> str:

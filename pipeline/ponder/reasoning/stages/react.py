@@ -7,9 +7,9 @@ from ponder.reasoning.finding import Finding
 from ponder.reasoning.grading.confidence import from_observations
 from ponder.reasoning.move import Exchange, MoveReply
 from ponder.reasoning.prompts import compose
-from ponder.reasoning.stage import Unchanged, stage
+from ponder.reasoning.stage import stage
 from ponder.reasoning.stages.tool import Observation, exactly
-from ponder.records.lasting import Lasting, once_each
+from ponder.records.lasting import Lasting, of_each
 from ponder.records.messages.parts import ReasoningState
 from ponder.records.request import Task
 from ponder.records.result import PathEntry
@@ -41,7 +41,6 @@ class Turn(Lasting):
             return seen
         return [PathEntry(step_number=number, type="thought", content=said), *seen]
 
-    @once_each
     def exchange(self) -> Exchange:
         move, texts = self.move, [each.text for each in self.observations]
         thought = move.thought or ""
@@ -56,7 +55,7 @@ def observations_in(trail: Sequence[Turn]) -> list[Observation]:
 def take_turn(
     engine: ReasoningEngine,
     task: Task,
-    trail: Unchanged[Sequence[Turn]],
+    trail: Sequence[Turn],
     *,
     turns_left: int,
     final: bool = False,
@@ -73,7 +72,7 @@ def take_turn(
         notes=notes,
         tools=offered,
         done=[each for each in done if each.action.tool in effects],
-        trail=[turn.exchange() for turn in trail],
+        trail=of_each(Turn.exchange, trail),
         turns_left=turns_left,
     )
     reply = engine.call_llm(prompt, MoveReply, temperature=0.2, final=final)

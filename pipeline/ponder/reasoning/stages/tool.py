@@ -5,7 +5,7 @@ from typing import Any
 
 from ponder.reasoning.engine import ReasoningEngine
 from ponder.reasoning.finding import Finding
-from ponder.reasoning.stage import Unchanged, stage
+from ponder.reasoning.stage import stage
 from ponder.records.result import PathEntry
 from ponder.records.schemas.parameters import fit_arguments
 from ponder.records.tools import Action, ToolInfo, ToolResult, match_tool, shown
@@ -52,7 +52,7 @@ def use_tool(
     engine: ReasoningEngine,
     action: Action,
     *,
-    earlier: Unchanged[Sequence[Observation]] = (),
+    earlier: Sequence[Observation] = (),
     before: Sequence[Observation] = (),
     sources: Sequence[int] = (),
 ) -> Observation:

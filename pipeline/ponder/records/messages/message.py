@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from ponder.records.base import Record
-from ponder.records.lasting import Lasting, once_each
+from ponder.records.lasting import Lasting
 from ponder.records.messages.parts import (
     Attachment,
     FilePart,
@@ -103,11 +103,9 @@ class PromptMessage(Lasting):
     parts: list[PromptPart]
 
     @property
-    @once_each
     def text(self) -> str:
         return "\n\n".join(part for part in self.parts if isinstance(part, str))
 
-    @once_each
     def attachments(self) -> list[Attachment]:
         return attachments_in(self.parts)
 

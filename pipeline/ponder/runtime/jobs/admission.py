@@ -14,6 +14,9 @@ def admit(runtime: Runtime) -> None:
 
 def admit_some(runtime: Runtime) -> bool:
     """As many as one commit can. Returns whether there may be room for more."""
+    with runtime.database.statements() as db:
+        if queue.is_empty(db):
+            return False
     with runtime.change() as change:
         started, is_full = queue.start_next(change.db)
         change.deliveries += map(Delivery, started)

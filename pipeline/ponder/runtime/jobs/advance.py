@@ -52,16 +52,19 @@ class Advancer:
 
         While a job's only open stage is leased, nothing else can move the job.
         """
-        runtime = self._runtime
+        runtime, commits = self._runtime, self._runtime.database.commits
         if not (bookmark := runtime.bookmarks.take_past(job, lease, output)):
             return False
         ending = self._replay(bookmark)
-        if ending or not (new := self._new_link(bookmark)):
+        result = ending.as_usual if isinstance(ending, Closing) else None
+        if result and leases.complete_last(commits, lease, output, result):
+            runtime.may_admit.set()
+        elif not ending and (new := self._new_link(bookmark)):
+            self._start(bookmark, links.after_stage(commits, lease, output, new))
+        else:
             with runtime.change() as change:
                 leases.complete(change.db, lease, output)
                 self._record(change, bookmark, ending)
-            return True
-        self._start(bookmark, links.after_stage(runtime.database.commits, lease, output, new))
         return True
 
     def renew(self, db: Connection) -> None:

@@ -12,6 +12,7 @@ from ponder.reasoning.grading.validator import Trace, discounted, validate
 from ponder.reasoning.graph import graph_of
 from ponder.reasoning.strategies.cascade import CascadeResult
 from ponder.reasoning.strategies.cascade import cascade as built_in_cascade
+from ponder.records.base import Fault
 from ponder.records.result import PathEntry, Result, Violation
 from ponder.records.step import Step
 from ponder.records.text import nested_deeper_than
@@ -60,6 +61,13 @@ class Closing:
         cascade = returned if is_built_in and isinstance(returned, CascadeResult) else None
         return cls(job, result.model_copy(update={"path": path}), steps, violations, cascade)
 
+    @property
+    def as_usual(self) -> Result | None:
+        """The result if no stage was dropped, or None if there is more than that to record."""
+        if self.cascade or self.violations:
+            return None
+        return _finished(self.result, self.steps, [], [])
+
     def record(self, db: Connection, catalog: Catalog, last_stage: str | None) -> None:
         job, result, steps, violations = self.job, self.result, self.steps, self.violations
         if self.cascade:
@@ -70,14 +78,20 @@ class Closing:
             steps = [*steps, *added]
             numbered = zip(violations, added, strict=True)
             violations = [each.model_copy(update={"step_number": s.number}) for each, s in numbered]
-        additions = {
-            "confidence": result.confidence and discounted(result.confidence, violations),
-            "violations": violations,
-            "reasoning_graph": graph_of(steps),
-            "dropped": stages.dropped(db, job.id),
-        }
         feed.add_event(db, job.id, "reasoning.graph.updated")
-        jobs.complete(db, job.id, result.model_copy(update=additions))
+        jobs.complete(db, job.id, _finished(result, steps, violations, stages.dropped(db, job.id)))
+
+
+def _finished(
+    result: Result, steps: Sequence[Step], violations: list[Violation], dropped: list[Fault]
+) -> Result:
+    additions = {
+        "confidence": result.confidence and discounted(result.confidence, violations),
+        "violations": violations,
+        "reasoning_graph": graph_of(steps),
+        "dropped": dropped,
+    }
+    return result.model_copy(update=additions)
 
 
 def _plain(returned: Result) -> Result:

@@ -28,10 +28,9 @@ class Ending:
     """Whether a chord's body will follow it, to advance the job."""
 
     def complete(self, output: Any) -> None:
-        job, lease = self.journal.job, self.journal.lease
-        if self.in_chord or not self.advancer.pass_on(job, lease, output):
+        if not self._complete_as_usual(output):
             with self._recording(answers=True) as db:
-                leases.complete(db, lease, output)
+                leases.complete(db, self.journal.lease, output)
 
     def suspend(self) -> None:
         with self._recording() as db:
@@ -64,6 +63,14 @@ class Ending:
             advances.owe(db, job.id)
         self.advancer.advance(job.id)
         return StageFailed(code, code)
+
+    def _complete_as_usual(self, output: Any) -> bool:
+        """A chain's link and a chord's member seldom need a transaction of their own."""
+        job, lease = self.journal.job, self.journal.lease
+        if not self.in_chord:
+            return self.advancer.pass_on(job, lease, output)
+        commits, parallel = self.journal.runtime.database.commits, self.parallel
+        return parallel is not None and leases.complete_member(commits, lease, output, parallel)
 
     @contextmanager
     def _recording(self, *, answers: bool = False) -> Iterator[Connection]:

@@ -20,6 +20,7 @@ from ponder.records.messages.parts import Attachment
 from ponder.records.step import Phase, Step, Visibility
 from ponder.records.tools import as_text, shown
 from ponder.store.costs import prompts
+from ponder.store.costs.parts import Stored
 from ponder.store.postgres.commits import Commits
 from ponder.store.postgres.statements import Statement, as_json
 from ponder.store.tables import calls
@@ -180,14 +181,25 @@ def open_call(db: Connection, call: NewCall) -> Step:
 
 
 def open_if_clear(
-    commits: Commits, lease: Lease, call: NewCall, *, tenant: str, needs_usd: Decimal | None
+    commits: Commits,
+    lease: Lease,
+    call: NewCall,
+    *,
+    tenant: str,
+    needs_usd: Decimal | None,
+    last: Stored | None = None,
 ) -> bool:
     """Open a model's call in a shared commit, which takes its own locks.
 
     It does nothing unless the lease is current, nothing is paused, and every cap has `needs_usd`.
+    The parts that the job's `last` call stored are not sent.
     """
     given = {**call.values, **lease.values, "tenant": tenant, "needs": needs_usd}
-    return commits.write("call", lease.job_id, given, usd=call.columns["reserved_usd"]) is not None
+    if last:
+        new = {digest: call.parts[digest] for digest in call.parts.keys() - last.digests}
+        given |= {"follows": last.call_id, "parts": new}
+    usd = call.columns["reserved_usd"]
+    return commits.write("next_call" if last else "call", lease.job_id, given, usd=usd) is not None
 
 
 def close_call(

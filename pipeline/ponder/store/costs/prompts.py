@@ -9,7 +9,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ponder.records.lasting import once_each
+from ponder.records.lasting import of_each
 from ponder.records.messages.message import PromptMessage, PromptPart
 from ponder.records.text import json_list
 
@@ -26,7 +26,7 @@ def packed(turns: Sequence[PromptMessage]) -> tuple[Outline, dict[str, str]]:
     """The prompt's outline, and the texts that it names, by digest."""
     entries: list[str] = []
     stored: dict[str, str] = {}
-    for own, texts in map(_entries_of, turns):
+    for own, texts in of_each(_entries_of, turns):
         entries += own
         stored |= texts
     return json.loads(json_list(_folded(entries, stored))), stored
@@ -50,7 +50,6 @@ def shown(outline: Outline, stored: Mapping[str, str]) -> list[dict[str, Any]]:
     ]
 
 
-@once_each
 def _entries_of(turn: PromptMessage) -> tuple[list[str], dict[str, str]]:
     """Each as JSON, with the texts that they name."""
     stored: dict[str, str] = {}

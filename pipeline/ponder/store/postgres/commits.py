@@ -19,12 +19,16 @@ import psycopg
 from sqlalchemy import Connection
 
 from ponder.concurrency import Batcher
+from ponder.store.postgres.notifications import Notifier, payload_for
 from ponder.store.postgres.statements import Statement, as_json, driver_of
 
 logger = logging.getLogger(__name__)
 
-Name = Literal["claim", "step", "call", "outcome", "link", "advance"]
+Name = Literal[
+    "claim", "step", "call", "next_call", "outcome", "link", "member", "result", "advance"
+]
 """Each has its function in Postgres, such as `ponder.write_claim`."""
+_WITH_EVENTS = ("step", "call", "next_call", "outcome", "result")
 
 _MOST_WRITES = 128
 _BUSY_WRITES = 4
@@ -35,8 +39,9 @@ _LONGEST_SHARED = 500_000
 _LONGEST_BATCH = 4_000_000
 _LOST = "08"
 """The class of errors about the connection. A pooler gives one when it loses its own."""
-_WRITE = Statement("SELECT made, result FROM ponder.write_together(%(writes)s, %(patient)s)")
+_WRITE = Statement("SELECT made, result FROM ponder.write_all(%(writes)s, %(patient)s)")
 
+_Connect = Callable[[], AbstractContextManager[Connection]]
 _Outcome = tuple[bool, Any]
 """Whether a write was made, and if so its result."""
 _NOT_MADE = (False, None)
@@ -51,10 +56,12 @@ class _Write:
 
 class Commits:
     def __init__(
-        self, connect: Callable[[], AbstractContextManager[Connection]], *, most_alone: int
+        self, together: _Connect, apart: _Connect, notifier: Notifier, *, most_alone: int
     ) -> None:
         """`most_alone` keeps writes that wait for a lock from taking every connection."""
-        self._connect = connect
+        self._together = together
+        self._apart = apart
+        self._notifier = notifier
         self._alone = threading.Semaphore(most_alone)
         self._batcher = Batcher("commits", self._commit_all)
 
@@ -65,20 +72,26 @@ class Commits:
 
         It may reserve up to `usd`. A write that must wait long, or that fails, does so alone.
         """
-        write = _Write(as_json({"name": name, "job": job_id, "given": given, "usd": usd}))
+        text = as_json({"name": name, "job": job_id, "given": given, "usd": usd})
+        result = self._make(_Write(text))
+        if result is not None and name in _WITH_EVENTS:
+            self._notifier.tell([payload_for(job_id)], at_once=name == "result")
+        return result
+
+    def close(self) -> None:
+        self._batcher.close()
+
+    def _make(self, write: _Write) -> Any:
         if len(write.text) <= _LONGEST_SHARED:
-            self._batcher.put(write)
+            self._batcher.handle_or_put(write)
             if isinstance(outcome := write.outcome.get(), Exception):
                 raise outcome
             made, result = outcome
             if made:
                 return result
-        with self._alone, self._connect() as db:
+        with self._alone, self._apart() as db:
             [(_, result)] = _WRITE.run(db, writes=f"[{write.text}]", patient=True)
         return result
-
-    def close(self) -> None:
-        self._batcher.close()
 
     def _commit_all(self, writes: Sequence[_Write]) -> None:
         try:
@@ -93,7 +106,7 @@ class Commits:
 
     def _commit(self, batch: Sequence[_Write]) -> Sequence[_Outcome]:
         writes = f"[{','.join(write.text for write in batch)}]"
-        with self._connect() as db:
+        with self._together() as db:
             try:
                 return _WRITE.run(db, writes=writes, patient=False).fetchall()
             except psycopg.Error as error:

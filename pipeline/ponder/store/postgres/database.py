@@ -4,10 +4,11 @@ import select
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import Any
 
 import psycopg
-from sqlalchemy import Connection, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.pool import ConnectionPoolEntry
@@ -26,6 +27,7 @@ _TIMEOUTS = {
     "keepalives_count": "3",
     "tcp_user_timeout": "30000",
 }
+_QUICK_SECONDS = 15
 _GREETING_SECONDS = 5
 _TRUSTED_SECONDS = 1
 """A connection that has been idle for longer must answer a greeting before it is used."""
@@ -39,43 +41,42 @@ class Database:
         parsed = parsed.set(drivername="postgresql", query=query)
         self.libpq_url = parsed.render_as_string(hide_password=False)
         self.address = parsed.set(query={}).render_as_string(hide_password=True)
-        self._engine = create_engine(
-            parsed.set(drivername="postgresql+psycopg"),
-            pool_size=connections,
-            max_overflow=0,
-            pool_use_lifo=True,
-            pool_reset_on_return=None,
-            isolation_level="AUTOCOMMIT",
-            hide_parameters=True,
-        )
-        # Ahead of SQLAlchemy's own first queries, which learn how the session behaves.
-        event.listen(self._engine, "connect", _set_up, insert=True)
-        self.commits = Commits(self.statements, most_alone=(connections + 1) // 2)
+        driver_url = parsed.set(drivername="postgresql+psycopg")
+        self._pool = _pool_of(driver_url, max(connections - 1, 1))
+        # Shared commits keep to one session, which then has their functions compiled and planned.
+        self._own = _pool_of(driver_url, 1)
+        together = partial(self._using, self._own, _QUICK_SECONDS, as_one=False)
         self._notifier = notifications.Notifier(self.statements)
+        most_alone = (connections + 1) // 2
+        self.commits = Commits(together, self.statements, self._notifier, most_alone=most_alone)
 
     def transaction(self, *, seconds: float = 60) -> AbstractContextManager[Connection]:
         """Raises `Unavailable` for a fault of the server or the network, or after `seconds`."""
-        return self._using(seconds, as_one=True)
+        return self._using(self._pool, seconds, as_one=True)
 
     def statements(self) -> AbstractContextManager[Connection]:
         """For quick statements that may each commit alone. It saves two round trips."""
-        return self._using(15, as_one=False)
+        return self._using(self._pool, _QUICK_SECONDS, as_one=False)
 
     def close(self) -> None:
         self.commits.close()
         self._notifier.close()
-        self._engine.dispose()
+        self._hang_up()
+
+    def _hang_up(self) -> None:
+        self._pool.dispose()
+        self._own.dispose()
 
     @contextmanager
-    def _using(self, seconds: float, *, as_one: bool) -> Iterator[Connection]:
+    def _using(self, pool: Engine, seconds: float, *, as_one: bool) -> Iterator[Connection]:
         try:
-            db = self._connect(min(seconds, _GREETING_SECONDS), as_one)
+            db = self._connect(pool, min(seconds, _GREETING_SECONDS), as_one)
             with db, limited(driver_of(db), seconds):
                 with db.begin():
                     yield db
                 db.info["used_at"] = time.monotonic()
                 if gathered := db.info["payloads"]:
-                    self._notifier.put(*gathered)
+                    self._notifier.tell(gathered, at_once=True)
                     gathered.clear()
         except PoolTimeout as error:
             raise self._unavailable("every connection is busy") from error
@@ -87,7 +88,7 @@ class Database:
             if isinstance(raised, psycopg.errors.InsufficientPrivilege):
                 raise PonderError("database_refused", f"Postgres refused: {cause}.") from error
             if isinstance(raised, psycopg.errors.ReadOnlySqlTransaction):
-                self._engine.dispose()  # After a failover, a new connection finds the primary.
+                self._hang_up()  # After a failover, a new connection finds the primary.
                 raise self._refusing(cause, "Ponder needs a writable primary.") from error
             if isinstance(raised, psycopg.errors.DiskFull):
                 raise self._refusing(cause, "Free some space on its disk.") from error
@@ -96,9 +97,11 @@ class Database:
                 raise self._unavailable(cause) from error
             raise
 
-    def _connect(self, seconds: float, as_one: bool, *, may_retry: bool = True) -> Connection:
+    def _connect(
+        self, pool: Engine, seconds: float, as_one: bool, *, may_retry: bool = True
+    ) -> Connection:
         """A greeting finds out a connection that has died, before anything depends on it."""
-        db = self._engine.connect()
+        db = pool.connect()
         try:
             if as_one or not _is_trusted(db):
                 with limited(driver_of(db), seconds):
@@ -108,8 +111,8 @@ class Database:
             db.invalidate()
             db.close()
             if may_retry and isinstance(error, psycopg.Error):
-                self._engine.dispose()  # The others have most likely gone the same way.
-                return self._connect(seconds, as_one, may_retry=False)
+                self._hang_up()  # The others have most likely gone the same way.
+                return self._connect(pool, seconds, as_one, may_retry=False)
             raise
         return db
 
@@ -123,6 +126,21 @@ class Database:
     def _refusing(self, cause: str, advice: str) -> Unavailable:
         message = f"Postgres at {self.address} refuses writes: {cause}. {advice}"
         return Unavailable("database_refuses_writes", message)
+
+
+def _pool_of(url: URL, size: int) -> Engine:
+    pool = create_engine(
+        url,
+        pool_size=size,
+        max_overflow=0,
+        pool_use_lifo=True,
+        pool_reset_on_return=None,
+        isolation_level="AUTOCOMMIT",
+        hide_parameters=True,
+    )
+    # Ahead of SQLAlchemy's own first queries, which learn how the session behaves.
+    event.listen(pool, "connect", _set_up, insert=True)
+    return pool
 
 
 def _set_up(connection: psycopg.Connection[Any], entry: ConnectionPoolEntry) -> None:

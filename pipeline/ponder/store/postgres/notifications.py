@@ -5,8 +5,9 @@ notifies has nothing to flush. Each is a hint, and listeners make up for one tha
 """
 
 import hashlib
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
 from uuid import UUID
 
@@ -22,6 +23,7 @@ CHANNEL = "ponder_events"
 
 _STATE = "PN001"
 """Of the notices in which `ponder.add_event` gives its payloads."""
+_LINGER_SECONDS = 0.03
 _PERIOD_SECONDS = 0.05
 _BURST = 10
 """So many sendings may follow each other at once. Beyond that, there is one in each period."""
@@ -49,11 +51,20 @@ class Notifier(Batcher[str]):
     def __init__(self, connect: Callable[[], AbstractContextManager[Connection]]) -> None:
         super().__init__("notifications", self._send)
         self._connect = connect
+        self._urgent = threading.Event()
         self._next_at = 0.0
 
+    def tell(self, payloads: Iterable[str], *, at_once: bool) -> None:
+        """Steps come in bursts and can wait for each other. A change of status should not wait."""
+        self.put(*payloads)
+        if at_once:
+            self._urgent.set()
+
     def _send(self, payloads: Sequence[str]) -> None:
+        self._urgent.wait(_LINGER_SECONDS)
+        self._urgent.clear()
         with suppress(PonderError, psycopg.Error), self._connect() as db:
-            _NOTIFY.run(db, payloads=list(set(payloads)))
+            _NOTIFY.run(db, payloads=list({*payloads, *self._take_more()}))
         now = time.monotonic()
         self._next_at = max(self._next_at, now - _BURST * _PERIOD_SECONDS) + _PERIOD_SECONDS
         time.sleep(max(self._next_at - now, 0))

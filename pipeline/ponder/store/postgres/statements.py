@@ -19,10 +19,11 @@ class Statement:
     sql: str
 
     def run(self, db: Connection, **values: Any) -> psycopg.Cursor[tuple[Any, ...]]:
-        return driver_of(db).execute(self.sql, values)
+        return driver_of(db).execute(self.sql, values, prepare=True)
 
     def records(self, db: Connection, **values: Any) -> list[dict[str, Any]]:
-        return driver_of(db).cursor(row_factory=dict_row).execute(self.sql, values).fetchall()
+        cursor = driver_of(db).cursor(row_factory=dict_row)
+        return cursor.execute(self.sql, values, prepare=True).fetchall()
 
     def column(self, db: Connection, **values: Any) -> list[Any]:
         return [row[0] for row in self.run(db, **values).fetchall()]

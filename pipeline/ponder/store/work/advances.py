@@ -17,7 +17,8 @@ from ponder.store.work import jobs
 from ponder.store.work.jobs import Address, JobRow
 
 DUE = "statement_timestamp() + interval '2 s'"
-"""In SQL: when upkeep looks whether the task for an advance was lost."""
+"""In SQL: when upkeep looks whether the task for an advance was lost.
+`ponder.write_member` repeats this."""
 
 _OWE = Statement(f"""
     UPDATE ponder.jobs j SET advance_by = {DUE} WHERE id = %(job)s RETURNING {jobs.ADDRESS}

@@ -125,6 +125,7 @@ _INHERIT = Statement(f"""
     UPDATE ponder.jobs SET restricted = true
     WHERE id = %(job)s AND (SELECT {RESTRICTED} FROM ponder.jobs j WHERE id = %(source)s)
 """)
+# `ponder.write_result` repeats this for a job that completes.
 _MOVE = Statement("""
     WITH moved AS (
         UPDATE ponder.jobs

@@ -9,6 +9,7 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.records.base import Fault
+from ponder.records.result import Result
 from ponder.store.postgres.commits import Commits
 from ponder.store.postgres.statements import Statement, as_json
 from ponder.store.work import jobs
@@ -62,7 +63,7 @@ _RENEW = Statement("""
         FOR NO KEY UPDATE OF stages SKIP LOCKED
     )
 """)
-# `ponder.write_link` repeats this.
+# `ponder.write_link` and `ponder.complete_stage` repeat this.
 _COMPLETE = Statement(f"""
     UPDATE ponder.stages
     SET status = 'completed', output = %(output)s, finished_at = statement_timestamp() WHERE {_HELD}
@@ -101,6 +102,24 @@ def renew(db: Connection, leases: Collection[Lease], *, seconds: float) -> None:
 
 def complete(db: Connection, lease: Lease, output: Any) -> None:
     _end(db, _COMPLETE, lease, output=as_json(output))
+
+
+def complete_member(commits: Commits, lease: Lease, output: Any, parallel: str) -> bool:
+    """In a shared commit. The last stage of the `parallel` leaves its job owed an advance.
+
+    It does nothing if the lease is lost, or if any other stage is held, waits or has gone wrong.
+    """
+    given = {**lease.values, "output": as_json(output), "parallel": parallel}
+    return bool(commits.write("member", lease.job_id, given))
+
+
+def complete_last(commits: Commits, lease: Lease, output: Any, result: Result) -> bool:
+    """Complete a stage and its job in a shared commit.
+
+    It does nothing if the lease is lost, a stage was dropped, or the tenant has a webhook.
+    """
+    stored = {"output": as_json(output), "result": as_json(result.model_dump(mode="json"))}
+    return bool(commits.write("result", lease.job_id, lease.values | stored))
 
 
 def give_up(

@@ -161,9 +161,14 @@ _NEXT = Statement(f"""
     SELECT started.*, (SELECT free FROM total), {ANNOUNCE}
     FROM started JOIN chosen USING (id) ORDER BY number
 """)
+_ANY_QUEUED = Statement(_FIRST_TENANT)
 _QUEUED = Statement("""
     SELECT count(*) FROM ponder.jobs WHERE status = 'queued' AND tenant_id = %(tenant)s
 """)
+
+
+def is_empty(db: Connection) -> bool:
+    return _ANY_QUEUED.value(db) is None
 
 
 def start_next(db: Connection) -> tuple[list[Address], bool]:

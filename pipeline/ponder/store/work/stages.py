@@ -24,7 +24,7 @@ HELD = "status = 'pending' AND due_at = 'infinity'"
 RESTING = "status = 'pending' AND due_at < 'infinity' AND not_before > statement_timestamp()"
 """In SQL: whether a stage is waiting to try again."""
 UNFINISHED = "status NOT IN ('completed', 'dropped') AND NOT caught"
-"""`ponder.write_link` repeats this."""
+"""`ponder.write_link` and `ponder.write_member` repeat this."""
 
 _HOLDING = {"status": "pending", "not_before": NOW, "due_at": literal_column("'infinity'")}
 

@@ -23,10 +23,15 @@ async def get_job(
 ) -> Job:
     """The job. With `wait`, as soon as it has ended or is waiting."""
     deadline = time.monotonic() + wait
+
+    def read_if_stopped() -> Job | None:
+        with service.database.statements() as db:
+            return None if viewer.status(db, job_id) in ACTIVE else viewer.job(db, job_id)
+
     with service.listener.watch(job_id) as watch:
         while (left := deadline - time.monotonic()) > 0:
-            if await run_in_threadpool(service.query, viewer.status, job_id) not in ACTIVE:
-                break
+            if job := await run_in_threadpool(read_if_stopped):
+                return job
             await watch.changed(within=left)
     return await run_in_threadpool(service.query, viewer.job, job_id)
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import TypeVar
-from uuid import UUID
 
 from opentelemetry.trace import SpanKind
 
@@ -125,7 +124,8 @@ class Asker:
         journal = self.journal
         journal.abort.check()
         data = files.bytes_for(journal, attempt)
-        attempt, call_id = self._open(attempt, asking, prompt, recorded)
+        attempt, opened = self._open(attempt, asking, prompt, recorded)
+        journal.runtime.last_parts.note(journal.job.id, call_id := opened.id, opened.parts)
         headers = {
             "X-Ponder-Request-Id": str(journal.job.id),
             "X-Ponder-Stage": journal.lease.key,
@@ -166,7 +166,7 @@ class Asker:
 
     def _open(
         self, attempt: Attempt, asking: Asking, prompt: Prompt | None, recorded: Sequence[CallRow]
-    ) -> tuple[Attempt, UUID]:
+    ) -> tuple[Attempt, NewCall]:
         journal = self.journal
         catalog, job, invocation = journal.runtime.catalog, journal.job, journal.invocation
         version = prompt.version if prompt else ledger.EMBEDDING
@@ -176,8 +176,11 @@ class Asker:
             call = self._call(attempt, asking, version)
             needs = full_price(catalog, job, attempt, invocation)
             commits, tenant = journal.runtime.database.commits, job.user.tenant
-            if ledger.open_if_clear(commits, journal.lease, call, tenant=tenant, needs_usd=needs):
-                return attempt, call.id
+            last = journal.runtime.last_parts.of(job.id)
+            if ledger.open_if_clear(
+                commits, journal.lease, call, tenant=tenant, needs_usd=needs, last=last
+            ):
+                return attempt, call
 
         with journal.holding() as db:
             # A late reply may have come since `recorded` was read. Under this lock none can.
@@ -191,7 +194,7 @@ class Asker:
                 said = f"The prompt was shortened to fit the model: {attempt.shortening}."
                 journal.note(db, "prompt_shortened", said)
             ledger.open_call(db, call := self._call(attempt, asking, version))
-        return attempt, call.id
+        return attempt, call
 
     def _call(self, attempt: Attempt, asking: Asking, version: str) -> NewCall:
         journal = self.journal
