@@ -1,10 +1,11 @@
 """A chain stays on its worker, unless that would keep other work waiting."""
 
 import pytest
+from celery import current_task
 from celery.worker import state
 
 from harness import eventually
-from ponder import Result, Task, stage, strategy
+from ponder import Result, Task, parallel, stage, strategy
 from ponder.testing import Hold
 from ponder_workers.canvas import Canvas
 from ponder_workers.slots import CelerySlots
@@ -20,6 +21,12 @@ def link(engine) -> str:
 @strategy("linked")
 async def linked(task: Task) -> Result:
     return Result(answer=" ".join([await link() for _ in range(LINKS)]), confidence=None)
+
+
+@strategy("forked")
+async def forked(task: Task) -> Result:
+    await parallel([link(), link()])
+    return Result(answer=await link(), confidence=None)
 
 
 @pytest.fixture
@@ -69,6 +76,33 @@ def test_a_chain_gives_way_to_a_task_that_waits_for_its_slot(site, model, publis
     for hold in holds[1:]:
         hold.release()
     assert {site.finish(each).status for each in (*long, other)} == {"completed"}
+
+
+def test_for_its_turn_a_chain_keeps_a_slot_that_others_wait_for(
+    site, model, published, monkeypatch
+):
+    monkeypatch.setattr("ponder_workers.slots._TURN_SECONDS", 600)
+    model.script("link", held := Hold("Yes."), *["Yes."] * LINKS)
+    site.start_worker(concurrency=1)
+    long = site.submit(mode="linked")
+    held.wait()
+    monkeypatch.setattr(CelerySlots, "_queues_are_empty", lambda _: False)
+    held.release()
+    assert (site.finish(long).status, published) == ("completed", [])
+
+
+def test_a_chords_body_starts_in_the_slot_of_its_last_member(site, model, monkeypatch):
+    started, start = [], CelerySlots.start
+
+    def note(slots, kind, arguments):
+        started.append((current_task.name, kind))
+        start(slots, kind, arguments)
+
+    monkeypatch.setattr(CelerySlots, "start", note)
+    model.script("link", *["Yes."] * 3)
+    assert site.run(mode="forked").status == "completed"
+    assert started == [("ponder.link", "advance"), ("ponder.advance", "link")]
+    eventually(lambda: not state.reserved_requests)
 
 
 def test_a_stage_with_a_queue_of_its_own_is_not_kept(site, published):

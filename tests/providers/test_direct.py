@@ -130,6 +130,12 @@ def test_a_failure_has_the_same_cause_and_the_same_claim_on_the_budget(gateway, 
     assert len(wire.sent) == 2
 
 
+def test_text_that_has_no_utf_8_fares_alike(gateway, wire):
+    wire.answer = lambda _: Answer(REPLY)
+    direct, usual = both(gateway, wire.entry("openai/any", parameters={"stop": ["\ud800"]}))
+    assert direct == usual
+
+
 def test_a_server_that_is_down_costs_nothing(gateway):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

@@ -28,3 +28,18 @@ def test_a_batch_that_fails_does_not_stop_the_next(caplog):
         batcher.close()
     assert handled == [0.5]
     assert "A batch of numbers failed." in caplog.text
+
+
+def test_a_lone_item_is_handled_by_its_caller_and_those_that_come_meanwhile_together():
+    batches = []
+
+    def handle(items):
+        batches.append((items, threading.current_thread().name))
+        if items == [1]:
+            batcher.handle_or_put(2)
+            batcher.handle_or_put(3)
+
+    batcher = Batcher("numbers", handle)
+    batcher.handle_or_put(1)
+    batcher.close()
+    assert batches == [([1], threading.current_thread().name), ([2, 3], "numbers")]

@@ -62,7 +62,7 @@ class CelerySlots:
         """The first of the `arguments` is the request ID."""
         if (request := _current_request()) is None:  # Celery has reconnected, and forgotten it.
             return
-        name, job_id = task_name(kind), arguments[0]
+        name, job_id, queue = task_name(kind), arguments[0], self._canvas.config.queue_of(kind)
         headers: dict[str, Any] = {
             "id": str(uuid4()),
             "task": name,
@@ -77,7 +77,7 @@ class CelerySlots:
             content_type="application/json",
             content_encoding="utf-8",
             headers=headers,
-            delivery_info=request.delivery_info,
+            delivery_info=request.delivery_info | {"routing_key": queue},
         )
         try:
             self.consumer.strategies[name](message, None, request.on_ack, request.on_reject, ())
