@@ -116,29 +116,7 @@ def test_a_guessed_encoding_is_shown(read, query):
     table = read("q.txt", f"Why?\n{query}".encode("cp1252"))
     assert queries(table) == ["Why?", query]
     [note] = table.notes
-    assert note.startswith("Read as cp1252: line 2 has")
-
-
-@pytest.mark.parametrize(
-    ("query", "encoding"),
-    [
-        ("Сколько будет два плюс два?", "cp1251"),
-        ("Γιατί είναι μπλε ο ουρανός;", "cp1253"),
-        ("東京の人口は何人ですか？", "cp932"),
-        ("北京的人口是多少？", "gb18030"),
-        ("Är det 20 °C ute?", "cp1252"),
-    ],
-)
-def test_a_file_in_the_code_page_of_its_script_is_read(read, query, encoding):
-    table = read("q.csv", f"query\n{query}\n".encode(encoding))
-    assert queries(table) == [query]
-    assert table.notes[0].startswith(f"Read as {encoding}: line 2 has")
-
-
-def test_a_code_page_that_is_taken_for_another_shows_in_the_note(read):
-    [note] = read("q.txt", "Why?\nA café?".encode("mac-roman")).notes
-    assert "A cafŽ?" in note
-    assert "give the file's --encoding" in note
+    assert note.startswith("Read as Windows-1252: line 2 has")
 
 
 @pytest.mark.parametrize("query", ["Why ~{not~}?", "GIF89a is what?", "a\x00b", "Is +AGE- UTF-7?"])
@@ -168,7 +146,10 @@ def test_an_accent_far_into_a_file_decides_its_encoding(read, encoding):
         ("q.txt", "Question, if I may: why?\nHow?\n", "could be a header or a query"),
         ("q.txt", "1\tWhy?\n2\tHow?\n", "line 1: There is no 'query' column"),
         ("q.txt", " \n", "has no queries"),
-        ("q.txt", b"Why?\nA caf\x81\x8d?", "or give its --encoding"),
+        ("q.txt", "Why?\nПочему?".encode("cp1251"), "line 2: This is neither UTF-8 nor"),
+        ("q.txt", "A café?".encode("mac-roman"), "line 1: This is neither UTF-8 nor"),
+        ("q.txt", "é\n".encode() + "é\n".encode("cp1252"), "line 1: This is neither UTF-8 nor"),
+        ("q.txt", "Why?\n空は？".encode("cp932"), "or give its --encoding"),
         ("q.csv", b"PK\x03\x04\x00", "is a workbook"),
         ("q.jsonl", '"a"\n{"query": "b"\n"c"\n', "line 2: This is not valid JSON"),
         ("q.jsonl", '"a"\n{"query": "a", "query": "b"}', "line 2: The key 'query' is given twice"),

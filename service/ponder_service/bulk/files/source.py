@@ -32,12 +32,16 @@ _NOT_TEXT = {
 }
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 """These prove a file's encoding, so they overrule `--encoding`."""
-_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_CODE_PAGES = ("cp1252", "cp1251", "cp1253", "cp932", "cp949", "gb18030", "big5hkscs")
-"""One for each script. chardet cannot tell those of one script apart in a short file."""
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+"""With more code pages to choose from, chardet misreads short files in Windows-1252."""
 _FENCED = re.compile(r"(\s*+)```\w*(\n(?:(?!```).*+\n)*+)```")
 """A whole file in one Markdown code block, as it is copied from a chat."""
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+# What other encodings look like when read as Windows-1252: whole words of accents (Cyrillic,
+# Greek, Chinese), a capital or sign inside a word (Mac Roman, Polish), or UTF-8's pairs.
+_NOT_WESTERN = re.compile(
+    "[^\x00-\x7f\xa0…–—‘’“”«»]{4}|[a-z][ŽŠŸˆ‡ƒ]|[a-z][³¹¿][a-z]|[ÂÃ][\xa0-\xbf]|â€|\x00"
+)
 _REMEDY = "Save it as UTF-8, or give its --encoding."
 
 
@@ -114,8 +118,8 @@ def read_source(path: Path, encoding: str | None = None) -> Source:
         raise PonderError(
             "unreadable_file", f"There is no encoding {quoted(encoding)}. One example is cp1251."
         ) from None
-    sample = _NOT_ASCII.search(text) if not chosen and encoding in _CODE_PAGES else None
-    notes = [_note_on_guess(encoding, sample)] if sample else []
+    is_guess = not chosen and encoding == "cp1252" and not data.isascii()
+    notes = [_note_on_windows_1252(path, text)] if is_guess else []
     if text.count("\n") > MAX_LINES:
         raise PonderError("unreadable_file", f"{path} has over {MAX_LINES:,} lines. Split it.")
     # Joining files leaves marks at the starts of lines, and DOS ends a file with Ctrl-Z.
@@ -139,19 +143,24 @@ def read_bytes(path: Path) -> bytes:
 
 
 def _likeliest_encoding(data: bytes) -> str:
-    """A few accents among English words are too little to be sure of, and are mostly Western."""
     guess = chardet.detect(
-        data, include_encodings=_UNICODE + _CODE_PAGES, max_bytes=MAX_BYTES, compat_names=False
+        data, include_encodings=_ENCODINGS, max_bytes=MAX_BYTES, compat_names=False
     )
-    is_unsure = guess["encoding"] and guess["confidence"] < chardet.MINIMUM_THRESHOLD
-    return "cp1252" if is_unsure else guess["encoding"] or "utf-8"
+    return guess["encoding"] or "utf-8"
 
 
-def _note_on_guess(encoding: str, first: re.Match[str]) -> str:
-    """Nothing in a file proves its code page, so the user is shown what came of it."""
-    text, line = first.string, first.string.count("\n", 0, first.start()) + 1
+def _note_on_windows_1252(path: Path, text: str) -> str:
+    """Nearly any bytes decode as Windows-1252, so the text must also look right."""
+    if odd := _NOT_WESTERN.search(text):
+        raise fault(path, _line_of(odd), f"This is neither UTF-8 nor Windows-1252. {_REMEDY}")
+    first = _NOT_ASCII.search(text)
+    assert first
     around = quoted(text[max(first.start() - 12, 0) : first.end() + 12].strip())
     return (
-        f"Read as {encoding}: line {line} has {around}. "
+        f"Read as Windows-1252: line {_line_of(first)} has {around}. "
         "If that is wrong, give the file's --encoding."
     )
+
+
+def _line_of(found: re.Match[str]) -> int:
+    return found.string.count("\n", 0, found.start()) + 1
