@@ -25,14 +25,8 @@ _DEADLINES: dict[Callable[[], None], float] = {}
 class BackgroundLoop:
     """An event loop on a thread of its own, which any number of threads may share."""
 
-    def __init__(
-        self,
-        name: str,
-        *,
-        at_close: Callable[[], Awaitable[None]] | None = None,
-        make: Callable[[], asyncio.AbstractEventLoop] = asyncio.new_event_loop,
-    ) -> None:
-        self._loop = make()
+    def __init__(self, name: str, *, at_close: Callable[[], Awaitable[None]] | None = None) -> None:
+        self._loop = asyncio.new_event_loop()
         self._closing = asyncio.Event()
         self._at_close = at_close
         self._thread = threading.Thread(target=self._serve, name=name, daemon=True)

@@ -5,6 +5,7 @@ import pytest
 
 from harness import ROOT
 from ponder import PonderError, ReasoningEngine, Task, stage
+from ponder.reasoning.grading.validator import RULES, Rule
 from ponder.records.event import Completed, ConsensusReached, Event, GraphUpdated
 from ponder.testing import Text, ToolCalls
 
@@ -133,6 +134,18 @@ def test_agents_go_another_round_on_dissent_and_report_what_is_left_of_it(site, 
     site.tenant("limited", models=["scripted"])
     with pytest.raises(PonderError, match="may use only scripted"):
         site.submit(tenant="limited", mode="multi-agent", options=options)
+
+
+def test_a_rule_that_changes_what_it_is_given_changes_no_later_prompt(site, model, monkeypatch):
+    def forget(trace):
+        trace.task.history.clear()
+        return []
+
+    monkeypatch.setitem(RULES, "forgetful", Rule("forgetful", "Forget less.", 0, forget))
+    said = [("user", "I live in Ghent."), ("assistant", "Noted."), ("user", "Where do I live?")]
+    messages = [{"role": role, "content": text} for role, text in said]
+    site.run(None, mode="multi-agent", messages=messages)
+    assert "I live in Ghent." in str(site.asked("synthesizer")[0].body["messages"])
 
 
 def test_agents_side_by_side_may_use_only_tools_that_read(site, model, shop):

@@ -54,9 +54,8 @@ class CelerySlots:
             return False
         # A slot that is free would have taken whatever was in the queues.
         free = self._concurrency - len(state.reserved_requests)
-        if free > 0 or time.time() < _held_since(request) + _TURN_SECONDS:
-            return True
-        return free == 0 and self._queues_are_empty()
+        has_turn = time.time() < _held_since(request) + _TURN_SECONDS
+        return free > 0 or (free == 0 and (has_turn or self._queues_are_empty()))
 
     def start(self, kind: str, arguments: Sequence[str]) -> None:
         """The first of the `arguments` is the request ID."""

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from uuid import UUID
 
-from celery import Celery, Task
+from celery import Celery, Task, current_task
 from celery.exceptions import Ignore
 from celery.signals import task_unknown
 
@@ -21,7 +21,8 @@ def register_tasks(app: Celery, runner: StageRunner, slots: CelerySlots) -> None
     class Advance(Task):  # type: ignore[type-arg]
         def apply_async(self, args: Any = None, *more: Any, **options: Any) -> Any:
             """A chord's body starts in the slot of its last member."""
-            if slots.may_start(options.get("queue")):
+            is_body = current_task and current_task.request.chord
+            if is_body and slots.may_start(options.get("queue")):
                 return slots.start(ADVANCE, args)
             return super().apply_async(args, *more, **options)
 

@@ -91,7 +91,8 @@ BEGIN
     RETURN to_json(true);
 END $$;
 
--- A revision that adds a kind of write replaces only this.
+-- A revision that adds a kind of write replaces only this. If that write adds an event, its name
+-- also belongs in `_WITH_EVENTS` of `ponder.store.postgres.commits`.
 CREATE FUNCTION ponder.write(name text, job uuid, given jsonb) RETURNS json
 LANGUAGE sql AS $$
     SELECT CASE name

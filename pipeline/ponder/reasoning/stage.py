@@ -169,8 +169,8 @@ class Invocation(Generic[T]):
         """For an async stage, this gives its coroutine."""
         # The strategy lives on, and must not see what a stage does to its arguments. Ponder's own
         # stages only read theirs.
-        given = dict(self.input)
-        return self.stage.function(engine, **given if self.stage.is_built_in else deepcopy(given))
+        given = dict(self.input) if self.stage.is_built_in else deepcopy(dict(self.input))
+        return self.stage.function(engine, **given)
 
 
 class _Declaring(Protocol):

@@ -15,6 +15,7 @@ T = TypeVar("T")
 _FEW = 8
 """So few records are quicker to go through than to remember."""
 _MOST_ADDED = 64
+"""How far from a list's end the last list is looked for."""
 
 
 class Lasting(Record):

@@ -125,7 +125,7 @@ class KeyGuard:
                 await exchange.refuse(request)
 
     def _admit(self, key: str) -> Caller:
-        with self._database.transaction() as db:
+        with self._database.statements() as db:
             if (caller := tenants.holder_of(db, key)) is None:
                 raise unauthorized()
             if caller.tenant.suspended:

@@ -11,7 +11,7 @@ from ponder_service.api.context import Reader
 from ponder_service.api.problems import RateLimited
 
 AT_ONCE = 5
-"""Half of a process's connections, and an eighth of its threads."""
+"""About half of a process's connections, and an eighth of its threads."""
 AT_ONCE_FOR_A_TENANT = 3
 PATIENCE_SECONDS = 30
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ponder.testing import ModelRequest
 from speed.bench import Bench
+from speed.comparison import WARM_UP_JOBS
 from speed.report import Figure, ratios
 from speed.scenario import Scenario
 from speed.site import BenchSite
@@ -19,7 +20,8 @@ def measure(bench: Bench) -> Iterator[Figure]:
         site.start_workers()
         site.spawn_api()
         client = site.client()
-        scenario.play(client, "deliberate")  # warms up
+        for _ in range(bench.sized(WARM_UP_JOBS)):
+            scenario.play(client, "deliberate")
         scenario.seconds = MODEL_SECONDS
         for _ in range(bench.runs):
             start = time.perf_counter()

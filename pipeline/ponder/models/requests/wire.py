@@ -4,7 +4,7 @@ import json
 from base64 import b64encode
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
-from itertools import compress, count, groupby
+from itertools import groupby
 from typing import Any
 
 from ponder.models.providers import Sight
@@ -36,13 +36,14 @@ def messages(
 ) -> list[dict[str, Any]]:
     """The provider is asked to cache whatever comes before each of the `marks`.
 
-    LiteLLM edits the messages that it is given. Those that are `read_only` may be an earlier call's.
+    LiteLLM edits the messages that it is given. `read_only` ones may be an earlier call's.
     """
     written = of_each(_as_text, turns) if read_only else list(map(_as_text, turns))
     if any(of_each(_has_state, turns)):
         written = list(_with_own_ids(turns, written))
     cuts = dict(reversed([*marks]))
-    for number in {*cuts, *compress(count(), of_each(PromptMessage.attachments, turns))}:
+    attached = enumerate(of_each(PromptMessage.attachments, turns))
+    for number in {*cuts, *(number for number, found in attached if found)}:
         written[number] = written[number] | _in_blocks(turns[number], files, cuts.get(number))
     return written
 

@@ -9,8 +9,6 @@ from functools import partial
 from io import StringIO
 from typing import Any
 
-import uvloop
-
 from ponder.concurrency import BackgroundLoop
 from ponder.models.catalog import Model
 from ponder.models.failures import TOO_LONG, BrokenStream, CallFailed, classify
@@ -32,7 +30,7 @@ class Gateway:
     def __init__(self) -> None:
         litellm()  # It is imported now, so that no call's deadline pays for it.
         self._direct = DirectClient()
-        self._loop = BackgroundLoop("models", at_close=self._hang_up, make=uvloop.new_event_loop)
+        self._loop = BackgroundLoop("models", at_close=self._hang_up)
 
     def send(
         self,

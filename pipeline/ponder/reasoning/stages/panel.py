@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from copy import deepcopy
 from statistics import fmean
 from typing import Annotated
 
@@ -58,6 +59,7 @@ def check_traces(
     engine: ReasoningEngine, task: Task, panel: Sequence[Participant], max_unsupported_claims: int
 ) -> Checked:
     found = {}
+    task, panel = deepcopy((task, panel))  # Users' rules get these, and may change them.
     for each in panel:
         fields = {"task": task, "path": each.trace, "answer": each.answer}
         trace = Trace(**fields, max_unsupported_claims=max_unsupported_claims)

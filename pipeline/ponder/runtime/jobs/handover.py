@@ -16,7 +16,7 @@ class Slots(Protocol):
     """A worker's, as the task that runs on the calling thread sees them."""
 
     def may_keep(self, job: Address, kind: str) -> bool:
-        """Whether such a stage is this worker's to run, and no other task waits for the slot."""
+        """Whether such a stage is this worker's to run, and keeps no other task waiting long."""
 
     def keep(self, job: Address, key: str, kind: str) -> None:
         """Start the stage's task in this slot. It may never run, but this must not raise."""

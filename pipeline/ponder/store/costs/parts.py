@@ -13,7 +13,7 @@ _KEPT_SECONDS = 300
 
 class Stored(NamedTuple):
     call_id: UUID
-    """For as long as the ledger has this call, its job has the parts."""
+    """If the ledger has this call, its job has the parts for as long as it can run."""
     digests: frozenset[str]
 
 

@@ -132,7 +132,8 @@ def troubled(db: Connection) -> tuple[int, int]:
     """How many routes are stale, and how many are broken, in their newest versions."""
     stale = func.count().filter(func.cardinality(routes.c.stale) > 0)
     counts = _LIVE.where(_IS_NEWEST).with_only_columns(stale, func.count(routes.c.broken_at))
-    return db.execute(counts).one().tuple()
+    stale_routes, broken_routes = db.execute(counts).one()
+    return stale_routes, broken_routes
 
 
 def _repeats(last: Route, new: NewRoute, models: Mapping[str, str]) -> bool:

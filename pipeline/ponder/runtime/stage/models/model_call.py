@@ -125,7 +125,8 @@ class Asker:
         journal.abort.check()
         data = files.bytes_for(journal, attempt)
         attempt, opened = self._open(attempt, asking, prompt, recorded)
-        journal.runtime.last_parts.note(journal.job.id, call_id := opened.id, opened.parts)
+        call_id = opened.id
+        journal.runtime.last_parts.note(journal.job.id, call_id, opened.parts)
         headers = {
             "X-Ponder-Request-Id": str(journal.job.id),
             "X-Ponder-Stage": journal.lease.key,
