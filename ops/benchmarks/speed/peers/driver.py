@@ -89,8 +89,10 @@ def running_peer(
 
 
 def _python(cache: Path) -> Path:
+    """The peers run on the same interpreter as Ponder, because builds differ in speed."""
+    build = hashlib.sha256(sys.version.encode()).hexdigest()[:8]
     digest = hashlib.sha256(_REQUIREMENTS.read_bytes() + _CONSTRAINTS.read_bytes()).hexdigest()
-    with cache_folder(cache, "benchmark-peers") as folder, exclusively(folder / "build.lock"):
+    with cache_folder(cache, f"peers-{build}") as folder, exclusively(folder / "build.lock"):
         python, stamp = folder / "bin" / "python", folder / "built"
         if not (python.exists() and stamp.exists() and stamp.read_text() == digest):
             say(f"Installing the peers into {folder}. This happens once.")
