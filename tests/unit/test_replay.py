@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from ponder import ReasoningEngine, parallel, stage
 from ponder.reasoning.replay import Departure, Replay
+from ponder.reasoning.stage import Stage
 
 
 @stage("double")
@@ -144,3 +145,11 @@ def test_a_strategy_may_await_nothing_else():
 def test_a_stages_input_is_validated():
     with pytest.raises(ValueError, match="number"):
         double("many")
+
+
+def test_a_stage_may_be_declared_in_code_that_has_no_module():
+    scope = {}
+    exec("def made(engine, seen: list) -> None: seen.clear()", scope)
+    invocation = Stage("made", "execution", scope["made"])(["kept"])
+    invocation.call(None)
+    assert invocation.input.seen == ["kept"]

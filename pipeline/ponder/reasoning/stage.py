@@ -62,7 +62,7 @@ class Stage(Generic[P, T]):
         self._signature = inspect.Signature(parameters)
         fields: dict[str, Any] = {p.name: (hints.get(p.name, Any), ...) for p in parameters}
         self.input: type[BaseModel] = create_model(f"{kind.title()}Input", **fields)
-        self.is_built_in = function.__module__.startswith("ponder.")
+        self.is_built_in = (function.__module__ or "").startswith("ponder.")
         self.output: TypeAdapter[T] = TypeAdapter(hints.get("return", Any))
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> "Invocation[T]":
