@@ -35,7 +35,7 @@ class Receiver(LoopbackServer):
 
 class _ReceiverHandler(QuietHandler):
     def do_POST(self):
-        self.server.received.append((dict(self.headers), self.read_body()))
+        self.server.received.append((dict(self.headers), self.body))
         self.server.answering.wait()
         self.send_response(self.server.statuses.pop(0) if self.server.statuses else 204)
         if self.server.retry_after:

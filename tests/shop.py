@@ -59,7 +59,7 @@ class Shop(LoopbackServer):
 class _ShopHandler(QuietHandler):
     def do_POST(self):
         tool, _, query = self.path[1:].partition("?")
-        body = self.read_body()
+        body = self.body
         self.server.runs.append(Run(tool, json.loads(body) if body else query, dict(self.headers)))
         script = self.server.scripts[tool]
         reply = script.popleft() if script else {"done": tool}

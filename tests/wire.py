@@ -96,12 +96,11 @@ class Wire(LoopbackServer):
 
 class _Handler(QuietHandler):
     def do_POST(self):
-        body = self.read_body()
         if self.path == "/token":
             answer = Answer({"access_token": "made-up", "expires_in": 3600})
         else:
             headers = {name.lower(): value for name, value in self.headers.items()}
-            self.server.sent.append(sent := Sent(self.path, headers, json.loads(body)))
+            self.server.sent.append(sent := Sent(self.path, headers, json.loads(self.body)))
             answer = self.server.answer(sent)
         if isinstance(answer, Flood):
             headers, pieces = {}, answer.body

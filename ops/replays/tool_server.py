@@ -23,7 +23,7 @@ class _ToolHandler(QuietHandler):
     server: ToolServer
 
     def do_POST(self) -> None:
-        arguments = json.loads(self.read_body())
+        arguments = json.loads(self.body)
         call = CaseCall(unquote(self.path[1:]), arguments)
         body = json.dumps(self.server.run(self.headers["X-Ponder-Request-Id"], call)).encode()
         self.send_response(200)

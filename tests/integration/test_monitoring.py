@@ -60,8 +60,7 @@ def spans(monkeypatch):
 
     class Collector(QuietHandler):
         def do_POST(self):
-            body = self.read_body()
-            for resource in ExportTraceServiceRequest.FromString(body).resource_spans:
+            for resource in ExportTraceServiceRequest.FromString(self.body).resource_spans:
                 received.extend(span for scope in resource.scope_spans for span in scope.spans)
             self.send_response(200)
             self.end_headers()

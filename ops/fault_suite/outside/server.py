@@ -65,10 +65,7 @@ class _OutsideHandler(QuietHandler):
 
     def do_POST(self) -> None:
         with suppress(ConnectionError):  # The worker may be killed at any byte.
-            size = int(self.headers.get("Content-Length", 0))
-            if not size or len(body := self.rfile.read(size)) < size:
-                return
-            reply = self.server.answer(self.path, self.headers, json.loads(body))
+            reply = self.server.answer(self.path, self.headers, json.loads(self.body))
             self.send_response(reply.status)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(reply.body) + reply.missing_bytes))

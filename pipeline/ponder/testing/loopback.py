@@ -27,8 +27,15 @@ class LoopbackServer(ThreadingHTTPServer):
 
 
 class QuietHandler(BaseHTTPRequestHandler):
-    def read_body(self) -> bytes:
-        return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+    body: bytes
+
+    def parse_request(self) -> bool:
+        """A sender may be killed at any byte. As on a real server, half a request does nothing."""
+        if not super().parse_request():
+            return False
+        length = int(self.headers.get("Content-Length", 0))
+        self.body = self.rfile.read(length)
+        return len(self.body) == length and (self.command != "POST" or length > 0)
 
     def log_message(self, format: str, *args: Any) -> None:
         pass

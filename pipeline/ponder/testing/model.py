@@ -227,7 +227,7 @@ class _Handler(QuietHandler):
             request_id=self.headers.get("X-Ponder-Request-Id", ""),
             stage=self.headers.get("X-Ponder-Stage", ""),
             headers={name.lower(): value for name, value in self.headers.items()},
-            body=json.loads(self.read_body()),
+            body=json.loads(self.body),
         )
         match self.server.model._answer(request):
             case Text(content, _, usage) if self.path.endswith("/embeddings"):
