@@ -29,7 +29,8 @@ class Desk:
         receipt = submit(self.submitter)
         self.response.status_code = 202 if receipt.new else 200
         self.response.headers["Location"] = f"/v1/jobs/{receipt.id}"
-        job = self.service.query(self.viewer.job, receipt.id)
+        with self.service.database.statements() as db:
+            job = self.viewer.job(db, receipt.id)
         self.service.runtime.may_admit.set()  # Only now, so that a new job is shown as queued.
         return job
 

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, case, func, select, update
+from sqlalchemy import Connection, bindparam, case, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from ponder.errors import PonderError, suggestion
@@ -17,6 +17,12 @@ from ponder.records.reports.tenancy import Key
 from ponder.records.text import storable
 from ponder.store.postgres.clock import NOW, after
 from ponder.store.tables import api_keys, request_windows, tenants
+
+_HOLDER = (
+    select(tenants, api_keys.c.role, api_keys.c.id.label("key_id"))
+    .join(api_keys)
+    .where(api_keys.c.digest == bindparam("digest"), api_keys.c.revoked_at.is_(None))
+)
 
 
 class Tenant(Record):
@@ -121,9 +127,7 @@ def revoke_key(db: Connection, key_or_id: str, tenant_id: int | None = None) -> 
 
 
 def holder_of(db: Connection, key: str) -> Caller | None:
-    valid = (api_keys.c.digest == _digest(key)) & api_keys.c.revoked_at.is_(None)
-    holders = select(tenants, api_keys.c.role, api_keys.c.id.label("key_id")).join(api_keys)
-    row = db.execute(holders.where(valid)).first()
+    row = db.execute(_HOLDER, {"digest": _digest(key)}).first()
     return Caller(Tenant(**row._asdict()), row.role, row.key_id) if row else None
 
 

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Self
 from uuid import UUID, uuid4
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, Interval, Uuid, bindparam, cast, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from ponder.errors import PonderError, job_not_found
@@ -20,7 +20,7 @@ from ponder.records.request import Request, Task
 from ponder.records.result import Result
 from ponder.records.tools import User
 from ponder.store.chains import RESTRICTED
-from ponder.store.postgres.clock import after
+from ponder.store.postgres.clock import NOW
 from ponder.store.postgres.statements import Statement, as_json
 from ponder.store.tables import jobs
 from ponder.store.tenancy import outbox
@@ -113,6 +113,20 @@ ADDRESS = f"""
 """
 """In SQL: what `address_from` needs of the job `j`."""
 
+_PARENTS_ROOT = select(jobs.c.root_id).where(jobs.c.id == bindparam("parent")).scalar_subquery()
+_CREATE = (
+    insert(jobs)
+    .values(
+        root_id=func.coalesce(_PARENTS_ROOT, bindparam("own_root", type_=Uuid)),
+        deadline=NOW + cast(bindparam("allowed"), Interval),
+    )
+    .on_conflict_do_nothing(index_elements=["tenant_id", "idempotency_key"])
+    .returning(jobs.c.id)
+)
+_KEYED = Statement("""
+    SELECT id, request_digest FROM ponder.jobs
+    WHERE tenant_id = %(tenant)s AND idempotency_key = %(key)s
+""")
 _READ = Statement("SELECT ponder.job_row(%(job)s)")
 _LOCKING = "SELECT id FROM ponder.jobs WHERE id = %(job)s FOR NO KEY UPDATE"
 _LOCK = Statement(f"SELECT ponder.job_row(id) FROM ({_LOCKING}) locked")
@@ -154,7 +168,6 @@ _REOPEN = Statement("""
 def create(db: Connection, request: Request, new: NewJob) -> UUID | None:
     """None if the tenant has used the idempotency key, even in a transaction just before."""
     job_id, task, rehearsal = uuid4(), request.task, request.rehearsal
-    parents_root = select(jobs.c.root_id).where(jobs.c.id == new.parent_id).scalar_subquery()
     kept = {
         "mode",
         "task_id",
@@ -165,33 +178,27 @@ def create(db: Connection, request: Request, new: NewJob) -> UUID | None:
         "priority",
         "stream_answer",
     }
-    row = insert(jobs).values(
-        id=job_id,
-        end_user=request.user,
-        root_id=parents_root if new.parent_id else job_id,
-        output_schema=None if task.output_schema is None else json.dumps(task.output_schema),
-        tools=json.dumps(task.model_dump(include={"tools"})["tools"]),
-        rehearsal=rehearsal and rehearsal.model_dump_json(exclude_defaults=True),
-        canned_tools=rehearsal.tools if rehearsal else [],
-        deadline=after(request.deadline_seconds) if request.deadline_seconds else None,
+    row = {
+        "id": job_id,
+        "own_root": job_id,
+        "parent": new.parent_id,
+        "end_user": request.user,
+        "output_schema": None if task.output_schema is None else json.dumps(task.output_schema),
+        "tools": json.dumps(task.model_dump(include={"tools"})["tools"]),
+        "rehearsal": rehearsal and rehearsal.model_dump_json(exclude_defaults=True),
+        "canned_tools": rehearsal.tools if rehearsal else [],
+        "allowed": request.deadline_seconds and timedelta(seconds=request.deadline_seconds),
         **task.model_dump(include={"query", "parts", "history"}),
         **request.model_dump(include=kept),
         **vars(new),
-    )
-    once = row.on_conflict_do_nothing(index_elements=["tenant_id", "idempotency_key"])
-    created: UUID | None = db.scalar(once.returning(jobs.c.id))
+    }
+    created: UUID | None = db.scalar(_CREATE, row)
     return created
 
 
 def with_key(db: Connection, tenant_id: int, key: str | None) -> tuple[UUID, str] | None:
     """The ID and request digest of the job that was submitted under an idempotency key."""
-    keyed = select(jobs).filter_by(tenant_id=tenant_id, idempotency_key=key)
-    row = (
-        db.execute(keyed.with_only_columns(jobs.c.id, jobs.c.request_digest)).first()
-        if key
-        else None
-    )
-    return (row.id, row.request_digest) if row else None
+    return _KEYED.run(db, tenant=tenant_id, key=key).fetchone()
 
 
 def read(db: Connection, job_id: UUID) -> JobRow:
