@@ -7,6 +7,8 @@ import os
 import signal
 import threading
 
+from ponder.reasoning.strategy import Strategy
+from ponder.runtime.stage.deferral import Deferral
 from ponder.runtime.stage.journal import Journal
 from ponder.runtime.stage.models.model_call import Asker
 from ponder.runtime.stage.runner import StageRunner
@@ -48,6 +50,11 @@ StageRunner.run = _noting_the_stage(StageRunner.run)
 _wrap(StageRunner, "_run", before="claim")
 _wrap(Asker, "_open", after="reservation")
 _wrap(ToolUse, "_run", before="reservation")
-_wrap(Journal, "close_call", before="reply", after="commit")
+_wrap(Journal, "close_call", before="reply")
+_wrap(Journal, "close_tool_call", before="reply", after="commit")
+_wrap(Deferral, "add_step", after="deferral")
+_wrap(Deferral, "_insist_on", after="commit")
+if BOUNDARY == "commit":  # Under Ponder's own strategy, a model's reply has no commit to itself.
+    Strategy.is_built_in = False
 _wrap(Canvas, "dispatch", before="publish")
 _wrap(CelerySlots, "keep", before="publish")

@@ -4,6 +4,7 @@
 | claim       | The stage is leased.                                         |
 | reservation | The call has its row, and is not yet sent.                   |
 | reply       | The reply has arrived, and is not yet recorded.              |
+| deferral    | A step is made of the reply, and neither is yet recorded.    |
 | commit      | The reply is recorded, and the stage's output is not.        |
 | publish     | The output and the next stage are committed, with no message. |
 """
@@ -52,6 +53,7 @@ def crash(site, shop, monkeypatch):
         ("claim", 1, ["settled"]),
         ("reservation", 1, ["unknown", "settled"]),
         ("reply", 2, ["unknown", "settled"]),
+        ("deferral", 2, ["unknown", "settled"]),
         ("commit", 1, ["settled"]),
         ("publish", 1, ["settled"]),
     ],

@@ -29,8 +29,9 @@ def test_a_connection_that_hangs_is_given_up(relay):
             relay.go_silent()
 
 
+@pytest.mark.parametrize("is_long", [False, True], ids=["just down", "long down"])
 def test_a_reply_that_comes_while_postgres_is_down_is_recorded_and_not_asked_for_again(
-    site, model, relay, monkeypatch
+    site, model, relay, monkeypatch, is_long
 ):
     monkeypatch.setenv("PONDER_DATABASE_URL", relay.url)
     monkeypatch.setenv("PONDER_LEASE_SECONDS", "10")
@@ -39,6 +40,8 @@ def test_a_reply_that_comes_while_postgres_is_down_is_recorded_and_not_asked_for
     job_id = site.submit(mode="quick")
     held.wait()
     relay.cut()
+    if is_long:
+        eventually(lambda: site.deployment.canvas.roster.is_stale)
     held.release()
     eventually(lambda: site.sql("SELECT FROM ponder.stages WHERE due_at < now() + '6 s'"))
     site.sql("UPDATE ponder.stages SET due_at = now()")

@@ -12,6 +12,7 @@ from fault_suite.suite import FaultPlan
 
 
 @pytest.mark.long
+@pytest.mark.soak
 @pytest.mark.timeout(900)
 def test_jobs_keep_the_guarantees_through_the_faults(tmp_path):
     # To start every worker again costs more processor time than all the jobs do.

@@ -44,6 +44,11 @@ class CelerySlots:
     def may_keep(self, job: Address, kind: str) -> bool:
         return self.may_start(self._canvas.queue_for(job, kind))
 
+    def may_wait(self) -> bool:
+        request = _current_request()
+        is_contested = request is not None and self._free == 0 and not _has_turn(request)
+        return is_contested or self._canvas.roster.is_stale
+
     def keep(self, job: Address, key: str, kind: str) -> None:
         self.start(kind, (str(job.id), key))
 
@@ -53,9 +58,8 @@ class CelerySlots:
         if is_draining or request is None or request.acknowledged or queue not in self._queues:
             return False
         # A slot that is free would have taken whatever was in the queues.
-        free = self._concurrency - len(state.reserved_requests)
-        has_turn = time.time() < _held_since(request) + _TURN_SECONDS
-        return free > 0 or (free == 0 and (has_turn or self._queues_are_empty()))
+        free = self._free
+        return free > 0 or (free == 0 and (_has_turn(request) or self._queues_are_empty()))
 
     def start(self, kind: str, arguments: Sequence[str]) -> None:
         """The first of the `arguments` is the request ID."""
@@ -86,6 +90,10 @@ class CelerySlots:
             request.acknowledged = True
             state.reserved_requests.discard(request)
 
+    @property
+    def _free(self) -> int:
+        return self._concurrency - len(state.reserved_requests)
+
     def _queues_are_empty(self) -> bool:
         """One thread looks, and the others go by the last look."""
         is_old = time.monotonic() > self._looked_at + _LOOKED_SECONDS
@@ -98,6 +106,10 @@ class CelerySlots:
             finally:
                 self._looking.release()
         return self._were_empty
+
+
+def _has_turn(request: Any) -> bool:
+    return time.time() < _held_since(request) + _TURN_SECONDS
 
 
 def _held_since(request: Any) -> float:

@@ -1,4 +1,4 @@
-"""A shared commit can end a chord's member or a job, and take only a prompt's new parts."""
+"""A shared commit can end a chord's member or a job, and make a stage's writes in a series."""
 
 from pathlib import Path
 

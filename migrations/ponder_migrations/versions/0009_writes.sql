@@ -34,6 +34,43 @@ BEGIN
     RETURN CASE WHEN FOUND THEN ponder.write_call(job, given) END;
 END $$;
 
+CREATE OR REPLACE FUNCTION ponder.claimed(job uuid, lease json) RETURNS json
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN json_build_object(
+        'lease', lease,
+        'job', ponder.job_row(job),
+        'last_step', (SELECT coalesce(max(number), 0) FROM ponder.steps WHERE job_id = job),
+        'setbacks', (
+            SELECT coalesce(json_object_agg(subject, seconds), '{}')
+            FROM ponder.setbacks, extract(epoch FROM until - statement_timestamp()) AS seconds
+            WHERE seconds > 0
+        )
+    );
+END $$;
+
+-- Adds a step whose stage has already used its `number`, if that is the number that it gets.
+CREATE FUNCTION ponder.write_foreseen_step(job uuid, given jsonb) RETURNS json
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM FROM ponder.steps WHERE job_id = job
+    HAVING coalesce(max(number), 0) + 1 = (given -> 'number')::integer;
+    RETURN CASE WHEN FOUND THEN ponder.write_step(job, given) END;
+END $$;
+
+-- Makes writes in turn, until one does not apply. Gives the result of the last that it tried.
+CREATE FUNCTION ponder.write_series(job uuid, writes jsonb) RETURNS json
+LANGUAGE plpgsql AS $$
+DECLARE
+    result json;
+BEGIN
+    FOR place IN 0..jsonb_array_length(writes) - 1 LOOP
+        result := ponder.write(writes -> place ->> 'name', job, writes -> place -> 'given');
+        EXIT WHEN result IS NULL;
+    END LOOP;
+    RETURN result;
+END $$;
+
 -- Stores the `output` of a locked job's `stage`, or gives false if its lease is not current.
 CREATE FUNCTION ponder.complete_stage(job uuid, given jsonb) RETURNS boolean
 LANGUAGE plpgsql AS $$
@@ -91,13 +128,13 @@ BEGIN
     RETURN to_json(true);
 END $$;
 
--- A revision that adds a kind of write replaces only this. If that write adds an event, its name
--- also belongs in `_WITH_EVENTS` of `ponder.store.postgres.commits`.
+-- A revision that adds a kind of write replaces only this.
 CREATE FUNCTION ponder.write(name text, job uuid, given jsonb) RETURNS json
 LANGUAGE sql AS $$
     SELECT CASE name
         WHEN 'claim' THEN ponder.write_claim(job, given)
         WHEN 'step' THEN ponder.write_step(job, given)
+        WHEN 'foreseen_step' THEN ponder.write_foreseen_step(job, given)
         WHEN 'call' THEN ponder.write_call(job, given)
         WHEN 'next_call' THEN ponder.write_next_call(job, given)
         WHEN 'outcome' THEN ponder.write_outcome(given)
@@ -105,29 +142,17 @@ LANGUAGE sql AS $$
         WHEN 'member' THEN ponder.write_member(job, given)
         WHEN 'result' THEN ponder.write_result(job, given)
         WHEN 'advance' THEN ponder.write_advance(job, given)
+        WHEN 'series' THEN ponder.write_series(job, given)
     END
 $$;
 
--- Makes many jobs' writes in one commit. Each names its `job` and a `name` that `ponder.write` knows,
--- with what that is `given`, and the `usd` that it may reserve. Gives each one's result in turn.
--- Unless it is `patient`, it passes over a write that would wait for its job, or long for a budget.
--- Its caller sends the notifications. `write_together` is for the releases that do not.
-CREATE FUNCTION ponder.write_all(writes jsonb, patient boolean)
-RETURNS TABLE (made boolean, result json)
--- Every row is found by a key. So one plan serves for all, even one made while a table was small.
-SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+-- Locks the budgets from which writes may reserve, in order, and gives the jobs of any that it cannot.
+CREATE FUNCTION ponder.lock_budgets(writes jsonb) RETURNS uuid[]
 LANGUAGE plpgsql AS $$
 DECLARE
     each record;
     passed_over uuid[] := '{}';
 BEGIN
-    PERFORM set_config('ponder.notifications', 'known', true);
-    IF patient THEN
-        PERFORM FROM ponder.jobs WHERE id = (writes -> 0 ->> 'job')::uuid FOR NO KEY UPDATE;
-    ELSE
-        SET LOCAL lock_timeout = '100ms';
-    END IF;
-    -- Budgets come first and in order. Then nothing that their holders need is held while waiting.
     FOR each IN
         SELECT t.id, sum(usd) AS usd, array_agg(job) AS jobs
         FROM jsonb_to_recordset(writes) AS write (job uuid, usd numeric),
@@ -141,15 +166,42 @@ BEGIN
         END;
         passed_over := passed_over || each.jobs;
     END LOOP;
-    IF NOT patient THEN
-        SET LOCAL lock_timeout = '500ms';  -- A heartbeat may hold a stage's row until it commits.
-    END IF;
+    RETURN passed_over;
+END $$;
 
-    FOR each IN SELECT * FROM jsonb_to_recordset(writes) AS (job uuid, name text, given jsonb) LOOP
-        PERFORM FROM ponder.jobs WHERE id = each.job AND id <> ALL (passed_over)
+-- Makes many jobs' writes in one commit. Each names its `job` and a `name` that `ponder.write` knows,
+-- with what that is `given`, and the `usd` that it may reserve. Gives each one's result in turn.
+-- Unless it is `patient`, it passes over a write that would wait for its job, or long for a budget.
+-- Its caller sends the notifications. `write_together` is for the releases that do not.
+CREATE FUNCTION ponder.write_all(writes jsonb, patient boolean)
+RETURNS TABLE (made boolean, result json)
+-- Every row is found by a key. So one plan serves for all, even one made while a table was small.
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+LANGUAGE plpgsql AS $$
+DECLARE
+    passed_over uuid[] := '{}';
+    write jsonb;
+    job uuid;
+    ignored text := set_config('ponder.notifications', 'known', true);  -- PERFORM costs more.
+BEGIN
+    IF patient THEN
+        PERFORM FROM ponder.jobs WHERE id = (writes -> 0 ->> 'job')::uuid FOR NO KEY UPDATE;
+    END IF;
+    -- Budgets come first. Then nothing that their holders need is held while waiting.
+    IF writes @? '$[*].usd ? (@.type() != "null")' THEN
+        ignored := set_config('lock_timeout', CASE WHEN patient THEN '0' ELSE '100ms' END, true);
+        passed_over := ponder.lock_budgets(writes);
+    END IF;
+    -- A heartbeat may hold a stage's row until it commits.
+    ignored := set_config('lock_timeout', CASE WHEN patient THEN '0' ELSE '500ms' END, true);
+
+    FOR place IN 0..jsonb_array_length(writes) - 1 LOOP
+        write := writes -> place;
+        job := write ->> 'job';
+        PERFORM FROM ponder.jobs WHERE id = job AND id <> ALL (passed_over)
         FOR NO KEY UPDATE SKIP LOCKED;
         made := FOUND;
-        result := CASE WHEN made THEN ponder.write(each.name, each.job, each.given) END;
+        result := CASE WHEN made THEN ponder.write(write ->> 'name', job, write -> 'given') END;
         RETURN NEXT;
     END LOOP;
 END $$;

@@ -83,6 +83,10 @@ class Strategy:
     gives_way: bool = False
     """Whether a user's strategy may take its name."""
 
+    @property
+    def is_built_in(self) -> bool:
+        return (self.function.__module__ or "").startswith("ponder.")
+
     def output_follows(self, task: Task) -> bool:
         return task.output_schema is not None and not self.shapes_output
 

@@ -54,6 +54,11 @@ class Roster:
     _pools: Sequence[Pool] = ()
     _stale_at: float = 0
 
+    @property
+    def is_stale(self) -> bool:
+        """Whether the next choice will ask Postgres."""
+        return not self._pools or time.monotonic() > self._stale_at
+
     def choose(self, job: Address, queue: str, *, anywhere: bool = False) -> str | None:
         """Where to send a task that belongs on `queue`, or None if no worker can take it."""
         if job.private_worker:
@@ -79,6 +84,6 @@ class Roster:
         self._stale_at = time.monotonic() + _FRESH_SECONDS
 
     def _read(self) -> Sequence[Pool]:
-        if not self._pools or time.monotonic() > self._stale_at:
+        if self.is_stale:
             self.refresh()
         return self._pools

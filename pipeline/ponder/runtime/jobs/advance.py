@@ -15,12 +15,14 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from ponder.reasoning.replay import Departure, GiveUp
+from ponder.records.result import Result
 from ponder.runtime import guard
 from ponder.runtime.context import Change, Delivery, Runtime
 from ponder.runtime.jobs import flow
 from ponder.runtime.jobs.bookmarks import Bookmark
 from ponder.runtime.jobs.conclusion import Closing
 from ponder.runtime.jobs.handover import Handover
+from ponder.runtime.stage.deferral import Deferral
 from ponder.store.deployment.workers import Abilities
 from ponder.store.work import advances, feed, leases, links, stages
 from ponder.store.work.advances import AdvanceLease
@@ -28,6 +30,7 @@ from ponder.store.work.jobs import JobRow
 from ponder.store.work.leases import Lease
 from ponder.store.work.links import Link, NewLink
 
+_Stop = Result | GiveUp | Departure
 _Ending = Closing | GiveUp | Departure
 
 _RENEWED_SECONDS = 3 * guard.MAX_SECONDS
@@ -47,7 +50,7 @@ class Advancer:
         while self._advance_once(job_id):
             pass
 
-    def pass_on(self, job: JobRow, lease: Lease, output: Any) -> bool:
+    def pass_on(self, job: JobRow, lease: Lease, output: Any, deferral: Deferral) -> bool:
         """Complete a stage and advance its job in one commit, if it can. Returns whether it did.
 
         While a job's only open stage is leased, nothing else can move the job.
@@ -55,12 +58,19 @@ class Advancer:
         runtime, commits = self._runtime, self._runtime.database.commits
         if not (bookmark := runtime.bookmarks.take_past(job, lease, output)):
             return False
-        ending = self._replay(bookmark)
+        stopped = _replay(bookmark)
+        if self._handover.may_wait():
+            deferral.commit()
+        if stopped is None and (new := self._new_link(bookmark)):
+            with deferral.sending() as earlier:
+                link = links.after_stage(commits, lease, output, new, earlier)
+            self._start(bookmark, link)
+            return True
+        deferral.commit()
+        ending = self._ending(job, stopped)
         result = ending.as_usual if isinstance(ending, Closing) else None
         if result and leases.complete_last(commits, lease, output, result):
             runtime.may_admit.set()
-        elif not ending and (new := self._new_link(bookmark)):
-            self._start(bookmark, links.after_stage(commits, lease, output, new))
         else:
             with runtime.change() as change:
                 leases.complete(change.db, lease, output)
@@ -87,7 +97,7 @@ class Advancer:
             bookmark = runtime.bookmarks.take(db, job)
         with self._renewing(lease):
             survives = bookmark.survives()
-            ending = self._replay(bookmark) if survives else None
+            ending = self._ending(job, _replay(bookmark)) if survives else None
             if survives and not ending and self._add_link(lease, bookmark):
                 return False
             with runtime.change() as change:
@@ -130,13 +140,12 @@ class Advancer:
             with self._lock:
                 del self._held[lease]
 
-    def _replay(self, bookmark: Bookmark) -> _Ending | None:
-        """None if the strategy wants stages, which the bookmark then has."""
+    def _ending(self, job: JobRow, stopped: _Stop | None) -> _Ending | None:
+        if not isinstance(stopped, Result):
+            return stopped
         try:
-            if (result := bookmark.progress().result) is None:
-                return None
-            return Closing.of(self._runtime.database, bookmark.job, result)
-        except (GiveUp, Departure) as error:
+            return Closing.of(self._runtime.database, job, stopped)
+        except GiveUp as error:
             return error
 
     def _note_caught(self, db: Connection, bookmark: Bookmark) -> None:
@@ -165,3 +174,11 @@ class Advancer:
                 record += stages.add(change.db, job.id, new)
             change.bookmarks.append(bookmark)
             flow.carry_on(self._runtime, change, job, bookmark.wanted)
+
+
+def _replay(bookmark: Bookmark) -> _Stop | None:
+    """None if the strategy wants stages, which the bookmark then has."""
+    try:
+        return bookmark.progress().result
+    except (GiveUp, Departure) as error:
+        return error

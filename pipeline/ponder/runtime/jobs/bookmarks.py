@@ -94,6 +94,9 @@ class Bookmark:
         rows = ((row.key, row.created_at) for row in self.record)
         return (stage.key, stage.created_at) in rows
 
+    def awaits_only(self, job: JobRow, lease: Lease) -> bool:
+        return self.replay is not None and len(self.record) == 1 and self.fits(job, lease)
+
 
 def outputs_of(record: Sequence[StageRow]) -> dict[str, Any]:
     """What awaiting each finished stage gives, by key."""
@@ -125,11 +128,16 @@ class Bookmarks:
                 return Bookmark(job, record, replay=kept.replay)
         return Bookmark(job, stages.of_job(db, job.id))
 
-    def take_past(self, job: JobRow, lease: Lease, output: Any) -> Bookmark | None:
-        """With the stage completed, if it is known to be its job's only open one."""
+    def is_alone(self, job: JobRow, lease: Lease) -> bool:
+        """Whether the stage is known to be its job's only open one."""
         with self._lock:
             kept = self._kept.get(job.id)
-            if not (kept and kept.replay and len(kept.record) == 1 and kept.fits(job, lease)):
+        return kept is not None and kept.awaits_only(job, lease)
+
+    def take_past(self, job: JobRow, lease: Lease, output: Any) -> Bookmark | None:
+        """With the stage completed, if it is alone."""
+        with self._lock:
+            if not ((kept := self._kept.get(job.id)) and kept.awaits_only(job, lease)):
                 return None
             del self._kept[job.id]
         completed = replace(kept.record[0], status="completed", output=deepcopy(output))

@@ -18,6 +18,9 @@ class Slots(Protocol):
     def may_keep(self, job: Address, kind: str) -> bool:
         """Whether such a stage is this worker's to run, and keeps no other task waiting long."""
 
+    def may_wait(self) -> bool:
+        """Whether `may_keep` might have to ask a server."""
+
     def keep(self, job: Address, key: str, kind: str) -> None:
         """Start the stage's task in this slot. It may never run, but this must not raise."""
 
@@ -32,6 +35,10 @@ class Handover:
     def worker_for(self, job: Address, kind: str) -> str | None:
         """Whom to lease the stage to. With None, it goes through the broker."""
         return self._worker if self._slots.may_keep(job, kind) else None
+
+    def may_wait(self) -> bool:
+        """Whether `worker_for` might have to ask a server."""
+        return self._slots.may_wait()
 
     def give(self, claim: Claim, kind: str) -> None:
         with self._lock:

@@ -1,10 +1,13 @@
 """Stops a stage's calls from another thread."""
 
 import threading
+import time
+from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from typing import Any, TypeVar
 from uuid import UUID
 
+from ponder.errors import Unavailable
 from ponder.runtime.stage.signals import Postponed
 
 T = TypeVar("T")
@@ -38,6 +41,17 @@ class Abort:
     def spare(self, effect: Future[Any]) -> None:
         self.effects.add(effect)
         effect.add_done_callback(self.effects.discard)
+
+    def outlast_outage(self, write: Callable[[], object]) -> None:
+        """Try again until Postgres is back, unless the stage is aborted first."""
+        while True:
+            try:
+                write()
+                return
+            except Unavailable:
+                if self.requested.is_set():
+                    raise
+                time.sleep(0.5)
 
 
 def outcome_of(call: Future[T], seconds: float | None = None) -> T:

@@ -66,11 +66,14 @@ class Ending:
 
     def _complete_as_usual(self, output: Any) -> bool:
         """A chain's link and a chord's member seldom need a transaction of their own."""
-        job, lease = self.journal.job, self.journal.lease
-        if not self.in_chord:
-            return self.advancer.pass_on(job, lease, output)
+        job, lease, deferral = self.journal.job, self.journal.lease, self.journal.deferral
+        if not self.in_chord and self.advancer.pass_on(job, lease, output, deferral):
+            return True
+        deferral.commit()
         commits, parallel = self.journal.runtime.database.commits, self.parallel
-        return parallel is not None and leases.complete_member(commits, lease, output, parallel)
+        if not (self.in_chord and parallel):
+            return False
+        return leases.complete_member(commits, lease, output, parallel)
 
     @contextmanager
     def _recording(self, *, answers: bool = False) -> Iterator[Connection]:

@@ -1,7 +1,8 @@
 """The engine that stages are given, whether they are async or not.
 
 Each method names its operation at once, and leaves the work to `_perform`. In a plain stage that
-does the work, and in an async one it gives something to await.
+does the work, and in an async one it gives something to await. Whatever the stage has deferred is
+committed first, unless the operation is a step.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -46,7 +47,9 @@ class Engine(ReasoningEngine):
         self._journal = journal
         self._latch = latch
         self._is_async = run is not None
-        self._perform: Callable[[Callable[[], Any]], Any] = run.perform if run else latch.perform
+        self._perform_deferring: Callable[[Callable[[], Any]], Any] = (
+            run.perform if run else latch.perform
+        )
         self._asker = Asker(journal, gateway)
         self._questions = Questions(self._asker)
         self._uses = Uses(journal, concurrent=self._is_async)
@@ -66,7 +69,7 @@ class Engine(ReasoningEngine):
     ) -> Any:
         fields = data.model_dump(mode="json") if isinstance(data, BaseModel) else data or {}
         add = partial(self._journal.add_step, type, content, data=fields, sources=sources)
-        return self._perform(partial(add, summary=summary or f"A {type} step."))
+        return self._perform_deferring(partial(add, summary=summary or f"A {type} step."))
 
     def _ask(
         self,
@@ -122,7 +125,7 @@ class Engine(ReasoningEngine):
         return self._perform(read)
 
     def get_available_tools(self) -> Any:
-        return self._perform(lambda: self._offer.infos)
+        return self._perform_deferring(lambda: self._offer.infos)
 
     def openai(self) -> Any:
         make = client.asynchronous if self._is_async else client.blocking
@@ -151,11 +154,20 @@ class Engine(ReasoningEngine):
 
     @property
     def memory(self) -> MemoryStore:
+        self._journal.deferral.commit()
         return JobMemory(self._journal, self._asker)
 
     @property
     def _waiter(self) -> WaitOpener:
+        self._journal.deferral.commit()
         return StageWaits(self._journal)
+
+    def _perform(self, work: Callable[[], Any]) -> Any:
+        def once_committed() -> Any:
+            self._journal.deferral.commit()
+            return work()
+
+        return self._perform_deferring(once_committed)
 
     def _use(
         self, name: str, arguments: dict[str, Any] | str, sources: Sequence[int] = ()

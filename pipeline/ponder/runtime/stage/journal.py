@@ -1,17 +1,17 @@
-"""What one lease of a stage writes to the record: each step and each outcome, as it happens."""
+"""What one lease of a stage writes to the record: each step and each outcome."""
 
 import json
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from typing import Any
 from uuid import UUID
 
 from sqlalchemy import Connection
 
-from ponder.errors import PonderError, Unavailable, suggestion
+from ponder.errors import PonderError, suggestion
 from ponder.reasoning.stage import Invocation
 from ponder.records.messages.parts import Attachment
 from ponder.records.step import Step, Visibility
@@ -19,6 +19,7 @@ from ponder.runtime import traces
 from ponder.runtime.context import Runtime
 from ponder.runtime.jobs import waits
 from ponder.runtime.stage.abort import Abort
+from ponder.runtime.stage.deferral import Deferral, may_defer
 from ponder.store import chains
 from ponder.store.costs import ledger
 from ponder.store.costs.ledger import CallOutcome
@@ -46,6 +47,11 @@ class Journal:
         self._unmatched = list(recorded.values())
         self._matching = threading.Lock()
         self._operations = count(max([0, *recorded]) + 1)
+        defers = not self.is_rerun and may_defer(job, invocation.stage)
+        is_alone = defers and runtime.bookmarks.is_alone(job, lease)
+        self.deferral = Deferral(
+            runtime.database.commits, lease, abort, defers=defers, is_alone=is_alone
+        )
 
     @property
     def is_rerun(self) -> bool:
@@ -96,7 +102,7 @@ class Journal:
             sources=sources,
             operation=next(self._operations),
         )
-        return feed.add_step_under(self.runtime.database.commits, self.lease, step)
+        return self.deferral.add_step(step)
 
     def note(self, db: Connection, code: str, content: str, *, summary: str | None = None) -> None:
         """Add a notice of the runtime's. It needs a `summary` if it may quote a model or a step."""
@@ -118,23 +124,26 @@ class Journal:
         self,
         call_id: UUID,
         outcome: CallOutcome,
+        model: str,
         *,
-        model: str | None = None,
         thinking: str = "",
-        tool: str | None = None,
-        attached: Sequence[Attachment] = (),
+        answers: bool = False,
     ) -> None:
-        """Record an outcome even without the lease, and wait out Postgres: it has been paid for."""
+        """Record an outcome even without the lease, and wait out Postgres: it has been paid for.
+
+        One that `answers` the stage's question may go with the step that the stage makes of it.
+        """
         self._measure(outcome, model)
-        while True:
-            try:
-                if tool:
-                    return self._close_tool_call(call_id, outcome, tool, attached)
-                return self._close_model_call(call_id, outcome, model, thinking)
-            except Unavailable:
-                if self.abort.requested.is_set():
-                    raise
-                time.sleep(0.5)
+        thought = self._thought(model, thinking) if thinking else None
+        write = ledger.model_outcome(call_id, outcome, self._of_reply(outcome), thought)
+        self.deferral.add_outcome(write, steps=2 if thought else 1, may_wait=answers)
+
+    def close_tool_call(
+        self, call_id: UUID, outcome: CallOutcome, tool: str, attached: Sequence[Attachment] = ()
+    ) -> None:
+        """It is recorded at once, even without the lease, and waits out Postgres."""
+        self._measure(outcome, None)
+        self.abort.outlast_outage(partial(self._settle, call_id, outcome, tool, attached))
 
     def _recorded(self, type: str, content: str, data: dict[str, Any]) -> Step | None:
         said = json.loads(as_json([type, content, data])) if self._unmatched else None
@@ -151,7 +160,7 @@ class Journal:
             return rules.of("tool_result") or "full"
         return rules.of_remark("tool_result") if outcome.reply else rules.of("tool_result")
 
-    def _thought(self, model: str | None, thinking: str) -> NewStep:
+    def _thought(self, model: str, thinking: str) -> NewStep:
         return NewStep(
             job_id=self.job.id,
             stage=self.lease.key,
@@ -163,14 +172,7 @@ class Journal:
             data={"kind": "model_thinking", "model": model},
         )
 
-    def _close_model_call(
-        self, call_id: UUID, outcome: CallOutcome, model: str | None, thinking: str
-    ) -> None:
-        commits, visibility = self.runtime.database.commits, self._of_reply(outcome)
-        thought = self._thought(model, thinking) if thinking else None
-        ledger.close_model_call(commits, self.job.id, call_id, outcome, visibility, thought)
-
-    def _close_tool_call(
+    def _settle(
         self, call_id: UUID, outcome: CallOutcome, tool: str, attached: Sequence[Attachment]
     ) -> None:
         visibility = self.visibility("tool_result", tool)

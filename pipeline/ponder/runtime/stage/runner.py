@@ -198,21 +198,27 @@ class StageRunner:
     def _perform(self, journal: Journal, ending: Ending) -> str:
         """Run the stage and record its end, which is also returned in a word."""
         try:
-            output = self._output_of(journal)
-        except Suspended:
-            ending.suspend()
-            return "waiting"
-        except Short as short:
-            ending.go_short(short)
-            return "dropped" if short.drop else "stopped"
+            with journal.deferral.committed_on_error():
+                return self._bring_to_an_end(journal, ending)
         except Postponed as postponed:
             if postponed.by_own_user and (user := journal.job.end_user):
                 with self.runtime.database.statements() as db:
                     users.note_crowded(db, journal.job.tenant_id, user, _CROWDED_SECONDS)
             self._release(journal.lease, journal.job, postponed.seconds)
             return "postponed"
+
+    def _bring_to_an_end(self, journal: Journal, ending: Ending) -> str:
+        try:
+            with journal.deferral.committed_on_error():  # And so before the end is recorded.
+                output = self._output_of(journal)
+        except Suspended:
+            ending.suspend()
+            return "waiting"
+        except Short as short:
+            ending.go_short(short)
+            return "dropped" if short.drop else "stopped"
         except BaseException as error:
-            if isinstance(error, LeaseLost) or is_outage(error):
+            if isinstance(error, LeaseLost | Postponed) or is_outage(error):
                 raise
             fault = fault_of(refusal_behind(error) or error, "stage_error", "The stage")
             if not (fault.code in UNUSABLE and journal.invocation.expendable):

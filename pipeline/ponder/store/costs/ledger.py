@@ -21,7 +21,7 @@ from ponder.records.step import Phase, Step, Visibility
 from ponder.records.tools import as_text, shown
 from ponder.store.costs import prompts
 from ponder.store.costs.parts import Stored
-from ponder.store.postgres.commits import Commits
+from ponder.store.postgres.commits import Commits, Write
 from ponder.store.postgres.statements import Statement, as_json
 from ponder.store.tables import calls
 from ponder.store.work.feed import NewStep
@@ -188,8 +188,8 @@ def open_if_clear(
     tenant: str,
     needs_usd: Decimal | None,
     last: Stored | None = None,
-) -> bool:
-    """Open a model's call in a shared commit, which takes its own locks.
+) -> int | None:
+    """Open a model's call in a shared commit, which takes its own locks. Gives its step's number.
 
     It does nothing unless the lease is current, nothing is paused, and every cap has `needs_usd`.
     The parts that the job's `last` call stored are not sent.
@@ -199,7 +199,8 @@ def open_if_clear(
         new = {digest: call.parts[digest] for digest in call.parts.keys() - last.digests}
         given |= {"follows": last.call_id, "parts": new}
     usd = call.columns["reserved_usd"]
-    return commits.write("next_call" if last else "call", lease.job_id, given, usd=usd) is not None
+    step = commits.write("next_call" if last else "call", lease.job_id, given, usd=usd)
+    return step["number"] if step else None
 
 
 def close_call(
@@ -218,17 +219,12 @@ def close_call(
     return late
 
 
-def close_model_call(
-    commits: Commits,
-    job_id: UUID,
-    call_id: UUID,
-    outcome: CallOutcome,
-    visibility: Visibility | None,
-    thinking: NewStep | None,
-) -> None:
-    """In a shared commit. The step of what the model thought comes before the result's."""
+def model_outcome(
+    call_id: UUID, outcome: CallOutcome, visibility: Visibility | None, thinking: NewStep | None
+) -> Write:
+    """For a shared commit. The step of what the model thought comes before the result's."""
     told = _told(outcome, visibility) | ({"thinking": thinking.columns} if thinking else {})
-    commits.write("outcome", job_id, {"call": call_id, "outcome": vars(outcome), "told": told})
+    return Write("outcome", {"call": call_id, "outcome": vars(outcome), "told": told})
 
 
 def settle_by_hand(db: Connection, call_id: UUID, cost_usd: Decimal) -> None:

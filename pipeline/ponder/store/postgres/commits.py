@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from decimal import Decimal
 from queue import SimpleQueue
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, get_args
 from uuid import UUID
 
 import psycopg
@@ -24,11 +24,11 @@ from ponder.store.postgres.statements import Statement, as_json, driver_of
 
 logger = logging.getLogger(__name__)
 
-Name = Literal[
-    "claim", "step", "call", "next_call", "outcome", "link", "member", "result", "advance"
-]
+_Quiet = Literal["claim", "link", "member", "advance"]
+"""The writes that add no event."""
+Name = _Quiet | Literal["step", "foreseen_step", "call", "next_call", "outcome", "result", "series"]
 """Each has its function in Postgres, such as `ponder.write_claim`."""
-_WITH_EVENTS = ("step", "call", "next_call", "outcome", "result")
+_QUIET = get_args(_Quiet)
 
 _MOST_WRITES = 128
 _BUSY_WRITES = 4
@@ -47,8 +47,13 @@ _Outcome = tuple[bool, Any]
 _NOT_MADE = (False, None)
 
 
+class Write(NamedTuple):
+    name: Name
+    given: dict[str, Any]
+
+
 @dataclass(frozen=True)
-class _Write:
+class _Queued:
     text: str
     outcome: SimpleQueue[_Outcome | Exception] = field(default_factory=SimpleQueue)
     """Only the first that is put counts."""
@@ -65,23 +70,27 @@ class Commits:
         self._alone = threading.Semaphore(most_alone)
         self._batcher = Batcher("commits", self._commit_all)
 
-    def write(
-        self, name: Name, job_id: UUID, given: dict[str, Any], *, usd: Decimal | None = None
-    ) -> Any:
+    def write(self, name: Name, job_id: UUID, given: object, *, usd: Decimal | None = None) -> Any:
         """Gives the write's result once it is committed, or None if it did not apply.
 
         It may reserve up to `usd`. A write that must wait long, or that fails, does so alone.
         """
         text = as_json({"name": name, "job": job_id, "given": given, "usd": usd})
-        result = self._make(_Write(text))
-        if result is not None and name in _WITH_EVENTS:
+        result = self._make(_Queued(text))
+        if name not in _QUIET:
             self._notifier.tell([payload_for(job_id)], at_once=name == "result")
         return result
+
+    def write_series(self, job_id: UUID, writes: Sequence[Write]) -> Any:
+        """In one commit, until one does not apply. Gives the last one's result, or else None."""
+        if len(writes) == 1:
+            return self.write(writes[0].name, job_id, writes[0].given)
+        return self.write("series", job_id, [each._asdict() for each in writes])
 
     def close(self) -> None:
         self._batcher.close()
 
-    def _make(self, write: _Write) -> Any:
+    def _make(self, write: _Queued) -> Any:
         if len(write.text) <= _LONGEST_SHARED:
             self._batcher.handle_or_put(write)
             if isinstance(outcome := write.outcome.get(), Exception):
@@ -93,7 +102,7 @@ class Commits:
             [(_, result)] = _WRITE.run(db, writes=f"[{write.text}]", patient=True)
         return result
 
-    def _commit_all(self, writes: Sequence[_Write]) -> None:
+    def _commit_all(self, writes: Sequence[_Queued]) -> None:
         try:
             for batch in _batches(writes):
                 for write, outcome in zip(batch, self._commit(batch), strict=True):
@@ -104,7 +113,7 @@ class Commits:
         if len(writes) >= _BUSY_WRITES:
             time.sleep(_GATHERING_SECONDS)
 
-    def _commit(self, batch: Sequence[_Write]) -> Sequence[_Outcome]:
+    def _commit(self, batch: Sequence[_Queued]) -> Sequence[_Outcome]:
         writes = f"[{','.join(write.text for write in batch)}]"
         with self._together() as db:
             try:
@@ -117,8 +126,8 @@ class Commits:
                 return [_NOT_MADE] * len(batch)
 
 
-def _batches(writes: Sequence[_Write]) -> Iterator[Sequence[_Write]]:
-    batch: list[_Write] = []
+def _batches(writes: Sequence[_Queued]) -> Iterator[Sequence[_Queued]]:
+    batch: list[_Queued] = []
     length = 0
     for write in writes:
         if len(batch) == _MOST_WRITES or length + len(write.text) > _LONGEST_BATCH:

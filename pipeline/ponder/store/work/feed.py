@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from ponder.records.event import EventType
 from ponder.records.step import Phase, Step, Visibility
 from ponder.records.text import storable
-from ponder.store.postgres.commits import Commits
+from ponder.store.postgres.commits import Commits, Write
 from ponder.store.postgres.statements import Statement, as_json
 from ponder.store.work.leases import Lease, LeaseLost
 
@@ -45,6 +45,10 @@ class NewStep:
         fields = storable(self.columns) | filled_in
         return Step(**fields, correlation_id=self.call_id, tokens=0, cost_usd=0)
 
+    def foreseen(self, number: int) -> Step:
+        """Only its `number` and its given fields can be read. Postgres fills in the rest."""
+        return Step.model_construct(**self.columns, number=number)
+
 
 def last_events(db: Connection, job_ids: Collection[UUID]) -> dict[UUID, int]:
     return dict(_LAST_EVENTS.run(db, jobs=list(job_ids)).fetchall())
@@ -54,10 +58,18 @@ def add_step(db: Connection, step: NewStep) -> Step:
     return step.added(_ADD_STEP.value(db, step=as_json(step.columns)))
 
 
-def add_step_under(commits: Commits, lease: Lease, step: NewStep) -> Step:
-    if filled_in := commits.write("step", lease.job_id, {"step": step.columns, **lease.values}):
+def add_step_under(
+    commits: Commits, lease: Lease, step: NewStep, earlier: Sequence[Write] = ()
+) -> Step:
+    own = Write("step", {"step": step.columns, **lease.values})
+    if filled_in := commits.write_series(lease.job_id, [*earlier, own]):
         return step.added(filled_in)
     raise LeaseLost
+
+
+def step_as(number: int, lease: Lease, step: NewStep) -> Write:
+    """It applies only if the lease is current, and that is the number that the step would get."""
+    return Write("foreseen_step", {"step": step.columns, "number": number, **lease.values})
 
 
 def add_notice(

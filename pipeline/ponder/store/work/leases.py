@@ -27,6 +27,8 @@ class Lease:
     """When the stage was added."""
     setbacks: Mapping[str, float] = field(compare=False, default_factory=dict)
     """Those that stood at the claim, which reads them to save its stage a round trip."""
+    last_step: int = field(compare=False, default=0)
+    """Likewise, the number of the job's last step."""
 
     @property
     def values(self) -> dict[str, Any]:
@@ -41,8 +43,9 @@ class Claim(NamedTuple):
     def of(cls, key: str, claimed: dict[str, Any]) -> Self:
         """Given what `ponder.claimed` makes."""
         job, own = jobs.from_json(claimed["job"]), claimed["lease"]
-        added_at, setbacks = datetime.fromisoformat(own["created_at"]), claimed["setbacks"]
-        return cls(Lease(job.id, key, own["fence"], own["lost_leases"], added_at, setbacks), job)
+        added_at = datetime.fromisoformat(own["created_at"])
+        seen = claimed["setbacks"], claimed["last_step"]
+        return cls(Lease(job.id, key, own["fence"], own["lost_leases"], added_at, *seen), job)
 
 
 class LeaseLost(BaseException):

@@ -1,11 +1,12 @@
 """Adds the next link of a chain in one write, with the end of whatever came before it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from ponder.store.postgres.commits import Commits
+from ponder.store.postgres.commits import Commits, Write
 from ponder.store.postgres.statements import as_json
 from ponder.store.work.advances import AdvanceLease
 from ponder.store.work.leases import Claim, Lease, LeaseLost
@@ -27,9 +28,12 @@ class Link(NamedTuple):
     claim: Claim | None
 
 
-def after_stage(commits: Commits, lease: Lease, output: Any, new: NewLink) -> Link:
-    """Complete a stage, and add the one that follows it."""
-    if link := _add(commits, lease.job_id, {**lease.values, "output": as_json(output)}, new):
+def after_stage(
+    commits: Commits, lease: Lease, output: Any, new: NewLink, earlier: Sequence[Write] = ()
+) -> Link:
+    """Complete a stage once its `earlier` writes have applied, and add the one that follows it."""
+    ended = {**lease.values, "output": as_json(output)}
+    if link := _add(commits, lease.job_id, ended, new, earlier):
         return link
     raise LeaseLost
 
@@ -39,8 +43,14 @@ def after_advance(commits: Commits, lease: AdvanceLease, new: NewLink) -> Link |
     return _add(commits, lease.job_id, {"fence": lease.fence}, new)
 
 
-def _add(commits: Commits, job_id: UUID, ended: dict[str, Any], new: NewLink) -> Link | None:
-    if not (made := commits.write("link", job_id, ended | vars(new))):
+def _add(
+    commits: Commits,
+    job_id: UUID,
+    ended: dict[str, Any],
+    new: NewLink,
+    earlier: Sequence[Write] = (),
+) -> Link | None:
+    if not (made := commits.write_series(job_id, [*earlier, Write("link", ended | vars(new))])):
         return None
     added = made["lease"] if new.worker else made
     position, created_at = added["position"], datetime.fromisoformat(added["created_at"])

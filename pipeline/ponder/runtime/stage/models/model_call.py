@@ -153,7 +153,7 @@ class Asker:
             try:
                 completion = relay.until_done(call_id, call) if relay else outcome_of(call)
             except CallFailed as error:
-                journal.close_call(call_id, _failed(error), model=model.name)
+                journal.close_call(call_id, _failed(error), model.name)
                 raise
             unusable = None
             try:
@@ -163,7 +163,8 @@ class Asker:
                 raise
             finally:
                 outcome, thinking = _settled(completion, unusable), completion.thinking
-                journal.close_call(call_id, outcome, model=model.name, thinking=thinking)
+                answers = prompt is not None and unusable is None
+                journal.close_call(call_id, outcome, model.name, thinking=thinking, answers=answers)
 
     def _open(
         self, attempt: Attempt, asking: Asking, prompt: Prompt | None, recorded: Sequence[CallRow]
@@ -178,9 +179,10 @@ class Asker:
             needs = full_price(catalog, job, attempt, invocation)
             commits, tenant = journal.runtime.database.commits, job.user.tenant
             last = journal.runtime.last_parts.of(job.id)
-            if ledger.open_if_clear(
+            if step_number := ledger.open_if_clear(
                 commits, journal.lease, call, tenant=tenant, needs_usd=needs, last=last
             ):
+                journal.deferral.follow(step_number)
                 return attempt, call
 
         with journal.holding() as db:

@@ -11,6 +11,7 @@ def offer_to(journal: Journal) -> Offer:
     wanted = [*job.strategy.tools, *job.task.tools]
     if not wanted:
         return Offer()
+    journal.deferral.commit()
     offer = journal.runtime.toolbox.offer(wanted, job.user.granting(granted_to(journal)))
     for name, why in offer.missing.items():
         journal.note_once(why.code, f"The job goes on without {name}. {why.message}")

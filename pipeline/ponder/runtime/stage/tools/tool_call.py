@@ -135,7 +135,7 @@ class ToolUse:
                 outcome = tool_calls.succeeded(value, config.cost_usd)
             except ToolFailed as error:
                 outcome, attached = self._failure(error, config), []
-            journal.close_call(call_id, outcome, tool=tool.name, attached=attached)
+            journal.close_tool_call(call_id, outcome, tool.name, attached)
 
     def _run(self, tool: Tool, action: Action, call_id: UUID) -> Any:
         journal, seconds = self.journal, tool.config.timeout_seconds
