@@ -10,7 +10,7 @@ from fault_suite.measures.hazards import COPY_JOB
 from harness import EASY, eventually, ponder
 from ponder import ReasoningEngine, Result, Task, parallel, stage, strategy
 from ponder.runtime import guard
-from ponder.runtime.jobs.advance import Advancer
+from ponder.runtime.jobs import advance
 from ponder.runtime.upkeep import deadlines
 from ponder.store import chains
 from ponder.store.deployment import pauses
@@ -139,13 +139,13 @@ async def fans_out(task: Task) -> Result:
 
 
 def test_another_tenant_waits_for_one_round_of_a_wide_jobs_stages(site, model, monkeypatch):
-    def replay_slowly(advancer, bookmark, real=Advancer._replay):
+    def replay_slowly(bookmark, real=advance._replay):
         if bookmark.job.mode == "plain":  # The wide job refills its slots meanwhile.
             eventually(lambda: len(site.asked("branch")) >= 7)
             until(lambda: site.sql(QUEUED_STAGES), 0.5)
-        return real(advancer, bookmark)
+        return real(bookmark)
 
-    monkeypatch.setattr(Advancer, "_replay", replay_slowly)
+    monkeypatch.setattr(advance, "_replay", replay_slowly)
     model.script("branch", *(holds := [Hold("Something.") for _ in range(60)]))
     site.start_worker(concurrency=4)
     wide = site.submit(mode="fans_out")
