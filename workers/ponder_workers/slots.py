@@ -44,7 +44,7 @@ class CelerySlots:
     def may_keep(self, job: Address, kind: str) -> bool:
         return self.may_start(self._canvas.queue_for(job, kind))
 
-    def may_wait(self) -> bool:
+    def must_ask_server(self) -> bool:
         request = _current_request()
         is_contested = request is not None and self._free == 0 and not _has_turn(request)
         return is_contested or self._canvas.roster.is_stale

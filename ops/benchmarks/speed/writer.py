@@ -54,7 +54,7 @@ def _run(database: Database, job_id: UUID) -> None:
         ):
             raise RuntimeError("A call was not opened.")
         outcome = ledger.CallOutcome(status="settled", reply=text, cost_usd=_COST)
-        commits.write_series(job_id, [ledger.model_outcome(call.id, outcome, "full", None)])
+        commits.write(job_id, ledger.model_outcome(call.id, outcome, "full", None))
         link = links.after_stage(commits, lease, text, _link(number))
 
 

@@ -52,7 +52,9 @@ class StageFailed(PonderError):
 class Stage(Generic[P, T]):
     """A kind of stage. Calling it gives something for a strategy to await."""
 
-    def __init__(self, kind: str, phase: Phase, function: Callable[..., Any]) -> None:
+    def __init__(
+        self, kind: str, phase: Phase, function: Callable[..., Any], *, calls_back: bool = False
+    ) -> None:
         self.kind = kind
         self.phase = phase
         self.function = function
@@ -62,7 +64,8 @@ class Stage(Generic[P, T]):
         self._signature = inspect.Signature(parameters)
         fields: dict[str, Any] = {p.name: (hints.get(p.name, Any), ...) for p in parameters}
         self.input: type[BaseModel] = create_model(f"{kind.title()}Input", **fields)
-        self.is_built_in = (function.__module__ or "").startswith("ponder.")
+        self.is_built_in = is_ponders_own(function)
+        self.calls_back = calls_back
         self.output: TypeAdapter[T] = TypeAdapter(hints.get("return", Any))
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> "Invocation[T]":
@@ -197,11 +200,20 @@ def stage(kind: str, *, phase: Phase = "execution") -> _Declaring:
     return reserved_stage(kind, phase)
 
 
-def reserved_stage(kind: str, phase: Phase = "execution") -> _Declaring:
-    """A new built-in's kind has a hyphen, so that it cannot take one that a user already has."""
+def reserved_stage(
+    kind: str, phase: Phase = "execution", *, calls_back: bool = False
+) -> _Declaring:
+    """A new built-in's kind has a hyphen, so that it cannot take one that a user already has.
+
+    One that `calls_back` may call a user's function itself, and not through the engine.
+    """
 
     def declare(function: Callable[..., Any]) -> Stage[..., Any]:
-        STAGES[kind] = Stage(kind, phase, function)
+        STAGES[kind] = Stage(kind, phase, function, calls_back=calls_back)
         return STAGES[kind]
 
     return cast("_Declaring", declare)
+
+
+def is_ponders_own(function: Callable[..., Any]) -> bool:
+    return (function.__module__ or "").startswith("ponder.")

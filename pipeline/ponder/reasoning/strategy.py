@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 from ponder.errors import PonderError, explain, suggestion
 from ponder.reasoning import waits  # noqa: F401 - every worker needs the tasks of its stages
 from ponder.reasoning.replay import GiveUp
+from ponder.reasoning.stage import is_ponders_own
 from ponder.reasoning.stages.memory import recall, remember
 from ponder.reasoning.stages.output import shape_output
 from ponder.records.base import Record
@@ -85,7 +86,7 @@ class Strategy:
 
     @property
     def is_built_in(self) -> bool:
-        return (self.function.__module__ or "").startswith("ponder.")
+        return is_ponders_own(self.function)
 
     def output_follows(self, task: Task) -> bool:
         return task.output_schema is not None and not self.shapes_output

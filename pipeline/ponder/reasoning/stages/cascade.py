@@ -92,7 +92,7 @@ def fall_back(engine: ReasoningEngine, task: Task) -> Ballot:
     return ballot.recorded_as(engine.add_synthesis(answer, data=ballot.step_data(), summary=said))
 
 
-@reserved_stage("cascade-audit", phase="result_evaluation")
+@reserved_stage("cascade-audit", phase="result_evaluation", calls_back=True)
 def audit_answer(engine: ReasoningEngine, task: Task, lineup: Lineup, answer: str) -> Audit:
     ballot = _vote(engine, task, may_fail=True)
     agrees = None if ballot.answer is None else likeness(lineup, task)(answer, ballot.answer)

@@ -59,7 +59,7 @@ class Advancer:
         if not (bookmark := runtime.bookmarks.take_past(job, lease, output)):
             return False
         stopped = _replay(bookmark)
-        if self._handover.may_wait():
+        if self._handover.must_ask_server():
             deferral.commit()
         if stopped is None and (new := self._new_link(bookmark)):
             with deferral.sending() as earlier:

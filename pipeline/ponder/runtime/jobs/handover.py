@@ -18,7 +18,7 @@ class Slots(Protocol):
     def may_keep(self, job: Address, kind: str) -> bool:
         """Whether such a stage is this worker's to run, and keeps no other task waiting long."""
 
-    def may_wait(self) -> bool:
+    def must_ask_server(self) -> bool:
         """Whether `may_keep` might have to ask a server."""
 
     def keep(self, job: Address, key: str, kind: str) -> None:
@@ -36,9 +36,9 @@ class Handover:
         """Whom to lease the stage to. With None, it goes through the broker."""
         return self._worker if self._slots.may_keep(job, kind) else None
 
-    def may_wait(self) -> bool:
+    def must_ask_server(self) -> bool:
         """Whether `worker_for` might have to ask a server."""
-        return self._slots.may_wait()
+        return self._slots.must_ask_server()
 
     def give(self, claim: Claim, kind: str) -> None:
         with self._lock:

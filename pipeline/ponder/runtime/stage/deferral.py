@@ -11,7 +11,6 @@ from functools import partial
 from typing import Any
 
 from ponder.reasoning.stage import STAGES, Stage
-from ponder.reasoning.stages.cascade import audit_answer
 from ponder.records.step import Step
 from ponder.runtime.stage.abort import Abort
 from ponder.runtime.stage.signals import Postponed, is_outage
@@ -27,9 +26,9 @@ logger = logging.getLogger(__name__)
 def may_defer(job: JobRow, stage: Stage[..., Any]) -> bool:
     """Whether the stage has one thread, and none of a user's code can follow a reply to it.
 
-    An audit may call a user's comparison, and an option may put a user's stage in a strategy.
+    An option may put a user's stage in a strategy.
     """
-    if stage.is_async or stage is audit_answer:
+    if stage.is_async or stage.calls_back:
         return False
     named = [
         STAGES[kind] for kind in job.options.values() if isinstance(kind, str) and kind in STAGES
@@ -59,9 +58,9 @@ class Deferral:
         """Note the number that the job's last step has just been seen to have."""
         self._last_step = number if self._foresees else None
 
-    def add_outcome(self, outcome: Write, *, steps: int, may_wait: bool) -> None:
-        """It adds so many `steps` of its own."""
-        if not (self._defers and may_wait):
+    def add_outcome(self, outcome: Write, *, steps: int, answers: bool) -> None:
+        """It adds so many `steps` of its own, and can wait only if it `answers` the stage."""
+        if not (self._defers and answers):
             self._last_step = None
             self._insist_on(outcome)
             return
@@ -84,7 +83,7 @@ class Deferral:
         As that may add steps, no number is foreseen until the next `follow`.
         """
         with self.sending() as writes:
-            if writes and self._commits.write_series(self._lease.job_id, writes) is None:
+            if writes and self._commits.write(self._lease.job_id, *writes) is None:
                 raise LeaseLost
 
     @contextmanager
@@ -114,5 +113,4 @@ class Deferral:
 
     def _insist_on(self, outcome: Write) -> None:
         """It has been paid for, and to record it twice does no harm."""
-        write = partial(self._commits.write, outcome.name, self._lease.job_id, outcome.given)
-        self._abort.outlast_outage(write)
+        self._abort.outlast_outage(partial(self._commits.write, self._lease.job_id, outcome))

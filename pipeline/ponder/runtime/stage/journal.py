@@ -136,7 +136,7 @@ class Journal:
         self._measure(outcome, model)
         thought = self._thought(model, thinking) if thinking else None
         write = ledger.model_outcome(call_id, outcome, self._of_reply(outcome), thought)
-        self.deferral.add_outcome(write, steps=2 if thought else 1, may_wait=answers)
+        self.deferral.add_outcome(write, steps=2 if thought else 1, answers=answers)
 
     def close_tool_call(
         self, call_id: UUID, outcome: CallOutcome, tool: str, attached: Sequence[Attachment] = ()

@@ -199,7 +199,7 @@ def open_if_clear(
         new = {digest: call.parts[digest] for digest in call.parts.keys() - last.digests}
         given |= {"follows": last.call_id, "parts": new}
     usd = call.columns["reserved_usd"]
-    step = commits.write("next_call" if last else "call", lease.job_id, given, usd=usd)
+    step = commits.write(lease.job_id, Write("next_call" if last else "call", given), usd=usd)
     return step["number"] if step else None
 
 

@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 _Quiet = Literal["claim", "link", "member", "advance"]
 """The writes that add no event."""
-Name = _Quiet | Literal["step", "foreseen_step", "call", "next_call", "outcome", "result", "series"]
+Name = _Quiet | Literal["step", "foreseen_step", "call", "next_call", "outcome", "result"]
 """Each has its function in Postgres, such as `ponder.write_claim`."""
 _QUIET = get_args(_Quiet)
 
@@ -70,22 +70,17 @@ class Commits:
         self._alone = threading.Semaphore(most_alone)
         self._batcher = Batcher("commits", self._commit_all)
 
-    def write(self, name: Name, job_id: UUID, given: object, *, usd: Decimal | None = None) -> Any:
-        """Gives the write's result once it is committed, or None if it did not apply.
+    def write(self, job_id: UUID, *writes: Write, usd: Decimal | None = None) -> Any:
+        """Make them in one commit, until one does not apply. Gives the last one's result, or None.
 
-        It may reserve up to `usd`. A write that must wait long, or that fails, does so alone.
+        They may reserve up to `usd`. Those that must wait long, or that fail, do so alone.
         """
+        name, given = ("series", [w._asdict() for w in writes]) if writes[1:] else writes[0]
         text = as_json({"name": name, "job": job_id, "given": given, "usd": usd})
         result = self._make(_Queued(text))
-        if name not in _QUIET:
-            self._notifier.tell([payload_for(job_id)], at_once=name == "result")
+        if any(each.name not in _QUIET for each in (writes[:-1] if result is None else writes)):
+            self._notifier.tell([payload_for(job_id)], at_once=writes[-1].name == "result")
         return result
-
-    def write_series(self, job_id: UUID, writes: Sequence[Write]) -> Any:
-        """In one commit, until one does not apply. Gives the last one's result, or else None."""
-        if len(writes) == 1:
-            return self.write(writes[0].name, job_id, writes[0].given)
-        return self.write("series", job_id, [each._asdict() for each in writes])
 
     def close(self) -> None:
         self._batcher.close()

@@ -11,7 +11,7 @@ from uuid import UUID
 
 from sqlalchemy import Connection
 
-from ponder.store.postgres.commits import Commits
+from ponder.store.postgres.commits import Commits, Write
 from ponder.store.postgres.statements import Statement, as_json
 from ponder.store.work import jobs
 from ponder.store.work.jobs import Address, JobRow
@@ -72,7 +72,7 @@ def owe(db: Connection, job_id: UUID) -> Address:
 
 def claim(commits: Commits, job_id: UUID, *, seconds: float) -> tuple[AdvanceLease, JobRow] | None:
     """None if no advance is owed, or if another worker is making one."""
-    if claimed := commits.write("advance", job_id, {"seconds": seconds}):
+    if claimed := commits.write(job_id, Write("advance", {"seconds": seconds})):
         return AdvanceLease(job_id, claimed["fence"]), jobs.from_json(claimed["job"])
     return None
 

@@ -62,7 +62,7 @@ def add_step_under(
     commits: Commits, lease: Lease, step: NewStep, earlier: Sequence[Write] = ()
 ) -> Step:
     own = Write("step", {"step": step.columns, **lease.values})
-    if filled_in := commits.write_series(lease.job_id, [*earlier, own]):
+    if filled_in := commits.write(lease.job_id, *earlier, own):
         return step.added(filled_in)
     raise LeaseLost
 

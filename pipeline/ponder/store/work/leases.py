@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from ponder.records.base import Fault
 from ponder.records.result import Result
-from ponder.store.postgres.commits import Commits
+from ponder.store.postgres.commits import Commits, Write
 from ponder.store.postgres.statements import Statement, as_json
 from ponder.store.work import jobs
 from ponder.store.work.jobs import JobRow
@@ -87,7 +87,8 @@ _RELEASE = Statement(f"""
 
 def claim(commits: Commits, job_id: UUID, key: str, *, worker: str, seconds: float) -> Claim | None:
     """Lease a stage, if it is pending and its time has come."""
-    claimed = commits.write("claim", job_id, {"stage": key, "worker": worker, "seconds": seconds})
+    given = {"stage": key, "worker": worker, "seconds": seconds}
+    claimed = commits.write(job_id, Write("claim", given))
     return Claim.of(key, claimed) if claimed else None
 
 
@@ -113,7 +114,7 @@ def complete_member(commits: Commits, lease: Lease, output: Any, parallel: str) 
     It does nothing if the lease is lost, or if any other stage is held, waits or has gone wrong.
     """
     given = {**lease.values, "output": as_json(output), "parallel": parallel}
-    return bool(commits.write("member", lease.job_id, given))
+    return bool(commits.write(lease.job_id, Write("member", given)))
 
 
 def complete_last(commits: Commits, lease: Lease, output: Any, result: Result) -> bool:
@@ -122,7 +123,7 @@ def complete_last(commits: Commits, lease: Lease, output: Any, result: Result) -
     It does nothing if the lease is lost, a stage was dropped, or the tenant has a webhook.
     """
     stored = {"output": as_json(output), "result": as_json(result.model_dump(mode="json"))}
-    return bool(commits.write("result", lease.job_id, lease.values | stored))
+    return bool(commits.write(lease.job_id, Write("result", lease.values | stored)))
 
 
 def give_up(

@@ -50,7 +50,7 @@ def _add(
     new: NewLink,
     earlier: Sequence[Write] = (),
 ) -> Link | None:
-    if not (made := commits.write_series(job_id, [*earlier, Write("link", ended | vars(new))])):
+    if not (made := commits.write(job_id, *earlier, Write("link", ended | vars(new)))):
         return None
     added = made["lease"] if new.worker else made
     position, created_at = added["position"], datetime.fromisoformat(added["created_at"])
