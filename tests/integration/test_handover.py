@@ -1,12 +1,15 @@
 """A chain stays on its worker, unless that would keep other work waiting."""
 
 import pytest
+import redis
 from celery import current_task
 from celery.worker import state
 
 from harness import eventually
 from ponder import Result, Task, parallel, stage, strategy
-from ponder.testing import Hold
+from ponder.reasoning.stages.sample import count_votes, draw
+from ponder.testing import Failure, Hold
+from ponder_workers.app import ChordBackend
 from ponder_workers.canvas import Canvas
 from ponder_workers.slots import CelerySlots
 
@@ -29,6 +32,14 @@ async def forked(task: Task) -> Result:
     return Result(answer=await link(), confidence=None)
 
 
+@strategy("one_wave")
+async def one_wave(task: Task) -> Result:
+    """Ponder's own stages, as many as the query says."""
+    samples = await parallel([draw(task)] * int(task.query))
+    await count_votes(samples)
+    return Result(answer=str(len(samples)), confidence=None)
+
+
 @pytest.fixture
 def published(monkeypatch):
     """The keys of the stages that went through Redis."""
@@ -40,6 +51,23 @@ def published(monkeypatch):
 
     monkeypatch.setattr(Canvas, "dispatch", note)
     return keys
+
+
+@pytest.fixture
+def started(monkeypatch):
+    """Each task that started one on its own worker, with that one's kind."""
+    pairs, start = [], CelerySlots.start
+
+    def note(slots, kind, *more):
+        pairs.append((current_task.name, kind))
+        start(slots, kind, *more)
+
+    monkeypatch.setattr(CelerySlots, "start", note)
+    return pairs
+
+
+def submit_vote(site, samples):
+    return site.submit(str(samples), mode="one_wave")
 
 
 def claims(site, job_id):
@@ -91,18 +119,82 @@ def test_for_its_turn_a_chain_keeps_a_slot_that_others_wait_for(
     assert (site.finish(long).status, published) == ("completed", [])
 
 
-def test_a_chords_body_starts_in_the_slot_of_its_last_member(site, model, monkeypatch):
-    started, start = [], CelerySlots.start
-
-    def note(slots, kind, arguments):
-        started.append((current_task.name, kind))
-        start(slots, kind, arguments)
-
-    monkeypatch.setattr(CelerySlots, "start", note)
+def test_a_chords_body_starts_in_the_slot_of_its_last_member(site, model, started):
     model.script("link", *["Yes."] * 3)
     assert site.run(mode="forked").status == "completed"
     assert started == [("ponder.link", "advance"), ("ponder.advance", "link")]
     eventually(lambda: not state.reserved_requests)
+
+
+@pytest.mark.parametrize("samples", [1, 3, 8])
+def test_a_narrow_chord_of_ponders_own_stays_on_its_worker(site, published, started, samples):
+    worker = site.start_worker(concurrency=samples + 1)
+    job = site.finish(submit_vote(site, samples))
+    assert (job.result.answer, published) == (str(samples), [])
+    assert claims(site, job.id) == [(1, 0, worker.name)] * (samples + 1)
+    assert [each.key.split("/")[1] for each in job.stages[:-1]] == list(map(str, range(samples)))
+    assert started[samples:] == [("ponder.sample", "advance"), ("ponder.advance", "tally")]
+
+
+@pytest.mark.parametrize(("samples", "slots"), [(3, 3), (9, 16)])
+def test_a_chord_that_would_fill_its_worker_or_is_wide_is_published(
+    site, published, samples, slots
+):
+    site.start_worker(concurrency=slots)
+    assert site.finish(submit_vote(site, samples)).status == "completed"
+    assert len(published) == samples
+
+
+def test_a_chord_of_a_users_stages_is_published_for_all_workers_to_share(site, model, published):
+    model.script("link", *["Yes."] * 3)
+    assert site.run(mode="forked").status == "completed"
+    assert published == ["parallel.1/0/link.1", "parallel.1/1/link.1"]
+
+
+@pytest.mark.parametrize("ending", [None, Failure(400)])
+def test_a_worker_takes_no_message_for_a_slot_that_a_chord_has(site, model, ending):
+    model.script("sample", *(members := [Hold(ending) for _ in range(3)]))
+    model.script("plain", *(others := [Hold() for _ in range(4)]))
+    site.start_worker(concurrency=4)
+    vote = submit_vote(site, 3)
+    for hold in members:
+        hold.wait()
+    plain = [site.submit(mode="plain") for _ in others]
+    others[0].wait()
+    eventually(lambda: site.redis.llen("ponder") >= 2)
+    assert len(state.reserved_requests) == 4
+
+    for hold in members:
+        hold.release()
+    assert site.finish(vote).status == ("failed" if ending else "completed")
+    for hold in others:  # All four slots are back.
+        hold.wait()
+    for hold in others:
+        hold.release()
+    assert {site.finish(each).status for each in plain} == {"completed"}
+
+
+def test_members_that_redis_cannot_count_advance_their_job_themselves(site, started, monkeypatch):
+    def refuse(*_):
+        raise redis.ConnectionError
+
+    monkeypatch.setattr(ChordBackend, "set_chord_size", refuse)
+    site.start_worker()
+    assert site.finish(submit_vote(site, 3)).result.answer == "3"
+    assert started[3:] == [("ponder.sample", "tally")]
+
+
+def test_a_member_whose_task_never_starts_is_given_back(site, model, monkeypatch):
+    start = CelerySlots.start
+
+    def start_but_one(slots, kind, arguments, *more):
+        return None if "/1/" in arguments[-1] else start(slots, kind, arguments, *more)
+
+    monkeypatch.setattr(CelerySlots, "start", start_but_one)
+    site.start_worker()
+    job = site.finish(submit_vote(site, 3))
+    assert (job.status, len(model.requests)) == ("completed", 3)
+    assert [each[:2] for each in claims(site, job.id)] == [(1, 0), (2, 0), (1, 0), (1, 0)]
 
 
 def test_a_stage_with_a_queue_of_its_own_is_not_kept(site, published):
@@ -116,8 +208,8 @@ def test_a_stage_with_a_queue_of_its_own_is_not_kept(site, published):
 def test_a_stage_whose_task_never_starts_is_given_back_and_not_blamed(site, model, monkeypatch):
     keep = CelerySlots.keep
 
-    def keep_but_one(slots, job, key, kind):
-        return None if key == "link.2" else keep(slots, job, key, kind)
+    def keep_but_one(slots, tasks):
+        return None if "link.2" in tasks.kinds else keep(slots, tasks)
 
     model.script("link", *["Yes."] * LINKS)
     monkeypatch.setattr(CelerySlots, "keep", keep_but_one)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID, uuid4
 
 from celery import Celery, chord, group
@@ -33,6 +33,11 @@ _Task = tuple[str, tuple[str, ...]]
 """A kind of task, and its arguments."""
 
 
+class Chord(NamedTuple):
+    group_id: str
+    body: "Signature[Any]"
+
+
 def task_name(kind: str) -> str:
     return f"ponder.{kind}"
 
@@ -55,6 +60,14 @@ class Canvas:
             else:
                 for link in able:
                     link.apply_async()
+
+    def open_chord(self, job: Address, size: int) -> Chord | None:
+        """Have Redis count members that are not published. None if the body could not follow."""
+        with _leaving_to_upkeep(f"Job {job.id}"):
+            if (body := self._routed(job, _advance(job))) is not None:
+                self.app.backend.set_chord_size(group_id := str(uuid4()), size)
+                return Chord(group_id, body.set(task_id=str(uuid4())))
+        return None
 
     def redispatch(self, deliveries: Sequence[Delivery]) -> None:
         waiting_in = cache(self._waiting_in)

@@ -2,6 +2,7 @@
 
 It goes through Celery's consumer as a message would, so it has its own events and signals. A slot
 is a message that is not yet acknowledged, so the last task of the run acknowledges the first's.
+A chord's other members borrow free slots, each of which lowers the consumer's prefetch count.
 """
 
 import json
@@ -18,8 +19,8 @@ from celery import current_task
 from celery.worker import state
 from kombu import Message
 
-from ponder.store.work.jobs import Address
-from ponder_workers.canvas import Canvas, task_name
+from ponder.runtime.context import Delivery
+from ponder_workers.canvas import Canvas, Chord, task_name
 
 logger = logging.getLogger(__name__)
 
@@ -37,20 +38,28 @@ class CelerySlots:
         self._canvas = canvas
         self._queues = queues
         self._concurrency = concurrency
+        self._counting = threading.Lock()
+        self._borrowed = 0
         self._looking = threading.Lock()
         self._looked_at = 0.0
         self._were_empty = False
 
-    def may_keep(self, job: Address, kind: str) -> bool:
-        return self.may_start(self._canvas.queue_for(job, kind))
+    def may_keep(self, tasks: Delivery) -> bool:
+        # One slot stays free, for the message that the consumer has already asked Redis for.
+        if len(tasks.kinds) > max(self._free, 1):
+            return False
+        kinds = set(tasks.kinds.values())
+        return all(self.may_start(self._canvas.queue_for(tasks.job, kind)) for kind in kinds)
 
     def must_ask_server(self) -> bool:
         request = _current_request()
         is_contested = request is not None and self._free == 0 and not _has_turn(request)
         return is_contested or self._canvas.roster.is_stale
 
-    def keep(self, job: Address, key: str, kind: str) -> None:
-        self.start(kind, (str(job.id), key))
+    def keep(self, tasks: Delivery) -> None:
+        chord = self._canvas.open_chord(tasks.job, len(tasks.kinds)) if tasks.chord else None
+        for key, kind in tasks.kinds.items():
+            self.start(kind, (str(tasks.job.id), key), chord)
 
     def may_start(self, queue: str | None) -> bool:
         """Whether a task that belongs on that queue may have the slot."""
@@ -61,8 +70,11 @@ class CelerySlots:
         free = self._free
         return free > 0 or (free == 0 and (_has_turn(request) or self._queues_are_empty()))
 
-    def start(self, kind: str, arguments: Sequence[str]) -> None:
-        """The first of the `arguments` is the request ID."""
+    def start(self, kind: str, arguments: Sequence[str], chord: Chord | None = None) -> None:
+        """In this task's slot, or in a free one once that is passed on.
+
+        The first of the `arguments` is the request ID.
+        """
         if (request := _current_request()) is None:  # Celery has reconnected, and forgotten it.
             return
         name, job_id, queue = task_name(kind), arguments[0], self._canvas.config.queue_of(kind)
@@ -73,22 +85,38 @@ class CelerySlots:
             "kwargsrepr": "{}",
             "root_id": job_id,
             "parent_id": request.id,
+            "group": chord and chord.group_id,
             _SINCE: _held_since(request),
         }
         message = Message(
-            json.dumps([arguments, {}, None]),
+            json.dumps([arguments, {}, chord and {"chord": chord.body}]),
             content_type="application/json",
             content_encoding="utf-8",
             headers=headers,
             delivery_info=request.delivery_info | {"routing_key": queue},
         )
+        if request.acknowledged:
+            self._borrow(1)
+            ack = reject = self._give_back
+        else:
+            ack, reject = request.on_ack, request.on_reject
         try:
-            self.consumer.strategies[name](message, None, request.on_ack, request.on_reject, ())
+            self.consumer.strategies[name](message, None, ack, reject, ())
         except Exception as error:  # The pool raises once it has begun to stop.
             logger.warning("Task %s of job %s is left to upkeep: %s", name, job_id, error)
         else:
             request.acknowledged = True
             state.reserved_requests.discard(request)
+
+    def _borrow(self, slots: int) -> None:
+        """No message stands for such a slot, so the consumer must take one fewer."""
+        with self._counting:
+            self._borrowed += slots
+            self.consumer.qos.value = max(self._concurrency - self._borrowed, 1)
+
+    def _give_back(self, *_: object) -> None:
+        self._borrow(-1)
+        self.consumer.call_soon(lambda: None)  # wakes its loop to see the new limit
 
     @property
     def _free(self) -> int:

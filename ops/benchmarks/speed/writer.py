@@ -45,8 +45,8 @@ def _run(database: Database, job_id: UUID) -> None:
     link = advance and links.after_advance(commits, advance[0], _link(1))
     for number in range(2, CALLS + 2):
         assert link
-        assert link.claim
-        lease, text = link.claim.lease, f"In {link.stage.key}: {PROSE}"
+        [(lease, _)] = link.claims
+        text = f"In {lease.key}: {PROSE}"
         turns = [PromptMessage(role="user", parts=[PROSE, text])]
         call = ledger.model_call(lease, _OPENING, turns, "execution", "full")
         if not ledger.open_if_clear(
@@ -59,7 +59,7 @@ def _run(database: Database, job_id: UUID) -> None:
 
 
 def _link(number: int) -> links.NewLink:
-    return links.NewLink(f"improve.{number}", "improve", "writer", _LEASE_SECONDS, _LEASE_SECONDS)
+    return links.NewLink({f"improve.{number}": "improve"}, "writer", _LEASE_SECONDS)
 
 
 if __name__ == "__main__":

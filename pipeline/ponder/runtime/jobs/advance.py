@@ -117,18 +117,20 @@ class Advancer:
         return bool(link)
 
     def _new_link(self, bookmark: Bookmark) -> NewLink | None:
-        if not bookmark.link:
+        if not bookmark.wants_a_link:
             return None
-        (key, kind), runtime = bookmark.link, self._runtime
-        worker = self._handover.worker_for(bookmark.job, kind)
-        return NewLink(key, kind, worker, runtime.lease_seconds, runtime.resend_seconds)
+        runtime, tasks = self._runtime, _tasks_of(bookmark)
+        if worker := self._handover.worker_for(tasks):
+            return NewLink(tasks.kinds, worker, runtime.lease_seconds)
+        # How much of a chord may go to the broker depends on the job's share of the slots.
+        return None if tasks.chord else NewLink(tasks.kinds, None, runtime.resend_seconds)
 
     def _start(self, bookmark: Bookmark, link: Link) -> None:
-        self._runtime.bookmarks.keep(replace(bookmark, record=[*bookmark.record, link.stage]))
-        if link.claim:
-            self._handover.give(link.claim, link.stage.kind)
+        self._runtime.bookmarks.keep(replace(bookmark, record=[*bookmark.record, *link.stages]))
+        if link.claims:
+            self._handover.give(_tasks_of(bookmark), link.claims)
         else:
-            self._runtime.broker.dispatch(Delivery(bookmark.job, bookmark.kinds))
+            self._runtime.broker.dispatch(_tasks_of(bookmark))
 
     @contextmanager
     def _renewing(self, lease: AdvanceLease) -> Iterator[None]:
@@ -174,6 +176,10 @@ class Advancer:
                 record += stages.add(change.db, job.id, new)
             change.bookmarks.append(bookmark)
             flow.carry_on(self._runtime, change, job, bookmark.wanted)
+
+
+def _tasks_of(bookmark: Bookmark) -> Delivery:
+    return Delivery(bookmark.job, bookmark.kinds, bookmark.wants_a_chord)
 
 
 def _replay(bookmark: Bookmark) -> _Stop | None:

@@ -48,12 +48,14 @@ class Bookmark:
         return {key: wanted.invocation.stage.kind for key, wanted in self.wanted.items()}
 
     @property
-    def link(self) -> tuple[str, str] | None:
-        """The key and the kind of the stage that is wanted, if that is all that has happened."""
-        if len(self.wanted) != 1 or self.caught or not all(each.finished for each in self.record):
-            return None
-        [(key, wanted)] = self.wanted.items()
-        return None if wanted.chord else (key, wanted.invocation.stage.kind)
+    def wants_a_link(self) -> bool:
+        """Whether all that has happened is that it wants one stage, or one `parallel`'s."""
+        chords = {wanted.chord or key for key, wanted in self.wanted.items()}
+        return len(chords) == 1 and not self.caught and all(each.finished for each in self.record)
+
+    @property
+    def wants_a_chord(self) -> bool:
+        return any(wanted.chord for wanted in self.wanted.values())
 
     def progress(self) -> Progress[Result]:
         """Raises `GiveUp` or `Departure`. The caller has checked that the job's version is here."""

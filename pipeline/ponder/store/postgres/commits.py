@@ -24,7 +24,7 @@ from ponder.store.postgres.statements import Statement, as_json, driver_of
 
 logger = logging.getLogger(__name__)
 
-_Quiet = Literal["claim", "link", "member", "advance"]
+_Quiet = Literal["claim", "link", "chord", "member", "advance"]
 """The writes that add no event."""
 Name = _Quiet | Literal["step", "foreseen_step", "call", "next_call", "outcome", "result"]
 """Each has its function in Postgres, such as `ponder.write_claim`."""

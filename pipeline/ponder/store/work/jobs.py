@@ -219,7 +219,7 @@ def address_from(row: dict[str, Any]) -> Address:
 
 def from_json(row: dict[str, Any]) -> JobRow:
     """Given what `ponder.job_row` makes."""
-    row |= {name: json.loads(row[name] or "null") for name in ("output_schema", "tools")}
+    row = row | {name: json.loads(row[name] or "null") for name in ("output_schema", "tools")}
     row |= {
         "id": UUID(row["id"]),
         "needs": frozenset(row["needs"]),
