@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import time
 from collections.abc import AsyncGenerator
 from decimal import Decimal
@@ -81,8 +82,12 @@ class AsyncClient:
         **fields: Unpack[JobFields],
     ) -> Job:
         """Submit a job and `wait` for it."""
-        job = await self.submit(query, idempotency_key=idempotency_key, **fields)
-        return await self.wait(job.id, timeout=timeout, patient=patient)
+        deadline = _deadline(timeout)
+        body, seconds = {"query": query, **fields}, int(_poll_seconds(deadline))
+        job = await self._create("/v1/jobs", body, idempotency_key, {"Prefer": f"wait={seconds}"})
+        if _has_stopped(job, patient):
+            return job
+        return await self.wait(job.id, timeout=deadline - time.monotonic(), patient=patient)
 
     async def fork(
         self, job_id: JobId, *, idempotency_key: str | None = None, **fields: Unpack[ForkFields]
@@ -113,11 +118,11 @@ class AsyncClient:
         If it is `patient`, the client also sits out the job's sleeps and its children.
         After `timeout` seconds this raises `TimeoutError`, and the job goes on.
         """
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        deadline = _deadline(timeout)
         while True:
-            seconds = round(max(0, min(_LONG_POLL_SECONDS, deadline - time.monotonic())), 3)
+            seconds = _poll_seconds(deadline)
             job = Job(**await self._transport.send("GET", _path(job_id), query={"wait": seconds}))
-            if not (job.active or (patient and job.waiting_for in UNATTENDED)):
+            if _has_stopped(job, patient):
                 return job
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"Job {job_id} is still {job.status}, and goes on.")
@@ -310,9 +315,26 @@ class AsyncClient:
         path = _path(job_id, f"/{route}/{segment(str(wait_id))}")
         return Job(**await self._transport.send("POST", path, body=body, repeatable=False))
 
-    async def _create(self, path: str, body: Any, key: str | None) -> Job:
-        body = with_attachments(body)
-        return Job(**await self._transport.send("POST", path, body=body, key=key or str(uuid4())))
+    async def _create(
+        self, path: str, body: Any, key: str | None, headers: dict[str, str] | None = None
+    ) -> Job:
+        body, headers = (
+            with_attachments(body),
+            {"Idempotency-Key": key or str(uuid4()), **(headers or {})},
+        )
+        return Job(**await self._transport.send("POST", path, body=body, headers=headers))
+
+
+def _deadline(timeout: float | None) -> float:
+    return time.monotonic() + (math.inf if timeout is None else timeout)
+
+
+def _poll_seconds(deadline: float) -> float:
+    return round(max(0, min(_LONG_POLL_SECONDS, deadline - time.monotonic())), 3)
+
+
+def _has_stopped(job: Job, patient: bool) -> bool:
+    return not (job.active or (patient and job.waiting_for in UNATTENDED))
 
 
 def _path(job_id: JobId, action: str = "") -> str:

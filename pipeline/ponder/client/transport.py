@@ -56,7 +56,7 @@ class Transport:
         *,
         body: Any = None,
         query: dict[str, Any] | None = None,
-        key: str | None = None,
+        headers: dict[str, str] | None = None,
         repeatable: bool = True,
     ) -> Any:
         """A request that is not `repeatable` is sent again only if it surely had no effect."""
@@ -65,7 +65,7 @@ class Transport:
             path,
             content=None if body is None else json.dumps(body, default=str),
             params={name: value for name, value in (query or {}).items() if value is not None},
-            headers={"Idempotency-Key": key} if key else None,
+            headers=headers,
         )
         failures = 0
         while True:

@@ -1,21 +1,30 @@
 """What a route needs to submit a job for its caller."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
+from uuid import UUID
 
 from fastapi import Depends, Header, Response
 from fastapi import Request as HttpRequest
+from fastapi.concurrency import run_in_threadpool
 
 from ponder.errors import PonderError, suggestion
 from ponder.records.job import Job
 from ponder.runtime.submission.submitter import Receipt, Submitter
 from ponder_service.api.context import TheService, TheViewer, Writer
+from ponder_service.api.feed import MAX_WAIT_SECONDS, job_once_stopped
+
+_WAIT = re.compile(r'(?:^|,)\s*wait\s*=\s*"?(\d{1,9})"?\s*(?:[,;]|$)', re.ASCII | re.IGNORECASE)
+"""The preference of RFC 7240, among any others."""
+_LONGEST_HELD = 100_000
+"""In bytes. A request stays in memory for as long as it waits."""
 
 
 @dataclass
 class Desk:
-    """Takes one submission, and answers with its job."""
+    """Takes one submission."""
 
     service: TheService
     caller: Writer
@@ -24,15 +33,6 @@ class Desk:
     response: Response
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None
     traceparent: Annotated[str | None, Header()] = None
-
-    def accept(self, submit: Callable[[Submitter], Receipt]) -> Job:
-        receipt = submit(self.submitter)
-        self.response.status_code = 202 if receipt.new else 200
-        self.response.headers["Location"] = f"/v1/jobs/{receipt.id}"
-        with self.service.database.statements() as db:
-            job = self.viewer.job(db, receipt.id)
-        self.service.runtime.may_admit.set()  # Only now, so that a new job is shown as queued.
-        return job
 
     @property
     def submitter(self) -> Submitter:
@@ -60,4 +60,38 @@ class Desk:
         return name
 
 
+@dataclass
+class JobDesk(Desk):
+    """Also answers with the job."""
+
+    prefer: Annotated[
+        list[str] | None,
+        Header(description="`wait=SECONDS`, with an `Idempotency-Key`: answer once the job stops."),
+    ] = None
+
+    async def accept(self, submit: Callable[[Submitter], Receipt]) -> Job:
+        receipt = await run_in_threadpool(submit, self.submitter)
+        self.response.status_code = 202 if receipt.new else 200
+        self.response.headers["Location"] = f"/v1/jobs/{receipt.id}"
+        service, viewer = self.service, self.viewer
+        if (seconds := self._patience) and len(await self.http.body()) <= _LONGEST_HELD:
+            self.response.headers["Preference-Applied"] = f"wait={seconds}"
+            service.runtime.may_admit.set()
+            return await job_once_stopped(service, viewer, receipt.id, within=seconds)
+        job = await run_in_threadpool(self._read, receipt.id)
+        service.runtime.may_admit.set()  # Only now, so that a new job is shown as queued.
+        return job
+
+    def _read(self, job_id: UUID) -> Job:
+        with self.service.database.statements() as db:
+            return self.viewer.job(db, job_id)
+
+    @property
+    def _patience(self) -> int:
+        """A caller whose wait is cut short has no ID, and can find its job only by its key."""
+        asked = _WAIT.search(",".join(self.prefer or ()))
+        return min(int(asked[1]), MAX_WAIT_SECONDS) if asked and self.idempotency_key else 0
+
+
 TheDesk = Annotated[Desk, Depends()]
+TheJobDesk = Annotated[JobDesk, Depends()]

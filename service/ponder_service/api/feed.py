@@ -1,5 +1,6 @@
-"""Follows a job's events for a route that streams them."""
+"""Follows a job, for a route that streams its events or waits for it to stop."""
 
+import time
 from collections.abc import AsyncGenerator
 from uuid import UUID
 
@@ -7,11 +8,29 @@ from fastapi.concurrency import run_in_threadpool
 
 from ponder.errors import Unavailable
 from ponder.records.event import Event
-from ponder.records.job import ACTIVE
+from ponder.records.job import ACTIVE, Job
 from ponder.runtime.readers.visibility import Viewer
 from ponder_service.api.context import Service
 
+MAX_WAIT_SECONDS = 600
+
 _EVENTS_A_READ = 200
+
+
+async def job_once_stopped(service: Service, viewer: Viewer, job_id: UUID, *, within: float) -> Job:
+    """As soon as it has ended or is waiting, or else as it is after so many seconds."""
+    deadline = time.monotonic() + within
+
+    def read_if_stopped() -> Job | None:
+        with service.database.statements() as db:
+            return None if viewer.status(db, job_id) in ACTIVE else viewer.job(db, job_id)
+
+    with service.listener.watch(job_id) as watch:
+        while (left := deadline - time.monotonic()) > 0:
+            if job := await run_in_threadpool(read_if_stopped):
+                return job
+            await watch.changed(within=left)
+    return await run_in_threadpool(service.query, viewer.job, job_id)
 
 
 async def feed_of(

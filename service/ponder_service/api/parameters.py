@@ -7,7 +7,7 @@ from fastapi import Depends, Request
 from ponder.errors import PonderError, suggestion
 
 
-def _only_known(request: Request) -> None:
+async def _only_known(request: Request) -> None:
     if not (given := request.query_params):
         return
     known = _declared(request)

@@ -1,15 +1,13 @@
 """Routes that wait on a job. While they wait, they hold no connection and no thread."""
 
-import time
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Response
-from fastapi.concurrency import run_in_threadpool
 from sse_starlette import EventSourceResponse, ServerSentEvent
 
-from ponder.records.job import ACTIVE, Job
+from ponder.records.job import Job
 from ponder_service.api.context import OwnJob, TheService, TheViewer
-from ponder_service.api.feed import feed_of, read_events
+from ponder_service.api.feed import MAX_WAIT_SECONDS, feed_of, job_once_stopped, read_events
 
 router = APIRouter(tags=["jobs"])
 
@@ -19,21 +17,12 @@ async def get_job(
     job_id: OwnJob,
     service: TheService,
     viewer: TheViewer,
-    wait: Annotated[float, Query(ge=0, le=600, description="Seconds to wait for it to stop.")] = 0,
+    wait: Annotated[
+        float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for it to stop.")
+    ] = 0,
 ) -> Job:
     """The job. With `wait`, as soon as it has ended or is waiting."""
-    deadline = time.monotonic() + wait
-
-    def read_if_stopped() -> Job | None:
-        with service.database.statements() as db:
-            return None if viewer.status(db, job_id) in ACTIVE else viewer.job(db, job_id)
-
-    with service.listener.watch(job_id) as watch:
-        while (left := deadline - time.monotonic()) > 0:
-            if job := await run_in_threadpool(read_if_stopped):
-                return job
-            await watch.changed(within=left)
-    return await run_in_threadpool(service.query, viewer.job, job_id)
+    return await job_once_stopped(service, viewer, job_id, within=wait)
 
 
 @router.get(
