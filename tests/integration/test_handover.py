@@ -1,5 +1,7 @@
 """A chain stays on its worker, unless that would keep other work waiting."""
 
+import threading
+
 import pytest
 import redis
 from celery import current_task
@@ -8,6 +10,7 @@ from celery.worker import state
 from harness import eventually
 from ponder import Result, Task, parallel, stage, strategy
 from ponder.reasoning.stages.sample import count_votes, draw
+from ponder.store.work import links, stages
 from ponder.testing import Failure, Hold
 from ponder_workers.app import ChordBackend
 from ponder_workers.canvas import Canvas
@@ -172,6 +175,33 @@ def test_a_worker_takes_no_message_for_a_slot_that_a_chord_has(site, model, endi
     for hold in others:
         hold.release()
     assert {site.finish(each).status for each in plain} == {"completed"}
+
+
+def test_a_job_with_tools_has_its_chords_published(site, published):
+    tool = {"name": "look", "description": "Looks.", "parameters": {"type": "object"}}
+    assert site.run("3", mode="one_wave", tools=[tool]).status == "completed"
+    assert len(published) == 3
+
+
+def test_chords_that_begin_together_do_not_count_on_the_same_slots(site, published, monkeypatch):
+    decided = threading.Event()
+    both = threading.Barrier(2, action=decided.set, timeout=60)
+
+    def once_both_have_decided(write):
+        def held(*arguments):
+            if not decided.is_set():
+                both.wait()
+            return write(*arguments)
+
+        return held
+
+    monkeypatch.setattr(links, "after_advance", once_both_have_decided(links.after_advance))
+    monkeypatch.setattr(stages, "add", once_both_have_decided(stages.add))
+    worker = site.start_worker(concurrency=8)
+    jobs = [submit_vote(site, 5) for _ in range(2)]
+    assert {site.finish(each).status for each in jobs} == {"completed"}
+    assert sum(key.startswith("parallel") for key in published) == 5
+    assert {claim for each in jobs for claim in claims(site, each)} == {(1, 0, worker.name)}
 
 
 def test_members_that_redis_cannot_count_advance_their_job_themselves(site, started, monkeypatch):

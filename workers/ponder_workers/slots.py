@@ -2,15 +2,15 @@
 
 It goes through Celery's consumer as a message would, so it has its own events and signals. A slot
 is a message that is not yet acknowledged, so the last task of the run acknowledges the first's.
-A chord's other members borrow free slots, each of which lowers the consumer's prefetch count.
+A chord's other members borrow free slots.
 """
 
 import json
 import logging
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 from uuid import uuid4
 
@@ -21,6 +21,7 @@ from kombu import Message
 
 from ponder.runtime.context import Delivery
 from ponder_workers.canvas import Canvas, Chord, task_name
+from ponder_workers.loans import Loans
 
 logger = logging.getLogger(__name__)
 
@@ -33,27 +34,30 @@ _SINCE = "slot_since"
 
 class CelerySlots:
     def __init__(self, canvas: Canvas, queues: Sequence[str], concurrency: int) -> None:
-        self.consumer: Any = None
-        """Celery's, once it is ready."""
+        self._consumer: Any = None
         self._canvas = canvas
         self._queues = queues
-        self._concurrency = concurrency
-        self._counting = threading.Lock()
-        self._borrowed = 0
+        self._loans = Loans(concurrency)
         self._looking = threading.Lock()
         self._looked_at = 0.0
         self._were_empty = False
 
-    def may_keep(self, tasks: Delivery) -> bool:
-        # One slot stays free, for the message that the consumer has already asked Redis for.
-        if len(tasks.kinds) > max(self._free, 1):
-            return False
+    def attach(self, consumer: Any) -> None:
+        """Celery's, once it is ready."""
+        self._consumer = self._loans.consumer = consumer
+
+    @contextmanager
+    def room_for(self, tasks: Delivery) -> Iterator[bool]:
         kinds = set(tasks.kinds.values())
-        return all(self.may_start(self._canvas.queue_for(tasks.job, kind)) for kind in kinds)
+        if not all(self.may_start(self._canvas.queue_for(tasks.job, kind)) for kind in kinds):
+            yield False
+            return
+        with self._loans.promising(len(tasks.kinds) - 1) as fits:
+            yield fits
 
     def must_ask_server(self) -> bool:
         request = _current_request()
-        is_contested = request is not None and self._free == 0 and not _has_turn(request)
+        is_contested = request is not None and self._loans.free == 0 and not _has_turn(request)
         return is_contested or self._canvas.roster.is_stale
 
     def keep(self, tasks: Delivery) -> None:
@@ -67,7 +71,7 @@ class CelerySlots:
         if is_draining or request is None or request.acknowledged or queue not in self._queues:
             return False
         # A slot that is free would have taken whatever was in the queues.
-        free = self._free
+        free = self._loans.free
         return free > 0 or (free == 0 and (_has_turn(request) or self._queues_are_empty()))
 
     def start(self, kind: str, arguments: Sequence[str], chord: Chord | None = None) -> None:
@@ -96,31 +100,17 @@ class CelerySlots:
             delivery_info=request.delivery_info | {"routing_key": queue},
         )
         if request.acknowledged:
-            self._borrow(1)
-            ack = reject = self._give_back
+            self._loans.lend()
+            ack = reject = self._loans.take_back
         else:
             ack, reject = request.on_ack, request.on_reject
         try:
-            self.consumer.strategies[name](message, None, ack, reject, ())
+            self._consumer.strategies[name](message, None, ack, reject, ())
         except Exception as error:  # The pool raises once it has begun to stop.
             logger.warning("Task %s of job %s is left to upkeep: %s", name, job_id, error)
         else:
             request.acknowledged = True
             state.reserved_requests.discard(request)
-
-    def _borrow(self, slots: int) -> None:
-        """No message stands for such a slot, so the consumer must take one fewer."""
-        with self._counting:
-            self._borrowed += slots
-            self.consumer.qos.value = max(self._concurrency - self._borrowed, 1)
-
-    def _give_back(self, *_: object) -> None:
-        self._borrow(-1)
-        self.consumer.call_soon(lambda: None)  # wakes its loop to see the new limit
-
-    @property
-    def _free(self) -> int:
-        return self._concurrency - len(state.reserved_requests)
 
     def _queues_are_empty(self) -> bool:
         """One thread looks, and the others go by the last look."""

@@ -94,7 +94,7 @@ class Worker:
         self._thread.join(seconds)
 
     def _note_ready(self, consumer: Any) -> None:
-        self._slots.consumer = consumer
+        self._slots.attach(consumer)
         self._ready.set()
 
     def _beat(self) -> None:

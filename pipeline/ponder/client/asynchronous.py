@@ -81,7 +81,7 @@ class AsyncClient:
         patient: bool = False,
         **fields: Unpack[JobFields],
     ) -> Job:
-        """Submit a job and `wait` for it."""
+        """Submit a job, and return it as `wait` would. For a short job, that is one request."""
         deadline = _deadline(timeout)
         body, seconds = {"query": query, **fields}, int(_poll_seconds(deadline))
         job = await self._create("/v1/jobs", body, idempotency_key, {"Prefer": f"wait={seconds}"})
@@ -318,10 +318,8 @@ class AsyncClient:
     async def _create(
         self, path: str, body: Any, key: str | None, headers: dict[str, str] | None = None
     ) -> Job:
-        body, headers = (
-            with_attachments(body),
-            {"Idempotency-Key": key or str(uuid4()), **(headers or {})},
-        )
+        body = with_attachments(body)
+        headers = {"Idempotency-Key": key or str(uuid4()), **(headers or {})}
         return Job(**await self._transport.send("POST", path, body=body, headers=headers))
 
 

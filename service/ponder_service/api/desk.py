@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
-from uuid import UUID
 
 from fastapi import Depends, Header, Response
 from fastapi import Request as HttpRequest
@@ -78,13 +77,9 @@ class JobDesk(Desk):
             self.response.headers["Preference-Applied"] = f"wait={seconds}"
             service.runtime.may_admit.set()
             return await job_once_stopped(service, viewer, receipt.id, within=seconds)
-        job = await run_in_threadpool(self._read, receipt.id)
+        job = await run_in_threadpool(service.query, viewer.job, receipt.id)
         service.runtime.may_admit.set()  # Only now, so that a new job is shown as queued.
         return job
-
-    def _read(self, job_id: UUID) -> Job:
-        with self.service.database.statements() as db:
-            return self.viewer.job(db, job_id)
 
     @property
     def _patience(self) -> int:

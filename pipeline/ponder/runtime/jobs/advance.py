@@ -6,9 +6,10 @@ is slow, or that kills its process, costs what a stage that does so would.
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -61,10 +62,12 @@ class Advancer:
         stopped = _replay(bookmark)
         if self._handover.must_ask_server():
             deferral.commit()
-        if stopped is None and (new := self._new_link(bookmark)):
+
+        def after_stage(new: NewLink) -> Link:
             with deferral.sending() as earlier:
-                link = links.after_stage(commits, lease, output, new, earlier)
-            self._start(bookmark, link)
+                return links.after_stage(commits, lease, output, new, earlier)
+
+        if stopped is None and self._add_link(bookmark, after_stage):
             return True
         deferral.commit()
         ending = self._ending(job, stopped)
@@ -98,7 +101,8 @@ class Advancer:
         with self._renewing(lease):
             survives = bookmark.survives()
             ending = self._ending(job, _replay(bookmark)) if survives else None
-            if survives and not ending and self._add_link(lease, bookmark):
+            after_advance = partial(links.after_advance, commits, lease)
+            if survives and not ending and self._add_link(bookmark, after_advance):
                 return False
             with runtime.change() as change:
                 if (owed := advances.finish(change.db, lease)) is None:
@@ -109,28 +113,24 @@ class Advancer:
                     flow.carry_on(runtime, change, job)
         return owed
 
-    def _add_link(self, lease: AdvanceLease, bookmark: Bookmark) -> bool:
+    def _add_link(self, bookmark: Bookmark, write: Callable[[NewLink], Link | None]) -> bool:
         """Most advances only add the next link of a chain, which a shared commit can do."""
-        new = self._new_link(bookmark)
-        if link := new and links.after_advance(self._runtime.database.commits, lease, new):
-            self._start(bookmark, link)
-        return bool(link)
-
-    def _new_link(self, bookmark: Bookmark) -> NewLink | None:
         if not bookmark.wants_a_link:
-            return None
-        runtime, tasks = self._runtime, _tasks_of(bookmark)
-        if worker := self._handover.worker_for(tasks):
-            return NewLink(tasks.kinds, worker, runtime.lease_seconds)
-        # How much of a chord may go to the broker depends on the job's share of the slots.
-        return None if tasks.chord else NewLink(tasks.kinds, None, runtime.resend_seconds)
-
-    def _start(self, bookmark: Bookmark, link: Link) -> None:
-        self._runtime.bookmarks.keep(replace(bookmark, record=[*bookmark.record, *link.stages]))
-        if link.claims:
-            self._handover.give(_tasks_of(bookmark), link.claims)
-        else:
-            self._runtime.broker.dispatch(_tasks_of(bookmark))
+            return False
+        runtime, job = self._runtime, bookmark.job
+        tasks = Delivery(job, bookmark.kinds, bookmark.wants_a_chord)
+        with self._handover.worker_for(job, tasks) as worker:
+            if tasks.chord and not worker:
+                return False  # How much of it may be sent depends on the job's share of the slots.
+            seconds = runtime.lease_seconds if worker else runtime.resend_seconds
+            if not (link := write(NewLink(tasks.kinds, worker, seconds))):
+                return False
+            runtime.bookmarks.keep(replace(bookmark, record=[*bookmark.record, *link.stages]))
+            if worker:
+                self._handover.give(tasks, link.claims)
+            else:
+                runtime.broker.dispatch(tasks)
+        return True
 
     @contextmanager
     def _renewing(self, lease: AdvanceLease) -> Iterator[None]:
@@ -176,10 +176,6 @@ class Advancer:
                 record += stages.add(change.db, job.id, new)
             change.bookmarks.append(bookmark)
             flow.carry_on(self._runtime, change, job, bookmark.wanted)
-
-
-def _tasks_of(bookmark: Bookmark) -> Delivery:
-    return Delivery(bookmark.job, bookmark.kinds, bookmark.wants_a_chord)
 
 
 def _replay(bookmark: Bookmark) -> _Stop | None:

@@ -6,12 +6,14 @@ one before, and those of a chord's other members take free slots.
 
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Protocol
 from uuid import UUID
 
 from ponder.reasoning.stage import STAGES
 from ponder.runtime.context import Delivery
+from ponder.store.work.jobs import JobRow
 from ponder.store.work.leases import Claim
 
 _WIDEST_CHORD = 8
@@ -20,11 +22,14 @@ _WIDEST_CHORD = 8
 class Slots(Protocol):
     """A worker's, as the task that runs on the calling thread sees them."""
 
-    def may_keep(self, tasks: Delivery) -> bool:
-        """Whether they are this worker's to run, and keep no other task waiting long."""
+    def room_for(self, tasks: Delivery) -> AbstractContextManager[bool]:
+        """Whether they are this worker's to run, and keep no other task waiting long.
+
+        Until the block ends, nothing else takes the slots that they need.
+        """
 
     def must_ask_server(self) -> bool:
-        """Whether `may_keep` might have to."""
+        """Whether `room_for` might have to."""
 
     def keep(self, tasks: Delivery) -> None:
         """Start them on this worker. They may never run, but this must not raise."""
@@ -37,9 +42,14 @@ class Handover:
         self._lock = threading.Lock()
         self._claims: dict[tuple[UUID, str], tuple[Claim, float]] = {}
 
-    def worker_for(self, tasks: Delivery) -> str | None:
-        """Whom to lease the stages to. With None, they go through the broker."""
-        return self._worker if not _spreads(tasks) and self._slots.may_keep(tasks) else None
+    @contextmanager
+    def worker_for(self, job: JobRow, tasks: Delivery) -> Iterator[str | None]:
+        """Whom to lease the stages to, in this block. With None, they go through the broker."""
+        if tasks.chord and not _only_waits(job, tasks):
+            yield None
+            return
+        with self._slots.room_for(tasks) as fits:
+            yield self._worker if fits else None
 
     def must_ask_server(self) -> bool:
         """Whether `worker_for` might have to."""
@@ -64,7 +74,8 @@ class Handover:
             return [self._claims.pop(name)[0] for name in late]
 
 
-def _spreads(tasks: Delivery) -> bool:
-    """Whether other workers' cores may help. A few of Ponder's own stages mostly just wait."""
-    are_own = all(STAGES[kind].is_built_in for kind in tasks.kinds.values())
-    return tasks.chord and not (are_own and len(tasks.kinds) <= _WIDEST_CHORD)
+def _only_waits(job: JobRow, chord: Delivery) -> bool:
+    """Whether it is a few calls to models, which gain nothing from other workers' cores."""
+    members = [STAGES[kind] for kind in chord.kinds.values()]
+    are_own = all(each.is_built_in and not each.calls_back for each in members)
+    return are_own and len(members) <= _WIDEST_CHORD and not (job.task.tools or job.strategy.tools)
