@@ -1,9 +1,12 @@
 """A submission that waits for its job, which saves the caller a second request."""
 
+import asyncio
+
 import httpx
 import pytest
 
 from harness import EASY
+from ponder import AsyncClient
 from ponder.testing import Hold
 from ponder_service.api.desk import JobDesk
 
@@ -82,6 +85,21 @@ def test_a_job_that_outlasts_the_wait_goes_on_and_a_repeat_waits_again(site, mod
 def test_the_clients_run_is_one_request(site, sent):
     site.start_worker()
     assert (site.client().run(EASY).status, sent) == ("completed", ["POST"])
+
+
+def test_a_subclass_still_has_its_own_submit_called(site):
+    class Capped(AsyncClient):
+        async def submit(self, query=None, **fields):
+            return await super().submit(query, budget_usd=2, **fields)
+
+    async def run(url, key):
+        async with Capped(url, key) as client:
+            return await client.run(EASY)
+
+    site.start_worker()
+    http = site.http()
+    job = asyncio.run(run(str(http.base_url), http.headers["Authorization"].split()[1]))
+    assert (job.status, job.budget_usd) == ("completed", 2)
 
 
 def test_the_client_polls_a_server_that_does_not_wait(site, sent, monkeypatch):

@@ -82,6 +82,9 @@ class AsyncClient:
         **fields: Unpack[JobFields],
     ) -> Job:
         """Submit a job, and return it as `wait` would. For a short job, that is one request."""
+        if type(self) is not AsyncClient:  # A subclass may rely on its own `submit` or `wait`.
+            job = await self.submit(query, idempotency_key=idempotency_key, **fields)
+            return await self.wait(job.id, timeout=timeout, patient=patient)
         deadline = _deadline(timeout)
         body, seconds = {"query": query, **fields}, int(_poll_seconds(deadline))
         job = await self._create("/v1/jobs", body, idempotency_key, {"Prefer": f"wait={seconds}"})
