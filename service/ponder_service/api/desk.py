@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
+from uuid import UUID
 
 from fastapi import Depends, Header, Response
 from fastapi import Request as HttpRequest
@@ -29,7 +30,6 @@ class Desk:
     caller: Writer
     viewer: TheViewer
     http: HttpRequest
-    response: Response
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None
     traceparent: Annotated[str | None, Header()] = None
 
@@ -59,10 +59,11 @@ class Desk:
         return name
 
 
-@dataclass
+@dataclass(kw_only=True)
 class JobDesk(Desk):
     """Also answers with the job."""
 
+    response: Response
     prefer: Annotated[
         list[str] | None,
         Header(description="`wait=SECONDS`, with an `Idempotency-Key`: answer once the job stops."),
@@ -77,9 +78,14 @@ class JobDesk(Desk):
             self.response.headers["Preference-Applied"] = f"wait={seconds}"
             service.runtime.may_admit.set()
             return await job_once_stopped(service, viewer, receipt.id, within=seconds)
-        job = await run_in_threadpool(service.query, viewer.job, receipt.id)
+        job = await run_in_threadpool(self._read, receipt.id)
         service.runtime.may_admit.set()  # Only now, so that a new job is shown as queued.
         return job
+
+    def _read(self, job_id: UUID) -> Job:
+        """`Service.query` would add a transaction's two round trips to every submission."""
+        with self.service.database.statements() as db:
+            return self.viewer.job(db, job_id)
 
     @property
     def _patience(self) -> int:

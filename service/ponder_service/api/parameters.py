@@ -3,6 +3,7 @@
 from typing import Any
 
 from fastapi import Depends, Request
+from fastapi.concurrency import run_in_threadpool
 
 from ponder.errors import PonderError, suggestion
 
@@ -10,7 +11,7 @@ from ponder.errors import PonderError, suggestion
 async def _only_known(request: Request) -> None:
     if not (given := request.query_params):
         return
-    known = _declared(request)
+    known = await run_in_threadpool(_declared, request)
     for name in given:
         if name not in known:
             taken = f"It takes {', '.join(known)}." if known else "It takes none."
@@ -21,7 +22,7 @@ async def _only_known(request: Request) -> None:
 
 
 def _declared(request: Request) -> dict[str, Any]:
-    """Their schemas, from the OpenAPI document, which FastAPI builds once."""
+    """Their schemas, from the OpenAPI document, which FastAPI builds slowly at its first use."""
     operations = (
         each for path in request.app.openapi()["paths"].values() for each in path.values()
     )
