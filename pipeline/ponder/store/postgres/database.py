@@ -1,21 +1,18 @@
-"""Connections to Postgres."""
+"""Uses of Postgres, each with a time limit, and with its faults turned into Ponder's errors."""
 
-import select
-import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
-from typing import Any
 
 import psycopg
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy import Connection, make_url
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
-from sqlalchemy.pool import ConnectionPoolEntry
 
 from ponder.errors import PonderError, Unavailable
 from ponder.store.postgres import notifications, sessions
 from ponder.store.postgres.commits import Commits
+from ponder.store.postgres.pools import Line, Pool, needs_transaction
 from ponder.store.postgres.statements import driver_of
 from ponder.store.postgres.watchdog import limited
 
@@ -28,9 +25,6 @@ _TIMEOUTS = {
     "tcp_user_timeout": "30000",
 }
 _QUICK_SECONDS = 15
-_GREETING_SECONDS = 5
-_TRUSTED_SECONDS = 1
-"""A connection that has been idle for longer must answer a greeting before it is used."""
 
 
 class Database:
@@ -42,9 +36,9 @@ class Database:
         self.libpq_url = parsed.render_as_string(hide_password=False)
         self.address = parsed.set(query={}).render_as_string(hide_password=True)
         driver_url = parsed.set(drivername="postgresql+psycopg")
-        self._pool = _pool_of(driver_url, max(connections - 1, 1))
+        self._pool = Pool(driver_url, max(connections - 1, 1))
         # Shared commits keep to one session, which then has their functions compiled and planned.
-        self._own = _pool_of(driver_url, 1)
+        self._own = Line(driver_url)
         together = partial(self._using, self._own, _QUICK_SECONDS, as_one=False)
         self._notifier = notifications.Notifier(self.statements)
         most_alone = (connections + 1) // 2
@@ -64,20 +58,24 @@ class Database:
         self._hang_up()
 
     def _hang_up(self) -> None:
-        self._pool.dispose()
-        self._own.dispose()
+        self._pool.hang_up()
+        self._own.hang_up()
 
     @contextmanager
-    def _using(self, pool: Engine, seconds: float, *, as_one: bool) -> Iterator[Connection]:
+    def _using(self, pool: Pool, seconds: float, *, as_one: bool) -> Iterator[Connection]:
         try:
-            db = self._connect(pool, min(seconds, _GREETING_SECONDS), as_one)
-            with db, limited(driver_of(db), seconds):
-                with db.begin():
+            db = pool.lend(seconds, as_one=as_one)
+            try:
+                transaction = db.begin() if needs_transaction(db, as_one=as_one) else nullcontext()
+                with limited(driver_of(db), seconds), transaction:
                     yield db
-                db.info["used_at"] = time.monotonic()
                 if gathered := db.info["payloads"]:
                     self._notifier.tell(gathered, at_once=True)
                     gathered.clear()
+            except BaseException:
+                db.close()
+                raise
+            pool.take_back(db)
         except PoolTimeout as error:
             raise self._unavailable("every connection is busy") from error
         except (DBAPIError, psycopg.Error) as error:
@@ -97,25 +95,6 @@ class Database:
                 raise self._unavailable(cause) from error
             raise
 
-    def _connect(
-        self, pool: Engine, seconds: float, as_one: bool, *, may_retry: bool = True
-    ) -> Connection:
-        """A greeting finds out a connection that has died, before anything depends on it."""
-        db = pool.connect()
-        try:
-            if as_one or not _is_trusted(db):
-                with limited(driver_of(db), seconds):
-                    begins = as_one or db.info["pooled"]
-                    driver_of(db).execute(db.info["begin"] if begins else "SELECT")
-        except BaseException as error:
-            db.invalidate()
-            db.close()
-            if may_retry and isinstance(error, psycopg.Error):
-                self._hang_up()  # The others have most likely gone the same way.
-                return self._connect(pool, seconds, as_one, may_retry=False)
-            raise
-        return db
-
     def _unavailable(self, cause: str) -> Unavailable:
         return Unavailable(
             "database_unreachable",
@@ -126,43 +105,3 @@ class Database:
     def _refusing(self, cause: str, advice: str) -> Unavailable:
         message = f"Postgres at {self.address} refuses writes: {cause}. {advice}"
         return Unavailable("database_refuses_writes", message)
-
-
-def _pool_of(url: URL, size: int) -> Engine:
-    pool = create_engine(
-        url,
-        pool_size=size,
-        max_overflow=0,
-        pool_use_lifo=True,
-        pool_reset_on_return=None,
-        isolation_level="AUTOCOMMIT",
-        hide_parameters=True,
-    )
-    # Ahead of SQLAlchemy's own first queries, which learn how the session behaves.
-    event.listen(pool, "connect", _set_up, insert=True)
-    return pool
-
-
-def _set_up(connection: psycopg.Connection[Any], entry: ConnectionPoolEntry) -> None:
-    """A pooler may give each transaction another session, which lacks what the last set up."""
-    connection.autocommit = True
-    entry.info["payloads"] = notifications.gathered_on(connection)
-    with limited(connection, _GREETING_SECONDS):
-        query = f"{sessions.BACKEND_PID}, pg_catalog.pg_is_in_recovery()"
-        [(pid, is_standby)] = connection.execute(query)
-        entry.info["pooled"] = pid != connection.info.backend_pid
-        if entry.info["pooled"]:
-            connection.prepare_threshold = None
-            entry.info["begin"] = sessions.begin_pooled(connection, is_standby=is_standby)
-        else:
-            connection.execute(sessions.for_session(connection))
-            entry.info["begin"] = sessions.begin_direct()
-
-
-def _is_trusted(db: Connection) -> bool:
-    if db.info["pooled"] or time.monotonic() - db.info.get("used_at", 0) > _TRUSTED_SECONDS:
-        return False
-    # An idle connection has nothing to read, unless the server has hung up.
-    waiting = select.poll()
-    waiting.register(driver_of(db).fileno(), select.POLLIN)
-    return not waiting.poll(0)
