@@ -13,6 +13,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from psycopg import errors
 from sqlalchemy import Connection, func, select
 from sqlalchemy.exc import DBAPIError
 
@@ -28,6 +29,13 @@ _LOCK_TIMEOUT = "500ms"
 """Workers queue behind a wait for a table. This is under the second after which Postgres would
 break a deadlock, perhaps at a worker's cost."""
 _MOST_TRIES = 60
+_BUSY = (errors.LockNotAvailable, errors.DeadlockDetected)
+_NAMED_ELSEWHERE = (
+    psycopg.OperationalError,
+    errors.InsufficientPrivilege,
+    errors.ReadOnlySqlTransaction,
+)
+"""`Database` has errors of its own for these."""
 
 
 def upgrade(db: Connection, analytics_schema: str | None = None) -> bool:
@@ -75,11 +83,16 @@ def _applied(db: Connection, plan: SchemaPlan) -> bool:
         with db.begin_nested(), plan.applied(db):
             command.upgrade(config, "head")
     except DBAPIError as error:
-        if isinstance(
-            error.orig, psycopg.errors.LockNotAvailable | psycopg.errors.DeadlockDetected
-        ):
+        if isinstance(error.orig, _BUSY):
             return False
-        raise
+        if isinstance(error.orig, _NAMED_ELSEWHERE):
+            raise
+        cause = str(error.orig).partition("\n")[0]
+        raise PonderError(
+            "migration_failed",
+            f"Postgres refused the migration, so nothing was changed: {cause}. If Ponder's "
+            "schemas were altered by hand, undo that, then run this again.",
+        ) from error
     return True
 
 

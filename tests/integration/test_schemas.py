@@ -178,3 +178,21 @@ def test_a_later_migration_finds_the_views_where_they_are(site):
     site.sql("DROP VIEW reports.chains CASCADE", url=url)
     with closing(Database(url)) as database, pytest.raises(PonderError, match="cannot find its"):
         analysts.add(database, Analyst(f"analyst_{uuid4().hex}", None, "viewer"))
+
+
+@pytest.mark.parametrize(
+    ("alteration", "cause"),
+    [
+        ("CREATE FUNCTION ponder.write_chord(uuid, jsonb) RETURNS int RETURN 1", "already exists"),
+        ("DROP FUNCTION ponder.write_member", "ponder.write_member(uuid, jsonb) does not exist"),
+    ],
+)
+def test_a_migration_that_postgres_refuses_gives_the_cause_and_changes_nothing(
+    site, monkeypatch, alteration, cause
+):
+    url = site.new_database()
+    migrate_as_released(url, "0009")
+    site.sql(alteration, url=url)
+    monkeypatch.setenv("PONDER_DATABASE_URL", url)
+    assert cause in refusal(ponder("migrate"))
+    assert site.sql("TABLE ponder.alembic_version", url=url) == [("0009",)]
