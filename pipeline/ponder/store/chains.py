@@ -111,6 +111,7 @@ _JOBS = (
     .join(_SPEND, true())
 )
 _JOB = _JOBS.where(jobs.c.id == bindparam("job"))
+_TENANTS_JOB = _JOB.where(jobs.c.tenant_id == bindparam("owner"))
 
 # A prepared `SELECT *` would fail once a later release added a column.
 _STEPS = """
@@ -122,6 +123,11 @@ _STEPS = """
 """
 _STEPS_AFTER = Statement(f"""
     {_STEPS} WHERE s.job_id = %(job)s AND number > %(after)s ORDER BY number LIMIT %(limit)s
+""")
+# `Step.is_model_call` repeats this.
+_BUT_MODEL_CALLS = Statement(f"""
+    {_STEPS} WHERE s.job_id = %(job)s AND NOT (call_id IS NOT NULL AND data @> '{{"kind": "llm"}}')
+    ORDER BY number
 """)
 _OWN_STEPS = Statement(f"""
     {_STEPS} WHERE s.job_id = %(job)s AND s.stage = %(stage)s AND s.operation IS NOT NULL
@@ -154,8 +160,10 @@ class Reach(NamedTuple):
     sealed: bool
 
 
-def job(db: Connection, job_id: UUID) -> Job:
-    if found := _jobs(db, _JOB, job=job_id):
+def job(db: Connection, job_id: UUID, tenant_id: int | None = None) -> Job:
+    """To a tenant, another tenant's job does not exist."""
+    query = _JOB if tenant_id is None else _TENANTS_JOB
+    if found := _jobs(db, query, job=job_id, owner=tenant_id):
         return found[0]
     raise job_not_found(job_id)
 
@@ -192,6 +200,10 @@ def steps_of(
     db: Connection, job_id: UUID, *, after: int = 0, limit: int | None = None
 ) -> list[Step]:
     return [Step(**row) for row in _STEPS_AFTER.records(db, job=job_id, after=after, limit=limit)]
+
+
+def steps_but_model_calls(db: Connection, job_id: UUID) -> list[Step]:
+    return [Step(**row) for row in _BUT_MODEL_CALLS.records(db, job=job_id)]
 
 
 def restricted(db: Connection, job_ids: Collection[UUID]) -> dict[UUID, Reach]:

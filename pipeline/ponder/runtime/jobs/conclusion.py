@@ -40,6 +40,7 @@ class Closing:
     result: Result
     """Plain data, with none of its strategy's own classes."""
     steps: list[Step]
+    """Without the calls to models, which are in neither a path nor a graph."""
     violations: list[Violation]
     cascade: CascadeResult | None
 
@@ -47,7 +48,7 @@ class Closing:
     def of(cls, database: Database, job: JobRow, returned: Result) -> Self:
         """Runs the result's serialisers and the rules, which may be users'. Raises `GiveUp`."""
         with database.statements() as db:
-            steps = chains.steps_of(db, job.id)
+            steps = chains.steps_but_model_calls(db, job.id)
         with guarded("Turning the strategy's result into JSON"):
             result = _plain(returned)
             path = result.path if "path" in returned.model_fields_set else _path_of(steps)
@@ -133,5 +134,5 @@ def _path_of(steps: Sequence[Step]) -> list[PathEntry]:
     return [
         PathEntry(step_number=step.number, type=_PATH_TYPES[step.type], content=step.content)
         for step in sorted(steps, key=lambda step: calls.get(step.correlation_id, step.number))
-        if step.type in _PATH_TYPES and not (step.is_model_call or step.is_model_thinking)
+        if step.type in _PATH_TYPES and not step.is_model_thinking
     ]

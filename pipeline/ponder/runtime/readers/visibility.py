@@ -49,8 +49,7 @@ class Viewer:
         return chains.require_job(db, job_id, self.tenant_id)
 
     def job(self, db: Connection, job_id: UUID) -> Job:
-        self.status(db, job_id)
-        return self.shown(db, [chains.job(db, job_id)])[0]
+        return self.shown(db, [chains.job(db, job_id, self.tenant_id)])[0]
 
     def task(self, db: Connection, job_id: UUID) -> Task:
         """What was asked, without what it inherits from a parent's steps."""
