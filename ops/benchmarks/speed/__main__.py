@@ -1,5 +1,6 @@
 """Measure Ponder against its targets, on servers of its own. Exits with 1 if a measure breaks."""
 
+import operator
 import os
 import platform
 import signal
@@ -12,7 +13,8 @@ from ponder.testing.processes import Broken
 from speed.bench import Bench
 from speed.comparison import SYSTEMS
 from speed.measures import NAMES
-from speed.report import HEADING, say
+from speed.processes import stolen_and_wanted
+from speed.report import HEADING, Figure, say
 
 
 def _arguments() -> Namespace:
@@ -48,7 +50,7 @@ def main() -> int:
     systems = arguments.only or SYSTEMS
     with Bench(arguments.runs, arguments.size, systems, pins=arguments.pin) as bench:
         for name in arguments.names or NAMES:
-            start = time.monotonic()
+            start, before = time.monotonic(), stolen_and_wanted()
             try:
                 for row in import_module(f"speed.measures.{name}").measure(bench):
                     lines.append(row.line(name))
@@ -57,6 +59,10 @@ def main() -> int:
                 lines.append(f"| {name} | Not measured | | | | broken |")
                 say(f"{name} broke: {error}")
             say(f"{name} took {time.monotonic() - start:.0f} s.")
+            stolen, wanted = map(operator.sub, stolen_and_wanted(), before)
+            if stolen:
+                what = "Processor time that the machine's host withheld"
+                lines.append(Figure(what, [stolen / wanted], "{:.1%}").line(name))
     print(HEADING, *lines, sep="\n")
     return int(broken)
 

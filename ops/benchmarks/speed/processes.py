@@ -29,6 +29,13 @@ def cpu_seconds(pid: int) -> float:
             raise Broken(f"Process {pid} has died.")
 
 
+def stolen_and_wanted() -> tuple[float, float]:
+    """The seconds that a virtual machine's cores have waited for its host, and those with work."""
+    times = psutil.cpu_times()
+    stolen = getattr(times, "steal", 0.0)  # Only Linux has it.
+    return stolen, times.user + times.nice + times.system + stolen
+
+
 def pin_to_one_core(pid: int) -> None:
     core = {min(os.sched_getaffinity(0))}
     for thread in psutil.Process(pid).threads():
