@@ -12,7 +12,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from ponder.errors import PonderError, Unavailable
 from ponder.store.postgres import notifications, sessions
 from ponder.store.postgres.commits import Commits
-from ponder.store.postgres.pools import Line, Pool, needs_transaction
+from ponder.store.postgres.connections import Connections, KeptConnection, needs_transaction
 from ponder.store.postgres.statements import driver_of
 from ponder.store.postgres.watchdog import limited
 
@@ -36,9 +36,9 @@ class Database:
         self.libpq_url = parsed.render_as_string(hide_password=False)
         self.address = parsed.set(query={}).render_as_string(hide_password=True)
         driver_url = parsed.set(drivername="postgresql+psycopg")
-        self._pool = Pool(driver_url, max(connections - 1, 1))
+        self._pool = Connections(driver_url, max(connections - 1, 1))
         # Shared commits keep to one session, which then has their functions compiled and planned.
-        self._own = Line(driver_url)
+        self._own = KeptConnection(driver_url)
         together = partial(self._using, self._own, _QUICK_SECONDS, as_one=False)
         self._notifier = notifications.Notifier(self.statements)
         most_alone = (connections + 1) // 2
@@ -62,7 +62,7 @@ class Database:
         self._own.hang_up()
 
     @contextmanager
-    def _using(self, pool: Pool, seconds: float, *, as_one: bool) -> Iterator[Connection]:
+    def _using(self, pool: Connections, seconds: float, *, as_one: bool) -> Iterator[Connection]:
         try:
             db = pool.lend(seconds, as_one=as_one)
             try:

@@ -18,7 +18,7 @@ _TRUSTED_SECONDS = 1
 """A connection that has been idle for longer must answer a greeting before it is used."""
 
 
-class Pool:
+class Connections:
     def __init__(self, url: URL, size: int) -> None:
         self._engine = create_engine(
             url,
@@ -67,7 +67,7 @@ class Pool:
         db.close()
 
 
-class Line(Pool):
+class KeptConnection(Connections):
     """One connection, for users that take turns.
 
     It stays checked out between uses, which saves about a third of a quick statement's time.

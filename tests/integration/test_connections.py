@@ -7,18 +7,18 @@ from sqlalchemy import make_url, text
 
 from harness import eventually
 from ponder.errors import Unavailable
+from ponder.store.postgres.connections import Connections, KeptConnection
 from ponder.store.postgres.database import Database
-from ponder.store.postgres.pools import Line, Pool
 from ponder.store.postgres.statements import Statement
 
 BACKEND = Statement("SELECT pg_backend_pid()")
 DIE = "SELECT pg_terminate_backend(pg_backend_pid())"
 
 
-@pytest.fixture(params=["pool", "line"])
+@pytest.fixture(params=["pool", "kept"])
 def pool(request, site):
     url = make_url(site.url).set(drivername="postgresql+psycopg")
-    pool = Line(url) if request.param == "line" else Pool(url, 1)
+    pool = KeptConnection(url) if request.param == "kept" else Connections(url, 1)
     yield pool
     pool.hang_up()
 
