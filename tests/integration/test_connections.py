@@ -3,6 +3,7 @@
 from contextlib import closing
 
 import pytest
+from psycopg.errors import AdminShutdown
 from sqlalchemy import make_url, text
 
 from harness import eventually
@@ -15,9 +16,13 @@ BACKEND = Statement("SELECT pg_backend_pid()")
 DIE = "SELECT pg_terminate_backend(pg_backend_pid())"
 
 
+def driver_url(site):
+    return make_url(site.url).set(drivername="postgresql+psycopg")
+
+
 @pytest.fixture(params=["pool", "kept"])
 def pool(request, site):
-    url = make_url(site.url).set(drivername="postgresql+psycopg")
+    url = driver_url(site)
     pool = KeptConnection(url) if request.param == "kept" else Connections(url, 1)
     yield pool
     pool.hang_up()
@@ -54,6 +59,22 @@ def test_hanging_up_closes_an_idle_connection(site, pool):
 
 def test_one_that_was_in_use_at_the_hanging_up_is_not_used_again(pool):
     assert backend_of(pool, meanwhile=pool.hang_up) != backend_of(pool)
+
+
+def test_a_kept_one_that_was_in_use_at_the_hanging_up_closes_when_it_comes_back(site):
+    kept = KeptConnection(driver_url(site))
+    await_end_of(site, backend_of(kept, meanwhile=kept.hang_up))
+
+
+def test_one_that_broke_in_use_is_not_lent_again(pool, monkeypatch):
+    """Its next borrower would hang up on all the others, and strand those who wait for one."""
+    db = pool.lend(5, as_one=False)
+    with pytest.raises(AdminShutdown):
+        Statement(DIE).run(db)
+    pool.salvage(db)
+    with monkeypatch.context() as patch:
+        patch.setattr(pool, "hang_up", lambda: pytest.fail("It was lent again."))
+        assert backend_of(pool)
 
 
 @pytest.mark.parametrize("use", [Database.statements, Database.transaction])

@@ -33,7 +33,7 @@ class Connections:
         event.listen(self._engine, "connect", _set_up, insert=True)
 
     def lend(self, seconds: float, *, as_one: bool, may_retry: bool = True) -> Connection:
-        """Give it to `take_back` after a use that went well, and otherwise close it.
+        """Give it to `take_back` after a use that went well, and otherwise to `salvage`.
 
         A greeting finds out a connection that has died, before anything depends on it. Where the
         use `needs_transaction`, the greeting also begins that.
@@ -55,6 +55,12 @@ class Connections:
     def take_back(self, db: Connection) -> None:
         db.info["used_at"] = time.monotonic()
         self._check_in(db)
+
+    def salvage(self, db: Connection) -> None:
+        """SQLAlchemy does not see a `Statement` break a connection, and would lend it again."""
+        if not db.invalidated and driver_of(db).closed:
+            db.invalidate()
+        db.close()
 
     def hang_up(self) -> None:
         """Close the connections that are idle. The next use opens a new one."""
@@ -95,6 +101,8 @@ class KeptConnection(Connections):
 
     def _check_in(self, db: Connection) -> None:
         self._idle.append(db)
+        if self._hung_up:
+            self._drop_idle()
 
     def _drop_idle(self) -> None:
         with suppress(IndexError):

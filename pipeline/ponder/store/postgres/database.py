@@ -73,7 +73,7 @@ class Database:
                     self._notifier.tell(gathered, at_once=True)
                     gathered.clear()
             except BaseException:
-                db.close()
+                pool.salvage(db)
                 raise
             pool.take_back(db)
         except PoolTimeout as error:
