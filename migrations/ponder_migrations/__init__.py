@@ -8,7 +8,6 @@ import time
 from functools import cache
 from pathlib import Path
 
-import psycopg
 from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
@@ -30,12 +29,8 @@ _LOCK_TIMEOUT = "500ms"
 break a deadlock, perhaps at a worker's cost."""
 _MOST_TRIES = 60
 _BUSY = (errors.LockNotAvailable, errors.DeadlockDetected)
-_NAMED_ELSEWHERE = (
-    psycopg.OperationalError,
-    errors.InsufficientPrivilege,
-    errors.ReadOnlySqlTransaction,
-)
-"""`Database` has errors of its own for these."""
+_NAMED_ELSEWHERE = (errors.InsufficientPrivilege, errors.ReadOnlySqlTransaction, errors.DiskFull)
+"""`Database` has errors of its own for these, and for a lost connection."""
 
 
 def upgrade(db: Connection, analytics_schema: str | None = None) -> bool:
@@ -85,15 +80,24 @@ def _applied(db: Connection, plan: SchemaPlan) -> bool:
     except DBAPIError as error:
         if isinstance(error.orig, _BUSY):
             return False
-        if isinstance(error.orig, _NAMED_ELSEWHERE):
+        if error.connection_invalidated or isinstance(error.orig, _NAMED_ELSEWHERE):
             raise
-        cause = str(error.orig).partition("\n")[0]
-        raise PonderError(
-            "migration_failed",
-            f"Postgres refused the migration, so nothing was changed: {cause}. If Ponder's "
-            "schemas were altered by hand, undo that, then run this again.",
-        ) from error
+        raise _refused(error.orig) from error
     return True
+
+
+def _refused(error: BaseException | None) -> PonderError:
+    """The details of any other error might quote a row."""
+    cause = str(error).partition("\n")[0]
+    advice = "If Ponder's schemas were altered by hand, undo that"
+    if isinstance(error, errors.DependentObjectsStillExist):
+        cause += f" ({'; '.join((error.diag.message_detail or '').splitlines())})"
+        advice = "Drop those for now"
+    return PonderError(
+        "migration_failed",
+        f"Postgres refused the migration, so nothing was changed: {cause}. "
+        f"{advice}, then run this again.",
+    )
 
 
 def _is_usable(db: Connection) -> bool:

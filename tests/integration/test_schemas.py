@@ -33,6 +33,10 @@ STATE = """
     FROM pg_namespace AS space LEFT JOIN pg_class AS class ON relnamespace = space.oid
     WHERE nspname ~ %s AND nspname !~ '^pg_' ORDER BY 1, 4
 """
+DEPENDENT = """
+    CREATE TABLE public.mine (id bigint, day date, FOREIGN KEY (id, day) REFERENCES ponder.spending)
+"""
+WIDEST = "ALTER TABLE ponder.spending " + ", ".join(f"ADD c{n} int" for n in range(1596))
 OLDER = ponder_migrations._revisions()[1:]
 
 
@@ -181,18 +185,21 @@ def test_a_later_migration_finds_the_views_where_they_are(site):
 
 
 @pytest.mark.parametrize(
-    ("alteration", "cause"),
+    ("revision", "alteration", "cause"),
     [
-        ("CREATE FUNCTION ponder.write_chord(uuid, jsonb) RETURNS int RETURN 1", "already exists"),
-        ("DROP FUNCTION ponder.write_member", "ponder.write_member(uuid, jsonb) does not exist"),
+        ("0009", "DROP FUNCTION ponder.write_member", "write_member(uuid, jsonb) does not exist"),
+        ("0006", DEPENDENT, "on table public.mine depends on index ponder.spending_pkey"),
+        ("0006", WIDEST, "tables can have at most 1600 columns"),
     ],
 )
 def test_a_migration_that_postgres_refuses_gives_the_cause_and_changes_nothing(
-    site, monkeypatch, alteration, cause
+    site, monkeypatch, revision, alteration, cause
 ):
     url = site.new_database()
-    migrate_as_released(url, "0009")
+    migrate_as_released(url, revision)
     site.sql(alteration, url=url)
     monkeypatch.setenv("PONDER_DATABASE_URL", url)
-    assert cause in refusal(ponder("migrate"))
-    assert site.sql("TABLE ponder.alembic_version", url=url) == [("0009",)]
+    said = refusal(ponder("migrate"))
+    assert "refused the migration" in said
+    assert cause in said
+    assert site.sql("TABLE ponder.alembic_version", url=url) == [(revision,)]
