@@ -18,7 +18,7 @@ from sqlalchemy.exc import DBAPIError
 
 from ponder.errors import PonderError
 from ponder.store.tables import compatibility
-from ponder_migrations.schemas import SCHEMA, SchemaPlan, check_choice, is_installed
+from ponder_migrations.schemas import SCHEMA, SchemaPlan, check_choice, damaged, is_installed
 
 OLDEST_POSTGRES = 15
 
@@ -118,7 +118,9 @@ def _revision_of(db: Connection) -> str | None:
     if not is_installed(db):
         return None
     context = MigrationContext.configure(db, opts={"version_table_schema": SCHEMA})
-    return context.get_current_revision()
+    if len(found := context.get_current_heads()) != 1:
+        raise damaged(f"{SCHEMA}.alembic_version names {len(found)} revisions, and should name one")
+    return found[0]
 
 
 @cache

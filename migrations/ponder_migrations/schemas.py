@@ -21,6 +21,7 @@ from ponder.store.tenancy import analysts
 SCHEMA = "ponder"
 
 _PRIVATE = (SCHEMA, "ponder_visible")
+_CORE_TABLES = {"alembic_version", "jobs", "stages", "calls"}
 _SETTING = "PONDER_ANALYTICS_SCHEMA"
 _NAME = re.compile(r"[a-z_][a-z0-9_]{0,62}")
 _TAKEN = (*_PRIVATE, "public", "information_schema")
@@ -43,6 +44,11 @@ _EXISTING = text("""
     ORDER BY 1
 """)
 _LOGIN = text("SELECT current_user, has_database_privilege(current_database(), 'CREATE')")
+# Every revision has this function, and no table takes it along when it is dropped.
+_MARK = text("""
+    SELECT true FROM pg_proc JOIN pg_namespace AS space ON space.oid = pronamespace
+    WHERE (nspname, proname) = ('ponder', 'close_call')
+""")
 _RELATIONS = text("""
     SELECT relname FROM pg_class JOIN pg_namespace AS space ON space.oid = relnamespace
     WHERE nspname = :schema
@@ -51,7 +57,18 @@ _RELATIONS = text("""
 
 def is_installed(db: Connection) -> bool:
     """Another program may have a schema `ponder`, and may even use Alembic there."""
-    return {"alembic_version", "jobs", "stages", "calls"} <= _relations(db, SCHEMA)
+    is_marked = db.scalar(_MARK)  # First, because another process's migration may commit meanwhile.
+    missing = _CORE_TABLES - _relations(db, SCHEMA)
+    if is_marked and missing:
+        raise damaged(f"it lacks {', '.join(f'{SCHEMA}.{name}' for name in sorted(missing))}")
+    return not missing
+
+
+def damaged(how: str) -> PonderError:
+    return PonderError(
+        "schema_damaged",
+        f"Ponder's schema is damaged: {how}. Undo what was altered by hand, or restore a backup.",
+    )
 
 
 def check_choice(db: Connection, chosen: str | None) -> None:

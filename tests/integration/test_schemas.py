@@ -203,3 +203,27 @@ def test_a_migration_that_postgres_refuses_gives_the_cause_and_changes_nothing(
     assert "refused the migration" in said
     assert cause in said
     assert site.sql("TABLE ponder.alembic_version", url=url) == [(revision,)]
+
+
+@pytest.mark.parametrize(
+    ("alteration", "cause"),
+    [
+        ("ALTER TABLE ponder.jobs RENAME TO jobs_old", "it lacks ponder.jobs."),
+        ("DROP TABLE ponder.calls, ponder.stages CASCADE", "lacks ponder.calls, ponder.stages."),
+        ("DROP TABLE ponder.alembic_version", "it lacks ponder.alembic_version."),
+        ("DELETE FROM ponder.alembic_version", "names 0 revisions"),
+        ("INSERT INTO ponder.alembic_version VALUES ('0002')", "names 2 revisions"),
+    ],
+)
+@pytest.mark.parametrize("revision", ["0001", "head"])
+def test_a_damaged_schema_is_known_as_ponders_own_and_left_alone(site, revision, alteration, cause):
+    url = site.new_database()
+    migrate_as_released(url, revision)
+    site.sql(alteration, url=url)
+    before = site.sql(STATE, "ponder|analytics", url=url)
+    for use in (ponder_migrations.upgrade, ponder_migrations.require_usable):
+        with closing(Database(url)) as database, database.transaction() as db:
+            with pytest.raises(PonderError, match=cause) as refused:
+                use(db)
+            assert refused.value.code == "schema_damaged"
+    assert site.sql(STATE, "ponder|analytics", url=url) == before
