@@ -4,6 +4,7 @@ A revision adds what its release needs, and removes only what the release before
 One that removes something raises the revision in the table `compatibility`.
 """
 
+import re
 import time
 from functools import cache
 from pathlib import Path
@@ -17,11 +18,19 @@ from sqlalchemy import Connection, func, select
 from sqlalchemy.exc import DBAPIError
 
 from ponder.errors import PonderError
-from ponder.store.tables import compatibility
-from ponder_migrations.schemas import SCHEMA, SchemaPlan, check_choice, damaged, is_installed
+from ponder.store.tables import compatibility, metadata
+from ponder_migrations.schemas import (
+    SCHEMA,
+    SchemaPlan,
+    check_choice,
+    damaged,
+    is_installed,
+    require_tables,
+)
 
 OLDEST_POSTGRES = 15
 
+_REVISION = re.compile("[0-9]{4}")
 _LOCK = int.from_bytes(b"ponder")
 """The advisory lock under which migrations take turns."""
 _LOCK_TIMEOUT = "500ms"
@@ -102,9 +111,13 @@ def _refused(error: BaseException | None) -> PonderError:
 
 def _is_usable(db: Connection) -> bool:
     """Whether the schema is this release's own, or a later one that still has all that it needs."""
-    found = _revision_of(db)
-    if found is None or found in _revisions():
-        return found == _revisions()[0]
+    found, (newest, *older) = _revision_of(db), _revisions()
+    if found is None or found in older:
+        return False
+    if found == newest:
+        require_tables(db, {table.name for table in metadata.tables.values()})
+        return True
+    require_tables(db, {compatibility.name})
     if db.scalar(select(compatibility.c.revision)) in _revisions():
         return True
     raise PonderError(
@@ -118,8 +131,15 @@ def _revision_of(db: Connection) -> str | None:
     if not is_installed(db):
         return None
     context = MigrationContext.configure(db, opts={"version_table_schema": SCHEMA})
-    if len(found := context.get_current_heads()) != 1:
-        raise damaged(f"{SCHEMA}.alembic_version names {len(found)} revisions, and should name one")
+    try:
+        found = context.get_current_heads()
+    except DBAPIError as error:
+        if not isinstance(error.orig, errors.UndefinedColumn):
+            raise
+        found = ()
+    if len(found) != 1 or not _REVISION.fullmatch(found[0]):
+        said = ", ".join(map(repr, sorted(found))) or "none"
+        raise damaged(f"{SCHEMA}.alembic_version should name one revision, and names {said}")
     return found[0]
 
 

@@ -4,7 +4,7 @@ Every revision's SQL calls the views' schema `analytics`. Its real name is put i
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,10 +44,12 @@ _EXISTING = text("""
     ORDER BY 1
 """)
 _LOGIN = text("SELECT current_user, has_database_privilege(current_database(), 'CREATE')")
-# Every revision has this function, and no table takes it along when it is dropped.
+# The function outlasts any table, and the view outlasts the schema `ponder`.
 _MARK = text("""
     SELECT true FROM pg_proc JOIN pg_namespace AS space ON space.oid = pronamespace
-    WHERE (nspname, proname) = ('ponder', 'close_call')
+    WHERE (nspname, proname) = ('ponder', 'close_call') AND proargnames = '{called,outcome,told}'
+    UNION SELECT true FROM pg_views
+    WHERE (schemaname, viewname) = ('ponder_visible', 'plain_faults')
 """)
 _RELATIONS = text("""
     SELECT relname FROM pg_class JOIN pg_namespace AS space ON space.oid = relnamespace
@@ -57,11 +59,14 @@ _RELATIONS = text("""
 
 def is_installed(db: Connection) -> bool:
     """Another program may have a schema `ponder`, and may even use Alembic there."""
-    is_marked = db.scalar(_MARK)  # First, because another process's migration may commit meanwhile.
-    missing = _CORE_TABLES - _relations(db, SCHEMA)
-    if is_marked and missing:
+    if db.scalar(_MARK):
+        require_tables(db, _CORE_TABLES)
+    return _relations(db, SCHEMA) >= _CORE_TABLES
+
+
+def require_tables(db: Connection, names: Set[str]) -> None:
+    if missing := names - _relations(db, SCHEMA):
         raise damaged(f"it lacks {', '.join(f'{SCHEMA}.{name}' for name in sorted(missing))}")
-    return not missing
 
 
 def damaged(how: str) -> PonderError:

@@ -211,19 +211,55 @@ def test_a_migration_that_postgres_refuses_gives_the_cause_and_changes_nothing(
         ("ALTER TABLE ponder.jobs RENAME TO jobs_old", "it lacks ponder.jobs."),
         ("DROP TABLE ponder.calls, ponder.stages CASCADE", "lacks ponder.calls, ponder.stages."),
         ("DROP TABLE ponder.alembic_version", "it lacks ponder.alembic_version."),
-        ("DELETE FROM ponder.alembic_version", "names 0 revisions"),
-        ("INSERT INTO ponder.alembic_version VALUES ('0002')", "names 2 revisions"),
+        ("DELETE FROM ponder.alembic_version", "names none"),
+        ("ALTER TABLE ponder.alembic_version RENAME version_num TO v", "names none"),
+        ("UPDATE ponder.alembic_version SET version_num = '9'", "names '9'"),
+        ("INSERT INTO ponder.alembic_version VALUES ('0002')", "names '000.', '00..'"),
     ],
 )
 @pytest.mark.parametrize("revision", ["0001", "head"])
 def test_a_damaged_schema_is_known_as_ponders_own_and_left_alone(site, revision, alteration, cause):
+    assert re.search(cause, damage_found(site, revision, alteration))
+
+
+@pytest.mark.parametrize(
+    ("alteration", "missing"),
+    [
+        ("ALTER TABLE ponder.workers RENAME TO w", "workers"),
+        ("ALTER SCHEMA ponder RENAME TO ponder_old", "jobs"),
+        ("DROP SCHEMA ponder CASCADE", "jobs"),
+        (
+            "UPDATE ponder.alembic_version SET version_num = '9999';"
+            "DROP TABLE ponder.compatibility",
+            "compatibility",
+        ),
+    ],
+)
+def test_whichever_table_a_current_schema_has_lost_is_named(site, alteration, missing):
+    assert f"ponder.{missing}" in damage_found(site, "head", alteration)
+
+
+def test_a_function_that_only_shares_a_name_does_not_make_a_schema_ponders(site):
+    url = site.new_database()
+    site.sql(
+        "CREATE SCHEMA ponder; CREATE FUNCTION ponder.close_call() RETURNS int RETURN 1", url=url
+    )
+    with pytest.raises(PonderError, match="not Ponder's"):
+        migrate(url)
+
+
+def damage_found(site, revision, alteration):
     url = site.new_database()
     migrate_as_released(url, revision)
     site.sql(alteration, url=url)
     before = site.sql(STATE, "ponder|analytics", url=url)
-    for use in (ponder_migrations.upgrade, ponder_migrations.require_usable):
-        with closing(Database(url)) as database, database.transaction() as db:
-            with pytest.raises(PonderError, match=cause) as refused:
-                use(db)
-            assert refused.value.code == "schema_damaged"
+    for use in (ponder_migrations.require_usable, ponder_migrations.upgrade):
+        with (
+            closing(Database(url)) as database,
+            pytest.raises(PonderError) as refused,
+            database.transaction() as db,
+        ):
+            use(db)
+        assert refused.value.code == "schema_damaged"
     assert site.sql(STATE, "ponder|analytics", url=url) == before
+    return refused.value.message
