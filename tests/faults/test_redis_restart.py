@@ -27,7 +27,8 @@ def test_a_busy_worker_outlives_it_and_a_job_submitted_meanwhile_runs(site, mode
     eventually(lambda: "broker lost" in next(site.folder.glob("worker-*.log")).read_text())
     held.release()
     late = client.submit(EASY, mode="quick")
-    eventually(lambda: len(site.job(busy.id).stages) == 2)
+    # Stages that stay on their worker need no Redis, so the job may get further than its second.
+    eventually(lambda: len(site.job(busy.id).stages) >= 2)
 
     broker.revive()
     assert [site.finish(job.id).metrics.llm_calls for job in (busy, late)] == [3, 3]
