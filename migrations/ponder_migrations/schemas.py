@@ -61,6 +61,7 @@ def is_installed(db: Connection) -> bool:
     """Another program may have a schema `ponder`, and may even use Alembic there."""
     if db.scalar(_MARK):
         require_tables(db, _CORE_TABLES)
+        return True
     return _relations(db, SCHEMA) >= _CORE_TABLES
 
 
