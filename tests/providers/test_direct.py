@@ -1,48 +1,21 @@
 """The direct transport sends what LiteLLM's would, and makes the same of every answer."""
 
 import gzip
-import json
 import socket
 from itertools import repeat
 
 import pytest
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
+from alike import CHAT_FORMAT, ENTRIES, FAILURES, REPLY, WITH_TOOLS, each_question, recorded, title
 from asking import attempt_for
 from ponder.errors import PonderError
 from ponder.models.failures import CallFailed
-from ponder.reasoning.move import MoveReply
-from ponder.reasoning.prompts import compose
-from ponder.records.request import Task
-from ponder.records.tools import ToolInfo
 from ponder.settings import ModelConfig
 from wire import Answer, Flood, Wire
 
-CHAT_FORMAT = ("openai_chat", "azure", "deepseek", "groq", "mistral", "openrouter")
 HEADERS = {"X-Ponder-Stage": "test"}
 OWN_PRICE = {"input_usd_per_mtok": 1, "output_usd_per_mtok": 2, "cached_input_usd_per_mtok": 0.5}
-REPLY = {
-    "model": "any",
-    "choices": [{"message": {"role": "assistant", "content": "Because."}, "finish_reason": "stop"}],
-    "usage": {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 12},
-}
-LOOK = ToolInfo(
-    name="look",
-    description="",
-    parameters={"type": "object"},
-    kind="caller",
-    safety="read",
-    approval=False,
-)
-WITH_TOOLS = {
-    "reply": MoveReply,
-    "prompt": compose("react", Task(query="Wh¥?"), tools=[LOOK], done=()),
-}
-
-
-class Verdict(BaseModel):
-    passed: bool
-    because: str
 
 
 def outcome(gateway, entry, transport, **question):
@@ -60,33 +33,17 @@ def both(gateway, entry, **question):
 @pytest.mark.parametrize("price", [{}, OWN_PRICE], ids=["listed", "own"])
 @pytest.mark.parametrize("name", CHAT_FORMAT)
 def test_each_recorded_reply_is_read_alike(data_folder, gateway, wire, name, price):
-    lines = (data_folder / "providers" / f"{name}.jsonl").read_text("utf-8").strip().split("\n")
-    rows = [row for row in map(json.loads, lines) if isinstance(row["response"], dict)]
     read = {}
-    for row in rows:
-        wire.answer = lambda _, r=row: Answer(r["response"], r["status"], r["headers"] or {})
+    for id, answer in recorded(data_folder, name).items():
+        wire.answer = lambda _, answer=answer: answer
         entry = wire.entry("openai/gpt-4o-mini", native_tools=True, **price)
-        read[row["id"]] = both(gateway, entry, **WITH_TOOLS)
-    assert len(wire.sent) == 2 * len(rows) > 0
+        read[id] = both(gateway, entry, **WITH_TOOLS)
+    assert len(wire.sent) == 2 * len(read) > 0
     assert {id: pair for id, pair in read.items() if pair[0] != pair[1]} == {}
 
 
-@pytest.mark.parametrize(
-    "question", [{}, {"reply": Verdict}, WITH_TOOLS], ids=["text", "schema", "tools"]
-)
-@pytest.mark.parametrize(
-    ("model", "more"),
-    [
-        ("openai/unlisted", {}),
-        ("openai/org/model", {"parameters": {"top_p": 0.5, "top_k": 3, "seed": 7, "stop": ["x"]}}),
-        ("openai/gpt-4o-mini", {"parameters": {"extra_body": {"guided": {"a": [1]}}}}),
-        ("openai/gpt-4o-mini", {"parameters": {"extra_headers": {"X-Team": "a"}}}),
-        ("openai/gpt-4o", {"parameters": {"service_tier": "priority"}}),
-        ("openai/o1", {"parameters": {"reasoning_effort": "low"}}),
-        ("openai/gpt-5-mini", {}),
-        ("openai/ours", {"base_model": "gpt-4o"}),
-    ],
-)
+@each_question
+@pytest.mark.parametrize(("model", "more"), ENTRIES)
 def test_the_request_and_its_price_are_the_same(gateway, wire, model, more, question):
     wire.answer = lambda sent: Answer(REPLY | {"model": sent.body["model"]})
     direct, usual = both(gateway, wire.entry(model, **more), **question)
@@ -108,21 +65,7 @@ def test_a_system_message_stays_one_where_litellm_would_make_it_a_users(gateway,
     assert direct == usual
 
 
-@pytest.mark.parametrize(
-    "answer",
-    [
-        Answer({"error": {"message": "Slow down."}}, 429, {"Retry-After": "7"}),
-        Answer({"error": {"message": "No.", "code": "content_policy_violation"}}, 400),
-        Answer({"error": {"message": "This model's maximum context length is 8 tokens."}}, 400),
-        Answer({"error": {"message": "Upstream failed.", "code": 502}}),
-        *(Answer({"error": {"message": "No."}}, status) for status in (400, 401, 403, 404, 422)),
-        *(Answer("<html>Away</html>", status) for status in (200, 500, 502, 503, 504)),
-        Answer({}),
-        Answer({"choices": []}),
-        Answer(REPLY, headers={"content-length": "9999", "connection": "close"}),
-    ],
-    ids=lambda answer: f"{answer.status} {str(answer.body)[:40]}",
-)
+@pytest.mark.parametrize("answer", FAILURES, ids=title)
 def test_a_failure_has_the_same_cause_and_the_same_claim_on_the_budget(gateway, wire, answer):
     wire.answer = lambda _: answer
     direct, usual = both(gateway, wire.entry("openai/any"))

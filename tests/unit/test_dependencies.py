@@ -9,6 +9,7 @@ import sys
 from contextlib import closing
 from decimal import Decimal
 from io import BytesIO
+from unittest.mock import Mock
 
 import pytest
 from celery.backends.redis import RedisBackend
@@ -96,6 +97,30 @@ def test_litellm_keeps_a_streams_text_and_chunks_where_they_are_lightened(model)
 
 def test_litellm_keeps_a_trace_of_an_ending_that_it_does_not_know(gateway, model):
     assert complete(gateway, model, Text("Bec", "brand_new"), hear=print).finish_reason == "error"
+
+
+@pytest.mark.parametrize(
+    ("name", "asked", "is_lowered"),
+    [
+        ("openai/gpt-4o-mini", 4096, False),
+        ("openai/unlisted", 1_000_000, False),
+        ("openai/gpt-4o-mini", 1_000_000, True),
+        ("gpt-4o-mini", 1_000_000, True),
+        ("openai/shared-window", 8000, True),
+    ],
+)
+def test_litellm_tokenizes_a_prompt_only_where_that_may_lower_its_limit(
+    model, monkeypatch, name, asked, is_lowered
+):
+    shared = {"litellm_provider": "openai", "max_input_tokens": 8000, "max_output_tokens": 8000}
+    monkeypatch.setitem(litellm().model_cost, "shared-window", shared)
+    monkeypatch.setattr(litellm(), "token_counter", counter := Mock(return_value=100))
+    model.script("test", "Because.")
+    call = {"messages": [{"role": "user", "content": "Why?"}], "extra_headers": HEADERS}
+    asyncio.run(
+        litellm().acompletion(name, api_base=model.url, api_key="none", max_tokens=asked, **call)
+    )
+    assert (model.requests[0].body["max_tokens"] < asked, counter.called) == (is_lowered,) * 2
 
 
 def test_litellm_does_not_retry_an_embedding(gateway, model):

@@ -4,9 +4,9 @@ import logging
 import os
 import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 from uuid import uuid4
 
@@ -34,12 +34,27 @@ def litellm() -> Any:
     litellm.suppress_debug_info = True
     # Claude refuses to think after a tool call that has no thinking, such as another model's.
     litellm.modify_params = True
+    litellm.utils.clamp_max_tokens = partial(_clamp_if_needed, litellm.utils.clamp_max_tokens)
     logging.getLogger("LiteLLM").disabled = True
     # For an embedding, it takes `max_retries=0` to mean this default.
     litellm.DEFAULT_MAX_RETRIES = 0  # type: ignore[attr-defined]
     helpers = litellm.litellm_core_utils.core_helpers
     helpers._FINISH_REASON_MAP = _Endings(helpers._FINISH_REASON_MAP)  # type: ignore[misc,assignment]
     return litellm
+
+
+def _clamp_if_needed(
+    clamp: Callable[..., None], model: object, args: object, call: dict[str, Any], kind: str
+) -> None:
+    """Under `modify_params`, LiteLLM tokenizes each prompt, on the loop that all calls share.
+
+    It then lowers `max_tokens` only if that is over the model's limit, or the prompt shares it.
+    """
+    table, name = litellm().model_cost, str(model)
+    listed = table.get(name) or table.get(name.partition("/")[2], {})
+    most, asked = listed.get("max_output_tokens"), call.get("max_tokens")
+    if most and asked and (asked > most or most == listed.get("max_input_tokens")):
+        clamp(model, args, call, kind)
 
 
 class _Endings(dict[str, str]):
@@ -84,6 +99,10 @@ def idle_logger(model: str, *, prices: bool) -> Any:
         litellm_call_id=str(uuid4()),
         function_id="",
     )
+
+
+def is_idle(logger: object) -> bool:
+    return isinstance(logger, _idle_logger_class())
 
 
 @cache

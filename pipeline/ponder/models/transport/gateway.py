@@ -15,7 +15,7 @@ from ponder.models.failures import TOO_LONG, BrokenStream, CallFailed, classify
 from ponder.models.library import idle_logger, lighten, litellm, table_cost
 from ponder.models.replies.reader import MAX_REPLY_CHARACTERS, OVER_THE_LIMIT, OVERLONG
 from ponder.models.requests.attempts import Attempt
-from ponder.models.transport import completion, savings
+from ponder.models.transport import completion, savings, shortcut
 from ponder.models.transport.completion import Completion, cost_of, thinking_of, usage_of
 from ponder.models.transport.direct import DirectClient
 from ponder.models.transport.read_limit import ReadLimit
@@ -29,6 +29,7 @@ _Send = Callable[..., Awaitable[Any]]
 class Gateway:
     def __init__(self) -> None:
         litellm()  # It is imported now, so that no call's deadline pays for it.
+        shortcut.install()
         self._direct = DirectClient()
         self._loop = BackgroundLoop("models", at_close=self._hang_up)
 
