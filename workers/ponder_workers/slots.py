@@ -12,13 +12,13 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
-from uuid import uuid4
 
 import redis
 from celery import current_task
 from celery.worker import state
 from kombu import Message
 
+from ponder.ids import quick_uuid
 from ponder.runtime.context import Delivery
 from ponder_workers.canvas import Canvas, Chord, task_name
 from ponder_workers.loans import Loans
@@ -83,7 +83,7 @@ class CelerySlots:
             return
         name, job_id, queue = task_name(kind), arguments[0], self._canvas.config.queue_of(kind)
         headers: dict[str, Any] = {
-            "id": str(uuid4()),
+            "id": str(quick_uuid()),
             "task": name,
             "argsrepr": repr(tuple(arguments)),
             "kwargsrepr": "{}",

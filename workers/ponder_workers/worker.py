@@ -32,6 +32,8 @@ _SWITCH_SECONDS = 0.001
 """After each read or write, the heartbeat waits this long for every stage that is computing.
 At Python's usual 5 ms, one beat beside 16 such stages takes seconds. Switching this often all the
 time would waste CPU."""
+_YOUNG_OBJECTS = 2000
+"""Python's own threshold from 3.13. At its older 700, calls in flight keep starting collections."""
 
 
 class Worker:
@@ -44,6 +46,7 @@ class Worker:
         self.name = f"ponder-{secrets.token_hex(4)}@{socket.gethostname()}"
         self._app = app = canvas.app
         _load_for_good()
+        gc.set_threshold(_YOUNG_OBJECTS)
         row = WorkerRow(queues, offers_of(runtime.config, runtime.toolbox), self.name, concurrency)
         served = [*queues, str(row.pool_queue)] if queues else [private_queue(self.name)]
         self._slots = CelerySlots(canvas, served, concurrency)

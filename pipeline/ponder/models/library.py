@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import cache, lru_cache, partial
 from typing import Any
-from uuid import uuid4
 
 import cachetools
 
+from ponder.ids import quick_uuid
 from ponder.models import providers
 
 BROKEN = "malformed_function_call"
@@ -96,7 +96,7 @@ def idle_logger(model: str, *, prices: bool) -> Any:
         stream=False,
         call_type="acompletion",
         start_time=datetime.now(),  # noqa: DTZ005 - LiteLLM's own times are naive
-        litellm_call_id=str(uuid4()),
+        litellm_call_id=str(quick_uuid()),
         function_id="",
     )
 

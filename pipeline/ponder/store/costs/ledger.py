@@ -10,10 +10,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from sqlalchemy import Connection, select
 
+from ponder.ids import quick_uuid
 from ponder.records.job import CallStatus
 from ponder.records.messages.message import PromptMessage
 from ponder.records.messages.parts import Attachment
@@ -168,7 +169,7 @@ def model_call(
         summary=f"Asked {opening.model}.",
         content=f"Asked {opening.model}.",
         data={"kind": "llm", "model": opening.model, "temperature": opening.temperature},
-        call_id=(call_id := uuid4()),
+        call_id=(call_id := quick_uuid()),
     )
     columns = {"kind": "llm", "prompt": prompt, **vars(opening)}
     return NewCall(call_id, columns, step, parts)
