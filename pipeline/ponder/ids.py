@@ -17,4 +17,5 @@ def quick_uuid() -> UUID:
 
 @cache
 def _secret(_process: int) -> bytes:
+    """Kept by process, so that a forked child does not repeat its parent's IDs."""
     return os.urandom(32)

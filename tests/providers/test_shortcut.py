@@ -169,9 +169,8 @@ def test_an_odd_answer_is_read_alike_from_one_request(gateway, wire, answer):
     assert len(wire.sent) == 2
 
 
-@pytest.mark.parametrize("parameters", [{"stop": ["\ud800"]}, {"extra_headers": {"X-Team": 7}}])
-def test_a_request_that_cannot_be_worded_fails_alike(gateway, wire, parameters):
-    agreed(gateway, wire.entry("openai/any", parameters=parameters))
+def test_text_that_has_no_utf_8_fails_alike(gateway, wire):
+    agreed(gateway, wire.entry("openai/any", parameters={"stop": ["\ud800"]}))
     assert not wire.sent
 
 

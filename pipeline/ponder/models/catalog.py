@@ -6,7 +6,6 @@ import math
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Any
 
 from ponder.errors import PonderError, suggestion
@@ -15,6 +14,11 @@ from ponder.models.pricing import Price
 from ponder.models.profile import LOCAL, Profile, is_local
 from ponder.models.providers import Rules
 from ponder.models.requests.schemas import Dialect
+from ponder.models.requirements import (
+    require_no_client_setting,
+    require_package,
+    require_sendable_headers,
+)
 from ponder.records.messages.parts import Attachment
 from ponder.settings import Config, ModelConfig
 
@@ -180,14 +184,15 @@ class Catalog:
     def _hosted(self, target: Target, profile: Profile) -> Model:
         entry, rules = profile.entry, profile.rules
         self._require_provider(entry.model)
-        _require_package(target.name, rules)
+        require_package(target.name, rules)
         if entry.projector:
             raise PonderError(
                 "invalid_setting",
                 f"Model {target.name!r} has a projector, which is only for a local model.",
             )
         if entry.transport == "direct":
-            _require_no_client_setting(target.name, profile)
+            require_no_client_setting(target.name, profile)
+        require_sendable_headers(target.name, profile, _own_key(entry))
         info = _info(profile)
 
         def has(setting: bool | None, feature: str) -> bool:
@@ -255,28 +260,6 @@ def _lack(profile: Profile, file: Attachment) -> tuple[str, str] | None:
     if file.url and (local or not rules.fetches_images):
         return "does not fetch URLs", "Nor does Ponder, so send a data: URL."
     return None
-
-
-def _require_package(name: str, rules: Rules) -> None:
-    if rules.package:
-        module, extra = rules.package
-        try:
-            import_module(module)
-        except ImportError:
-            raise PonderError(
-                "missing_package",
-                f"Model {name!r} needs {module} on the worker. Install Ponder with its extra "
-                f'`{extra}`, as in pip install ".[{extra}]" in its folder.',
-            ) from None
-
-
-def _require_no_client_setting(name: str, profile: Profile) -> None:
-    if ignored := library.client_settings().intersection(profile.parameters.passed):
-        raise PonderError(
-            "invalid_setting",
-            f"Model {name!r} has the parameter {min(ignored)}, which only LiteLLM's transport "
-            'reads. Remove it, or remove transport = "direct".',
-        )
 
 
 def _own_key(entry: ModelConfig) -> str | None:

@@ -79,6 +79,8 @@ _DELAY_IN_BODY = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_ERROR = 20_000
+_WORDLESS = re.compile(r"Error code: \d+|Connection error\.")
+"""All that OpenAI's SDK says of a failure that is not in OpenAI's own form."""
 _NEVER_CONNECTED = (
     "ConnectError",
     "ConnectTimeout",
@@ -118,6 +120,7 @@ def classify(error: BaseException, model: Model, *, with_tools: bool = False) ->
 
     causes = {type(cause).__name__ for cause in _causes(error)}
     status_code = getattr(error, "status_code", None) or 500
+    stated = _cleaned(str(error), model)
     detail = _detail(error, model)
     quoted = (f"{cause} {getattr(cause, 'body', '')}"[:_LONGEST_ERROR] for cause in _causes(error))
     said = " ".join(" ".join(quoted).split())
@@ -127,13 +130,13 @@ def classify(error: BaseException, model: Model, *, with_tools: bool = False) ->
     if any(name.startswith(_NEVER_CONNECTED) for name in causes):
         return CallFailed("model_unreachable", model, detail, status="failed")
     if status_code >= 500 and not any(name.endswith("HTTPStatusError") for name in causes):
-        if not worded and re.search(r"api_key|credentials", detail, re.IGNORECASE):
+        if not worded and re.search(r"api_key|credentials", stated, re.IGNORECASE):
             return CallFailed("bad_key", model, detail, status="failed")
         status: CallStatus = "failed" if worded == "no_quota" else "unknown"
         return CallFailed(worded or "provider_error", model, detail, status=status)
 
     code = worded or _code(error, status_code)
-    if with_tools and code in _MAY_BE_ABOUT_TOOLS and re.search("tool|function", detail, re.I):
+    if with_tools and code in _MAY_BE_ABOUT_TOOLS and re.search("tool|function", stated, re.I):
         code = TOOLS_REFUSED
     return CallFailed(
         code,
@@ -190,11 +193,28 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
 
 
 def _detail(error: BaseException, model: Model) -> str:
-    """The provider's own words, without LiteLLM's prefixes and tracebacks, and without the key."""
-    text = str(error).partition("\nTraceback")[0]
+    """The provider's own words, or else those of the first thing that went wrong."""
+    text = _cleaned(str(error), model)
+    if _WORDLESS.fullmatch(text):
+        more = _cleaned(_underneath(error)[:_LONGEST_ERROR], model)
+        text = text if more in text else f"{text.rstrip('.')} - {more}"
+    return text or type(error).__name__
+
+
+def _underneath(error: BaseException) -> str:
+    """The body of the answer, or if none came, the error that the others wrap."""
+    *outer, innermost = _causes(error)
+    if type(innermost).__name__ != "HTTPStatusError":
+        return str(innermost)
+    return next((str(body) for cause in outer if (body := getattr(cause, "body", None))), "")
+
+
+def _cleaned(text: str, model: Model) -> str:
+    """Without LiteLLM's prefixes and tracebacks, and without the key."""
+    text = text.partition("\nTraceback")[0]
     text = re.sub(r"^(?:[\w. ]*(?:Error|Exception|Timeout)(?::| -) )+", "", text)
     text = text[2:-1] if text.startswith("b'") and text.endswith("'") else text
     if model.api_key and len(model.api_key) > 4:
         text = text.replace(model.api_key, "[key]")
     text = re.sub(r"\bsk-[\w*-]{6,}", "[key]", scrubbed(text))
-    return " ".join(text.split())[:500] or type(error).__name__
+    return " ".join(text.split())[:500]

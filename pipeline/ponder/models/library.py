@@ -48,7 +48,8 @@ def _clamp_if_needed(
 ) -> None:
     """Under `modify_params`, LiteLLM tokenizes each prompt, on the loop that all calls share.
 
-    It then lowers `max_tokens` only if that is over the model's limit, or the prompt shares it.
+    It then lowers `max_tokens` only if that is over the model's limit, or if the prompt and the
+    reply share one limit.
     """
     table, name = litellm().model_cost, str(model)
     listed = table.get(name) or table.get(name.partition("/")[2], {})

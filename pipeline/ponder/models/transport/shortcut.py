@@ -41,7 +41,7 @@ class _Parsed:
 async def _exchange(
     by_sdk: Callable[..., Awaitable[Any]], openai_aclient: "AsyncOpenAI", **call: Any
 ) -> Any:
-    """The reply's headers and its body, from one request."""
+    """The reply's headers and its body. After a post, `by_sdk` only reads, and sends nothing."""
     sdk, data = openai_aclient, call["data"]
     if not (is_idle(call["logging_obj"]) and _is_ordinary(sdk, data)):
         return await by_sdk(sdk, **call)
