@@ -69,6 +69,18 @@ def started(monkeypatch):
     return pairs
 
 
+@pytest.fixture
+def quick_worker(site, model, monkeypatch):
+    """It has two slots, and has earned credit for four tasks more."""
+    monkeypatch.setattr("ponder_workers.loans._PACE_SECONDS", 600)
+    monkeypatch.setattr("ponder_workers.loans._WAIT_SECONDS", 600)
+    model.script("link", *["Yes."] * LINKS)
+    worker = site.start_worker(concurrency=2)
+    site.run(mode="linked")
+    eventually(lambda: not state.reserved_requests)
+    return worker
+
+
 def submit_vote(site, samples):
     return site.submit(str(samples), mode="one_wave")
 
@@ -175,6 +187,45 @@ def test_a_worker_takes_no_message_for_a_slot_that_a_chord_has(site, model, endi
     for hold in others:
         hold.release()
     assert {site.finish(each).status for each in plain} == {"completed"}
+
+
+def test_a_quick_worker_keeps_a_chord_that_it_has_too_few_slots_for(site, published, quick_worker):
+    job = site.finish(submit_vote(site, 5))
+    assert (job.result.answer, published) == ("5", [])
+    assert claims(site, job.id) == [(1, 0, quick_worker.name)] * 6
+    eventually(lambda: not state.reserved_requests)
+
+
+@pytest.mark.usefixtures("quick_worker")
+def test_a_chord_that_is_beyond_the_credit_is_published(site, published):
+    assert site.finish(submit_vote(site, 6)).status == "completed"
+    assert len(published) == 6
+
+
+@pytest.mark.usefixtures("quick_worker")
+def test_a_worker_that_has_slowed_has_no_credit(site, published, monkeypatch):
+    monkeypatch.setattr("ponder_workers.loans._PACE_SECONDS", 1e-6)
+    assert site.finish(submit_vote(site, 3)).status == "completed"
+    assert len(published) == 3
+
+
+@pytest.mark.usefixtures("quick_worker")
+def test_members_on_credit_that_get_no_thread_are_given_back_and_not_blamed(site, model):
+    model.script("sample", *(holds := [Hold(), Hold()]))
+    vote = submit_vote(site, 4)
+    for hold in holds:
+        hold.wait()
+
+    def statuses():
+        return sorted(each.status for each in site.job(vote).stages)
+
+    eventually(lambda: statuses() == ["pending", "pending", "running", "running"])
+    assert len(model.requests) == LINKS + 2
+    for hold in holds:
+        hold.release()
+    assert (site.finish(vote).result.answer, len(model.requests)) == ("4", LINKS + 4)
+    assert {lost for _, lost, _ in claims(site, vote)} == {0}
+    eventually(lambda: not state.reserved_requests)
 
 
 def test_a_job_with_tools_has_its_chords_published(site, published):

@@ -2,14 +2,24 @@
 
 The consumer takes a message for each slot that it thinks is free. So a loan lowers its prefetch
 count, and is made before the commit that leases the stages which need it.
+
+A worker whose slots change hands often may lend some on credit, which the consumer is not told of.
+Its tasks then wait briefly for a thread, and that takes far less CPU than crossing Redis.
 """
 
 import threading
+import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from celery.worker import state
+
+_WAIT_SECONDS = 0.25
+"""For about how long, at most, credit makes a task wait for a thread."""
+_PACE_SECONDS = 1
+"""Over how long the handovers are counted, so that one burst earns little credit."""
 
 
 class Loans:
@@ -17,20 +27,33 @@ class Loans:
         self.consumer: Any = None
         """Celery's, once it is ready."""
         self._concurrency = concurrency
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._promised = 0
         self._lent = 0
+        self._handovers: deque[float] = deque()
 
     @property
     def free(self) -> int:
+        """Under zero while tasks wait for a thread."""
         return self._concurrency - len(state.reserved_requests) - self._promised
+
+    @property
+    def credit(self) -> int:
+        """How many tasks may wait for a thread."""
+        with self._lock:
+            return int(len(self._recent_handovers()) * _WAIT_SECONDS / _PACE_SECONDS)
+
+    def note_handover(self) -> None:
+        """A task has passed its slot on, and its thread will go to whichever has waited longest."""
+        with self._lock:
+            self._recent_handovers().append(time.monotonic())
 
     @contextmanager
     def promising(self, slots: int) -> Iterator[bool]:
-        """Keep so many free slots from other tasks until the block ends, if there are enough."""
+        """Keep so many slots from other tasks until the block ends, if there are enough."""
         with self._lock:
             # One more stays free, for the message that the consumer has already asked Redis for.
-            promised = slots if slots < self.free else 0
+            promised = slots if slots < self.free + self.credit else 0
             self._promised += promised
         if not promised:
             yield not slots
@@ -54,10 +77,16 @@ class Loans:
             self._lent -= 1
         self._limit_consumer()
 
+    def _recent_handovers(self) -> deque[float]:
+        since = time.monotonic() - _PACE_SECONDS
+        while self._handovers and self._handovers[0] < since:
+            self._handovers.popleft()
+        return self._handovers
+
     def _limit_consumer(self) -> None:
         with self._lock:
-            qos = self.consumer.qos
-            before, qos.value = qos.value, max(self._concurrency - self._promised - self._lent, 1)
+            qos, taken = self.consumer.qos, max(self._promised + self._lent - self.credit, 0)
+            before, qos.value = qos.value, max(self._concurrency - taken, 1)
             has_more = qos.value > before
         if has_more:
             self.consumer.call_soon(lambda: None)  # wakes its loop, to take a message

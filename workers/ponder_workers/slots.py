@@ -2,7 +2,7 @@
 
 It goes through Celery's consumer as a message would, so it has its own events and signals. A slot
 is a message that is not yet acknowledged, so the last task of the run acknowledges the first's.
-A chord's other members borrow free slots.
+A chord's other members borrow slots.
 """
 
 import json
@@ -57,7 +57,7 @@ class CelerySlots:
 
     def must_ask_server(self) -> bool:
         request = _current_request()
-        is_contested = request is not None and self._loans.free == 0 and not _has_turn(request)
+        is_contested = request is not None and self._loans.free <= 0 and not _has_turn(request)
         return is_contested or self._canvas.roster.is_stale
 
     def keep(self, tasks: Delivery) -> None:
@@ -71,11 +71,12 @@ class CelerySlots:
         if is_draining or request is None or request.acknowledged or queue not in self._queues:
             return False
         # A slot that is free would have taken whatever was in the queues.
-        free = self._loans.free
-        return free > 0 or (free == 0 and (_has_turn(request) or self._queues_are_empty()))
+        if (free := self._loans.free) > 0:
+            return True
+        return free + self._loans.credit >= 0 and (_has_turn(request) or self._queues_are_empty())
 
     def start(self, kind: str, arguments: Sequence[str], chord: Chord | None = None) -> None:
-        """In this task's slot, or in a free one once that is passed on.
+        """In this task's slot, or in a borrowed one once that is passed on.
 
         The first of the `arguments` is the request ID.
         """
@@ -103,6 +104,7 @@ class CelerySlots:
             self._loans.lend()
             ack = reject = self._loans.take_back
         else:
+            self._loans.note_handover()
             ack, reject = request.on_ack, request.on_reject
         try:
             self._consumer.strategies[name](message, None, ack, reject, ())

@@ -1,7 +1,7 @@
 """Lets a chain's next link stay on the worker that added it, which has its strategy in memory.
 
 Its stages are leased in the commit that adds them. The first one's task takes over the slot of the
-one before, and those of a chord's other members take free slots.
+one before, and those of a chord's other members borrow slots.
 """
 
 import threading
