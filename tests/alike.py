@@ -1,10 +1,14 @@
 """Requests and answers on which two ways of sending OpenAI's wire format must agree."""
 
 import json
+import socket
+from contextlib import contextmanager
 
 import pytest
 from pydantic import BaseModel
 
+from asking import attempt_for
+from ponder.models.failures import CallFailed
 from ponder.reasoning.move import MoveReply
 from ponder.reasoning.prompts import compose
 from ponder.records.request import Task
@@ -60,6 +64,24 @@ class Verdict(BaseModel):
 each_question = pytest.mark.parametrize(
     "question", [{}, {"reply": Verdict}, WITH_TOOLS], ids=["text", "schema", "tools"]
 )
+
+
+def outcome(gateway, entry, **question):
+    """The completion, or what is known of the failure, with its message last."""
+    try:
+        return gateway.send(attempt_for(entry, **question), {"X-Ponder-Stage": "test"}).result()
+    except CallFailed as error:
+        message = str(error).partition("Raw keys")[0]  # The SDK puts those in another order.
+        return error.code, error.status, round(error.retry_after), error.lasting, message
+
+
+@contextmanager
+def server_that_is_down(**more):
+    """Gives an entry for it."""
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        yield {"model": "openai/any", "api_base": address, **more}
 
 
 def title(answer):

@@ -1,33 +1,36 @@
 """The direct transport sends what LiteLLM's would, and makes the same of every answer."""
 
 import gzip
-import socket
 from itertools import repeat
 
 import pytest
 from pydantic import ValidationError
 
-from alike import CHAT_FORMAT, ENTRIES, FAILURES, REPLY, WITH_TOOLS, each_question, recorded, title
+from alike import (
+    CHAT_FORMAT,
+    ENTRIES,
+    FAILURES,
+    REPLY,
+    WITH_TOOLS,
+    each_question,
+    outcome,
+    recorded,
+    server_that_is_down,
+    title,
+)
 from asking import attempt_for
 from ponder.errors import PonderError
-from ponder.models.failures import CallFailed
 from ponder.settings import ModelConfig
 from wire import Answer, Flood, Wire
 
-HEADERS = {"X-Ponder-Stage": "test"}
 OWN_PRICE = {"input_usd_per_mtok": 1, "output_usd_per_mtok": 2, "cached_input_usd_per_mtok": 0.5}
 
 
-def outcome(gateway, entry, transport, **question):
-    attempt = attempt_for(entry | {"transport": transport}, **question)
-    try:
-        return gateway.send(attempt, HEADERS).result()
-    except CallFailed as error:
-        return error.code, error.status, round(error.retry_after), error.lasting
-
-
 def both(gateway, entry, **question):
-    return [outcome(gateway, entry, transport, **question) for transport in ("direct", "litellm")]
+    """The outcome by each transport. They word a failure differently."""
+    entries = [entry | {"transport": transport} for transport in ("direct", "litellm")]
+    outcomes = [outcome(gateway, each, **question) for each in entries]
+    return [each[:-1] if type(each) is tuple else each for each in outcomes]
 
 
 @pytest.mark.parametrize("price", [{}, OWN_PRICE], ids=["listed", "own"])
@@ -80,10 +83,8 @@ def test_text_that_has_no_utf_8_fares_alike(gateway, wire):
 
 
 def test_a_server_that_is_down_costs_nothing(gateway):
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        entry = {"model": "openai/any", "api_base": f"http://127.0.0.1:{deaf.getsockname()[1]}"}
-        assert outcome(gateway, entry, "direct")[:2] == ("model_unreachable", "failed")
+    with server_that_is_down(transport="direct") as entry:
+        assert outcome(gateway, entry)[:2] == ("model_unreachable", "failed")
 
 
 @pytest.mark.parametrize(
@@ -97,15 +98,15 @@ def test_a_server_that_is_down_costs_nothing(gateway):
 )
 def test_an_endless_body_is_given_up(gateway, wire, status, headers, piece, code):
     wire.answer = lambda _: Flood(repeat(piece), status, headers)
-    assert outcome(gateway, wire.entry("openai/any"), "direct")[0] == code
+    assert outcome(gateway, wire.entry("openai/any", transport="direct"))[0] == code
 
 
 def test_it_goes_through_the_proxy_that_the_environment_names(gateway, wire, monkeypatch):
     with Wire(lambda _: Answer(REPLY)) as proxy:
         monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
         monkeypatch.setenv("no_proxy", "other.invalid")
-        entry = wire.entry("openai/any", api_base=f"{wire.url}/proxied")
-        assert outcome(gateway, entry, "direct").text == "Because."
+        entry = wire.entry("openai/any", api_base=f"{wire.url}/proxied", transport="direct")
+        assert outcome(gateway, entry).text == "Because."
     assert ([sent.path for sent in proxy.sent], wire.sent) == (
         [f"{wire.url}/proxied/chat/completions"],
         [],

@@ -63,14 +63,21 @@ def test_a_failure_of_tls_is_named(gateway, wire, route, transport):
         ({"parameters": {"extra_headers": {"X-Team": "a\nb"}}, "transport": "direct"}, "header"),
         ({"parameters": {"organization": "équipe"}}, "organization"),
         ({"api_key_env": "PASTED_KEY"}, "key"),
+        ({"api_key_env": "WRAPPED_KEY"}, "key"),
     ],
 )
 def test_a_header_that_cannot_be_sent_is_a_wrong_setting(wire, monkeypatch, more, what):
     monkeypatch.setenv("PASTED_KEY", "“open-sesame”")
+    monkeypatch.setenv("WRAPPED_KEY", "open-\nsesame")
     with pytest.raises(PonderError, match=f"cannot send its {what}") as caught:
         attempt_for(wire.entry("openai/any", **more))
     assert caught.value.code == "invalid_setting"
     assert "sesame" not in str(caught.value)
+
+
+def test_a_key_that_is_a_json_document_may_have_many_lines(wire, monkeypatch):
+    monkeypatch.setenv("ACCOUNT", document := '{\n  "name": "équipe"\n}')
+    assert attempt_for(wire.entry("openai/any", api_key_env="ACCOUNT")).model.api_key == document
 
 
 def test_the_direct_transport_sends_a_header_beyond_ascii(gateway, wire):

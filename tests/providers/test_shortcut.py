@@ -3,16 +3,24 @@
 import asyncio
 import gzip
 import json
-import socket
 from itertools import repeat
 from unittest.mock import AsyncMock, Mock, patch
 
 import pytest
 from openai import AsyncOpenAI
 
-from alike import CHAT_FORMAT, ENTRIES, FAILURES, REPLY, WITH_TOOLS, each_question, recorded, title
-from asking import attempt_for
-from ponder.models.failures import CallFailed
+from alike import (
+    CHAT_FORMAT,
+    ENTRIES,
+    FAILURES,
+    REPLY,
+    WITH_TOOLS,
+    each_question,
+    outcome,
+    recorded,
+    server_that_is_down,
+    title,
+)
 from ponder.models.library import idle_logger, litellm
 from ponder.models.transport import shortcut
 from wire import Answer, Flood, Wire
@@ -20,14 +28,6 @@ from wire import Answer, Flood, Wire
 ONLY_THE_SDKS = ("x-stainless-raw-response", "x-stainless-read-timeout", "x-stainless-retry-count")
 OUT_OF_TOKENS = "Could not finish the message because max_tokens or model output limit was reached."
 JSON = {"content-type": "application/json"}
-
-
-def outcome(gateway, entry, **question):
-    try:
-        return gateway.send(attempt_for(entry, **question), {"X-Ponder-Stage": "test"}).result()
-    except CallFailed as error:
-        message = str(error).partition("Raw keys")[0]  # The SDK puts those in another order.
-        return error.code, error.status, round(error.retry_after), message
 
 
 def agreed(gateway, entry, **question):
@@ -181,7 +181,5 @@ def test_an_endless_body_is_given_up(gateway, wire, status, code):
 
 
 def test_a_server_that_is_down_costs_nothing(gateway):
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        entry = {"model": "openai/any", "api_base": f"http://127.0.0.1:{deaf.getsockname()[1]}"}
+    with server_that_is_down() as entry:
         assert agreed(gateway, entry)[:2] == ("model_unreachable", "failed")

@@ -111,17 +111,17 @@ class BrokenStream(Exception):
 
 
 def classify(error: BaseException, model: Model, *, with_tools: bool = False) -> CallFailed:
+    stated = _cleaned(str(error), model)
+    detail = _detail(error, stated, model)
     if isinstance(error, BrokenStream) and error.__cause__:
         failure = classify(error.__cause__, model)
         if failure.code == "request_rejected":
-            failure = CallFailed("reply_cut", model, _detail(error, model), status="unknown")
+            failure = CallFailed("reply_cut", model, detail, status="unknown")
         failure.status = failure.status if failure.code in _BEFORE_ANY_WORK else "unknown"
         return failure
 
     causes = {type(cause).__name__ for cause in _causes(error)}
     status_code = getattr(error, "status_code", None) or 500
-    stated = _cleaned(str(error), model)
-    detail = _detail(error, model)
     quoted = (f"{cause} {getattr(cause, 'body', '')}"[:_LONGEST_ERROR] for cause in _causes(error))
     said = " ".join(" ".join(quoted).split())
     worded = _by_wording(said, status_code)
@@ -192,13 +192,12 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
         cause = cause.__cause__ or cause.__context__
 
 
-def _detail(error: BaseException, model: Model) -> str:
+def _detail(error: BaseException, stated: str, model: Model) -> str:
     """The provider's own words, or else those of the first thing that went wrong."""
-    text = _cleaned(str(error), model)
-    if _WORDLESS.fullmatch(text):
+    if _WORDLESS.fullmatch(stated):
         more = _cleaned(_underneath(error)[:_LONGEST_ERROR], model)
-        text = text if more in text else f"{text.rstrip('.')} - {more}"
-    return text or type(error).__name__
+        stated = stated if more in stated else f"{stated.rstrip('.')} - {more}"
+    return stated or type(error).__name__
 
 
 def _underneath(error: BaseException) -> str:

@@ -37,7 +37,7 @@ def require_sendable_headers(name: str, profile: Profile, key: str | None) -> No
     """A call would otherwise fail as if by the server's fault, and keep its reservation."""
     entry, passed = profile.entry, profile.parameters.passed
     # A key may be a JSON document, which is not sent as it is.
-    values = {"key": "".join((key or "").splitlines())}
+    values = {"key": key} if key and not key.startswith("{") else {}
     if library.routed(entry.model).startswith("openai/"):  # Other routes ignore it.
         values["organization"] = passed.get("organization") or ""
     if isinstance(headers := passed.get("extra_headers"), dict):
