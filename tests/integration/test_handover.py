@@ -9,8 +9,9 @@ from celery.worker import state
 
 from harness import eventually
 from ponder import Result, Task, parallel, stage, strategy
+from ponder.errors import Unavailable
 from ponder.reasoning.stages.sample import count_votes, draw
-from ponder.store.work import links, stages
+from ponder.store.work import leases, links, stages
 from ponder.testing import Failure, Hold
 from ponder_workers.app import ChordBackend
 from ponder_workers.canvas import Canvas
@@ -71,7 +72,7 @@ def started(monkeypatch):
 
 @pytest.fixture
 def quick_worker(site, model, monkeypatch):
-    """It has two slots, and has earned credit for four tasks more."""
+    """It has two slots, and has earned all the credit that it may have: as much again."""
     monkeypatch.setattr("ponder_workers.loans._PACE_SECONDS", 600)
     monkeypatch.setattr("ponder_workers.loans._WAIT_SECONDS", 600)
     model.script("link", *["Yes."] * LINKS)
@@ -190,16 +191,16 @@ def test_a_worker_takes_no_message_for_a_slot_that_a_chord_has(site, model, endi
 
 
 def test_a_quick_worker_keeps_a_chord_that_it_has_too_few_slots_for(site, published, quick_worker):
-    job = site.finish(submit_vote(site, 5))
-    assert (job.result.answer, published) == ("5", [])
-    assert claims(site, job.id) == [(1, 0, quick_worker.name)] * 6
+    job = site.finish(submit_vote(site, 3))
+    assert (job.result.answer, published) == ("3", [])
+    assert claims(site, job.id) == [(1, 0, quick_worker.name)] * 4
     eventually(lambda: not state.reserved_requests)
 
 
 @pytest.mark.usefixtures("quick_worker")
 def test_a_chord_that_is_beyond_the_credit_is_published(site, published):
-    assert site.finish(submit_vote(site, 6)).status == "completed"
-    assert len(published) == 6
+    assert site.finish(submit_vote(site, 4)).status == "completed"
+    assert len(published) == 4
 
 
 @pytest.mark.usefixtures("quick_worker")
@@ -210,22 +211,48 @@ def test_a_worker_that_has_slowed_has_no_credit(site, published, monkeypatch):
 
 
 @pytest.mark.usefixtures("quick_worker")
-def test_members_on_credit_that_get_no_thread_are_given_back_and_not_blamed(site, model):
-    model.script("sample", *(holds := [Hold(), Hold()]))
-    vote = submit_vote(site, 4)
-    for hold in holds:
-        hold.wait()
+@pytest.mark.parametrize("outages", [0, 2])
+def test_a_member_that_gets_no_thread_is_given_back_and_not_blamed(
+    site, model, monkeypatch, outages
+):
+    release, failures = leases.release, [Unavailable("database_unreachable", "Away.")] * outages
+
+    def release_once_postgres_is_back(*arguments, **options):
+        if failures:
+            raise failures.pop()
+        release(*arguments, **options)
 
     def statuses():
         return sorted(each.status for each in site.job(vote).stages)
 
-    eventually(lambda: statuses() == ["pending", "pending", "running", "running"])
+    monkeypatch.setattr(leases, "release", release_once_postgres_is_back)
+    model.script("sample", *(holds := [Hold(), Hold()]))
+    vote = submit_vote(site, 3)
+    for hold in holds:
+        hold.wait()
+    eventually(lambda: statuses() == ["pending", "running", "running"])
     assert len(model.requests) == LINKS + 2
     for hold in holds:
         hold.release()
-    assert (site.finish(vote).result.answer, len(model.requests)) == ("4", LINKS + 4)
+    assert (site.finish(vote).result.answer, len(model.requests)) == ("3", LINKS + 3)
     assert {lost for _, lost, _ in claims(site, vote)} == {0}
     eventually(lambda: not state.reserved_requests)
+
+
+def test_the_consumer_is_told_of_loans_once_their_credit_lapses(
+    site, model, quick_worker, monkeypatch
+):
+    model.script("sample", *(holds := [Hold(), Hold()]))
+    vote, qos = submit_vote(site, 2), quick_worker._celery.consumer.qos
+    for hold in holds:
+        hold.wait()
+    assert qos.value == 2
+    monkeypatch.setattr("ponder_workers.loans._PACE_SECONDS", 1e-6)
+    eventually(lambda: qos.value == 1)
+    for hold in holds:
+        hold.release()
+    assert site.finish(vote).status == "completed"
+    eventually(lambda: qos.value == 2)
 
 
 def test_a_job_with_tools_has_its_chords_published(site, published):

@@ -39,9 +39,10 @@ class Loans:
 
     @property
     def credit(self) -> int:
-        """How many tasks may wait for a thread."""
+        """How many tasks may wait for a thread: one round at most, in case the stages turn slow."""
         with self._lock:
-            return int(len(self._recent_handovers()) * _WAIT_SECONDS / _PACE_SECONDS)
+            earned = int(len(self._recent_handovers()) * _WAIT_SECONDS / _PACE_SECONDS)
+        return min(earned, self._concurrency)
 
     def note_handover(self) -> None:
         """A task has passed its slot on, and its thread will go to whichever has waited longest."""
@@ -59,12 +60,12 @@ class Loans:
             yield not slots
             return
         try:
-            self._limit_consumer()
+            self.limit_consumer()
             yield True
         finally:
             with self._lock:
                 self._promised -= promised
-            self._limit_consumer()
+            self.limit_consumer()
 
     def lend(self) -> None:
         """One of the slots that are promised, to a task that is about to start."""
@@ -75,18 +76,19 @@ class Loans:
         """In place of acknowledging or rejecting that task's message."""
         with self._lock:
             self._lent -= 1
-        self._limit_consumer()
+        self.limit_consumer()
 
-    def _recent_handovers(self) -> deque[float]:
-        since = time.monotonic() - _PACE_SECONDS
-        while self._handovers and self._handovers[0] < since:
-            self._handovers.popleft()
-        return self._handovers
-
-    def _limit_consumer(self) -> None:
+    def limit_consumer(self) -> None:
+        """To the slots that are neither lent nor promised, other than on credit."""
         with self._lock:
             qos, taken = self.consumer.qos, max(self._promised + self._lent - self.credit, 0)
             before, qos.value = qos.value, max(self._concurrency - taken, 1)
             has_more = qos.value > before
         if has_more:
             self.consumer.call_soon(lambda: None)  # wakes its loop, to take a message
+
+    def _recent_handovers(self) -> deque[float]:
+        since = time.monotonic() - _PACE_SECONDS
+        while self._handovers and self._handovers[0] < since:
+            self._handovers.popleft()
+        return self._handovers

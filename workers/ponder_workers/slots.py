@@ -46,6 +46,10 @@ class CelerySlots:
         """Celery's, once it is ready."""
         self._consumer = self._loans.consumer = consumer
 
+    def review_credit(self) -> None:
+        """Call this often: credit lapses while no task ends."""
+        self._loans.limit_consumer()
+
     @contextmanager
     def room_for(self, tasks: Delivery) -> Iterator[bool]:
         kinds = set(tasks.kinds.values())

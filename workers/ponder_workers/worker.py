@@ -78,7 +78,7 @@ class Worker:
             stack.callback(self._retire)
             beat_seconds = min(1, runner.runtime.lease_seconds / 5)
             stack.enter_context(every(beat_seconds, self._beat, name="heartbeat"))
-            unstarted = partial(runner.release_unstarted, beat_seconds)
+            unstarted = partial(runner.keeper.release_unstarted, beat_seconds)
             stack.enter_context(every(beat_seconds, unstarted, name="release of stages"))
             stack.enter_context(parking_unknown_stages(runner))
             state.should_stop = None
@@ -86,6 +86,7 @@ class Worker:
             stack.callback(self._stop)
             if not self._ready.wait(_START_SECONDS):
                 raise Unavailable("redis_unreachable", "The worker could not connect to Redis.")
+            stack.enter_context(every(beat_seconds, self._slots.review_credit, name="credit"))
             stack.enter_context(housekeeping(runner.runtime))
             yield self
 
@@ -109,12 +110,13 @@ class Worker:
             sys.setswitchinterval(usual)
 
     def _stop(self) -> None:
-        self._runner.hand_back()
+        keeper = self._runner.keeper
+        keeper.hand_back()
         self.drain(_STOP_SECONDS)
         # An effect that is cut short needs a person's decision, and its own time limit ends this.
-        if effects := self._runner.effects_in_flight:
+        if effects := keeper.effects_in_flight:
             logger.warning("Waiting for tools with side effects to finish: %d.", effects)
-            while self.alive and self._runner.effects_in_flight:
+            while self.alive and keeper.effects_in_flight:
                 self.drain(0.5)
             self.drain(_STOP_SECONDS)
 

@@ -12,6 +12,7 @@ from typing import Self
 
 from aiohttp import web
 
+from ponder.records.step import kind_in
 from speed.scenario import replies
 from speed.workload import PROSE, case
 
@@ -76,7 +77,7 @@ class Provider(ExitStack):
             self.in_flight -= 1
         self.answered += 1
         # Each request has a reply of its own, so that a store of distinct texts gains nothing.
-        where, kind = f"{own_case} {stage}", stage.rpartition("/")[2].partition(".")[0]
+        where, kind = f"{own_case} {stage}", kind_in(stage)
         reply = replies(where).get(kind)
         content = json.dumps(reply) if reply else f"In {where}: {PROSE}"
         message = {"role": "assistant", "content": content}

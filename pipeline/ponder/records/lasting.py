@@ -1,5 +1,6 @@
 """Records that many of a job's calls share, so that what follows from each is worked out once.
 
+`of_each` is for a list that grows, and `once_each` for arguments that differ from record to record.
 No caller may change a result.
 """
 

@@ -6,7 +6,7 @@ one before, and those of a chord's other members borrow slots.
 
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Protocol
 from uuid import UUID
@@ -66,12 +66,22 @@ class Handover:
             found = self._claims.pop((job_id, key), None)
         return found[0] if found else None
 
-    def take_unstarted(self, seconds: float) -> list[Claim]:
-        """Those whose tasks have not begun in that time, as happens when the worker stops."""
+    def give_up_unstarted(self, seconds: float, release: Callable[[Claim], None]) -> None:
+        """Release those whose tasks have not begun in that time, for want of a thread or at a stop.
+
+        If that raises, the rest stay for the next try.
+        """
+        before = time.monotonic() - seconds
         with self._lock:
-            before = time.monotonic() - seconds
             late = [name for name, (_, given) in self._claims.items() if given <= before]
-            return [self._claims.pop(name)[0] for name in late]
+        for name in late:
+            if claim := self.take(*name):
+                try:
+                    release(claim)
+                except Exception:
+                    with self._lock:
+                        self._claims.setdefault(name, (claim, before))
+                    raise
 
 
 def _only_waits(job: JobRow, chord: Delivery) -> bool:

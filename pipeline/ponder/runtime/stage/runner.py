@@ -2,11 +2,8 @@
 
 import logging
 import random
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -22,68 +19,48 @@ from ponder.runtime.guard import fault_of
 from ponder.runtime.jobs import flow
 from ponder.runtime.jobs.advance import Advancer
 from ponder.runtime.jobs.handover import Handover, Slots
-from ponder.runtime.stage.abort import Abort
+from ponder.runtime.lease_keeper import LeaseKeeper, Use
 from ponder.runtime.stage.coroutines import AsyncRun, StageLoop
 from ponder.runtime.stage.ending import Ending
 from ponder.runtime.stage.engine import Engine
 from ponder.runtime.stage.journal import Journal
 from ponder.runtime.stage.latch import Latch
 from ponder.runtime.stage.signals import Postponed, Short, Suspended, is_outage
-from ponder.store.costs import ledger
-from ponder.store.deployment import workers
 from ponder.store.deployment.workers import WorkerRow
-from ponder.store.postgres.database import Database
 from ponder.store.tenancy import users
 from ponder.store.work import leases
 from ponder.store.work.jobs import JobRow
-from ponder.store.work.leases import Claim, Lease, LeaseLost
+from ponder.store.work.leases import Lease, LeaseLost
 
 logger = logging.getLogger(__name__)
 
-MAX_STAGE_SECONDS = 4 * 3600
-"""A thread cannot be killed, so past this a hung stage's lease is simply left to run out."""
-
 _CROWDED_SECONDS = 2
 """Longer than a stage waits for its user's other calls, so that it lasts until the next try."""
-_SUSPECT_AFTER = 2
-"""A stage that has lost this many workers may be what kills them. A worker runs only one such at
-a time, so that those which were merely beside it can finish."""
-
-
-@dataclass
-class _Work:
-    crowded: bool
-    """Whether it is a suspect that found another on this worker."""
-    abort: Abort = field(default_factory=Abort)
-    deadline: float = field(default_factory=lambda: time.monotonic() + MAX_STAGE_SECONDS)
 
 
 class StageRunner:
     def __init__(self, runtime: Runtime, worker: WorkerRow, slots: Slots) -> None:
         self.runtime = runtime
         self.worker = worker
-        self._handover = Handover(worker.name, slots)
-        self.advancer = Advancer(runtime, worker, self._handover)
+        handover = Handover(worker.name, slots)
+        self.advancer = Advancer(runtime, worker, handover)
+        self.keeper = LeaseKeeper(runtime, worker, handover, self.advancer)
         self._gateway = Gateway()
         self._loop = StageLoop()
-        # The heartbeat never queues for a connection behind the stages that depend on it.
-        self._beats = Database(runtime.database.url, connections=1)
-        self._lock = threading.Lock()
-        self._working: dict[Lease, _Work] = {}
-        self._stopping = False
 
     def run(self, job_id: UUID, key: str, *, in_chord: bool) -> bool:
         """Run a stage if it is still to be run. Returns whether its chord may count it as done."""
         try:
-            if not (claimed := self._handover.take(job_id, key) or self._claim(job_id, key)):
+            if not (claimed := self.keeper.claim(job_id, key)):
                 return False
             lease, job = claimed
-            with self._keeping(lease) as work:
+            with self.keeper.keeping(lease) as use:
                 try:
-                    return self._run(lease, job, work, in_chord)
+                    return self._run(lease, job, use, in_chord)
                 except Unavailable as error:
                     logger.warning("Stage %s of job %s will be handed back. %s", key, job_id, error)
-                    self._hand_back_after_outage(lease, job, work.abort)
+                    # Unlike a lease that runs out, that is quick and is not held against the stage.
+                    use.abort.outlast_outage(partial(self.keeper.release, lease, job))
         except LeaseLost:
             logger.info("Stage %s of job %s was taken from this worker.", key, job_id)
         except Unavailable as error:
@@ -91,75 +68,17 @@ class StageRunner:
         return False
 
     def beat(self) -> None:
-        """Renew this worker's leases, and hang up the calls that the ledger says were aborted."""
-        seconds = self.runtime.lease_seconds
         self._loop.unblock()
-        with self._lock:
-            now = time.monotonic()
-            working = {lease: work for lease, work in self._working.items() if now < work.deadline}
-        # Beside busy stages a beat is slow, and to give it up early would lose every lease.
-        with self._beats.transaction(seconds=seconds / 2) as db:
-            workers.announce(db, self.worker, for_seconds=seconds)
-            self.advancer.renew(db)
-            if not working:
-                return
-            leases.renew(db, working, seconds=seconds)
-            aborts = [work.abort for work in working.values()]
-            calls = {call_id: abort for abort in aborts for call_id in list(abort.calls)}
-            aborted = ledger.aborted_by_others(db, calls)
-        for call_id in aborted:
-            calls[call_id]()
-
-    def release_unstarted(self, seconds: float) -> None:
-        """Give back the stages that were handed over that long ago, and have not begun."""
-        for lease, job in self._handover.take_unstarted(seconds):
-            with suppress(LeaseLost):
-                self._release(lease, job)
-
-    def hand_back(self) -> None:
-        """Abort every call, now and from now on, so that its stage returns to the queue."""
-        with self._lock:
-            self._stopping = True
-            for work in self._working.values():
-                work.abort()
-
-    @property
-    def effects_in_flight(self) -> int:
-        with self._lock:
-            return sum(len(work.abort.effects) for work in self._working.values())
+        self.keeper.beat()
 
     def retire(self) -> None:
         self._loop.close()
         self._gateway.close()
-        try:
-            self.release_unstarted(0)
-            self.runtime.meter.save(self._beats)
-            with self._beats.transaction() as db:
-                workers.retire(db, self.worker.name)
-        finally:
-            self._beats.close()
+        self.keeper.retire()
 
-    def _claim(self, job_id: UUID, key: str) -> Claim | None:
-        commits, seconds = self.runtime.database.commits, self.runtime.lease_seconds
-        return leases.claim(commits, job_id, key, worker=self.worker.name, seconds=seconds)
-
-    @contextmanager
-    def _keeping(self, lease: Lease) -> Iterator[_Work]:
-        with self._lock:
-            running = (each for each, work in self._working.items() if not work.crowded)
-            crowded = _is_suspect(lease) and any(map(_is_suspect, running))
-            work = self._working[lease] = _Work(crowded)
-            if self._stopping:
-                work.abort()
-        try:
-            yield work
-        finally:
-            with self._lock:
-                del self._working[lease]
-
-    def _run(self, lease: Lease, job: JobRow, work: _Work, in_chord: bool) -> bool:
-        if work.crowded or not self.worker.meets(job.needs):
-            self._release(lease, job, random.uniform(0.5, 2) if work.crowded else 0)
+    def _run(self, lease: Lease, job: JobRow, use: Use, in_chord: bool) -> bool:
+        if use.crowded or not self.worker.meets(job.needs):
+            self.keeper.release(lease, job, random.uniform(0.5, 2) if use.crowded else 0)
             return False
         try:
             wanted = self._wanted(lease, job)
@@ -169,7 +88,7 @@ class StageRunner:
                 flow.stop_for(change, job.id, error)
             return False
 
-        journal = Journal(self.runtime, job, wanted.invocation, lease, work.abort)
+        journal = Journal(self.runtime, job, wanted.invocation, lease, use.abort)
         ending = Ending(journal, self.advancer, wanted.chord, in_chord)
         kind, started, outcome = wanted.invocation.stage.kind, time.monotonic(), "lost"
         with traces.working_on(job, lease.key, kind) as span:
@@ -204,7 +123,7 @@ class StageRunner:
             if postponed.by_own_user and (user := journal.job.end_user):
                 with self.runtime.database.statements() as db:
                     users.note_crowded(db, journal.job.tenant_id, user, _CROWDED_SECONDS)
-            self._release(journal.lease, journal.job, postponed.seconds)
+            self.keeper.release(journal.lease, journal.job, postponed.seconds)
             return "postponed"
 
     def _bring_to_an_end(self, journal: Journal, ending: Ending) -> str:
@@ -240,20 +159,3 @@ class StageRunner:
             else:
                 returned = invocation.call(Engine(journal, self._gateway, latch))
         return invocation.stage.stored(returned)
-
-    def _release(self, lease: Lease, job: JobRow, seconds: float = 0) -> None:
-        with self.runtime.change() as change:
-            leases.release(change.db, lease, for_seconds=seconds)
-            ledger.abandon_pending(change.db, job.id, "worker_stopped", lease.key)
-            flow.carry_on(self.runtime, change, job)
-
-    def _hand_back_after_outage(self, lease: Lease, job: JobRow, abort: Abort) -> None:
-        """That is quicker than letting the lease run out, and is not held against the stage."""
-        while not abort.requested.wait(0.5):
-            with suppress(Unavailable):
-                self._release(lease, job)
-                return
-
-
-def _is_suspect(lease: Lease) -> bool:
-    return lease.lost_before >= _SUSPECT_AFTER

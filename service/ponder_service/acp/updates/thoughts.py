@@ -27,10 +27,6 @@ class ThoughtUpdate:
     meta: dict[str, Any]
 
 
-def kind_of(step: Step) -> str:
-    return kind_in(step.stage)
-
-
 class Thoughts:
     def __init__(self, job: Job, editor: Editor) -> None:
         self._job, self._editor = job, editor
@@ -71,7 +67,7 @@ class Thoughts:
 
     def _count(self, step: Step) -> None:
         self._latest = step.created_at
-        self._stages[step.stage] = kind_of(step)
+        self._stages[step.stage] = kind_in(step.stage)
         if step.type == "tool_call":
             self._counts["tool_calls" if is_tool_call(step) else "model_calls"] += 1
         elif step.type not in (*_CALLS, "notice", "plan_status") and not step.is_model_thinking:
@@ -88,7 +84,7 @@ class Thoughts:
             return "step_brief" if verbosity == "detailed" else None
         if verbosity == "brief" or (step.visibility != "full" and not step.data):
             return "step_brief"
-        own = f"step_{kind_of(step)}"
+        own = f"step_{kind_in(step.stage)}"
         is_finding = step.type == "thinking" and not step.is_model_thinking
         return own if is_finding and own in self._editor.wording else "step"
 

@@ -12,13 +12,12 @@ from typing import Any
 import yaml
 
 from ponder.errors import PonderError
-from ponder.records.text import storable
+from ponder.records.text import MAX_DEPTH, storable
 from ponder_service.bulk.files import promptfoo
 from ponder_service.bulk.files.rows import as_typed
 from ponder_service.bulk.files.source import MAX_BYTES, Source, quoted
 
 MAX_VALUES = 2_000_000
-MAX_DEPTH = 64
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _LITERAL = re.compile(r"true|false|0|-?[1-9][0-9]{0,17}")
