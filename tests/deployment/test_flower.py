@@ -12,6 +12,7 @@ from ponder.runtime.jobs.advance import Advancer
 from ponder.runtime.upkeep import deadlines, lost_leases
 from ponder.testing import Failure, Hold
 from ponder_workers import flower_feed, flower_site
+from ponder_workers.loans import Loans
 
 PASSWORD = "a password, with: punctuation"
 PRIVATE = "the Zanzibar merger"
@@ -135,6 +136,22 @@ def test_a_task_whose_worker_went_silent_shows_as_lost(site, flower, monkeypatch
         eventually(lambda: states(flower, "state:LOST") == [("ponder.thought", "LOST")])
         events.send("task-succeeded", uuid="one")
     eventually(lambda: states(flower, "") == [("ponder.thought", "SUCCESS")])
+
+
+def test_a_task_that_had_no_thread_as_its_worker_stopped_shows_as_ignored(
+    site, model, flower, monkeypatch
+):
+    monkeypatch.setattr(Loans, "credit", 2)
+    model.script("critic", held := Hold())
+    worker = site.start_worker(concurrency=1)
+    job_id = site.submit(mode="deliberate", options={"passes": 1})
+    held.wait()
+    eventually(lambda: states(flower, "state:RECEIVED") == [("ponder.critic", "RECEIVED")])
+    worker.drain(0)
+    eventually(lambda: worker._celery.pool.executor._shutdown)
+    held.release()
+    ends = [("ponder.critic", "IGNORED"), ("ponder.critic", "SUCCESS")]
+    eventually(lambda: states(flower, f"{job_id} name:critic") == ends)
 
 
 def test_a_stage_that_ends_while_its_worker_drains_shows_as_ended(site, model, flower):

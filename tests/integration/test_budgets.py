@@ -75,6 +75,7 @@ def test_adapting_drops_stages_says_which_and_still_answers(site, model, budget,
     assert [(each.stage, each.code) for each in job.result.dropped] == [
         (key, "budget_exceeded") for key in dropped
     ]
+    assert "is kept for later calls." in job.result.dropped[0].message
 
 
 @pytest.mark.parametrize("on_budget", ["adapt", "fail"])

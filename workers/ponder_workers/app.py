@@ -1,12 +1,15 @@
 """The Celery application, set up to stay right when Redis loses or repeats messages."""
 
+from concurrent.futures import Future
 from typing import Any
 from urllib.parse import urlsplit
 
 import redis
 from celery import Celery, bootsteps
 from celery.backends.redis import RedisBackend
+from celery.concurrency.thread import TaskPool
 from celery.exceptions import Ignore
+from celery.worker import state
 from celery.worker.request import Request
 from kombu.transport import redis as kombu_redis
 from redis.backoff import NoBackoff
@@ -83,6 +86,21 @@ class ReportingRequest(Request):
         super().on_failure(exc_info, *args, **options)
         if issubclass(exc_info.type, Ignore):
             self.send_event("task-ignored")
+
+
+class ReportingPool(TaskPool):
+    """Celery sends no event for a task that was waiting for a thread as the pool stopped."""
+
+    def on_apply(self, *args: Any, **options: Any) -> Any:
+        request = state.requests.get(options["correlation_id"])
+
+        def report(task: Future[Any]) -> None:
+            if request and task.cancelled():
+                request.send_event("task-ignored")
+
+        result = super().on_apply(*args, **options)
+        result.f.add_done_callback(report)
+        return result
 
 
 class BatchedEvents(bootsteps.StartStopStep):

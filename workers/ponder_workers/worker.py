@@ -19,6 +19,7 @@ from ponder.runtime.context import Runtime
 from ponder.runtime.roster import offers_of, private_queue
 from ponder.runtime.stage.runner import StageRunner
 from ponder.store.deployment.workers import WorkerRow
+from ponder_workers.app import ReportingPool
 from ponder_workers.canvas import Canvas
 from ponder_workers.periodic import every, housekeeping
 from ponder_workers.slots import CelerySlots
@@ -56,7 +57,7 @@ class Worker:
         app.set_default()
         self._celery: Any = app.WorkController(
             hostname=self.name,
-            pool_cls="threads",
+            pool_cls=ReportingPool,
             concurrency=concurrency,
             queues=served,
             without_mingle=True,

@@ -71,11 +71,11 @@ def afford(
     if (most := attempt.most_usd) is None or (price := attempt.model.price) is None:
         raise unknown_price(name, attempt.model.profile.unbounded)
 
-    fixed = most - attempt.max_tokens * price.output
-    fixed += _kept(catalog, job, invocation, attempt.most_input_tokens)
+    kept = _kept(catalog, job, invocation, attempt.most_input_tokens)
+    fixed = most - attempt.max_tokens * price.output + kept
     # A call that costs nothing is never short, even under a cap that was lowered past its spend.
     if least := fixed + attempt.least_tokens * price.output:
-        _require(least, allowance, job, invocation, attempt)
+        _require(least, kept, allowance, job, invocation, attempt)
         if price.output:
             fitting = int((allowance.at_best - fixed) / price.output)
             attempt = replace(attempt, max_tokens=min(attempt.max_tokens, fitting))
@@ -91,7 +91,7 @@ def afford_tool(
         raise Postponed(seconds)
     if tool.config.cost_usd and (allowance := spending.lock_allowance(db, job.id)):
         kept = _kept(catalog, job, invocation, len(job.task.query.encode()) + _NOTES)
-        _require(tool.config.cost_usd + kept, allowance, job, invocation)
+        _require(tool.config.cost_usd + kept, kept, allowance, job, invocation)
         _await_room(tool.config.cost_usd + kept, allowance)
 
 
@@ -102,6 +102,7 @@ def _require_unpaused(db: Connection, job: JobRow, model: str | None) -> None:
 
 def _require(
     least: Decimal,
+    kept: Decimal,
     allowance: Allowance,
     job: JobRow,
     invocation: Invocation[Any],
@@ -110,6 +111,7 @@ def _require(
     if least > allowance.at_best:
         left = max(allowance.at_best, 0)
         message = f"The next call needs ${least:.6f}, and {allowance.cap} has ${left:.6f} left."
+        message += f" Of that need, ${kept:.6f} is kept for later calls." if kept else ""
         message += _reckoning(attempt) if attempt else ""
         adapts = job.on_budget == "adapt" or invocation.means.spare
         drop = adapts and invocation.calls_after is not None
