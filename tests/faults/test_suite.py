@@ -27,18 +27,20 @@ def test_jobs_keep_the_guarantees_through_the_faults(tmp_path):
 @pytest.mark.parametrize(
     ("safeguard", "fault", "times", "violation"),
     [
-        # A worker that thaws may hang up its call before it reads the reply, and write nothing.
         ("fencing", "worker frozen", 6, "its stage|its last event|stage_error"),
         ("upkeep", "worker killed", 3, "is stuck"),
     ],
 )
 def test_the_suite_fails_without_a_safeguard(tmp_path, safeguard, fault, times, violation):
-    plan = FaultPlan(
-        9 * times, times, workers=2, without=safeguard, kinds=(fault,), patience_seconds=20
-    )
-    report = suite.run(plan, tmp_path)
-    print(report)
-    assert any(re.search(violation, each) for each in report.violations)
+    """A fault may chance to meet no stage that it can spoil, and so may all those of one run."""
+    terms = {"workers": 2, "without": safeguard, "kinds": (fault,), "patience_seconds": 20}
+
+    def violations(seed):
+        (folder := tmp_path / str(seed)).mkdir()
+        print(report := suite.run(FaultPlan(9 * times, times, seed=seed, **terms), folder))
+        return report.violations
+
+    assert any(re.search(violation, each) for seed in (1, 2, 3) for each in violations(seed))
 
 
 @pytest.mark.soak

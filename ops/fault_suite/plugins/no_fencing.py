@@ -1,7 +1,12 @@
-"""Lets a worker write to a stage that has been taken from it."""
+"""Lets a worker write to a stage that has been taken from it.
+
+A shared commit has guards besides `ponder.hold`, so each stage is made to end without one.
+"""
 
 from ponder.runtime.context import Runtime
 from ponder.runtime.jobs.handover import Slots
+from ponder.runtime.stage import journal
+from ponder.runtime.stage.ending import Ending
 from ponder.runtime.stage.runner import StageRunner
 from ponder.store.deployment.workers import WorkerRow
 
@@ -23,3 +28,5 @@ def _without_fencing(
 
 
 StageRunner.__init__ = _without_fencing  # type: ignore[assignment]
+Ending._complete_as_usual = lambda *_: False  # type: ignore[method-assign]
+journal.may_defer = lambda *_: False  # type: ignore[attr-defined]
